@@ -1,0 +1,94 @@
+# How the compiler's libraries, tools and TableGen files are built.
+
+list(APPEND CMAKE_MODULE_PATH "${MLIR_CMAKE_DIR}" "${LLVM_CMAKE_DIR}")
+include(TableGen)
+include(AddLLVM)
+include(AddMLIR)
+
+# Directory-wide, because TableGen reads its search path from here.
+include_directories(SYSTEM ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS}
+                    "${PROJECT_BINARY_DIR}/include")
+include_directories("${PROJECT_SOURCE_DIR}/include"
+                    "${PROJECT_SOURCE_DIR}/runtime/include")
+
+add_custom_target(dlc-generated-headers)
+
+add_library(DLCOptions INTERFACE)
+target_link_libraries(DLCOptions INTERFACE MLIR LLVM)
+target_compile_options(DLCOptions INTERFACE
+  -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers
+  $<$<BOOL:${DLC_ASSERTIONS}>:-UNDEBUG>
+  # Without a timestamp, ccache can reuse the precompiled header.
+  "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
+
+# Parsing MLIR's headers would otherwise be most of each file's build time.
+file(CONFIGURE OUTPUT "${PROJECT_BINARY_DIR}/Precompiled.cpp" CONTENT "")
+add_library(DLCPrecompiled OBJECT "${PROJECT_BINARY_DIR}/Precompiled.cpp")
+target_link_libraries(DLCPrecompiled PRIVATE DLCOptions)
+target_precompile_headers(DLCPrecompiled PRIVATE
+  <mlir/Dialect/Arith/IR/Arith.h>
+  <mlir/Dialect/Func/IR/FuncOps.h>
+  <mlir/Dialect/LLVMIR/LLVMDialect.h>
+  <mlir/Dialect/Math/IR/Math.h>
+  <mlir/Dialect/SCF/IR/SCF.h>
+  <mlir/Dialect/Vector/IR/VectorOps.h>
+  <mlir/IR/DialectImplementation.h>
+  <mlir/Pass/Pass.h>
+  <mlir/Pass/PassManager.h>
+  <mlir/Transforms/GreedyPatternRewriteDriver.h>
+  <llvm/ADT/TypeSwitch.h>)
+
+# dlc_library(name source... [LINK library...])
+function(dlc_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "LINK")
+  add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
+  target_link_libraries(${name} PUBLIC DLCOptions ${ARG_LINK})
+  target_precompile_headers(${name} REUSE_FROM DLCPrecompiled)
+  add_dependencies(${name} dlc-generated-headers)
+endfunction()
+
+# dlc_tool(name source... [LINK library...])
+function(dlc_tool name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "LINK")
+  add_executable(${name} ${ARG_UNPARSED_ARGUMENTS})
+  target_link_libraries(${name} PRIVATE DLCOptions ${ARG_LINK})
+  # Compiled as the libraries are, so that it can share their header.
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+  target_compile_options(${name} PRIVATE -fPIC)
+  target_link_options(${name} PRIVATE -pie)
+  target_precompile_headers(${name} REUSE_FROM DLCPrecompiled)
+  add_dependencies(${name} dlc-generated-headers)
+endfunction()
+
+function(_dlc_add_generated_headers name)
+  add_public_tablegen_target(${name})
+  add_dependencies(dlc-generated-headers ${name})
+endfunction()
+
+# Generates the dialect `namespace` from `directory/NameOps.td`.
+function(dlc_dialect directory name namespace)
+  set(LLVM_TARGET_DEFINITIONS ${directory}/${name}Ops.td)
+  set(stem ${directory}/${name})
+  file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/${directory}")
+  foreach(part IN ITEMS "h;decls" "cpp;defs")
+    list(GET part 0 extension)
+    list(GET part 1 kind)
+    mlir_tablegen(${stem}Dialect.${extension}.inc -gen-dialect-${kind}
+                  -dialect=${namespace})
+    mlir_tablegen(${stem}Ops.${extension}.inc -gen-op-${kind})
+    mlir_tablegen(${stem}Enums.${extension}.inc -gen-enum-${kind})
+    mlir_tablegen(${stem}Types.${extension}.inc -gen-typedef-${kind}
+                  -typedefs-dialect=${namespace})
+    mlir_tablegen(${stem}Attrs.${extension}.inc -gen-attrdef-${kind}
+                  -attrdefs-dialect=${namespace})
+  endforeach()
+  _dlc_add_generated_headers(DLC${name}DialectGen)
+endfunction()
+
+# Generates the passes of `directory/Passes.td`, and `registerNamePasses`.
+function(dlc_passes directory name)
+  set(LLVM_TARGET_DEFINITIONS ${directory}/Passes.td)
+  file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/${directory}")
+  mlir_tablegen(${directory}/Passes.h.inc -gen-pass-decls -name ${name})
+  _dlc_add_generated_headers(DLC${name}PassesGen)
+endfunction()

@@ -1,0 +1,64 @@
+// What the compiler hands over to be packaged as a library.
+
+#ifndef DLC_DRIVER_COMPILEDPROGRAM_H
+#define DLC_DRIVER_COMPILEDPROGRAM_H
+
+#include "mlir/IR/Types.h"
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/IR/Module.h"
+
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace dlc {
+
+/// An input or output of a model.
+struct TensorSignature {
+  /// A fixed size, or a name. Among inputs, equal names mean equal sizes. For
+  /// an output the name may be a formula, such as "past + 1".
+  using Dimension = std::variant<int64_t, std::string>;
+
+  std::string name;
+  /// f16, bf16, f32, f64, i1 (one byte each), signless iN for signed integers,
+  /// or uiN.
+  mlir::Type elementType;
+  std::vector<Dimension> shape;
+};
+
+struct Signature {
+  std::vector<TensorSignature> inputs;
+  std::vector<TensorSignature> outputs;
+};
+
+/// One kernel launch in the program.
+struct LaunchInfo {
+  std::string kernel;
+  /// The model's nodes that it computes.
+  std::vector<std::string> nodes;
+};
+
+/// Bytes that belong at `offset` from `dlc_weights`.
+struct WeightChunk {
+  uint64_t offset;
+  llvm::ArrayRef<char> bytes;
+};
+
+struct CompiledProgram {
+  /// Defines `dlc_program` and the kernels, as ProgramABI.h lays down. Each
+  /// function names its own processor, so the module's target is the baseline.
+  std::unique_ptr<llvm::Module> code;
+  Signature signature;
+  std::vector<LaunchInfo> launches;
+  /// In ascending order of offset.
+  std::vector<WeightChunk> weights;
+  /// The processor, and the instruction-set features that the code may use, by
+  /// LLVM's names ("avx512f").
+  std::string cpu;
+  std::vector<std::string> features;
+};
+
+} // namespace dlc
+
+#endif // DLC_DRIVER_COMPILEDPROGRAM_H
