@@ -1,0 +1,1 @@
+dlc_dialect(Dialect/Graph/IR Graph graph)

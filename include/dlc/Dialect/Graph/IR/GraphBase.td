@@ -1,0 +1,106 @@
+// The graph dialect's type, attributes and enumerations.
+
+#ifndef DLC_DIALECT_GRAPH_IR_GRAPHBASE_TD
+#define DLC_DIALECT_GRAPH_IR_GRAPHBASE_TD
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/EnumAttr.td"
+include "mlir/IR/OpBase.td"
+
+def GraphDialect : Dialect {
+  let name = "graph";
+  let cppNamespace = "::dlc::graph";
+  let summary = "A model as a few primitives on tensors with symbolic shapes";
+  let description = [{
+    A model is a `func.func` whose arguments and results carry a `graph.name`.
+    Each named dimension is a whole dimension of some argument.
+
+    The primitives are strict: nothing broadcasts, pads or converts implicitly,
+    and sizes that must agree have the same formula. What a front end cannot
+    prove, it states with `graph.assert`.
+  }];
+  let dependentDialects = ["::mlir::func::FuncDialect"];
+  let useDefaultAttributePrinterParser = 1;
+  let useDefaultTypePrinterParser = 1;
+}
+
+def DimParameter : AttrOrTypeParameter<"::dlc::Dim", "a symbolic integer">;
+
+def ShapeParameter : AttrOrTypeParameter<"::dlc::Shape", "symbolic integers",
+                                         "::llvm::ArrayRef<::dlc::Dim>">;
+
+def Graph_TensorType : TypeDef<GraphDialect, "Tensor"> {
+  let mnemonic = "tensor";
+  let summary = "tensor with a symbolic shape";
+  let description = [{
+    The rank is static. Signless integers are signed, and `i1` is a boolean.
+
+    ```mlir
+    !graph.tensor<f32[batch, past + 1, 384]>
+    ```
+  }];
+  let parameters = (ins ShapeParameter:$shape, "::mlir::Type":$elementType);
+  let builders = [
+    TypeBuilderWithInferredContext<(ins "::llvm::ArrayRef<::dlc::Dim>":$shape,
+                                        "::mlir::Type":$elementType), [{
+      return $_get(elementType.getContext(), Shape(shape), elementType);
+    }]>
+  ];
+  let skipDefaultBuilders = 1;
+  let hasCustomAssemblyFormat = 1;
+  let extraClassDeclaration = [{
+    int64_t getRank() const { return getShape().size(); }
+    const Dim &getDim(int64_t axis) const { return getShape()[axis]; }
+    Dim getNumElements() const { return product(getShape()); }
+    TensorType withShape(ArrayRef<Dim> shape) const {
+      return get(shape, getElementType());
+    }
+  }];
+}
+
+def Graph_DimAttr : AttrDef<GraphDialect, "Dim"> {
+  let mnemonic = "dim";
+  let summary = "a symbolic integer";
+  let parameters = (ins DimParameter:$value);
+  let hasCustomAssemblyFormat = 1;
+  let returnType = "::dlc::Dim";
+  let convertFromStorage = "$_self.getValue()";
+  let constBuilderCall = "::dlc::graph::DimAttr::get($_builder.getContext(), $0)";
+}
+
+def Graph_DimsAttr : AttrDef<GraphDialect, "Dims"> {
+  let mnemonic = "dims";
+  let summary = "a list of symbolic integers";
+  let parameters = (ins ShapeParameter:$value);
+  let hasCustomAssemblyFormat = 1;
+  let returnType = "::llvm::ArrayRef<::dlc::Dim>";
+  let convertFromStorage = "$_self.getValue()";
+  let constBuilderCall =
+      "::dlc::graph::DimsAttr::get($_builder.getContext(), ::dlc::Shape($0))";
+}
+
+// An enumeration whose keywords are its names in lower case.
+class Graph_Enum<string name, string summary, list<string> names>
+    : I32EnumAttr<name, summary,
+                  !foreach(i, !range(names),
+                           I32EnumAttrCase<names[i], i, !tolower(names[i])>)> {
+  let cppNamespace = "::dlc::graph";
+}
+
+// Ordered by the number of operands.
+def Graph_Fn : Graph_Enum<"Fn", "scalar function", [
+  "Cast", "Neg", "Abs", "Floor", "Ceil", "Round", "Sqrt", "Exp", "Expm1", "Log",
+  "Log1p", "Sin", "Cos", "Tanh", "Erf", "Sigmoid", "Gelu",
+  "Add", "Sub", "Mul", "Div", "Rem", "Pow", "Max", "Min", "And", "Or", "Xor",
+  "Eq", "Lt", "Le",
+  "Select"
+]>;
+
+def Graph_Combiner
+    : Graph_Enum<"Combiner", "reduction", ["Sum", "Prod", "Max", "Min"]>;
+
+// `broadcasts` holds if the left size is 1 or equals the right one.
+def Graph_Relation
+    : Graph_Enum<"Relation", "relation of sizes", ["Eq", "Le", "Broadcasts"]>;
+
+#endif // DLC_DIALECT_GRAPH_IR_GRAPHBASE_TD

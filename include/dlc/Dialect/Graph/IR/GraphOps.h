@@ -1,0 +1,70 @@
+// The graph dialect: a model as primitives on tensors with symbolic shapes.
+
+#ifndef DLC_DIALECT_GRAPH_IR_GRAPHOPS_H
+#define DLC_DIALECT_GRAPH_IR_GRAPHOPS_H
+
+#include "dlc/Support/Dim.h"
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+#include "dlc/Dialect/Graph/IR/GraphDialect.h.inc"
+#include "dlc/Dialect/Graph/IR/GraphEnums.h.inc"
+#define GET_ATTRDEF_CLASSES
+#include "dlc/Dialect/Graph/IR/GraphAttrs.h.inc"
+#define GET_TYPEDEF_CLASSES
+#include "dlc/Dialect/Graph/IR/GraphTypes.h.inc"
+
+namespace dlc::graph {
+
+/// The attribute that names a model's argument or result.
+inline constexpr llvm::StringLiteral nameAttrName = "graph.name";
+
+inline TensorType getTensorType(Value value) {
+  return cast<TensorType>(value.getType());
+}
+inline ArrayRef<Dim> getShape(Value value) {
+  return getTensorType(value).getShape();
+}
+inline int64_t getRank(Value value) { return getTensorType(value).getRank(); }
+inline Type getElementType(Value value) {
+  return getTensorType(value).getElementType();
+}
+
+/// Whether a tensor can have elements of this type.
+bool isElementType(Type type);
+/// A boolean takes a byte.
+int64_t getByteWidth(Type elementType);
+
+/// The elements that the attribute of a constant holds.
+ArrayRef<char> getConstantBytes(Attribute value);
+
+/// The result of reducing nothing.
+mlir::TypedAttr getIdentityAttr(Combiner combiner, Type elementType);
+
+unsigned getArity(Fn fn);
+inline bool isComparison(Fn fn) { return fn >= Fn::Eq && fn <= Fn::Le; }
+/// Whether `fn` is defined on operands of this type.
+bool accepts(Fn fn, Type elementType);
+
+/// Whether the relation holds, if that is the same for all sizes.
+std::optional<bool> decide(Relation relation, const Dim &lhs, const Dim &rhs);
+
+/// How many whole windows fit in `size`.
+Dim countWindows(const Dim &size, const Dim &window, int64_t stride,
+                 int64_t dilation);
+
+/// For `custom<Dim>` and `custom<Dims>` in assembly formats.
+mlir::ParseResult parseDim(mlir::AsmParser &parser, DimAttr &result);
+mlir::ParseResult parseDims(mlir::AsmParser &parser, DimsAttr &result);
+void printDim(mlir::AsmPrinter &printer, Operation *, DimAttr dim);
+void printDims(mlir::AsmPrinter &printer, Operation *, DimsAttr dims);
+
+} // namespace dlc::graph
+
+#define GET_OP_CLASSES
+#include "dlc/Dialect/Graph/IR/GraphOps.h.inc"
+
+#endif // DLC_DIALECT_GRAPH_IR_GRAPHOPS_H

@@ -1,0 +1,353 @@
+// The primitives of the graph dialect.
+
+#ifndef DLC_DIALECT_GRAPH_IR_GRAPHOPS_TD
+#define DLC_DIALECT_GRAPH_IR_GRAPHOPS_TD
+
+include "dlc/Dialect/Graph/IR/GraphBase.td"
+include "mlir/IR/BuiltinAttributes.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+class Graph_Op<string mnemonic, list<Trait> traits = []>
+    : Op<GraphDialect, mnemonic, traits # [Pure]> {
+  let results = (outs Graph_TensorType:$result);
+}
+
+// An operation whose result type follows from its operands and attributes.
+class Graph_InferredOp<string mnemonic>
+    : Graph_Op<mnemonic, [InferTypeOpAdaptor]>;
+
+def Graph_Axis : ConfinedAttr<I64Attr, [IntNonNegative]> {
+  let returnType = "int64_t";
+  let convertFromStorage = "$_self.getInt()";
+}
+def Graph_Positives
+    : ConfinedAttr<DenseI64ArrayAttr,
+                   [DenseArrayStrictlyPositive<DenseI64ArrayAttr>]>;
+
+//===----------------------------------------------------------------------===//
+// Sources
+//===----------------------------------------------------------------------===//
+
+def Graph_ConstantOp : Graph_Op<"constant"> {
+  let summary = "a tensor known at compile time";
+  let description = [{
+    Elements are in row-major order. Large constants are resources, which the
+    context does not copy or keep.
+
+    ```mlir
+    %0 = graph.constant <f32[2, 1]> array<f32: 1.0, 2.0>
+    %1 = graph.constant <f32[64, 64]> dense_resource<w> : tensor<4096xf32>
+    ```
+  }];
+  let arguments = (ins
+    AnyAttrOf<[Builtin_DenseArray, Builtin_DenseResourceElementsAttr]>:$value);
+  let assemblyFormat = "type($result) $value attr-dict";
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    ArrayRef<char> getBytes() { return getConstantBytes(getValue()); }
+  }];
+}
+
+def Graph_SizesOp : Graph_Op<"sizes"> {
+  let summary = "a small `i64` tensor of symbolic integers";
+  let description = [{
+    ```mlir
+    %0 = graph.sizes [batch, 2 * length] : <i64[2]>
+    ```
+  }];
+  let arguments = (ins Graph_DimsAttr:$values);
+  let assemblyFormat = "custom<Dims>($values) attr-dict `:` type($result)";
+  let hasVerifier = 1;
+}
+
+def Graph_IotaOp : Graph_Op<"iota"> {
+  let summary = "the `i64` vector 0, 1, 2, ...";
+  let description = [{
+    ```mlir
+    %0 = graph.iota : <i64[length]>
+    ```
+  }];
+  let assemblyFormat = "attr-dict `:` type($result)";
+  let hasVerifier = 1;
+}
+
+def Graph_AssertOp : Op<GraphDialect, "assert"> {
+  let summary = "fails the call unless a relation between sizes holds";
+  let description = [{
+    ```mlir
+    graph.assert le length, 512, "the sequence is too long"
+    ```
+  }];
+  let arguments = (ins Graph_Relation:$relation, Graph_DimAttr:$lhs,
+                       Graph_DimAttr:$rhs, StrAttr:$message);
+  let assemblyFormat = [{
+    $relation custom<Dim>($lhs) `,` custom<Dim>($rhs) `,` $message attr-dict
+  }];
+}
+
+//===----------------------------------------------------------------------===//
+// Elementwise
+//===----------------------------------------------------------------------===//
+
+def Graph_ElementwiseOp : Graph_Op<"elementwise"> {
+  let summary = "applies a scalar function to tensors of one shape";
+  let description = [{
+    - `max` and `min` return NaN if either operand is NaN.
+    - `round` rounds halves to even, and `gelu` is the exact form, with `erf`.
+    - Integers wrap. Their `div` rounds towards zero, and `rem` has the sign of
+      the dividend; a zero divisor fails the call.
+    - `cast` to a boolean tests for non-zero. From a float to an integer it
+      rounds towards zero and saturates, and NaN gives 0.
+    - `select` takes the condition first.
+
+    ```mlir
+    %0 = graph.elementwise add %a, %b : <f32[n]>
+    %1 = graph.elementwise lt %a, %b : <f32[n]>, <f32[n]> -> <i1[n]>
+    ```
+  }];
+  let arguments = (ins Graph_Fn:$fn, Variadic<Graph_TensorType>:$inputs);
+  let assemblyFormat = [{
+    $fn $inputs attr-dict `:`
+    custom<ElementwiseTypes>(ref($inputs), type($inputs), type($result))
+  }];
+  let hasVerifier = 1;
+  let hasFolder = 1;
+}
+
+//===----------------------------------------------------------------------===//
+// Data movement
+//===----------------------------------------------------------------------===//
+
+class Graph_MovementOp<string mnemonic>
+    : Graph_Op<mnemonic, [
+        PredOpTrait<"keeps the element type", CPred<[{
+          getTensorType($_op.getOperand(0)).getElementType() ==
+          getTensorType($_op.getResult(0)).getElementType()
+        }]>>]> {
+  let hasVerifier = 1;
+  let hasFolder = 1;
+}
+
+def Graph_ReshapeOp : Graph_MovementOp<"reshape"> {
+  let summary = "gives the same elements, in row-major order, another shape";
+  let description = [{
+    ```mlir
+    %0 = graph.reshape %x : <f32[n, 384]> -> <f32[n, 12, 32]>
+    ```
+  }];
+  let arguments = (ins Graph_TensorType:$input);
+  let assemblyFormat = "$input attr-dict `:` type($input) `->` type($result)";
+}
+
+def Graph_BroadcastOp : Graph_MovementOp<"broadcast"> {
+  let summary = "repeats a tensor along its axes of size 1";
+  let description = [{
+    The rank stays the same. A dynamic size that differs from the result's is,
+    at run time, either 1 or equal to it.
+
+    ```mlir
+    %0 = graph.broadcast %x : <f32[1, 4]> -> <f32[n, 4]>
+    ```
+  }];
+  let arguments = (ins Graph_TensorType:$input);
+  let assemblyFormat = "$input attr-dict `:` type($input) `->` type($result)";
+}
+
+def Graph_TransposeOp : Graph_InferredOp<"transpose"> {
+  let summary = "reorders axes";
+  let description = [{
+    Axis `i` of the result is axis `permutation[i]` of the input.
+
+    ```mlir
+    %0 = graph.transpose %x [2, 0, 1] : <f32[2, 3, 4]> -> <f32[4, 2, 3]>
+    ```
+  }];
+  let arguments = (ins Graph_TensorType:$input, DenseI64ArrayAttr:$permutation);
+  let assemblyFormat = [{
+    $input $permutation
+    attr-dict `:` type($input) `->` type($result)
+  }];
+  let hasFolder = 1;
+}
+
+def Graph_SliceOp : Graph_MovementOp<"slice"> {
+  let summary = "takes evenly spaced elements";
+  let description = [{
+    Element `i` of an axis is element `start + i * step` of the input, which
+    must exist. The result type says how many are taken.
+
+    ```mlir
+    %0 = graph.slice %x starts [n - 1] steps [-1] : <f32[n]> -> <f32[n]>
+    ```
+  }];
+  let arguments = (ins Graph_TensorType:$input, Graph_DimsAttr:$starts,
+                       DenseI64ArrayAttr:$steps);
+  let assemblyFormat = [{
+    $input `starts` custom<Dims>($starts) `steps` $steps
+    attr-dict `:` type($input) `->` type($result)
+  }];
+}
+
+def Graph_PadOp : Graph_MovementOp<"pad"> {
+  let summary = "surrounds a tensor with a scalar";
+  let description = [{
+    `low` elements go before each axis, and the rest of the result after it.
+    Neither amount is negative.
+
+    ```mlir
+    %0 = graph.pad %x with %zero low [1] : <f32[n]>, <f32[]> -> <f32[n + 3]>
+    ```
+  }];
+  let arguments = (ins Graph_TensorType:$input, Graph_TensorType:$filler,
+                       Graph_DimsAttr:$low);
+  let assemblyFormat = [{
+    $input `with` $filler `low` custom<Dims>($low) attr-dict
+    `:` type($input) `,` type($filler) `->` type($result)
+  }];
+}
+
+def Graph_ConcatOp : Graph_InferredOp<"concat"> {
+  let summary = "joins tensors along an axis";
+  let description = [{
+    ```mlir
+    %0 = graph.concat %a, %b axis 0 : <f32[n]>, <f32[1]> -> <f32[n + 1]>
+    ```
+  }];
+  let arguments = (ins Variadic<Graph_TensorType>:$inputs, Graph_Axis:$axis);
+  let assemblyFormat = [{
+    $inputs `axis` $axis attr-dict
+    `:` custom<TensorTypes>(type($inputs)) `->` type($result)
+  }];
+  let hasFolder = 1;
+}
+
+def Graph_GatherOp : Graph_InferredOp<"gather"> {
+  let summary = "reads at indices that are data";
+  let description = [{
+    Each of the `i64` index tensors, which have one shape, indexes one axis,
+    from `axis` on. In the result that shape replaces those axes. A negative
+    index counts from the end; one out of range fails the call.
+
+    ```mlir
+    %0 = graph.gather %table[%ids] axis 0
+        : <f32[100, 8]>, <i64[b, n]> -> <f32[b, n, 8]>
+    ```
+  }];
+  let arguments = (ins Graph_TensorType:$input,
+                       Variadic<Graph_TensorType>:$indices, Graph_Axis:$axis);
+  let assemblyFormat = [{
+    $input `[` $indices `]` `axis` $axis attr-dict
+    `:` type($input) `,` custom<TensorTypes>(type($indices)) `->` type($result)
+  }];
+}
+
+//===----------------------------------------------------------------------===//
+// Reductions
+//===----------------------------------------------------------------------===//
+
+def Graph_ReduceOp : Graph_InferredOp<"reduce"> {
+  let summary = "combines the elements along some axes";
+  let description = [{
+    The axes, in ascending order, stay in the result with size 1. Reducing no
+    elements gives the combiner's identity. Booleans take `max` and `min` only.
+
+    ```mlir
+    %0 = graph.reduce sum %x axes [1] : <f32[n, 8]> -> <f32[n, 1]>
+    ```
+  }];
+  let arguments = (ins Graph_Combiner:$combiner, Graph_TensorType:$input,
+                       DenseI64ArrayAttr:$axes);
+  let assemblyFormat = [{
+    $combiner $input `axes` $axes
+    attr-dict `:` type($input) `->` type($result)
+  }];
+  let hasFolder = 1;
+}
+
+def Graph_PoolOp : Graph_InferredOp<"pool"> {
+  let summary = "combines the elements of sliding windows";
+  let description = [{
+    The input is `[batch, spatial..., channels]`. Only whole windows count, so
+    padding is a `graph.pad` before this.
+
+    ```mlir
+    %0 = graph.pool max %x window [2, 2] strides [2, 2] dilations [1, 1]
+        : <f32[n, 8, 8, 3]> -> <f32[n, 4, 4, 3]>
+    ```
+  }];
+  let arguments = (ins Graph_Combiner:$combiner, Graph_TensorType:$input,
+                       Graph_Positives:$window, Graph_Positives:$strides,
+                       Graph_Positives:$dilations);
+  let assemblyFormat = [{
+    $combiner $input `window` $window `strides` $strides `dilations` $dilations
+    attr-dict `:` type($input) `->` type($result)
+  }];
+}
+
+def Graph_SoftmaxOp : Graph_InferredOp<"softmax"> {
+  let summary = "`exp(x - max(x))`, scaled to sum to 1 along an axis";
+  let description = [{
+    ```mlir
+    %0 = graph.softmax %x axis 1 : <f32[n, 10]>
+    ```
+  }];
+  let arguments = (ins Graph_TensorType:$input, Graph_Axis:$axis);
+  let assemblyFormat = "$input `axis` $axis attr-dict `:` type($input)";
+}
+
+def Graph_NormalizeOp : Graph_InferredOp<"normalize"> {
+  let summary = "`(x - mean) / sqrt(variance + epsilon)` along an axis";
+  let description = [{
+    The variance is taken from the centred values. Scale and bias are separate
+    operations.
+
+    ```mlir
+    %0 = graph.normalize %x axis 1 epsilon 1.0e-5 : <f32[n, 384]>
+    ```
+  }];
+  let arguments = (ins Graph_TensorType:$input, Graph_Axis:$axis,
+                       F64Attr:$epsilon);
+  let assemblyFormat =
+      "$input `axis` $axis `epsilon` $epsilon attr-dict `:` type($input)";
+}
+
+//===----------------------------------------------------------------------===//
+// Contractions
+//===----------------------------------------------------------------------===//
+
+def Graph_MatMulOp : Graph_InferredOp<"matmul"> {
+  let summary = "`[batch..., m, k]` times `[batch..., k, n]`";
+  let description = [{
+    ```mlir
+    %0 = graph.matmul %a, %b : <f32[b, m, 8]>, <f32[b, 8, 4]> -> <f32[b, m, 4]>
+    ```
+  }];
+  let arguments = (ins Graph_TensorType:$lhs, Graph_TensorType:$rhs);
+  let assemblyFormat =
+      "$lhs `,` $rhs attr-dict `:` type($lhs) `,` type($rhs) `->` type($result)";
+}
+
+def Graph_ConvOp : Graph_InferredOp<"conv"> {
+  let summary = "grouped cross-correlation, channels last";
+  let description = [{
+    The input is `[batch, spatial..., channels]`, and the filter is
+    `[window..., channels / groups, features]`. Only whole windows count, so
+    padding is a `graph.pad` before this.
+
+    ```mlir
+    %0 = graph.conv %x, %w strides [1, 1] dilations [1, 1] groups 1
+        : <f32[n, 8, 8, 3]>, <f32[3, 3, 3, 16]> -> <f32[n, 6, 6, 16]>
+    ```
+  }];
+  let arguments = (ins Graph_TensorType:$input, Graph_TensorType:$filter,
+                       Graph_Positives:$strides, Graph_Positives:$dilations,
+                       ConfinedAttr<Graph_Axis, [IntPositive]>:$groups);
+  let assemblyFormat = [{
+    $input `,` $filter `strides` $strides `dilations` $dilations
+    `groups` $groups attr-dict
+    `:` type($input) `,` type($filter) `->` type($result)
+  }];
+}
+
+#endif // DLC_DIALECT_GRAPH_IR_GRAPHOPS_TD

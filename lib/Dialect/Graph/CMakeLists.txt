@@ -1,0 +1,8 @@
+dlc_library(DLCGraph
+  IR/Constants.cpp
+  IR/ElementOps.cpp
+  IR/GraphBuilder.cpp
+  IR/GraphDialect.cpp
+  IR/MovementOps.cpp
+  IR/ReductionOps.cpp
+  LINK DLCSupport)

@@ -1,0 +1,119 @@
+// Rules for the primitives that make or map single elements.
+
+#include "dlc/Dialect/Graph/IR/GraphOps.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
+
+using namespace dlc;
+using namespace dlc::graph;
+
+ArrayRef<char> graph::getConstantBytes(Attribute value) {
+  if (auto array = dyn_cast<mlir::DenseArrayAttr>(value))
+    return array.getRawData();
+  return cast<mlir::DenseResourceElementsAttr>(value).getData();
+}
+
+LogicalResult ConstantOp::verify() {
+  Dim expected =
+      getType().getNumElements() * getByteWidth(getType().getElementType());
+  if (expected != std::ssize(getBytes()))
+    return emitOpError("has ") << getBytes().size() << " bytes, but "
+                               << getType() << " takes " << expected;
+  return success();
+}
+
+LogicalResult SizesOp::verify() {
+  if (!getType().getElementType().isSignlessInteger(64) ||
+      getType().getNumElements() != std::ssize(getValues()))
+    return emitOpError("must give ")
+           << getValues().size() << " elements of i64, not " << getType();
+  return success();
+}
+
+LogicalResult IotaOp::verify() {
+  if (!getType().getElementType().isSignlessInteger(64) ||
+      getType().getRank() != 1)
+    return emitOpError("must give a vector of i64, not ") << getType();
+  return success();
+}
+
+std::optional<bool> graph::decide(Relation relation, const Dim &lhs,
+                                  const Dim &rhs) {
+  bool holds = lhs == rhs;
+  bool fails = provablyDifferent(lhs, rhs);
+  if (relation == Relation::Le) {
+    holds = provablyLessEqual(lhs, rhs);
+    fails &= provablyLessEqual(rhs, lhs);
+  } else if (relation == Relation::Broadcasts) {
+    holds |= lhs == 1;
+    fails &= provablyDifferent(lhs, 1);
+  }
+  return holds || fails ? std::optional(holds) : std::nullopt;
+}
+
+unsigned graph::getArity(Fn fn) {
+  if (fn == Fn::Select)
+    return 3;
+  return fn < Fn::Add ? 1 : 2;
+}
+
+bool graph::accepts(Fn fn, Type elementType) {
+  switch (fn) {
+  case Fn::Cast:
+  case Fn::Select:
+  case Fn::Eq:
+  case Fn::Max:
+  case Fn::Min:
+    return true;
+  case Fn::And:
+  case Fn::Or:
+  case Fn::Xor:
+    return elementType.isInteger();
+  case Fn::Neg:
+  case Fn::Abs:
+  case Fn::Add:
+  case Fn::Sub:
+  case Fn::Mul:
+  case Fn::Div:
+  case Fn::Rem:
+  case Fn::Lt:
+  case Fn::Le:
+    return !elementType.isInteger(1);
+  default:
+    return elementType.isFloat();
+  }
+}
+
+LogicalResult ElementwiseOp::verify() {
+  Fn fn = getFn();
+  if (getInputs().size() != getArity(fn))
+    return emitOpError() << stringifyFn(fn) << " takes " << getArity(fn)
+                         << " operands, not " << getInputs().size();
+
+  Type operandType = getElementType(getInputs().back());
+  if (!accepts(fn, operandType))
+    return emitOpError() << stringifyFn(fn) << " is not defined on "
+                         << operandType;
+
+  Type boolean = mlir::IntegerType::get(getContext(), 1);
+  for (auto [position, input] : llvm::enumerate(getInputs())) {
+    bool isCondition = fn == Fn::Select && position == 0;
+    auto expected = TensorType::get(getType().getShape(),
+                                    isCondition ? boolean : operandType);
+    if (input.getType() != expected)
+      return emitOpError("expects operand ")
+             << position << " to be " << expected << ", not "
+             << input.getType();
+  }
+
+  Type expected = isComparison(fn) ? boolean : operandType;
+  if (fn != Fn::Cast && getType().getElementType() != expected)
+    return emitOpError("must give ")
+           << expected << ", not " << getType().getElementType();
+  return success();
+}
+
+mlir::OpFoldResult ElementwiseOp::fold(FoldAdaptor) {
+  if (getFn() == Fn::Cast && getInputs().front().getType() == getType())
+    return getInputs().front();
+  return {};
+}

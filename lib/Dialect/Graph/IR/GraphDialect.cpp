@@ -1,0 +1,155 @@
+// Registers the graph dialect, and gives its type and attributes their syntax.
+
+#include "dlc/Dialect/Graph/IR/GraphOps.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace dlc;
+using namespace dlc::graph;
+using mlir::AsmParser;
+using mlir::AsmPrinter;
+using mlir::DenseI64ArrayAttr;
+using mlir::ParseResult;
+
+#include "dlc/Dialect/Graph/IR/GraphDialect.cpp.inc"
+#include "dlc/Dialect/Graph/IR/GraphEnums.cpp.inc"
+#define GET_ATTRDEF_CLASSES
+#include "dlc/Dialect/Graph/IR/GraphAttrs.cpp.inc"
+#define GET_TYPEDEF_CLASSES
+#include "dlc/Dialect/Graph/IR/GraphTypes.cpp.inc"
+
+/// Variadic types, without the dialect's prefix like all the others.
+static ParseResult parseTensorTypes(AsmParser &parser,
+                                    SmallVectorImpl<Type> &types) {
+  return parser.parseCommaSeparatedList([&] {
+    return success(types.emplace_back(TensorType::parse(parser)) != nullptr);
+  });
+}
+
+static void printTensorTypes(AsmPrinter &printer, Operation *,
+                             mlir::TypeRange types) {
+  llvm::interleaveComma(types, printer, [&](Type type) {
+    cast<TensorType>(type).print(printer);
+  });
+}
+
+/// Operands and result share one type, unless an arrow says otherwise.
+static ParseResult
+parseElementwiseTypes(AsmParser &parser,
+                      ArrayRef<mlir::OpAsmParser::UnresolvedOperand> inputs,
+                      SmallVectorImpl<Type> &inputTypes, Type &resultType) {
+  if (parseTensorTypes(parser, inputTypes))
+    return failure();
+  if (succeeded(parser.parseOptionalArrow())) {
+    resultType = TensorType::parse(parser);
+    return success(resultType != nullptr);
+  }
+  resultType = inputTypes.front();
+  inputTypes.resize(inputs.size(), resultType);
+  return success();
+}
+
+static void printElementwiseTypes(AsmPrinter &printer, Operation *op,
+                                  ValueRange, mlir::TypeRange inputTypes,
+                                  TensorType resultType) {
+  if (llvm::count(inputTypes, resultType) != std::ssize(inputTypes)) {
+    printTensorTypes(printer, op, inputTypes);
+    printer << " -> ";
+  }
+  resultType.print(printer);
+}
+
+#define GET_OP_CLASSES
+#include "dlc/Dialect/Graph/IR/GraphOps.cpp.inc"
+
+void GraphDialect::initialize() {
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "dlc/Dialect/Graph/IR/GraphAttrs.cpp.inc"
+      >();
+  addTypes<
+#define GET_TYPEDEF_LIST
+#include "dlc/Dialect/Graph/IR/GraphTypes.cpp.inc"
+      >();
+  addOperations<
+#define GET_OP_LIST
+#include "dlc/Dialect/Graph/IR/GraphOps.cpp.inc"
+      >();
+}
+
+bool graph::isElementType(Type type) {
+  if (auto integer = dyn_cast<mlir::IntegerType>(type))
+    return type.isSignlessInteger(1) ||
+           (!integer.isSigned() &&
+            llvm::is_contained({8U, 16U, 32U, 64U}, integer.getWidth()));
+  return type.isF32() || type.isF64();
+}
+
+int64_t graph::getByteWidth(Type elementType) {
+  return llvm::divideCeil(elementType.getIntOrFloatBitWidth(), 8);
+}
+
+Type TensorType::parse(AsmParser &parser) {
+  llvm::SMLoc location = parser.getCurrentLocation();
+  Type elementType;
+  Shape shape;
+  if (parser.parseLess() || parser.parseType(elementType) ||
+      dlc::parseDims(parser, shape) || parser.parseGreater())
+    return {};
+  if (!isElementType(elementType)) {
+    parser.emitError(location, "a tensor cannot hold ") << elementType;
+    return {};
+  }
+  return get(shape, elementType);
+}
+
+void TensorType::print(AsmPrinter &printer) const {
+  printer << '<' << getElementType() << toString(getShape()) << '>';
+}
+
+ParseResult graph::parseDim(AsmParser &parser, DimAttr &result) {
+  Dim dim;
+  if (dlc::parseDim(parser, dim))
+    return failure();
+  result = DimAttr::get(parser.getContext(), dim);
+  return success();
+}
+
+ParseResult graph::parseDims(AsmParser &parser, DimsAttr &result) {
+  Shape dims;
+  if (dlc::parseDims(parser, dims))
+    return failure();
+  result = DimsAttr::get(parser.getContext(), dims);
+  return success();
+}
+
+void graph::printDim(AsmPrinter &printer, Operation *, DimAttr dim) {
+  printer << dim.getValue().str();
+}
+
+void graph::printDims(AsmPrinter &printer, Operation *, DimsAttr dims) {
+  printer << toString(dims.getValue());
+}
+
+Attribute DimAttr::parse(AsmParser &parser, Type) {
+  DimAttr result;
+  if (parser.parseLess() || parseDim(parser, result) || parser.parseGreater())
+    return {};
+  return result;
+}
+
+void DimAttr::print(AsmPrinter &printer) const {
+  printer << '<' << getValue().str() << '>';
+}
+
+Attribute DimsAttr::parse(AsmParser &parser, Type) {
+  DimsAttr result;
+  if (parser.parseLess() || parseDims(parser, result) || parser.parseGreater())
+    return {};
+  return result;
+}
+
+void DimsAttr::print(AsmPrinter &printer) const {
+  printer << '<' << toString(getValue()) << '>';
+}

@@ -1,0 +1,1 @@
+dlc_library(DLCSupport Dim.cpp DimArithmetic.cpp DimProofs.cpp DimSyntax.cpp)

@@ -1,0 +1,144 @@
+// Proves inequalities between Dims.
+//
+// To show that a polynomial is not negative, replace one atom at a time by a
+// bound that can only make the polynomial smaller, until every term is plainly
+// non-negative. This is Fourier-Motzkin elimination cut down to one inequality:
+// quick and sound, but it never splits into cases, so it is not complete.
+
+#include "dlc/Support/Dim.h"
+
+using namespace dlc;
+
+namespace {
+
+class Prover {
+public:
+  explicit Prover(const IndexRanges &ranges) : ranges(ranges) {}
+
+  bool isNonNegative(const Dim &dim);
+
+private:
+  bool isPlainlyNonNegative(const Dim &dim);
+  bool isNonNegative(const Atom &atom);
+  bool eliminate(const Dim &dim, const Atom &atom);
+
+  const IndexRanges &ranges;
+  /// Bounds the search, which is exponential in the number of atoms.
+  int steps = 256;
+};
+
+} // namespace
+
+bool dlc::provablyLessEqual(const Dim &lhs, const Dim &rhs,
+                            const IndexRanges &ranges) {
+  int64_t unused = 0;
+  if (lhs.isConstant() && rhs.isConstant())
+    return lhs.getConstantTerm() <= rhs.getConstantTerm();
+  if (llvm::SubOverflow(rhs.getConstantTerm(), lhs.getConstantTerm(), unused))
+    return false;
+  return Prover(ranges).isNonNegative(rhs - lhs);
+}
+
+bool dlc::provablyDifferent(const Dim &lhs, const Dim &rhs) {
+  if (lhs.isConstant() && rhs.isConstant())
+    return lhs != rhs;
+  return provablyLessEqual(lhs - rhs, -1) || provablyLessEqual(1, lhs - rhs);
+}
+
+/// Whether two Dims like this can be multiplied without overflow.
+static bool isModerate(const Dim &dim) {
+  return llvm::isInt<31>(dim.getConstantTerm()) &&
+         llvm::all_of(dim.getTerms(), [](const Term &term) {
+           return llvm::isInt<31>(term.coefficient);
+         });
+}
+
+bool Prover::isNonNegative(const Dim &dim) {
+  if (dim.isConstant())
+    return dim.getConstantTerm() >= 0;
+  if (--steps < 0)
+    return false;
+  if (isPlainlyNonNegative(dim))
+    return true;
+  if (!isModerate(dim))
+    return false;
+
+  // Compound atoms go first, since indices and names may hide inside them.
+  for (bool compound : {true, false})
+    for (const Term &term : dim.getTerms())
+      for (const auto &atom : term.factors)
+        if (atom->operands.empty() != compound && eliminate(dim, *atom))
+          return true;
+  return false;
+}
+
+bool Prover::isPlainlyNonNegative(const Dim &dim) {
+  return dim.getConstantTerm() >= 0 &&
+         llvm::all_of(dim.getTerms(), [&](const Term &term) {
+           return term.coefficient > 0 &&
+                  llvm::all_of(term.factors, [&](const auto &atom) {
+                    return isNonNegative(*atom);
+                  });
+         });
+}
+
+bool Prover::isNonNegative(const Atom &atom) {
+  auto holds = [&](const Dim &operand) { return isNonNegative(operand); };
+  switch (atom.kind) {
+  case Atom::Kind::FloorDiv:
+    return holds(atom.operands.front());
+  case Atom::Kind::Min:
+    return llvm::all_of(atom.operands, holds);
+  case Atom::Kind::Max:
+    return llvm::any_of(atom.operands, holds);
+  default:
+    return true;
+  }
+}
+
+bool Prover::eliminate(const Dim &dim, const Atom &atom) {
+  bool isBoundedIndex =
+      atom.kind == Atom::Kind::Index && ranges.contains(atom.id);
+  if (atom.operands.empty() && !isBoundedIndex)
+    return false;
+  if (!llvm::all_of(atom.operands, isModerate))
+    return false;
+
+  // dim = slope * atom + rest
+  Dim slope;
+  Dim rest = dim.getConstantTerm();
+  for (Term term : dim.getTerms()) {
+    const auto *factor = llvm::find_if(
+        term.factors, [&](const auto &other) { return *other == atom; });
+    if (factor == term.factors.end()) {
+      rest += Dim(std::move(term));
+      continue;
+    }
+    term.factors.erase(factor);
+    slope += Dim(std::move(term));
+  }
+  bool rises = isPlainlyNonNegative(slope);
+  if (!rises && !isPlainlyNonNegative(-slope))
+    return false;
+  auto holdsAt = [&](const Dim &value) {
+    return isNonNegative(slope * value + rest);
+  };
+
+  switch (atom.kind) {
+  case Atom::Kind::Index:
+    return !rises && holdsAt(ranges.at(atom.id) - 1);
+  case Atom::Kind::FloorDiv: {
+    // Scale by the divisor n. As dim is an integer, n * dim > -n is enough.
+    const Dim &divisor = atom.operands[1];
+    Dim scaled = atom.operands[0] - (rises ? divisor - 1 : 0);
+    return isNonNegative(slope * scaled + rest * divisor + divisor - 1);
+  }
+  case Atom::Kind::Min:
+  case Atom::Kind::Max:
+    if (rises == (atom.kind == Atom::Kind::Max))
+      return llvm::any_of(atom.operands, holdsAt);
+    [[fallthrough]];
+  default:
+    return llvm::all_of(atom.operands, holdsAt);
+  }
+}

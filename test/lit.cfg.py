@@ -1,0 +1,15 @@
+"""Configures lit. The build tree's lit.site.cfg.py supplies the paths."""
+
+# ruff: noqa: F821
+import os
+
+import lit.formats
+
+config.name = "dlc"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [".mlir", ".onnxtxt", ".test"]
+config.excludes = ["Inputs"]
+config.test_source_root = os.path.dirname(__file__)
+config.test_exec_root = config.build_dir
+config.environment["PATH"] = os.pathsep.join([*config.tool_dirs, os.environ["PATH"]])
+config.substitutions.append(("%python", config.python))
