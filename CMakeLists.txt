@@ -17,9 +17,13 @@ find_package(MLIR 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
 include(cmake/ONNX.cmake)
 include(cmake/AddDLC.cmake)
 
+configure_file(include/dlc/Version.h.in include/dlc/Version.h)
+
 add_subdirectory(include/dlc)
+add_subdirectory(runtime)
 add_subdirectory(lib)
 add_subdirectory(tools)
 if(DLC_TESTS)
+  enable_testing()
   add_subdirectory(test)
 endif()

@@ -6,3 +6,4 @@ add_custom_target(check-lit
           --succinct --verbose "${CMAKE_CURRENT_BINARY_DIR}"
   DEPENDS ${DLC_LIT_TOOLS}
   USES_TERMINAL VERBATIM)
+add_subdirectory(unittests)

@@ -1,0 +1,37 @@
+// Packages a compiled program as a library and its C header.
+
+#ifndef DLC_DRIVER_LIBRARY_H
+#define DLC_DRIVER_LIBRARY_H
+
+#include "dlc/Driver/CompiledProgram.h"
+
+#include "llvm/Support/Error.h"
+
+namespace llvm {
+class TargetMachine;
+} // namespace llvm
+
+namespace dlc {
+
+/// Writes `outputPath`, a .so, .a or .o file, and `name`.h beside it. After a
+/// failure, an earlier file at `outputPath` is untouched. `machine` must
+/// generate position-independent code.
+llvm::Error writeLibrary(CompiledProgram program, llvm::TargetMachine &machine,
+                         llvm::StringRef name, llvm::StringRef outputPath);
+
+/// The prefix of a library's C symbols: `requested` if it is valid, or, if that
+/// is empty, an identifier made from `outputPath`.
+llvm::Expected<std::string> chooseLibraryName(llvm::StringRef requested,
+                                              llvm::StringRef outputPath);
+
+/// Finds, before any time goes into compiling, the faults of `outputPath` for
+/// which `writeLibrary` would refuse it.
+llvm::Error checkLibraryPath(llvm::StringRef name, llvm::StringRef outputPath);
+
+/// Serialises all that Manifest.fbs says of a program.
+llvm::Expected<std::vector<uint8_t>>
+buildManifest(const CompiledProgram &program, llvm::StringRef name);
+
+} // namespace dlc
+
+#endif // DLC_DRIVER_LIBRARY_H

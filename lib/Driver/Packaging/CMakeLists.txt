@@ -1,0 +1,18 @@
+find_package(LLD REQUIRED CONFIG HINTS "${LLVM_LIBRARY_DIR}/cmake/lld")
+
+dlc_library(DLCPackaging
+  Embedded.cpp
+  Header.cpp
+  Library.cpp
+  Link.cpp
+  Manifest.cpp
+  Runtime.cpp
+  WeightsObject.cpp
+  LINK DLCLoader lldELF lldCommon)
+add_dependencies(DLCPackaging dlc-runtime-bitcode)
+
+set(bitcode "${PROJECT_BINARY_DIR}/runtime/Runtime.bc")
+set(header "${PROJECT_SOURCE_DIR}/runtime/include/dlc/Runtime/API.h")
+set_source_files_properties(Embedded.cpp PROPERTIES
+  COMPILE_DEFINITIONS "DLC_RUNTIME_BITCODE=\"${bitcode}\";DLC_API_HEADER=\"${header}\""
+  OBJECT_DEPENDS "${bitcode};${header}")

@@ -1,0 +1,111 @@
+// Combines object files, in this process and with no system files.
+
+#include "Packaging.h"
+
+#include "lld/Common/Driver.h"
+#include "llvm/BinaryFormat/ELF.h"
+#include "llvm/InterfaceStub/ELFObjHandler.h"
+#include "llvm/InterfaceStub/IFSStub.h"
+#include "llvm/Object/ArchiveWriter.h"
+#include "llvm/Support/Path.h"
+
+LLD_HAS_DRIVER(elf)
+
+using namespace llvm;
+using namespace dlc::packaging;
+
+static Expected<std::string> runLinker(std::string output,
+                                       ArrayRef<const char *> flags,
+                                       ArrayRef<std::string> inputs) {
+  // Writing to a mapping would turn a full disk into a signal.
+  std::vector<const char *> arguments = {"ld.lld", "--no-mmap-output-file",
+                                         "-o", output.c_str()};
+  append_range(arguments, flags);
+  for (const std::string &input : inputs)
+    arguments.push_back(input.c_str());
+  std::string messages;
+  raw_string_ostream os(messages);
+  if (lld::lldMain(arguments, os, os, {{lld::Gnu, &lld::elf::link}}).retCode)
+    return createStringError(StringRef(messages).rtrim());
+  return output;
+}
+
+/// Writes a stand-in for a system library, which tells the linker its name and
+/// what it defines.
+static Expected<std::string> writeStub(Workspace &workspace, StringRef soname,
+                                       ArrayRef<std::string> functions) {
+  ifs::IFSStub stub;
+  stub.SoName = soname.str();
+  stub.Target.Arch = ELF::EM_X86_64;
+  stub.Target.BitWidth = ifs::IFSBitWidthType::IFS64;
+  stub.Target.Endianness = ifs::IFSEndiannessType::Little;
+  for (const std::string &function : functions) {
+    ifs::IFSSymbol &symbol = stub.Symbols.emplace_back(function);
+    symbol.Type = ifs::IFSSymbolType::Func;
+    symbol.Undefined = symbol.Weak = false;
+  }
+  std::string path = workspace.add(soname);
+  if (Error error = ifs::writeBinaryStub(path, stub))
+    return error;
+  return path;
+}
+
+static std::vector<std::string> getMathFunctions() {
+  std::vector<std::string> functions;
+  for (std::string name :
+       {"acos",  "acosh",  "asin",      "asinh",     "atan",  "atan2",
+        "atanh", "cbrt",   "ceil",      "cos",       "cosh",  "erf",
+        "erfc",  "exp",    "exp10",     "exp2",      "expm1", "floor",
+        "fma",   "fmax",   "fmin",      "fmod",      "frexp", "ldexp",
+        "log",   "log10",  "log1p",     "log2",      "modf",  "nearbyint",
+        "pow",   "rint",   "remainder", "roundeven", "round", "sin",
+        "sinh",  "sincos", "sqrt",      "tan",       "tanh",  "trunc"})
+    functions.insert(functions.end(), {name, name + "f"});
+  return functions;
+}
+
+Expected<std::string>
+dlc::packaging::linkSharedLibrary(Workspace &workspace,
+                                  ArrayRef<std::string> objects,
+                                  ArrayRef<std::string> libcFunctions) {
+  std::vector<std::string> libc = libcFunctions;
+  // Code generation adds calls of these.
+  libc.insert(libc.end(), {"memcpy", "memmove", "memset"});
+
+  std::vector<std::string> inputs = objects;
+  for (const auto &[soname, functions] :
+       {std::pair("libm.so.6", getMathFunctions()), {"libc.so.6", libc}}) {
+    auto stub = writeStub(workspace, soname, functions);
+    if (!stub)
+      return stub.takeError();
+    inputs.push_back(*stub);
+  }
+  return runLinker(workspace.add("library.so"),
+                   {"--shared", "--no-undefined", "-Bsymbolic", "-znow",
+                    "--eh-frame-hdr", "--hash-style=gnu"},
+                   inputs);
+}
+
+Expected<std::string>
+dlc::packaging::linkObject(Workspace &workspace,
+                           ArrayRef<std::string> objects) {
+  return runLinker(workspace.add("library.o"), {"--relocatable"}, objects);
+}
+
+Expected<std::string>
+dlc::packaging::linkArchive(Workspace &workspace,
+                            ArrayRef<std::string> objects) {
+  std::vector<NewArchiveMember> members;
+  for (const std::string &object : objects) {
+    auto member = NewArchiveMember::getFile(object, /*Deterministic=*/true);
+    if (!member)
+      return member.takeError();
+    member->MemberName = sys::path::filename(object);
+    members.push_back(std::move(*member));
+  }
+  return workspace.write("library.a", [&](raw_ostream &os) {
+    return writeArchiveToStream(os, members, SymtabWritingMode::NormalSymtab,
+                                object::Archive::K_GNU, /*Deterministic=*/true,
+                                /*Thin=*/false);
+  });
+}

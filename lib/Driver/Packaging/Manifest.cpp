@@ -1,0 +1,112 @@
+// Writes the manifest that Manifest.fbs defines.
+
+#include "dlc/Runtime/Manifest.h"
+#include "dlc/Driver/Library.h"
+#include "dlc/Runtime/API.h"
+#include "dlc/Version.h"
+
+#include "mlir/IR/BuiltinTypes.h"
+#include "llvm/ADT/StringMap.h"
+
+using namespace llvm;
+using namespace dlc;
+
+static std::optional<dlc_type> getElementType(mlir::Type type) {
+  bool isUnsigned = type.isUnsignedInteger();
+  const std::pair<bool, dlc_type> cases[] = {
+      {type.isF16(), DLC_FLOAT16},
+      {type.isBF16(), DLC_BFLOAT16},
+      {type.isF32(), DLC_FLOAT32},
+      {type.isF64(), DLC_FLOAT64},
+      {type.isInteger(1), DLC_BOOL},
+      {type.isInteger(8), isUnsigned ? DLC_UINT8 : DLC_INT8},
+      {type.isInteger(16), isUnsigned ? DLC_UINT16 : DLC_INT16},
+      {type.isInteger(32), isUnsigned ? DLC_UINT32 : DLC_INT32},
+      {type.isInteger(64), isUnsigned ? DLC_UINT64 : DLC_INT64}};
+  for (auto [matches, result] : cases)
+    if (matches)
+      return result;
+  return std::nullopt;
+}
+
+static Error checkTensor(const TensorSignature &tensor) {
+  if (!getElementType(tensor.elementType))
+    return createStringError("'" + tensor.name +
+                             "' has an element type that the C API lacks");
+  if (tensor.shape.size() > DLC_MAX_RANK)
+    return createStringError("'%s' has rank %zu, and the limit is %d",
+                             tensor.name.c_str(), tensor.shape.size(),
+                             DLC_MAX_RANK);
+  return Error::success();
+}
+
+namespace {
+class ManifestWriter {
+public:
+  std::vector<uint8_t> write(const CompiledProgram &program, StringRef name) {
+    auto inputs = addTensors(program.signature.inputs);
+    auto outputs = addTensors(program.signature.outputs);
+    std::vector<flatbuffers::Offset<manifest::Launch>> launches;
+    for (const LaunchInfo &launch : program.launches) {
+      auto kernel = builder.CreateSharedString(launch.kernel);
+      launches.push_back(manifest::CreateLaunch(
+          builder, kernel, builder.CreateVectorOfStrings(launch.nodes)));
+    }
+    auto features = addStrings(program.features);
+    auto symbolNames = addStrings(symbols);
+    manifest::FinishManifestBuffer(
+        builder, manifest::CreateManifestDirect(
+                     builder, manifest::formatVersion, DLC_VERSION,
+                     name.str().c_str(), program.cpu.c_str(), &features,
+                     &symbolNames, &inputs, &outputs, &launches));
+    const uint8_t *bytes = builder.GetBufferPointer();
+    return {bytes, bytes + builder.GetSize()};
+  }
+
+private:
+  std::vector<flatbuffers::Offset<flatbuffers::String>>
+  addStrings(ArrayRef<std::string> strings) {
+    std::vector<flatbuffers::Offset<flatbuffers::String>> offsets;
+    for (const std::string &string : strings)
+      offsets.push_back(builder.CreateString(string));
+    return offsets;
+  }
+
+  manifest::Dimension addDimension(const TensorSignature::Dimension &size) {
+    if (const auto *fixed = std::get_if<int64_t>(&size))
+      return {*fixed, 0};
+    const auto &name = std::get<std::string>(size);
+    auto [entry, isNew] = symbolIndices.try_emplace(name, symbols.size());
+    if (isNew)
+      symbols.push_back(name);
+    return {-1, entry->second};
+  }
+
+  std::vector<flatbuffers::Offset<manifest::Tensor>>
+  addTensors(ArrayRef<TensorSignature> tensors) {
+    std::vector<flatbuffers::Offset<manifest::Tensor>> offsets;
+    for (const TensorSignature &tensor : tensors) {
+      std::vector<manifest::Dimension> shape;
+      for (const TensorSignature::Dimension &size : tensor.shape)
+        shape.push_back(addDimension(size));
+      offsets.push_back(manifest::CreateTensorDirect(
+          builder, tensor.name.c_str(), *getElementType(tensor.elementType),
+          &shape));
+    }
+    return offsets;
+  }
+
+  flatbuffers::FlatBufferBuilder builder;
+  std::vector<std::string> symbols;
+  StringMap<uint32_t> symbolIndices;
+};
+} // namespace
+
+Expected<std::vector<uint8_t>>
+dlc::buildManifest(const CompiledProgram &program, StringRef name) {
+  for (const TensorSignature &tensor : concat<const TensorSignature>(
+           program.signature.inputs, program.signature.outputs))
+    if (Error error = checkTensor(tensor))
+      return error;
+  return ManifestWriter().write(program, name);
+}

@@ -1,0 +1,88 @@
+// Streams the weights into an ELF object. LLVM's own writer would hold a copy
+// of them all in memory.
+
+#include "Packaging.h"
+
+#include "llvm/BinaryFormat/ELF.h"
+#include "llvm/Support/Alignment.h"
+
+using namespace llvm;
+using namespace llvm::ELF;
+
+static constexpr uint64_t pageBytes = 4096;
+/// Kernels may load a whole vector that starts at the last weight.
+static constexpr uint64_t spareBytes = 64;
+
+template <typename T>
+static void writeBytes(raw_ostream &os, const T &value) {
+  static_assert(endianness::native == endianness::little);
+  os.write(reinterpret_cast<const char *>(&value), sizeof(value));
+}
+
+void dlc::packaging::writeWeightsObject(ArrayRef<WeightChunk> weights,
+                                        StringRef symbol, raw_ostream &os) {
+  uint64_t size = spareBytes;
+  if (!weights.empty())
+    size += weights.back().offset + weights.back().bytes.size();
+
+  std::string strings(1, '\0');
+  auto addString = [&](StringRef text) {
+    auto offset = static_cast<Elf64_Word>(strings.size());
+    strings.append(text).push_back('\0');
+    return offset;
+  };
+
+  // The file is: header, section headers, symbols, strings, weights.
+  enum { Null, Weights, Symbols, Strings, NoExecutableStack, SectionCount };
+  Elf64_Sym symbols[] = {{},
+                         {.st_name = addString(symbol),
+                          .st_info = STB_GLOBAL << 4 | STT_OBJECT,
+                          .st_other = STV_HIDDEN,
+                          .st_shndx = Weights,
+                          .st_size = size}};
+  Elf64_Shdr sections[SectionCount] = {};
+  // Linkers put large sections where they do not push code and data apart.
+  sections[Weights] = {.sh_name = addString(".lrodata"),
+                       .sh_type = SHT_PROGBITS,
+                       .sh_flags = SHF_ALLOC | SHF_X86_64_LARGE,
+                       .sh_size = size,
+                       .sh_addralign = pageBytes};
+  sections[Symbols] = {.sh_name = addString(".symtab"),
+                       .sh_type = SHT_SYMTAB,
+                       .sh_offset = sizeof(Elf64_Ehdr) + sizeof(sections),
+                       .sh_size = sizeof(symbols),
+                       .sh_link = Strings,
+                       .sh_info = 1,
+                       .sh_addralign = alignof(Elf64_Sym),
+                       .sh_entsize = sizeof(Elf64_Sym)};
+  sections[NoExecutableStack] = {.sh_name = addString(".note.GNU-stack"),
+                                 .sh_type = SHT_PROGBITS};
+  sections[Strings] = {.sh_name = addString(".strtab"),
+                       .sh_type = SHT_STRTAB,
+                       .sh_offset =
+                           sections[Symbols].sh_offset + sizeof(symbols),
+                       .sh_size = strings.size()};
+  uint64_t start =
+      alignTo(sections[Strings].sh_offset + strings.size(), pageBytes);
+  sections[Weights].sh_offset = start;
+
+  writeBytes(os, Elf64_Ehdr{.e_ident = {0x7f, 'E', 'L', 'F', ELFCLASS64,
+                                        ELFDATA2LSB, EV_CURRENT},
+                            .e_type = ET_REL,
+                            .e_machine = EM_X86_64,
+                            .e_version = EV_CURRENT,
+                            .e_shoff = sizeof(Elf64_Ehdr),
+                            .e_ehsize = sizeof(Elf64_Ehdr),
+                            .e_shentsize = sizeof(Elf64_Shdr),
+                            .e_shnum = SectionCount,
+                            .e_shstrndx = Strings});
+  writeBytes(os, sections);
+  writeBytes(os, symbols);
+  os << strings;
+  for (const WeightChunk &chunk : weights) {
+    assert(start + chunk.offset >= os.tell() && "weights overlap");
+    os.write_zeros(start + chunk.offset - os.tell());
+    os.write(chunk.bytes.data(), chunk.bytes.size());
+  }
+  os.write_zeros(start + size - os.tell());
+}

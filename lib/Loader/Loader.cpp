@@ -1,0 +1,94 @@
+// Opens a library with dlopen, and finds its functions through its manifest.
+
+#include "dlc/Loader/Loader.h"
+
+#include <dlfcn.h>
+#include <sys/stat.h>
+
+using namespace dlc::loader;
+namespace fs = std::filesystem;
+
+std::shared_ptr<const Library> Library::load(const fs::path &path) {
+  return std::shared_ptr<const Library>(new Library(path));
+}
+
+/// dlopen answers a name that it has seen with the library that it loaded then,
+/// even if the file has been replaced. So each file gets its own spelling of
+/// the path, with its inode's bits written as "/." and "/".
+static std::string spellUniquely(const fs::path &path) {
+  struct stat status = {};
+  stat(path.c_str(), &status);
+  std::string spelling;
+  for (ino_t bits = status.st_ino; bits; bits >>= 1)
+    spelling += bits & 1 ? "/." : "/";
+  return spelling + fs::absolute(path).string();
+}
+
+Library::Library(const fs::path &path)
+    : manifestFile(path),
+      handle(dlopen(spellUniquely(path).c_str(), RTLD_NOW | RTLD_LOCAL),
+             dlclose) {
+  if (!handle) {
+    std::string cause = dlerror();
+    if (std::string name = spellUniquely(path) + ": "; cause.starts_with(name))
+      cause.erase(0, name.size());
+    throw Error(path.string() + ": cannot be loaded: " + cause);
+  }
+
+  auto find = [&]<typename Function>(Function &function, const char *suffix) {
+    std::string name = manifestFile->name()->str() + "_" + suffix;
+    function = reinterpret_cast<Function>(dlsym(handle.get(), name.c_str()));
+    if (!function)
+      throw Error(path.string() + ": has no function " + name);
+  };
+  find(createContext, "create_context");
+  find(destroyContext, "destroy_context");
+  find(run, "run");
+  find(inferShapes, "infer_shapes");
+  find(errorMessage, "error_message");
+  find(startProfile, "start_profile");
+  find(stopProfile, "stop_profile");
+
+  auto describe = [&](std::vector<dlc_tensor_info> &infos, const char *suffix) {
+    decltype(&dlc_model_input_info) getInfo;
+    find(getInfo, suffix);
+    dlc_tensor_info info;
+    for (int index = 0; getInfo(index, &info) == DLC_OK; ++index)
+      infos.push_back(info);
+  };
+  describe(inputs, "input_info");
+  describe(outputs, "output_info");
+}
+
+Context::Context(std::shared_ptr<const Library> loaded, int threads)
+    : library(std::move(loaded)) {
+  dlc_options options = {sizeof(options), threads};
+  char error[1024];
+  context = library->createContext(&options, error, sizeof(error));
+  if (!context)
+    throw Error(error);
+}
+
+std::vector<dlc_output> Context::run(std::span<const dlc_input> inputs) {
+  std::vector<dlc_output> outputs(library->outputs.size());
+  run(inputs, outputs);
+  return outputs;
+}
+
+void Context::call(decltype(&dlc_model_run) function,
+                   std::span<const dlc_input> inputs,
+                   std::span<dlc_output> outputs) {
+  if (inputs.size() != library->inputs.size() ||
+      outputs.size() != library->outputs.size())
+    throw Error("the model has " + std::to_string(library->inputs.size()) +
+                " inputs and " + std::to_string(library->outputs.size()) +
+                " outputs");
+  if (function(context, inputs.data(), outputs.data()) != DLC_OK)
+    throw Error(library->errorMessage(context));
+}
+
+std::span<const dlc_launch_time> Context::stopProfile() {
+  size_t count;
+  const dlc_launch_time *times = library->stopProfile(context, &count);
+  return {times, count};
+}

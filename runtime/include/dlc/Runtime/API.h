@@ -1,0 +1,130 @@
+/* The C interface of a model compiled by dlc. Every model has the same
+   functions under a prefix of its own, and all models share the types. */
+
+#ifndef DLC_TYPES_V1
+#define DLC_TYPES_V1
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define DLC_MAX_RANK 16
+
+typedef enum dlc_status {
+  DLC_OK = 0,
+  DLC_INVALID_ARGUMENT = 1,
+  DLC_BUFFER_TOO_SMALL = 2,
+  /* The system refused memory or a thread. */
+  DLC_OUT_OF_RESOURCES = 3,
+  /* The model cannot compute this input: an index is out of range, say. */
+  DLC_CHECK_FAILED = 4
+} dlc_status;
+
+/* Element types, numbered as in ONNX. A bool is one byte that holds 0 or 1. */
+typedef int32_t dlc_type;
+enum {
+  DLC_FLOAT32 = 1,
+  DLC_UINT8 = 2,
+  DLC_INT8 = 3,
+  DLC_UINT16 = 4,
+  DLC_INT16 = 5,
+  DLC_INT32 = 6,
+  DLC_INT64 = 7,
+  DLC_BOOL = 9,
+  DLC_FLOAT16 = 10,
+  DLC_FLOAT64 = 11,
+  DLC_UINT32 = 12,
+  DLC_UINT64 = 13,
+  DLC_BFLOAT16 = 16
+};
+
+/* What the model says of an input or output. */
+typedef struct dlc_tensor_info {
+  const char *name;
+  dlc_type type;
+  int32_t rank;
+  /* -1 where the size is dynamic. */
+  int64_t shape[DLC_MAX_RANK];
+  /* NULL where the size is fixed. */
+  const char *dim_names[DLC_MAX_RANK];
+} dlc_tensor_info;
+
+/* Tensors are dense and row-major. */
+typedef struct dlc_input {
+  const void *data;
+  dlc_type type;
+  int32_t rank;
+  int64_t shape[DLC_MAX_RANK];
+} dlc_input;
+
+typedef struct dlc_output {
+  /* Your buffer and its size in bytes. Leave them zero, and `data` is set to
+     memory of the context's, which is valid until its next run. */
+  void *data;
+  size_t capacity;
+  /* The rest is set by the model. */
+  size_t bytes;
+  dlc_type type;
+  int32_t rank;
+  int64_t shape[DLC_MAX_RANK];
+} dlc_output;
+
+/* Zero is the default of every option. */
+typedef struct dlc_options {
+  /* sizeof(dlc_options), so that options can be added. */
+  uint32_t size;
+  /* With the caller's; by default, as many as the process may keep busy. */
+  int32_t threads;
+} dlc_options;
+
+/* The time spent in one of the model's kernel launches. */
+typedef struct dlc_launch_time {
+  const char *kernel;
+  int64_t calls;
+  int64_t nanoseconds;
+} dlc_launch_time;
+
+/* Threads and memory for one run at a time. Contexts are independent. */
+typedef struct dlc_context dlc_context;
+
+#endif /* DLC_TYPES_V1 */
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* `options` may be NULL. On failure, returns NULL and writes the cause to
+   `error`, unless that is NULL too. */
+dlc_context *dlc_model_create_context(const dlc_options *options, char *error,
+                                      size_t error_size);
+void dlc_model_destroy_context(dlc_context *context);
+
+int dlc_model_input_count(void);
+int dlc_model_output_count(void);
+
+/* The index of the tensor with this name, or -1. */
+int dlc_model_find_input(const char *name);
+int dlc_model_find_output(const char *name);
+
+dlc_status dlc_model_input_info(int index, dlc_tensor_info *info);
+dlc_status dlc_model_output_info(int index, dlc_tensor_info *info);
+
+/* Both arrays have an entry for each of the model's tensors, in its order. */
+dlc_status dlc_model_run(dlc_context *context, const dlc_input *inputs,
+                         dlc_output *outputs);
+
+/* Sets the outputs' types, shapes and bytes, and touches no tensor's data. */
+dlc_status dlc_model_infer_shapes(dlc_context *context, const dlc_input *inputs,
+                                  dlc_output *outputs);
+
+/* Why the context's last call failed; empty if it did not. */
+const char *dlc_model_error_message(const dlc_context *context);
+
+/* Times every launch of the runs between these two calls. The result has
+   `*count` entries, and is valid until the next start. */
+void dlc_model_start_profile(dlc_context *context);
+const dlc_launch_time *dlc_model_stop_profile(dlc_context *context,
+                                              size_t *count);
+
+#ifdef __cplusplus
+}
+#endif

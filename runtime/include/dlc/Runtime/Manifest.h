@@ -1,0 +1,20 @@
+// The manifest's accessors, and where a library keeps it.
+
+#ifndef DLC_RUNTIME_MANIFEST_H
+#define DLC_RUNTIME_MANIFEST_H
+
+#include "dlc/Runtime/Manifest_generated.h"
+
+namespace dlc::manifest {
+
+/// Raise this with any change to the manifest or to API.h that an older loader
+/// would misread.
+inline constexpr uint32_t formatVersion = 1;
+
+inline constexpr char sectionName[] = ".dlc.manifest";
+
+using Tensors = flatbuffers::Vector<flatbuffers::Offset<Tensor>>;
+
+} // namespace dlc::manifest
+
+#endif // DLC_RUNTIME_MANIFEST_H

@@ -1,0 +1,86 @@
+// Memory that a context owns.
+
+#ifndef DLC_RUNTIME_BUFFER_H
+#define DLC_RUNTIME_BUFFER_H
+
+#include <stddef.h>
+#include <stdlib.h>
+
+#include <new>
+
+namespace dlc::runtime {
+
+/// Uninitialised memory, aligned to 64 bytes, that grows on demand.
+class Buffer {
+public:
+  /// Kernels may load a whole vector that starts at the last element.
+  static constexpr size_t spareBytes = 64;
+
+  Buffer() = default;
+  Buffer(const Buffer &) = delete;
+  Buffer &operator=(const Buffer &) = delete;
+  ~Buffer() { release(); }
+
+  /// Makes room for `bytes`, which is below 2^63. Growing loses the contents.
+  [[nodiscard]] bool reserve(size_t bytes) {
+    return bytes + spareBytes <= capacity || grow(bytes + spareBytes);
+  }
+
+  char *data() const { return memory; }
+  size_t size() const { return capacity; }
+
+private:
+  bool grow(size_t bytes);
+  void release();
+
+  char *memory = nullptr;
+  size_t capacity = 0;
+};
+
+/// Objects on the heap, without the C++ library's `new`.
+template <typename T>
+class Array {
+public:
+  Array() = default;
+  Array(const Array &) = delete;
+  Array &operator=(const Array &) = delete;
+  ~Array() { clear(); }
+
+  /// Replaces the contents by `size` value-initialised objects.
+  [[nodiscard]] bool allocate(size_t size) {
+    clear();
+    if (size == 0)
+      return true;
+    items = static_cast<T *>(aligned_alloc(alignof(T), size * sizeof(T)));
+    if (!items)
+      return false;
+    for (; count < size; ++count)
+      new (items + count) T();
+    return true;
+  }
+
+  void clear() {
+    for (T &item : *this)
+      item.~T();
+    free(items);
+    items = nullptr;
+    count = 0;
+  }
+
+  T &operator[](size_t index) const { return items[index]; }
+  T *begin() const { return items; }
+  T *end() const { return items + count; }
+  size_t size() const { return count; }
+
+private:
+  T *items = nullptr;
+  size_t count = 0;
+};
+
+constexpr size_t roundUp(size_t value, size_t multiple) {
+  return (value + multiple - 1) / multiple * multiple;
+}
+
+} // namespace dlc::runtime
+
+#endif // DLC_RUNTIME_BUFFER_H

@@ -1,0 +1,142 @@
+// The functions that the compiled program calls.
+
+#include "Context.h"
+#include "System.h"
+#include "dlc/Runtime/ElementTypes.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+using namespace dlc;
+using namespace dlc::runtime;
+
+const void *dlc_rt_input(DlcCall *call, int64_t input) {
+  return call->inputs[input].data;
+}
+
+int64_t dlc_rt_input_dim(DlcCall *call, int64_t input, int64_t axis) {
+  return call->inputs[input].shape[axis];
+}
+
+void *dlc_rt_output(DlcCall *call, int64_t output) {
+  return call->outputs[output].data;
+}
+
+//===----------------------------------------------------------------------===//
+// Memory
+//===----------------------------------------------------------------------===//
+
+static const char *getOutputName(size_t index) {
+  return getManifest().outputs()->Get(index)->name()->c_str();
+}
+
+void dlc_rt_declare_output(DlcCall *call, int64_t output,
+                           const int64_t *shape) {
+  const manifest::Tensor &tensor = *getManifest().outputs()->Get(output);
+  dlc_output &result = call->outputs[output];
+  result.type = tensor.type();
+  result.rank = static_cast<int32_t>(tensor.shape()->size());
+  std::copy_n(shape, result.rank, result.shape);
+  int64_t bytes = countTensorBytes(result.type, shape, result.rank);
+  result.bytes = std::max<int64_t>(bytes, 0);
+  if (bytes < 0)
+    call->fail(DLC_CHECK_FAILED,
+               "the size of output '%s' is negative or overflows",
+               getOutputName(output));
+}
+
+/// Kernels assume that writing an output changes no input.
+static bool checkNoOverlap(DlcCall &call, size_t output, const void *data,
+                           size_t bytes) {
+  auto begin = reinterpret_cast<uintptr_t>(data);
+  for (size_t input = 0; input < call.inputBytes.size(); ++input) {
+    auto other = reinterpret_cast<uintptr_t>(call.inputs[input].data);
+    if (std::max(begin, other) <
+        std::min(begin + bytes, other + call.inputBytes[input]))
+      return call.fail(DLC_INVALID_ARGUMENT,
+                       "input '%s' overlaps the memory of output '%s'",
+                       getManifest().inputs()->Get(input)->name()->c_str(),
+                       getOutputName(output));
+  }
+  return true;
+}
+
+static bool reserveOutput(DlcCall &call, size_t index) {
+  dlc_output &output = call.outputs[index];
+  Buffer &owned = call.ownedOutputs[index];
+  // The caller may pass back the struct as the last run left it.
+  if (output.data && output.data != owned.data()) {
+    if (output.capacity < output.bytes)
+      return call.fail(DLC_BUFFER_TOO_SMALL,
+                       "output '%s' needs %zu bytes, but its capacity is %zu",
+                       getOutputName(index), output.bytes, output.capacity);
+    return checkNoOverlap(call, index, output.data, output.bytes);
+  }
+
+  if (!checkNoOverlap(call, index, owned.data(), owned.size()))
+    return false;
+  bool reserved = owned.reserve(output.bytes);
+  output.data = owned.data();
+  return reserved || call.fail(DLC_OUT_OF_RESOURCES,
+                               "out of memory for the %zu bytes of output '%s'",
+                               output.bytes, getOutputName(index));
+}
+
+void *dlc_rt_reserve(DlcCall *call, int64_t arenaBytes, int64_t scratchBytes) {
+  if (call->hasFailed() || call->shapesOnly)
+    return nullptr;
+  for (size_t index = 0; index < call->ownedOutputs.size(); ++index)
+    if (!reserveOutput(*call, index))
+      return nullptr;
+
+  if (arenaBytes < 0 || scratchBytes < 0)
+    call->fail(DLC_CHECK_FAILED, "the size of the working memory overflows");
+  else if (!call->arena.reserve(arenaBytes))
+    call->fail(DLC_OUT_OF_RESOURCES,
+               "out of memory for %" PRId64 " bytes of intermediate results",
+               arenaBytes);
+  else if (!call->pool.reserveScratch(scratchBytes))
+    call->fail(DLC_OUT_OF_RESOURCES,
+               "out of memory for %" PRId64 " bytes of scratch in each thread",
+               scratchBytes);
+  return call->hasFailed() ? nullptr : call->arena.data();
+}
+
+//===----------------------------------------------------------------------===//
+// Kernels
+//===----------------------------------------------------------------------===//
+
+void dlc_rt_launch(DlcCall *call, DlcKernel kernel, const void *arguments,
+                   int64_t tasks, int64_t cycles, int64_t id) {
+  if (call->hasFailed())
+    return;
+  auto launch = [&] {
+    if (!call->pool.run(kernel, arguments, tasks, cycles))
+      call->fail(DLC_OUT_OF_RESOURCES, "cannot start the context's threads");
+  };
+  if (!call->profiling) [[likely]]
+    return launch();
+
+  int64_t start = readNanoseconds();
+  launch();
+  call->launchTimes[id].nanoseconds += readNanoseconds() - start;
+  ++call->launchTimes[id].calls;
+}
+
+void dlc_rt_fail(DlcCall *call, const char *message, int64_t first,
+                 int64_t second) {
+  call->fail(DLC_CHECK_FAILED, "%s (%" PRId64 " vs %" PRId64 ")", message,
+             first, second);
+}
+
+bool DlcCall::fail(dlc_status cause, const char *format, ...) {
+  dlc_status expected = DLC_OK;
+  if (hasFailed() || !status.compare_exchange_strong(expected, cause))
+    return false;
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(message, sizeof(message), format, arguments);
+  va_end(arguments);
+  return false;
+}

@@ -1,0 +1,283 @@
+// ThreadPool.h explains the scheme.
+
+#include "ThreadPool.h"
+#include "System.h"
+
+#include <linux/futex.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+
+using namespace dlc::runtime;
+using enum std::memory_order;
+
+/// The least work that repays the help of one more thread.
+static constexpr int64_t cyclesPerThread = 6000;
+/// The least work that repays an atomic operation and a call of the kernel.
+static constexpr int64_t cyclesPerUnit = 2500;
+
+/// How long a worker with nothing to do spins, during a call and after it.
+static constexpr int64_t busySpinNanoseconds = 5'000'000;
+static constexpr int64_t idleSpinNanoseconds = 200'000;
+/// A spinning thread regularly offers its core, in case there are too few.
+static constexpr unsigned spinsPerYield = 512;
+
+/// Waking a thread is a system call, so sleepers wake each other in a tree.
+static constexpr int wakeFanOut = 4;
+
+namespace {
+/// How many units of a share are taken, from each end, in job `job`.
+struct Share {
+  static constexpr int64_t maxUnits = (1 << 10) - 1;
+  static constexpr uint64_t maxJob = (uint64_t{1} << 44) - 1;
+
+  uint64_t front : 10;
+  uint64_t back : 10;
+  uint64_t job : 44;
+};
+} // namespace
+
+/// Where part `index` starts when `total` is cut into `parts` even parts.
+static int64_t partStart(int64_t total, int64_t parts, int64_t index) {
+  return total / parts * index + total % parts * index / parts;
+}
+
+static void futex(std::atomic<uint32_t> &word, int operation, uint32_t value) {
+  syscall(SYS_futex, &word, operation, value, nullptr);
+}
+
+//===----------------------------------------------------------------------===//
+// The caller
+//===----------------------------------------------------------------------===//
+
+bool ThreadPool::run(DlcKernel kernel, const void *arguments, int64_t tasks,
+                     int64_t cycles) {
+  int64_t count = std::min({int64_t{size}, tasks, cycles / cyclesPerThread});
+  if (count <= 1) {
+    if (tasks > 0)
+      kernel(arguments, 0, tasks, scratch.data());
+    return true;
+  }
+
+  if (!busy.load(relaxed)) {
+    // A forked child has none of its parent's threads.
+    if ((process != getpid() || jobs > Share::maxJob / 2) && !start())
+      return false;
+    busy.store(true, relaxed);
+  }
+
+  int64_t units = std::min({(tasks + count - 1) / count,
+                            cycles / count / cyclesPerUnit, Share::maxUnits});
+  Job job = {kernel,
+             arguments,
+             tasks,
+             scratch.data(),
+             scratchStride,
+             static_cast<int32_t>(count),
+             static_cast<int32_t>(units)};
+  publish(job);
+  wakeHelpersOf(0, job.threads);
+
+  delegated += tasks;
+  auto isDone = [&] { return finished.load(acquire) == delegated; };
+  for (int owner = 0; owner < job.threads && (owner == 0 || !isDone()); ++owner)
+    while (int64_t ran = runChunk(job, jobs, 0, owner))
+      delegated -= ran;
+  for (unsigned spins = 1; !isDone(); ++spins) {
+    relaxCpu();
+    if (spins % spinsPerYield == 0)
+      sched_yield();
+  }
+  return true;
+}
+
+bool ThreadPool::reserveScratch(size_t bytes) {
+  if (bytes > INT64_MAX / 2 / maxThreads)
+    return false;
+  scratchStride = roundUp(bytes + Buffer::spareBytes, isolated);
+  return scratch.reserve(scratchStride * size);
+}
+
+/// Copies a job field by field, since a late worker may read while the caller
+/// writes. `jobNumber` tells that worker to discard its copy, as in a seqlock.
+template <typename Job>
+static void copyRacily(const Job &from, Job &to) {
+  auto copy = [&](auto field) {
+    __atomic_store_n(&(to.*field),
+                     __atomic_load_n(&(from.*field), __ATOMIC_ACQUIRE),
+                     __ATOMIC_RELEASE);
+  };
+  copy(&Job::kernel);
+  copy(&Job::arguments);
+  copy(&Job::tasks);
+  copy(&Job::scratch);
+  copy(&Job::scratchStride);
+  copy(&Job::threads);
+  copy(&Job::units);
+}
+
+void ThreadPool::publish(const Job &job) {
+  jobNumber.store(beingWritten, relaxed);
+  copyRacily(job, published);
+  jobNumber.store(++jobs);
+}
+
+bool ThreadPool::readJob(uint64_t number, Job &job) const {
+  copyRacily(published, job);
+  return jobNumber.load(relaxed) == number;
+}
+
+//===----------------------------------------------------------------------===//
+// Every thread
+//===----------------------------------------------------------------------===//
+
+/// Runs one chunk of `owner`'s share and returns how many tasks that was: none
+/// if the share is used up, as it always is once the job is over.
+int64_t ThreadPool::runChunk(const Job &job, uint64_t number, int thread,
+                             int owner) {
+  int64_t start = partStart(job.tasks, job.threads, owner);
+  int64_t tasks = partStart(job.tasks, job.threads, owner + 1) - start;
+  int64_t units = std::min<int64_t>(job.units, tasks);
+
+  std::atomic<uint64_t> &packed = threads[owner].share;
+  uint64_t before = packed.load(relaxed);
+  Share share;
+  int64_t first, taken;
+  do {
+    share = std::bit_cast<Share>(before);
+    if (share.job < number)
+      share = {0, 0, number};
+    int64_t left = units - share.front - share.back;
+    if (share.job > number || left == 0)
+      return 0;
+    taken = (left + 1) / 2;
+    if (thread == owner) {
+      first = share.front;
+      share.front += taken;
+    } else {
+      share.back += taken;
+      first = units - share.back;
+    }
+  } while (!packed.compare_exchange_weak(before, std::bit_cast<uint64_t>(share),
+                                         relaxed));
+
+  int64_t begin = start + partStart(tasks, units, first);
+  int64_t end = start + partStart(tasks, units, first + taken);
+  job.kernel(job.arguments, begin, end,
+             job.scratch + job.scratchStride * thread);
+  return end - begin;
+}
+
+/// Wakes the children of `thread` in the tree of the first `count` threads.
+void ThreadPool::wakeHelpersOf(int thread, int count) {
+  int first = thread * wakeFanOut + 1;
+  for (int child = first; child < std::min(first + wakeFanOut, count);
+       ++child) {
+    std::atomic<uint32_t> &asleep = threads[child].asleep;
+    if (asleep.load() && asleep.exchange(0))
+      futex(asleep, FUTEX_WAKE_PRIVATE, 1);
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// Workers
+//===----------------------------------------------------------------------===//
+
+void ThreadPool::work(int thread) {
+  int64_t idleSince = readNanoseconds();
+  uint64_t number = beingWritten;
+  while ((number = awaitJob(thread, number, idleSince)) != stopping) {
+    Job job;
+    if (!readJob(number, job) || thread >= job.threads)
+      continue;
+    wakeHelpersOf(thread, job.threads);
+    for (int step = 0; step < job.threads; ++step) {
+      int64_t total = 0;
+      int owner = (thread + step) % job.threads;
+      while (int64_t ran = runChunk(job, number, thread, owner))
+        total += ran;
+      if (total)
+        finished.fetch_add(total, release);
+      if (jobNumber.load(relaxed) != number)
+        break;
+    }
+    idleSince = readNanoseconds();
+  }
+}
+
+/// Spins, and then sleeps, until there is a job other than `seen`.
+uint64_t ThreadPool::awaitJob(int thread, uint64_t seen, int64_t idleSince) {
+  auto isNew = [&](uint64_t number) {
+    return number != seen && number != beingWritten;
+  };
+  for (unsigned spins = 1;; ++spins) {
+    if (uint64_t number = jobNumber.load(acquire); isNew(number))
+      return number;
+    relaxCpu();
+    if (spins % spinsPerYield != 0)
+      continue;
+    if (readNanoseconds() - idleSince <
+        (busy.load(relaxed) ? busySpinNanoseconds : idleSpinNanoseconds)) {
+      sched_yield();
+      continue;
+    }
+    std::atomic<uint32_t> &asleep = threads[thread].asleep;
+    asleep.store(1);
+    if (!isNew(jobNumber.load()))
+      futex(asleep, FUTEX_WAIT_PRIVATE, 1);
+    asleep.store(0, relaxed);
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// Starting and stopping
+//===----------------------------------------------------------------------===//
+
+bool ThreadPool::start() {
+  stop();
+  if (!threads.allocate(size))
+    return false;
+  process = getpid();
+  jobNumber = beingWritten;
+  finished = delegated = jobs = 0;
+
+  // Signals sent to the process are meant for the application's own threads.
+  sigset_t blocked, previous;
+  sigfillset(&blocked);
+  for (int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGSYS, SIGPROF})
+    sigdelset(&blocked, signal);
+  pthread_sigmask(SIG_BLOCK, &blocked, &previous);
+  auto enter = [](void *argument) -> void * {
+    auto *self = static_cast<Thread *>(argument);
+    self->pool->work(static_cast<int>(self - self->pool->threads.begin()));
+    return nullptr;
+  };
+  for (; startedWorkers < size - 1; ++startedWorkers) {
+    Thread &worker = threads[startedWorkers + 1];
+    worker.pool = this;
+    if (pthread_create(&worker.handle, nullptr, enter, &worker) != 0)
+      break;
+  }
+  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+
+  if (startedWorkers == size - 1)
+    return true;
+  stop();
+  return false;
+}
+
+void ThreadPool::stop() {
+  if (startedWorkers && process == getpid()) {
+    jobNumber.store(stopping);
+    for (int thread = 0; thread < startedWorkers; ++thread)
+      wakeHelpersOf(thread, startedWorkers + 1);
+    for (int thread = 1; thread <= startedWorkers; ++thread)
+      pthread_join(threads[thread].handle, nullptr);
+  }
+  startedWorkers = 0;
+  process = 0;
+}
