@@ -1,6 +1,6 @@
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 
-set(DLC_LIT_TOOLS dlc-opt)
+set(DLC_LIT_TOOLS dlc-opt dlc-translate)
 add_custom_target(check-lit
   COMMAND "${Python_EXECUTABLE}" -c "import lit.main; lit.main.main()"
           --succinct --verbose "${CMAKE_CURRENT_BINARY_DIR}"

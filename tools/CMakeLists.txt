@@ -1,1 +1,2 @@
 add_subdirectory(dlc-opt)
+add_subdirectory(dlc-translate)

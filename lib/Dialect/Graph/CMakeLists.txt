@@ -6,3 +6,5 @@ dlc_library(DLCGraph
   IR/MovementOps.cpp
   IR/ReductionOps.cpp
   LINK DLCSupport)
+
+add_subdirectory(Evaluator)

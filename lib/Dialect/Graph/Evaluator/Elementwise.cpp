@@ -1,0 +1,44 @@
+// Evaluates graph.elementwise.
+
+#include "Primitives.h"
+#include "Scalars.h"
+
+using namespace dlc;
+using namespace dlc::graph;
+
+template <typename T>
+static LogicalResult computeAs(ElementwiseOp op, Evaluation e) {
+  Fn fn = op.getFn();
+  ArrayRef<T> y = e.operands.back()->getElements<T>();
+  ArrayRef<T> x = e.operands.take_back(2).front()->getElements<T>();
+  auto generate = [&](auto element) {
+    auto *result = e.result.getMutableElements<decltype(element(0))>().data();
+    for (size_t i : llvm::seq(x.size()))
+      result[i] = element(i);
+  };
+
+  if (fn == Fn::Cast) {
+    withElementType(e.result.getElementType(), [&]<typename To>(To) {
+      generate([&](size_t i) { return convertScalar<To>(x[i]); });
+    });
+  } else if (fn == Fn::Select) {
+    ArrayRef<bool> condition = e.getInput().getElements<bool>();
+    generate([&](size_t i) { return condition[i] ? x[i] : y[i]; });
+  } else if (isComparison(fn)) {
+    generate([&](size_t i) {
+      return (fn != Fn::Lt && x[i] == y[i]) || (fn != Fn::Eq && x[i] < y[i]);
+    });
+  } else {
+    if (std::is_integral_v<T> && (fn == Fn::Div || fn == Fn::Rem) &&
+        llvm::is_contained(y, T()))
+      return mlir::emitError(op.getLoc(), "integer division by zero");
+    generate(
+        [&](size_t i) { return static_cast<T>(applyScalar(fn, x[i], y[i])); });
+  }
+  return success();
+}
+
+LogicalResult graph::compute(ElementwiseOp op, Evaluation e) {
+  return withElementType(e.operands.back()->getElementType(),
+                         [&]<typename T>(T) { return computeAs<T>(op, e); });
+}

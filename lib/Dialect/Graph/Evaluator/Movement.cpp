@@ -1,0 +1,140 @@
+// Evaluates the primitives that move elements. Most are a copy from one
+// strided layout to another.
+
+#include "Primitives.h"
+
+using namespace dlc;
+using namespace dlc::graph;
+
+static void copy(ArrayRef<int64_t> shape, const Tensor &source, Layout from,
+                 Tensor &target, Layout to) {
+  // Halving down to blocks that fit the cache keeps large transposes quick.
+  constexpr int64_t blockSize = 1 << 14;
+  if (llvm::product_of(shape) > blockSize) {
+    size_t axis = llvm::max_element(shape) - shape.begin();
+    SmallVector<int64_t> half(shape);
+    half[axis] /= 2;
+    copy(half, source, from, target, to);
+    from.advance(axis, half[axis]);
+    to.advance(axis, half[axis]);
+    half[axis] = shape[axis] - half[axis];
+    return copy(half, source, std::move(from), target, std::move(to));
+  }
+  withElementType(source.getElementType(), [&]<typename T>(T) {
+    const T *input = source.getElements<T>().data();
+    T *output = target.getMutableElements<T>().data();
+    forEachPosition(shape, from, to,
+                    [=](int64_t i, int64_t j) { output[j] = input[i]; });
+  });
+}
+
+/// Fills the whole of `target`.
+static void fill(Tensor &target, const Tensor &source, const Layout &from) {
+  copy(target.getShape(), source, from, target,
+       Layout::rowMajor(target.getShape()));
+}
+
+/// Copies the whole of `source`.
+static void place(const Tensor &source, Tensor &target, const Layout &to) {
+  copy(source.getShape(), source, Layout::rowMajor(source.getShape()), target,
+       to);
+}
+
+/// For dynamic sizes that no `graph.assert` has ruled out.
+static LogicalResult emitShapeError(Operation *op, Evaluation e) {
+  return op->emitOpError("cannot make [")
+         << e.result.getShape() << "] from [" << e.getInput().getShape() << "]";
+}
+
+LogicalResult graph::compute(ReshapeOp op, Evaluation e) {
+  if (e.getInput().getNumElements() != e.result.getNumElements())
+    return emitShapeError(op, e);
+  llvm::copy(e.getInput().getBytes(), e.result.getMutableBytes().begin());
+  return success();
+}
+
+LogicalResult graph::compute(BroadcastOp op, Evaluation e) {
+  ArrayRef<int64_t> shape = e.getInput().getShape();
+  for (auto [from, to] : llvm::zip_equal(shape, e.result.getShape()))
+    if (from != 1 && from != to)
+      return emitShapeError(op, e);
+  fill(e.result, e.getInput(), Layout::repeating(shape));
+  return success();
+}
+
+LogicalResult graph::compute(TransposeOp op, Evaluation e) {
+  Layout from = Layout::rowMajor(e.getInput().getShape());
+  from.strides = mlir::applyPermutation(from.strides, op.getPermutation());
+  fill(e.result, e.getInput(), from);
+  return success();
+}
+
+LogicalResult graph::compute(SliceOp op, Evaluation e) {
+  if (e.result.getNumElements() == 0)
+    return success();
+  Layout from = Layout::rowMajor(e.getInput().getShape());
+  for (auto [axis, size, count, first, step] :
+       llvm::enumerate(e.getInput().getShape(), e.result.getShape(), e.dims,
+                       op.getSteps())) {
+    int64_t last = first + (count - 1) * step;
+    if (std::min(first, last) < 0 || std::max(first, last) >= size)
+      return emitShapeError(op, e);
+    from.advance(axis, first);
+    from.strides[axis] *= count == 1 ? 0 : step;
+  }
+  fill(e.result, e.getInput(), from);
+  return success();
+}
+
+LogicalResult graph::compute(PadOp op, Evaluation e) {
+  Layout to = Layout::rowMajor(e.result.getShape());
+  for (auto [axis, size, padded, low] :
+       llvm::enumerate(e.getInput().getShape(), e.result.getShape(), e.dims)) {
+    if (low < 0 || low + size > padded)
+      return emitShapeError(op, e);
+    to.advance(axis, low);
+  }
+  fill(e.result, *e.operands.back(), {0, SmallVector<int64_t>(e.dims.size())});
+  place(e.getInput(), e.result, to);
+  return success();
+}
+
+LogicalResult graph::compute(ConcatOp op, Evaluation e) {
+  Layout to = Layout::rowMajor(e.result.getShape());
+  for (const Tensor *part : e.operands) {
+    place(*part, e.result, to);
+    to.advance(op.getAxis(), part->getShape()[op.getAxis()]);
+  }
+  return success();
+}
+
+LogicalResult graph::compute(GatherOp op, Evaluation e) {
+  // Treat the input as [outer, choices, row], and the result likewise.
+  ArrayRef<const Tensor *> indices = e.operands.drop_front();
+  ArrayRef<int64_t> shape = e.getInput().getShape();
+  ArrayRef<int64_t> indexed = shape.slice(op.getAxis(), indices.size());
+  int64_t choices = llvm::product_of(indexed);
+  int64_t rowBytes =
+      llvm::product_of(shape.drop_front(op.getAxis() + indices.size()),
+                       getByteWidth(e.result.getElementType()));
+
+  std::vector<int64_t> chosen(indices.front()->getNumElements());
+  for (auto [tensor, size] : llvm::zip_equal(indices, indexed)) {
+    for (auto [choice, index] :
+         llvm::zip_equal(chosen, tensor->getElements<int64_t>())) {
+      if (index < -size || index >= size)
+        return mlir::emitError(op.getLoc(), "index ")
+               << index << " is out of range for an axis of size " << size;
+      choice = choice * size + (index < 0 ? index + size : index);
+    }
+  }
+
+  const char *input = e.getInput().getBytes().data();
+  char *output = e.result.getMutableBytes().data();
+  for (int64_t outer :
+       llvm::seq(llvm::product_of(shape.take_front(op.getAxis()))))
+    for (int64_t choice : chosen)
+      output = std::copy_n(input + (outer * choices + choice) * rowBytes,
+                           rowBytes, output);
+  return success();
+}
