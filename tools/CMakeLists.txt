@@ -1,2 +1,5 @@
 add_subdirectory(dlc-opt)
 add_subdirectory(dlc-translate)
+if(TARGET DLCCompiler)
+  add_subdirectory(dlc)
+endif()

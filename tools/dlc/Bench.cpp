@@ -1,0 +1,144 @@
+// `dlc bench`.
+
+#include "Commands.h"
+
+#include "llvm/ADT/APFloat.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <chrono>
+#include <random>
+
+using namespace llvm;
+using namespace dlc;
+using namespace dlc::tool;
+
+/// Floats are normally distributed. Integers are 1, which is nearly always a
+/// valid index, divisor and mask.
+static Tensor makeInput(const dlc_tensor_info &info,
+                        const StringMap<int64_t> &dims, std::mt19937 &random) {
+  SmallVector<int64_t> shape;
+  for (int axis = 0; axis < info.rank; ++axis) {
+    const char *name = info.dim_names[axis];
+    shape.push_back(!name                 ? info.shape[axis]
+                    : dims.contains(name) ? dims.at(name)
+                                          : 1);
+  }
+  Tensor tensor(info.type, shape);
+  tensor.bytes.resize(tensor.countBytes());
+  const fltSemantics *semantics = getFloatSemantics(info.type);
+  size_t size = getElementTypeInfo(info.type).bytes;
+  std::normal_distribution<double> normal;
+  for (size_t offset = 0; offset < tensor.bytes.size(); offset += size) {
+    uint64_t bits = 1;
+    if (semantics) {
+      APFloat value(normal(random));
+      bool inexact;
+      value.convert(*semantics, APFloat::rmNearestTiesToEven, &inexact);
+      bits = value.bitcastToAPInt().getZExtValue();
+    }
+    std::memcpy(&tensor.bytes[offset], &bits, size);
+  }
+  return tensor;
+}
+
+static std::vector<std::optional<Tensor>>
+gatherInputs(const loader::Library &library, const BenchOptions &options) {
+  auto tensors = readInputs(library, options.inputs);
+  StringMap<int64_t> dims = options.dims;
+  StringSet<> names;
+  for (auto [info, tensor] : zip_equal(library.getInputs(), tensors))
+    for (auto [axis, name] : enumerate(ArrayRef(info.dim_names, info.rank))) {
+      if (!name)
+        continue;
+      names.insert(name);
+      if (!tensor || axis >= tensor->shape.size())
+        continue;
+      int64_t size = tensor->shape[axis];
+      if (dims.try_emplace(name, size).first->second != size)
+        refuse(formatv("dimension '{0}' is {1} in input '{2}', but also {3}",
+                       name, size, info.name, dims[name]));
+    }
+  for (StringRef name : options.dims.keys())
+    if (!names.contains(name))
+      refuse("the library has no dynamic dimension '" + name + "'");
+
+  std::mt19937 random(0);
+  for (auto [info, tensor] : zip_equal(library.getInputs(), tensors))
+    if (!tensor)
+      tensor = makeInput(info, dims, random);
+  return tensors;
+}
+
+/// Calls `run` for `seconds`, and at least once. Returns the sorted times.
+static std::vector<double> measure(double seconds, function_ref<void()> run) {
+  using Clock = std::chrono::steady_clock;
+  constexpr size_t maxRuns = 10'000'000;
+  std::vector<double> times;
+  double total = 0;
+  do {
+    Clock::time_point start = Clock::now();
+    run();
+    total += times.emplace_back(
+        std::chrono::duration<double>(Clock::now() - start).count());
+  } while (total < seconds && times.size() < maxRuns);
+  sort(times);
+  return times;
+}
+
+static std::string formatTime(double seconds) {
+  return seconds < 1e-3 ? formatv("{0:f2} us", seconds * 1e6).str()
+                        : formatv("{0:f3} ms", seconds * 1e3).str();
+}
+
+static void printProfile(const manifest::Manifest &model,
+                         std::span<const dlc_launch_time> times, size_t runs) {
+  double total = 0;
+  size_t width = StringRef("kernel").size();
+  for (const dlc_launch_time &time : times) {
+    total += static_cast<double>(time.nanoseconds);
+    width = std::max(width, std::strlen(time.kernel));
+  }
+  outs() << "\nlaunch   time (us)   share  " << left_justify("kernel", width)
+         << "  nodes\n";
+  for (auto [id, time] : enumerate(times)) {
+    auto nanoseconds = static_cast<double>(time.nanoseconds);
+    outs() << formatv("{0,6} {1,11:f2} {2,7:p1}  ", id,
+                      nanoseconds / 1e3 / static_cast<double>(runs),
+                      total ? nanoseconds / total : 0)
+           << left_justify(time.kernel, width) << "  ";
+    interleaveComma(*model.launches()->Get(id)->nodes(), outs(),
+                    [](const auto *node) { outs() << node->str(); });
+    outs() << '\n';
+  }
+}
+
+void dlc::tool::benchLibrary(const BenchOptions &options) {
+  if (!std::isfinite(options.seconds) || options.seconds < 0)
+    refuse("--seconds must be a number from 0 up");
+  auto library = loader::Library::load(options.library);
+  auto tensors = gatherInputs(*library, options);
+  std::vector<dlc_input> inputs;
+  for (auto [info, tensor] : zip_equal(library->getInputs(), tensors)) {
+    inputs.push_back(tensor->asInput());
+    outs() << info.name << ": " << getElementTypeInfo(tensor->type).name << '[';
+    interleaveComma(tensor->shape, outs());
+    outs() << "]\n";
+  }
+
+  loader::Context context(library, options.threads);
+  std::vector<dlc_output> outputs(library->getOutputs().size());
+  auto run = [&] { context.run(inputs, outputs); };
+  double first = measure(0, run).front();
+  measure(options.seconds / 5, run);
+  if (options.profile)
+    context.startProfile();
+  std::vector<double> times = measure(options.seconds, run);
+  outs() << formatv("median {0}, min {1}, p90 {2} in {3} runs; first run {4}\n",
+                    formatTime(times[times.size() / 2]),
+                    formatTime(times.front()),
+                    formatTime(times[times.size() * 9 / 10]), times.size(),
+                    formatTime(first));
+  if (options.profile)
+    printProfile(library->getManifest(), context.stopProfile(), times.size());
+}

@@ -1,0 +1,9 @@
+dlc_tool(dlc
+  Bench.cpp
+  Compile.cpp
+  Main.cpp
+  Npy.cpp
+  Run.cpp
+  Tensor.cpp
+  TensorProto.cpp
+  LINK DLCCompiler DLCLoader DLCPackaging onnx_proto)

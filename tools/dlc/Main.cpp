@@ -1,0 +1,158 @@
+// The command line of `dlc`.
+
+#include "Commands.h"
+#include "dlc/Version.h"
+
+#include "llvm/Config/llvm-config.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/WithColor.h"
+
+using namespace llvm;
+using namespace dlc;
+using namespace dlc::tool;
+
+namespace {
+
+enum class Device { CPU };
+
+struct CommandLine {
+  cl::OptionCategory category{"dlc"};
+  cl::SubCommand &compile = cl::SubCommand::getTopLevel();
+  cl::SubCommand run{"run", "Run a library once, on tensors from files"};
+  cl::SubCommand bench{"bench", "Time a library"};
+  cl::SubCommand info{"info", "Describe a library or a model"};
+
+  cl::opt<std::string> model{cl::Positional, cl::Required, cl::desc("MODEL"),
+                             cl::cat(category)};
+  cl::opt<std::string> output{
+      "o", cl::value_desc("OUT"), cl::cat(category),
+      cl::desc("The .so, .a or .o file to write, with NAME.h beside it")};
+  cl::opt<std::string> name{
+      "name", cl::value_desc("NAME"), cl::cat(category),
+      cl::desc("The prefix of the C symbols (default: from OUT)")};
+  cl::list<std::string> dims{"dim",
+                             cl::value_desc("batch=1"),
+                             cl::desc("Fix the size of a named dimension"),
+                             cl::cat(category),
+                             cl::sub(compile),
+                             cl::sub(bench),
+                             cl::sub(info)};
+  cl::list<std::string> shapes{"shape",
+                               cl::value_desc("x=1x3x224x224"),
+                               cl::desc("Fix the shape of an input"),
+                               cl::cat(category),
+                               cl::sub(compile),
+                               cl::sub(info)};
+  cl::opt<Device> target{
+      "target", cl::desc("Where the model runs"), cl::cat(category),
+      cl::values(clEnumValN(Device::CPU, "cpu", "The processor (default)"))};
+  cl::opt<std::string> cpu{
+      "cpu", cl::value_desc("CPU"), cl::init("native"), cl::cat(category),
+      cl::desc("native (default), x86-64-v3, x86-64-v4, or LLVM's name of a "
+               "processor")};
+  cl::opt<Stage> emit{
+      "emit", cl::cat(category),
+      cl::desc("Stop early, and write text to OUT or standard output"),
+      cl::values(clEnumValN(Stage::Graph, "graph", "The optimised graph"),
+                 clEnumValN(Stage::Kernels, "kernels", "The fused kernels"),
+                 clEnumValN(Stage::Program, "program", "The host program"),
+                 clEnumValN(Stage::LLVM, "llvm", "LLVM IR"),
+                 clEnumValN(Stage::Assembly, "asm", "Assembly"))};
+
+  cl::opt<std::string> library{cl::Positional,    cl::Required, cl::desc("LIB"),
+                               cl::cat(category), cl::sub(run), cl::sub(bench)};
+  cl::list<std::string> inputs{cl::Positional,
+                               cl::desc("[NAME=FILE.npy|NAME=FILE.pb]..."),
+                               cl::cat(category), cl::sub(run), cl::sub(bench)};
+  cl::opt<int> threads{"threads",
+                       cl::desc("How many threads (default: one for each "
+                                "usable processor)"),
+                       cl::cat(category), cl::sub(run), cl::sub(bench)};
+  cl::opt<std::string> outputFolder{
+      "o", cl::value_desc("FOLDER"), cl::cat(category), cl::sub(run),
+      cl::desc("Write each output to FOLDER/NAME.npy")};
+  cl::opt<double> seconds{"seconds", cl::init(1), cl::cat(category),
+                          cl::desc("How long to measure (default: 1)"),
+                          cl::sub(bench)};
+  cl::opt<bool> profile{"profile", cl::desc("Show each kernel launch's time"),
+                        cl::cat(category), cl::sub(bench)};
+
+  cl::opt<std::string> subject{cl::Positional, cl::Required,
+                               cl::desc("LIB|MODEL"), cl::cat(category),
+                               cl::sub(info)};
+};
+
+} // namespace
+
+/// Parses "name=1x2x3". The name may itself hold an equals sign.
+static StringMap<SmallVector<int64_t>>
+parseShapes(const cl::list<std::string> &option) {
+  StringMap<SmallVector<int64_t>> shapes;
+  for (StringRef argument : option) {
+    auto [name, text] = argument.rsplit('=');
+    SmallVector<StringRef> sizes;
+    text.split(sizes, 'x');
+    SmallVector<int64_t> shape;
+    for (StringRef size : sizes)
+      if (size.getAsInteger(10, shape.emplace_back()) || shape.back() < 0)
+        refuse("--" + option.ArgStr + " '" + argument + "' must look like " +
+               option.ValueStr);
+    if (shapes.try_emplace(name, shape).first->second != shape)
+      refuse("--" + option.ArgStr + " gives '" + name + "' two values");
+  }
+  return shapes;
+}
+
+static StringMap<int64_t> parseDims(const cl::list<std::string> &option) {
+  StringMap<int64_t> dims;
+  for (const auto &[name, sizes] : parseShapes(option)) {
+    if (sizes.size() != 1)
+      refuse("--dim gives '" + name + "' a shape, and takes a single size");
+    dims[name] = sizes.front();
+  }
+  return dims;
+}
+
+static mlir::LogicalResult dispatch(const CommandLine &line) {
+  RunOptions running = {
+      line.library, {line.inputs.begin(), line.inputs.end()}, line.threads};
+  if (line.run) {
+    runLibrary(running, line.outputFolder);
+    return mlir::success();
+  }
+  if (line.bench) {
+    benchLibrary({running, parseDims(line.dims), line.seconds, line.profile});
+    return mlir::success();
+  }
+
+  CompileOptions options;
+  options.model = line.info ? line.subject.getValue() : line.model.getValue();
+  options.output = line.output;
+  options.name = line.name;
+  options.dims = parseDims(line.dims);
+  options.shapes = parseShapes(line.shapes);
+  options.cpu = line.cpu;
+  if (line.emit.getNumOccurrences())
+    options.emit = line.emit;
+  return line.info ? printInfo(options) : compileModel(std::move(options));
+}
+
+int main(int argc, char **argv) {
+  InitLLVM init(argc, argv);
+  setBugReportMsg("dlc crashed. Please report this, with the model.\n");
+  CommandLine line;
+  for (cl::SubCommand *command : cl::getRegisteredSubcommands())
+    cl::HideUnrelatedOptions(line.category, *command);
+  cl::SetVersionPrinter([](raw_ostream &os) {
+    os << "dlc " DLC_VERSION " (LLVM " LLVM_VERSION_STRING ")\n";
+  });
+  cl::ParseCommandLineOptions(argc, argv,
+                              "Compiles a neural network to a library\n");
+  try {
+    return failed(dispatch(line)) ? 1 : 0;
+  } catch (const std::exception &error) {
+    WithColor::error(errs(), "dlc") << error.what() << '\n';
+    return 1;
+  }
+}
