@@ -1,0 +1,28 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE
+  COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind REQUIRED CONFIG)
+
+nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS Bindings.cpp)
+target_link_libraries(_native PRIVATE DLCLoader)
+target_compile_options(_native PRIVATE -Wall -Wextra)
+
+if(SKBUILD)
+  set_target_properties(dlc PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS _native DESTINATION dlc COMPONENT python)
+  install(TARGETS dlc DESTINATION dlc/bin COMPONENT python)
+  return()
+endif()
+
+# With links to its other files, this folder of the build tree holds the whole
+# package.
+set(package "${CMAKE_CURRENT_BINARY_DIR}/dlc")
+set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${package}")
+file(MAKE_DIRECTORY "${package}")
+file(CREATE_LINK "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" "${package}/bin" SYMBOLIC)
+file(GLOB sources CONFIGURE_DEPENDS dlc/*.py dlc/*.pyi dlc/py.typed)
+foreach(source IN LISTS sources)
+  cmake_path(GET source FILENAME name)
+  file(CREATE_LINK "${source}" "${package}/${name}" SYMBOLIC)
+endforeach()

@@ -1,0 +1,59 @@
+"""Compiles neural networks to self-contained libraries, and runs them."""
+
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from ._arrays import TensorInfo
+from ._compiler import run_compiler
+from ._errors import CompileError, Error, LoadError, RunError
+from ._native import Model
+
+__all__ = [
+    "CompileError",
+    "Error",
+    "LoadError",
+    "Model",
+    "RunError",
+    "TensorInfo",
+    "compile",
+    "load",
+]
+
+
+def compile(
+    model: str | os.PathLike[str],
+    output: str | os.PathLike[str] | None = None,
+    *,
+    name: str | None = None,
+    dims: Mapping[str, int] | None = None,
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    target: str = "cpu",
+    cpu: str = "native",
+    threads: int | None = None,
+) -> Model:
+    """Compiles `model` to the .so file `output`, or a temporary one, and loads it.
+
+    The options are those of the command line, and `threads` is that of `load`.
+    """
+    if output is not None and Path(output).suffix != ".so":
+        raise CompileError(f"{output}: only a .so file can be loaded")
+    options = [f"--target={target}", f"--cpu={cpu}"]
+    if name is not None:
+        options.append(f"--name={name}")
+    options += [f"--dim={key}={size}" for key, size in (dims or {}).items()]
+    options += [f"--shape={key}={'x'.join(map(str, s))}" for key, s in (shapes or {}).items()]
+    # A loaded library outlives its file.
+    with tempfile.TemporaryDirectory(prefix="dlc-") as folder:
+        library = Path(folder, "model.so") if output is None else Path(output)
+        run_compiler(Path(model), library, options)
+        return load(library, threads=threads)
+
+
+def load(path: str | os.PathLike[str], *, threads: int | None = None) -> Model:
+    """Loads a compiled .so file. By default it runs on every usable processor."""
+    try:
+        return Model(path, threads or 0)
+    except RunError as error:
+        raise LoadError(*error.args) from None

@@ -1,0 +1,47 @@
+"""What the native module leaves to Python: descriptions, errors and conversions."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._errors import RunError
+
+
+class TensorInfo(NamedTuple):
+    """An input or output of a model. A dynamic dimension is given by its name."""
+
+    name: str
+    dtype: np.dtype[Any]
+    shape: tuple[int | str, ...]
+
+
+def describe(name: bytes, dtype: str, shape: list[int | bytes]) -> TensorInfo:
+    if dtype == "bfloat16":
+        import ml_dtypes  # noqa: F401  (it teaches NumPy the type)
+    sizes = tuple(size if isinstance(size, int) else _decode(size) for size in shape)
+    return TensorInfo(_decode(name), np.dtype(dtype), sizes)
+
+
+def _decode(name: bytes) -> str:
+    return name.decode(errors="surrogateescape")
+
+
+def check_names(given: object, inputs: Sequence[TensorInfo]) -> None:
+    if not isinstance(given, Mapping):
+        raise TypeError(f"inputs must map names to arrays, not be a {type(given).__name__}")
+    names = [tensor.name for tensor in inputs]
+    for name in given:
+        if name not in names:
+            raise RunError(f"the model has no input {name!r}; its inputs are {names}")
+    for name in names:
+        if name not in given:
+            raise RunError(f"input {name!r} is missing")
+
+
+def as_dense(value: object, name: str, dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
+    """Changes the layout and byte order of `value` where needed, but never a value."""
+    array = np.asarray(value)
+    if array.dtype.name != dtype.name:
+        raise RunError(f"input {name!r} has type {array.dtype.name}, but the model needs {dtype}")
+    return np.asarray(array, dtype, order="C")

@@ -1,0 +1,58 @@
+"""Small models, and ways to run the programs under test."""
+
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import helper
+
+import dlc
+
+EXECUTABLE = Path(dlc.__file__).parent / "bin" / "dlc"
+TESTS = Path(__file__).parent
+DIGITS = TESTS.parent.parent / "examples" / "digits"
+
+# Two of everything, with the outputs out of alphabetical order.
+PAIR = """
+    (float[n, 3] a, float[n, 3] b) => (float[n, 3] sum, float[n, 3] product) {
+        sum = Add(a, b)
+        product = Mul(a, b)
+    }"""
+
+# Enough work for several threads.
+PRODUCT = "(float[m, 256] a, float[256, 256] b) => (float[m, 256] c) { c = MatMul(a, b) }"
+
+
+def write_model(path, graph):
+    """`graph` is ONNX text from the inputs on."""
+    onnx.save(onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> g {graph}'), path)
+    return path
+
+
+def write_copier(path, tensors):
+    """A model that copies inputs to outputs. Each tensor is (input, output, dtype, shape)."""
+    nodes, inputs, outputs = [], [], []
+    for source, result, dtype, shape in tensors:
+        element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        nodes.append(helper.make_node("Identity", [source], [result]))
+        inputs.append(helper.make_tensor_value_info(source, element, shape))
+        outputs.append(helper.make_tensor_value_info(result, element, shape))
+    graph = helper.make_graph(nodes, "copier", inputs, outputs)
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]), path)
+    return path
+
+
+def run(*command, status=0, **options):
+    """Returns what the command printed: its output, or its errors if it is to fail."""
+    result = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+    assert result.returncode == status, result.stderr
+    return result.stderr if status else result.stdout
+
+
+def command(*arguments, **options):
+    return run(EXECUTABLE, *arguments, **options)
+
+
+def refusal(*arguments, **options):
+    return command(*arguments, status=1, **options)
