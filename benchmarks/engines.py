@@ -1,0 +1,93 @@
+"""dlc and its peers behind one interface, and the way to compare their answers and times."""
+
+import statistics
+import sys
+import time
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+from suite import Arrays
+
+TOLERANCE = 1e-4
+ROUND_SECONDS = 0.2
+# Long enough for the last engine's threads to stop spinning.
+PAUSE_SECONDS = 0.15
+
+# Runs a model on fixed inputs. The result is the outputs, as a list or a mapping.
+Runner = Callable[[], Any]
+
+
+def onnxruntime_runner(model: Path, inputs: Arrays, threads: int) -> Runner:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return partial(session.run, None, inputs)
+
+
+def openvino_runner(model: Path, inputs: Arrays, threads: int) -> Runner:
+    # Importing OpenVINO would otherwise send usage statistics.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    import openvino
+
+    core = openvino.Core()
+    network = core.read_model(model)
+    # It is fastest with fixed shapes, so it gets them even where dlc does not.
+    network.reshape({name: list(array.shape) for name, array in inputs.items()})
+    settings = {
+        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_NUM_THREADS": threads,
+        "PERFORMANCE_HINT": "LATENCY",
+        # Pinning would outlast its turn, and slow the others.
+        "ENABLE_CPU_PINNING": False,
+    }
+    request = core.compile_model(network, "CPU", settings).create_infer_request()
+    return partial(request.infer, inputs, share_inputs=True, share_outputs=True)
+
+
+PEERS = {"onnxruntime": onnxruntime_runner, "openvino": openvino_runner}
+
+
+def relative_error(actual: Any, expected: Any) -> float:
+    """The largest relative L2 error of any output; infinite for a NaN or a wrong shape."""
+    worst = 0.0
+    for ours, theirs in zip(as_list(actual), as_list(expected), strict=True):
+        if ours.shape != theirs.shape or np.isnan(ours).any():
+            return float("inf")
+        exact = theirs.astype(np.float64)
+        # Not np.linalg.norm, whose threads would go on spinning into the race.
+        error = np.sqrt(np.square(ours - exact).sum() / np.square(exact).sum())
+        worst = float(np.maximum(worst, error))
+    return worst
+
+
+def as_list(outputs: Any) -> list[Any]:
+    return list(outputs.values() if isinstance(outputs, Mapping) else outputs)
+
+
+def race(runners: Mapping[str, Runner], rounds: int) -> dict[str, float]:
+    """Each runner's median seconds a call.
+
+    They take turns, in a rotating order, so that a machine whose speed drifts slows all alike.
+    """
+    names = list(runners)
+    times: dict[str, list[float]] = {name: [] for name in names}
+    for turn in range(rounds):
+        first = turn % len(names)
+        for name in names[first:] + names[:first]:
+            time.sleep(PAUSE_SECONDS)
+            times[name].append(time_round(runners[name]))
+    return {name: statistics.median(values) for name, values in times.items()}
+
+
+def time_round(run: Runner) -> float:
+    run()  # Wakes the threads and fills the caches.
+    stamps = [time.perf_counter()]
+    while stamps[-1] - stamps[0] < ROUND_SECONDS or len(stamps) < 4:
+        run()
+        stamps.append(time.perf_counter())
+    return float(np.median(np.diff(stamps)))

@@ -1,0 +1,143 @@
+"""Exports a PyTorch model to ONNX. Runs in PyTorch's own environment; see suite.py."""
+
+import argparse
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import nn
+
+
+@dataclass
+class Network:
+    module: nn.Module
+    inputs: dict[str, torch.Tensor]
+    output: str
+    dynamic_axes: dict[int, str]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("source", help="LIBRARY:NAME, such as torchvision:vgg16")
+    parser.add_argument("output", type=Path)
+    parser.add_argument("--side", type=int, default=224, help="height and width of an image")
+    arguments = parser.parse_args()
+
+    torch.manual_seed(0)
+    torch.set_grad_enabled(False)
+    library, name = arguments.source.split(":")
+    network = BUILDERS[library](name, arguments.side)
+    torch.onnx.export(
+        network.module.eval(),
+        tuple(network.inputs.values()),
+        arguments.output,
+        input_names=list(network.inputs),
+        output_names=[network.output],
+        dynamic_axes=dict.fromkeys([*network.inputs, network.output], network.dynamic_axes),
+        opset_version=17,
+        dynamo=False,
+    )
+
+
+class FirstOutput(nn.Module):  # type: ignore[misc]
+    """Gives a model of the transformers library positional inputs and one output."""
+
+    def __init__(self, model: nn.Module, inputs: list[str]) -> None:
+        super().__init__()
+        self.model = model
+        self.inputs = inputs
+
+    def forward(self, *values: torch.Tensor) -> torch.Tensor:
+        return self.model(**dict(zip(self.inputs, values, strict=True)))[0]
+
+
+def classifier(module: nn.Module, side: int) -> Network:
+    return Network(module, {"pixel_values": torch.randn(2, 3, side, side)}, "logits", {0: "batch"})
+
+
+def hub_classifier(name: str, side: int) -> Network:
+    from transformers import AutoModelForImageClassification
+
+    model = AutoModelForImageClassification.from_pretrained(name)
+    return classifier(FirstOutput(model, ["pixel_values"]), side)
+
+
+def hub_encoder(name: str, side: int) -> Network:
+    from transformers import AutoModel
+
+    # With padding in the example, tracing cannot conclude that the mask is unused.
+    mask = torch.ones(2, 16, dtype=torch.int64)
+    mask[1, 9:] = 0
+    inputs = {
+        "input_ids": torch.randint(1000, (2, 16)),
+        "attention_mask": mask,
+        "token_type_ids": torch.zeros_like(mask),
+    }
+    model = FirstOutput(AutoModel.from_pretrained(name), list(inputs))
+    return Network(model, inputs, "last_hidden_state", {0: "batch", 1: "tokens"})
+
+
+def timm_classifier(name: str, side: int) -> Network:
+    import timm
+
+    return classifier(timm.create_model(name, pretrained=True), side)
+
+
+def torchvision_classifier(name: str, side: int) -> Network:
+    import torchvision
+
+    options = {"aux_logits": False, "init_weights": False} if name in HAS_AUXILIARY_HEAD else {}
+    model = torchvision.models.get_model(name, **options)
+    randomize(model, torch.randn(4, 3, side, side))
+    return classifier(model, side)
+
+
+def perceptron(widths: str, side: int) -> Network:
+    first, *rest = map(int, widths.split("-"))
+    layers: list[nn.Module] = []
+    for fan_in, fan_out in zip([first, *rest], rest, strict=False):
+        layers += [nn.Linear(fan_in, fan_out), nn.ReLU()]
+    return Network(nn.Sequential(*layers[:-1]), {"x": torch.randn(2, first)}, "y", {0: "batch"})
+
+
+def randomize(model: nn.Module, example: torch.Tensor) -> None:
+    """Makes an untrained model numerically like a trained one.
+
+    Fresh biases and norms are all zeros and ones, which hides mistakes, and fresh
+    running statistics let activations die away or blow up with depth.
+    """
+    for module in model.modules():
+        if isinstance(module, nn.Conv2d | nn.Linear):
+            nn.init.kaiming_normal_(module.weight, nonlinearity="relu")
+        if isinstance(module, nn.BatchNorm2d | nn.LayerNorm):
+            module.weight.uniform_(0.5, 1.0)
+    for name, parameter in model.named_parameters():
+        if name.endswith("bias"):
+            parameter.normal_(0.1, 0.1)
+        elif name.endswith("layer_scale"):
+            parameter.uniform_(0.1, 0.5)
+
+    model.eval()
+    norms = [module for module in model.modules() if isinstance(module, nn.BatchNorm2d)]
+    for norm in norms:
+        norm.momentum = 1.0
+        norm.train()
+    if norms:
+        model(example)
+    # A channel that the example barely moves must not be amplified.
+    for norm in norms:
+        norm.running_var += norm.running_var.mean()
+
+
+HAS_AUXILIARY_HEAD = {"googlenet", "inception_v3"}
+
+BUILDERS = {
+    "hub-classifier": hub_classifier,
+    "hub-encoder": hub_encoder,
+    "timm": timm_classifier,
+    "torchvision": torchvision_classifier,
+    "perceptron": perceptron,
+}
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,97 @@
+"""Times large matrix products against the processor's measured multiply-add peak."""
+
+import argparse
+import ctypes
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+import dlc
+from engines import TOLERANCE, Runner, onnxruntime_runner, race, relative_error
+from suite import HERE, Arrays
+
+SHAPES = ["128x768x3072", "512x1024x1024", "1024x1024x1024", "2048x2048x2048"]
+PEAK_STEPS = 5_000_000
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--shapes", nargs="+", metavar="MxKxN", default=SHAPES)
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--cpu", default="native")
+    parser.add_argument("--rounds", type=int, default=11)
+    options = parser.parse_args()
+
+    print(f"GFLOP/s with {options.threads} thread(s) and --cpu {options.cpu}.\n")
+    print(f"{'M x K x N':<17}{'right operand':<15}{'peak':>7}{'dlc':>15}{'onnxruntime':>15}")
+    with tempfile.TemporaryDirectory() as folder:
+        peak = build_peak(Path(folder), options.cpu, options.threads)
+        for shape in options.shapes:
+            for constant in (True, False):
+                race_product(Path(folder, "matmul.onnx"), shape, constant, peak, options)
+    return 0
+
+
+def race_product(
+    path: Path, shape: str, constant: bool, peak: Runner, options: argparse.Namespace
+) -> None:
+    m, k, n = map(int, shape.split("x"))
+    inputs = write_model(path, m, k, n, constant)
+    compiled = dlc.compile(path, cpu=options.cpu, threads=options.threads)
+    engines: dict[str, Runner] = {
+        "dlc": partial(compiled.run, inputs),
+        "onnxruntime": onnxruntime_runner(path, inputs, options.threads),
+    }
+    error = relative_error(engines["dlc"](), engines["onnxruntime"]())
+    if not error <= TOLERANCE:
+        sys.exit(f"{shape}: the relative error is {error:.1e}")
+
+    # The peak takes turns with the engines, because it drifts as they do.
+    seconds = race({"peak": peak, **engines}, options.rounds)
+    best = peak() / seconds["peak"] / 1e9
+    rates = [2 * m * k * n / seconds[name] / 1e9 for name in engines]
+    cells = "".join(f"{rate:>9.1f} {rate / best:>5.0%}" for rate in rates)
+    print(f"{shape:<17}{'constant' if constant else 'input':<15}{best:>7.1f}{cells}", flush=True)
+
+
+def write_model(path: Path, m: int, k: int, n: int, constant: bool) -> Arrays:
+    """Returns inputs for the model."""
+    random = np.random.default_rng(0)
+    inputs: Arrays = {
+        "a": random.standard_normal((m, k), np.float32),
+        "b": random.standard_normal((k, n), np.float32),
+    }
+    weights = [numpy_helper.from_array(inputs.pop("b"), "b")] if constant else []
+    float32 = onnx.TensorProto.FLOAT
+    graph = helper.make_graph(
+        [helper.make_node("MatMul", ["a", "b"], ["c"])],
+        "matmul",
+        [helper.make_tensor_value_info(name, float32, x.shape) for name, x in inputs.items()],
+        [helper.make_tensor_value_info("c", float32, (m, n))],
+        weights,
+    )
+    opsets = [helper.make_opsetid("", 17)]
+    onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=8), path)
+    return inputs
+
+
+def build_peak(folder: Path, cpu: str, threads: int) -> Runner:
+    """The runner returns how many operations it did."""
+    library = folder / "peak.so"
+    flags = ["-O2", f"-march={cpu}", "-shared", "-fPIC"]
+    subprocess.check_call(["clang-22", *flags, HERE / "peak.c", "-o", library])
+    multiply_add = ctypes.CDLL(str(library)).multiply_add
+    multiply_add.argtypes, multiply_add.restype = [ctypes.c_long], ctypes.c_double
+    pool = ThreadPoolExecutor(threads)
+    return lambda: sum(pool.map(multiply_add, [PEAK_STEPS] * threads))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

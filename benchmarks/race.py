@@ -1,0 +1,79 @@
+"""Races dlc against its peers on whole models, after checking every engine's answers."""
+
+import argparse
+import statistics
+import sys
+import time
+from functools import partial
+
+import dlc
+from engines import PEERS, TOLERANCE, onnxruntime_runner, race, relative_error
+from suite import MODELS, SUITE, Model
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(SUITE))
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--batch", type=int, default=1)
+    parser.add_argument("--tokens", type=int, default=128)
+    parser.add_argument("--cpu", default="native", help="the processor that dlc compiles for")
+    parser.add_argument("--static", action="store_true", help="give dlc the inputs' shapes")
+    parser.add_argument("--rounds", type=int, default=11)
+    options = parser.parse_args()
+
+    print(
+        f"Median milliseconds at batch {options.batch}, {options.tokens} tokens and "
+        f"{options.threads} threads; dlc has --cpu {options.cpu} and "
+        f"{'fixed' if options.static else 'dynamic'} shapes.\n"
+    )
+    print_row("model", "dlc", *options.peers, "speed-up", "error", "compile (s)")
+    speedups = [race_model(MODELS[name], options) for name in options.models]
+    measured = [speedup for speedup in speedups if speedup is not None]
+    if measured:
+        print(
+            f"\nGeometric mean over the faster peer, on {len(measured)} of {len(speedups)} "
+            f"models: {statistics.geometric_mean(measured):.2f}x"
+        )
+    return 0 if measured == speedups else 1
+
+
+def race_model(model: Model, options: argparse.Namespace) -> float | None:
+    """Prints a row. Returns dlc's speed over the faster peer's, or None after a failure."""
+    path, inputs = model.fetch(), model.inputs(options.batch, options.tokens)
+    shapes = {name: array.shape for name, array in inputs.items()} if options.static else None
+    start = time.perf_counter()
+    try:
+        compiled = dlc.compile(path, shapes=shapes, cpu=options.cpu, threads=options.threads)
+    except dlc.Error as error:
+        print_row(model.name, str(error))
+        return None
+    compile_seconds = time.perf_counter() - start
+
+    expected = onnxruntime_runner(path, inputs, options.threads)()
+    runners = {peer: PEERS[peer](path, inputs, options.threads) for peer in options.peers}
+    runners = {"dlc": partial(compiled.run, inputs), **runners}
+    errors = {name: relative_error(run(), expected) for name, run in runners.items()}
+    if wrong := {name: error for name, error in errors.items() if not error <= TOLERANCE}:
+        print_row(model.name, f"answers differ from ONNX Runtime's: {wrong}")
+        return None
+
+    seconds = race(runners, options.rounds)
+    speedup = min(seconds[peer] for peer in options.peers) / seconds["dlc"]
+    print_row(
+        model.name,
+        *(f"{value * 1e3:#.4g}" for value in seconds.values()),
+        f"{speedup:.2f}x",
+        f"{errors['dlc']:.1e}",
+        f"{compile_seconds:.1f}",
+    )
+    return speedup
+
+
+def print_row(first: str, *cells: str) -> None:
+    print(f"{first:<19}" + "".join(f"{cell:>13}" for cell in cells), flush=True)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
