@@ -35,7 +35,7 @@ add_custom_command(OUTPUT Runtime.bc
 add_custom_target(dlc-runtime-bitcode DEPENDS Runtime.bc)
 
 list(TRANSFORM sources REPLACE "(.+)" "lib/\\1.cpp")
-add_library(DLCRuntime STATIC EXCLUDE_FROM_ALL ${sources})
+add_library(DLCRuntime STATIC ${sources})
 target_compile_options(DLCRuntime PRIVATE ${flags})
 target_include_directories(DLCRuntime INTERFACE lib)
 add_dependencies(DLCRuntime dlc-manifest-header)

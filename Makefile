@@ -1,0 +1,53 @@
+# A thin cover over scripts/bootstrap and the CMake preset.
+
+BIN := .venv/bin
+BUILD := $(BIN)/cmake --build --preset default
+SOURCES = $(shell git ls-files -co --exclude-standard '*.c' '*.cpp' '*.h')
+export PYTHONPATH := $(CURDIR)/build/python
+
+.PHONY: build demo test lint format test-models bench bench-matmul configure product
+
+build: configure
+	$(BUILD)
+
+demo: product
+	mkdir -p build/demo
+	build/bin/dlc examples/digits/digits.onnx -o build/demo/digits.o
+	clang-22 -Ibuild/demo examples/digits/classify.c build/demo/digits.o -lm -o build/demo/classify
+	build/demo/classify examples/digits/sample.pgm
+
+test: lint
+	$(BUILD) --target check-lit
+	$(BIN)/ctest --test-dir build --parallel --output-on-failure --no-tests=error
+	$(BIN)/pytest -q
+
+lint: build
+	@clang-format-22 --dry-run --Werror $(wildcard $(SOURCES))
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	$(BIN)/python scripts/tidy.py build
+
+format:
+	@scripts/bootstrap
+	@clang-format-22 -i $(wildcard $(SOURCES))
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+# These three pass ARGS on, as in: make bench ARGS="--models resnet50 --threads 1"
+test-models: product
+	$(BIN)/pytest benchmarks/test_models.py $(ARGS)
+
+bench: product
+	@scripts/bootstrap benchmarks/requirements.txt
+	$(BIN)/python benchmarks/race.py $(ARGS)
+
+bench-matmul: product
+	$(BIN)/python benchmarks/matmul.py $(ARGS)
+
+product: configure
+	$(BUILD) --target dlc _native
+
+configure:
+	@scripts/bootstrap
+	@test -f build/build.ninja || $(BIN)/cmake --preset default
