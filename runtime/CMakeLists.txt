@@ -13,7 +13,7 @@ add_custom_command(OUTPUT "${generated}/Manifest_generated.h"
 add_custom_target(dlc-manifest-header DEPENDS "${generated}/Manifest_generated.h")
 add_dependencies(dlc-generated-headers dlc-manifest-header)
 
-set(sources API Buffer CpuCount CpuFeatures ProgramABI ThreadPool)
+set(sources API Buffer CpuCount CpuFeatures NarrowFloats ProgramABI ThreadPool)
 set(flags -fno-exceptions -fno-rtti -fno-threadsafe-statics -Wall -Wextra
           -Wno-missing-field-initializers)
 

@@ -39,6 +39,10 @@ public:
         header.e_shstrndx >= header.e_shnum)
       return {};
     auto sections = read<Elf64_Shdr>(header.e_shoff, header.e_shnum);
+    // dlopen would map a missing part, and reading that is a fatal signal.
+    for (const Elf64_Shdr &section : sections)
+      if (section.sh_type != SHT_NOBITS)
+        checkRange(section.sh_offset, section.sh_size);
     const Elf64_Shdr &table = sections[header.e_shstrndx];
     auto names = read<char>(table.sh_offset, table.sh_size);
     names.push_back(0);
@@ -50,10 +54,14 @@ public:
   }
 
 private:
+  void checkRange(uint64_t offset, uint64_t bytes) const {
+    if (offset > size || bytes > size - offset)
+      refuse("the file is truncated");
+  }
+
   template <typename T>
   std::vector<T> read(uint64_t offset, uint64_t count) {
-    if (offset > size || count > (size - offset) / sizeof(T))
-      refuse("the file is truncated");
+    checkRange(offset, count * sizeof(T));
     std::vector<T> items(count);
     stream.seekg(static_cast<std::streamoff>(offset));
     if (!stream.read(reinterpret_cast<char *>(items.data()),

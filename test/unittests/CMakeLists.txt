@@ -16,6 +16,7 @@ endfunction()
 dlc_unittest(RuntimeTests
   Runtime/BufferTest.cpp
   Runtime/CpuCountTest.cpp
+  Runtime/NarrowFloatsTest.cpp
   Runtime/ThreadPoolTest.cpp
   LINK DLCRuntime)
 

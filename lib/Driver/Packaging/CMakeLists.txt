@@ -7,7 +7,7 @@ dlc_library(DLCPackaging
   Link.cpp
   Manifest.cpp
   Runtime.cpp
-  WeightsObject.cpp
+  Weights.cpp
   LINK DLCLoader lldELF lldCommon)
 add_dependencies(DLCPackaging dlc-runtime-bitcode)
 

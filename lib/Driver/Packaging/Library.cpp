@@ -41,18 +41,31 @@ static Expected<std::string> buildLibrary(Workspace &workspace,
   });
   if (!code)
     return code.takeError();
+  // lld builds its output in memory, so a shared library, the usual output,
+  // gets its weights after linking.
+  bool isShared = extension == ".so";
   auto weights = workspace.write("weights.o", [&](raw_ostream &os) {
-    writeWeightsObject(program.weights, getWeightsSymbol(name), os);
+    writeWeightsObject(isShared ? ArrayRef<WeightChunk>()
+                                : ArrayRef(program.weights),
+                       getWeightsSymbol(name), os);
     return Error::success();
   });
   if (!weights)
     return weights.takeError();
+  if (!isShared)
+    return extension == ".a" ? linkArchive(workspace, {*code, *weights})
+                             : linkObject(workspace, {*code, *weights});
 
-  if (extension == ".so")
-    return linkSharedLibrary(workspace, {*code, *weights}, *libcFunctions);
-  if (extension == ".a")
-    return linkArchive(workspace, {*code, *weights});
-  return linkObject(workspace, {*code, *weights});
+  auto linked = linkSharedLibrary(workspace, {*code, *weights}, *libcFunctions);
+  if (!linked)
+    return linked.takeError();
+  auto bytes = MemoryBuffer::getFile(*linked);
+  if (!bytes)
+    return errorCodeToError(bytes.getError());
+  return workspace.write("whole.so", [&](raw_ostream &os) {
+    writeWithWeights((*bytes)->getBuffer(), program.weights, os);
+    return Error::success();
+  });
 }
 
 static std::string getHeaderPath(StringRef name, StringRef outputPath) {

@@ -82,7 +82,8 @@ dlc::packaging::linkSharedLibrary(Workspace &workspace,
   }
   return runLinker(workspace.add("library.so"),
                    {"--shared", "--no-undefined", "-Bsymbolic", "-znow",
-                    "--eh-frame-hdr", "--hash-style=gnu"},
+                    "--eh-frame-hdr", "--hash-style=gnu",
+                    "-zlrodata-after-bss"},
                    inputs);
 }
 

@@ -34,6 +34,12 @@ addRuntime(llvm::Module &code, llvm::ArrayRef<uint8_t> manifest,
 void writeWeightsObject(llvm::ArrayRef<WeightChunk> weights,
                         llvm::StringRef symbol, llvm::raw_ostream &os);
 
+/// Writes `library` with `weights` added. It must have been linked with an
+/// object for no weights, whose section then became its last segment.
+void writeWithWeights(llvm::StringRef library,
+                      llvm::ArrayRef<WeightChunk> weights,
+                      llvm::raw_ostream &os);
+
 /// A temporary folder, removed with the files in it.
 class Workspace {
 public:

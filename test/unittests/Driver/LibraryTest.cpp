@@ -18,7 +18,8 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-/// y[i] = x[i] + a weight. The kernel has the name of a function of libc's.
+/// y[i] = x[i] + a weight. The kernel has the name of a function of libc's, and
+/// its conversions become calls of the runtime's.
 static constexpr char addWeight[] = R"(
   @dlc_weights = external constant [0 x i8]
   @message = private constant [9 x i8] c"too long\00"
@@ -41,7 +42,9 @@ static constexpr char addWeight[] = R"(
     %from = getelementptr float, ptr %x, i64 %i
     %to = getelementptr float, ptr %y, i64 %i
     %value = load float, ptr %from
-    %sum = fadd float %value, %weight
+    %narrow = fptrunc float %value to half
+    %wide = fpext half %narrow to float
+    %sum = fadd float %wide, %weight
     store float %sum, ptr %to
     %next = add i64 %i, 1
     %more = icmp slt i64 %next, %end
@@ -198,6 +201,7 @@ TEST_F(LibraryTest, RefusesNewerAndDamagedLibraries) {
   };
   refuses("", "not a .so or .o file compiled by dlc");
   refuses(whole.substr(0, whole.size() / 2), "truncated");
+  refuses(whole.substr(0, whole.size() - 1), "truncated");
 
   std::string changed = whole;
   char *start = &changed[changed.find(manifest::ManifestIdentifier()) - 4];

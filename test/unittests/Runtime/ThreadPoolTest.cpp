@@ -4,8 +4,10 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <ctime>
 #include <mutex>
+#include <optional>
 #include <random>
 #include <set>
 #include <thread>

@@ -1,5 +1,5 @@
-// Streams the weights into an ELF object. LLVM's own writer would hold a copy
-// of them all in memory.
+// Streams the weights into ELF files. LLVM's own writers would hold a copy of
+// them all in memory.
 
 #include "Packaging.h"
 
@@ -19,12 +19,24 @@ static void writeBytes(raw_ostream &os, const T &value) {
   os.write(reinterpret_cast<const char *>(&value), sizeof(value));
 }
 
+static uint64_t countBytes(ArrayRef<dlc::WeightChunk> weights) {
+  if (weights.empty())
+    return spareBytes;
+  return weights.back().offset + weights.back().bytes.size() + spareBytes;
+}
+
+static void writeChunks(ArrayRef<dlc::WeightChunk> weights, uint64_t start,
+                        raw_ostream &os) {
+  for (const dlc::WeightChunk &chunk : weights) {
+    assert(start + chunk.offset >= os.tell() && "weights overlap");
+    os.write_zeros(start + chunk.offset - os.tell());
+    os.write(chunk.bytes.data(), chunk.bytes.size());
+  }
+  os.write_zeros(start + countBytes(weights) - os.tell());
+}
+
 void dlc::packaging::writeWeightsObject(ArrayRef<WeightChunk> weights,
                                         StringRef symbol, raw_ostream &os) {
-  uint64_t size = spareBytes;
-  if (!weights.empty())
-    size += weights.back().offset + weights.back().bytes.size();
-
   std::string strings(1, '\0');
   auto addString = [&](StringRef text) {
     auto offset = static_cast<Elf64_Word>(strings.size());
@@ -38,14 +50,13 @@ void dlc::packaging::writeWeightsObject(ArrayRef<WeightChunk> weights,
                          {.st_name = addString(symbol),
                           .st_info = STB_GLOBAL << 4 | STT_OBJECT,
                           .st_other = STV_HIDDEN,
-                          .st_shndx = Weights,
-                          .st_size = size}};
+                          .st_shndx = Weights}};
   Elf64_Shdr sections[SectionCount] = {};
   // Linkers put large sections where they do not push code and data apart.
   sections[Weights] = {.sh_name = addString(".lrodata"),
                        .sh_type = SHT_PROGBITS,
                        .sh_flags = SHF_ALLOC | SHF_X86_64_LARGE,
-                       .sh_size = size,
+                       .sh_size = countBytes(weights),
                        .sh_addralign = pageBytes};
   sections[Symbols] = {.sh_name = addString(".symtab"),
                        .sh_type = SHT_SYMTAB,
@@ -79,10 +90,31 @@ void dlc::packaging::writeWeightsObject(ArrayRef<WeightChunk> weights,
   writeBytes(os, sections);
   writeBytes(os, symbols);
   os << strings;
-  for (const WeightChunk &chunk : weights) {
-    assert(start + chunk.offset >= os.tell() && "weights overlap");
-    os.write_zeros(start + chunk.offset - os.tell());
-    os.write(chunk.bytes.data(), chunk.bytes.size());
-  }
-  os.write_zeros(start + size - os.tell());
+  writeChunks(weights, start, os);
+}
+
+void dlc::packaging::writeWithWeights(StringRef library,
+                                      ArrayRef<WeightChunk> weights,
+                                      raw_ostream &os) {
+  std::vector<char> bytes(library.begin(), library.end());
+  auto *header = reinterpret_cast<Elf64_Ehdr *>(bytes.data());
+  MutableArrayRef segments(
+      reinterpret_cast<Elf64_Phdr *>(&bytes[header->e_phoff]), header->e_phnum);
+  MutableArrayRef sections(
+      reinterpret_cast<Elf64_Shdr *>(&bytes[header->e_shoff]), header->e_shnum);
+  Elf64_Phdr &segment = *find_if(reverse(segments), [](Elf64_Phdr &segment) {
+    return segment.p_type == PT_LOAD;
+  });
+  Elf64_Shdr &section = *max_element(sections, [](auto &left, auto &right) {
+    return left.sh_addr < right.sh_addr;
+  });
+  assert(section.sh_flags & SHF_X86_64_LARGE &&
+         section.sh_addr == segment.p_vaddr && "the weights must come last");
+
+  // Nothing follows the segment in memory, so it can grow without moving.
+  uint64_t start = alignTo(bytes.size(), pageBytes);
+  segment.p_offset = section.sh_offset = start;
+  segment.p_filesz = segment.p_memsz = section.sh_size = countBytes(weights);
+  os.write(bytes.data(), bytes.size());
+  writeChunks(weights, start, os);
 }
