@@ -117,16 +117,19 @@ def randomize(model: nn.Module, example: torch.Tensor) -> None:
         elif name.endswith("layer_scale"):
             parameter.uniform_(0.1, 0.5)
 
-    model.eval()
     norms = [module for module in model.modules() if isinstance(module, nn.BatchNorm2d)]
-    for norm in norms:
-        norm.momentum = 1.0
-        norm.train()
-    if norms:
-        model(example)
+    hooks = [norm.register_forward_pre_hook(calibrate) for norm in norms]
+    model.eval()(example)
+    for hook in hooks:
+        hook.remove()
+
+
+def calibrate(norm: nn.BatchNorm2d, inputs: tuple[torch.Tensor]) -> None:
+    variance, norm.running_mean = torch.var_mean(inputs[0], dim=(0, 2, 3))
     # A channel that the example barely moves must not be amplified.
-    for norm in norms:
-        norm.running_var += norm.running_var.mean()
+    norm.running_var = variance + variance.mean() / 4
+    # If half of every layer were cut off, rounding errors would grow with depth.
+    norm.bias += norm.weight
 
 
 HAS_AUXILIARY_HEAD = {"googlenet", "inception_v3"}
