@@ -3,6 +3,7 @@
 #include "digits.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 enum { SIDE = 8, CLASSES = 10, INK = 16 };
 
@@ -14,13 +15,12 @@ static int read_image(const char *path, float *pixels) {
   int header = 0;
   int ok = fscanf(file, "P2 8 8 16%n", &header) == 0 && header > 0;
   for (int i = 0; ok && i < SIDE * SIDE; ++i) {
-    ok = fscanf(file, "%f", &pixels[i]) == 1 && pixels[i] >= 0 &&
-         pixels[i] <= INK;
-    if (ok) {
-      char shade = " .+#@"[(int)pixels[i] / 4];
-      printf("%c%c%s", shade, shade, i % SIDE == SIDE - 1 ? "\n" : "");
-      pixels[i] /= INK;
-    }
+    char digits[3] = "";
+    ok = fscanf(file, " %2[0-9]", digits) == 1;
+    long ink = strtol(digits, NULL, 10);
+    char shade = " .+#@"[(ink < INK ? ink : INK) / 4];
+    printf("%c%c%s", shade, shade, i % SIDE == SIDE - 1 ? "\n" : "");
+    pixels[i] = (float)ink / INK;
   }
   fclose(file);
   return ok;

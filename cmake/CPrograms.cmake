@@ -1,0 +1,16 @@
+# The project's C programs are built where they are run, against the models that
+# they use. Compiling them here too gives clang-tidy and editors their commands.
+
+set(folder "${PROJECT_BINARY_DIR}/model-headers")
+set(header "${PROJECT_SOURCE_DIR}/runtime/include/dlc/Runtime/API.h")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${header}")
+file(READ "${header}" api)
+foreach(name IN ITEMS digits pair)
+  string(REPLACE dlc_model_ ${name}_ text "${api}")
+  file(GENERATE OUTPUT "${folder}/${name}.h" CONTENT "${text}")
+endforeach()
+
+add_library(DLCCPrograms OBJECT
+  benchmarks/peak.c examples/digits/classify.c python/tests/c_api.c)
+target_include_directories(DLCCPrograms PRIVATE "${folder}")
+target_compile_options(DLCCPrograms PRIVATE -Wall -Wextra -march=x86-64-v3)
