@@ -1,7 +1,9 @@
 dlc_library(DLCEvaluator
   Elementwise.cpp
   Evaluator.cpp
+  Formulas.cpp
   Movement.cpp
   Reductions.cpp
+  SizeEvaluator.cpp
   Tensor.cpp
   LINK DLCGraph)

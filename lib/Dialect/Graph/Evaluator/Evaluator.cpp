@@ -23,7 +23,7 @@ resolve(Operation *op, ArrayRef<Dim> dims, const Symbols &symbols) {
   return values;
 }
 
-static ArrayRef<Dim> getSymbolicAttribute(Operation *op) {
+ArrayRef<Dim> graph::getSymbolicAttribute(Operation *op) {
   return llvm::TypeSwitch<Operation *, ArrayRef<Dim>>(op)
       .Case([](SizesOp sizes) { return sizes.getValues(); })
       .Case([](SliceOp slice) { return slice.getStarts(); })
@@ -49,16 +49,20 @@ FailureOr<Tensor> graph::evaluate(Operation *op,
     return Tensor::view(constant);
   if (!isa<GraphDialect>(op->getDialect()) || op->getNumResults() != 1)
     return op->emitOpError("has no value to evaluate");
+  return evaluateAs(getElementType(op->getResult(0)), op, operands, symbols);
+}
 
-  TensorType type = getTensorType(op->getResult(0));
-  auto shape = resolve(op, type.getShape(), symbols);
+FailureOr<Tensor> graph::evaluateAs(Type elementType, Operation *op,
+                                    ArrayRef<const Tensor *> operands,
+                                    const Symbols &symbols) {
+  auto shape = resolve(op, getShape(op->getResult(0)), symbols);
   auto dims = resolve(op, getSymbolicAttribute(op), symbols);
   if (failed(shape) || failed(dims))
     return failure();
   if (llvm::any_of(*shape, [](int64_t size) { return size < 0; }))
     return op->emitOpError("has a negative size: [") << *shape << "]";
 
-  Tensor result(type.getElementType(), *shape);
+  Tensor result(elementType, *shape);
   LogicalResult computed =
       llvm::TypeSwitch<Operation *, LogicalResult>(op)
           .Case<SizesOp, IotaOp, ElementwiseOp, ReshapeOp, BroadcastOp,

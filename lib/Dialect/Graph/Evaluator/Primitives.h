@@ -9,6 +9,20 @@
 
 namespace dlc::graph {
 
+/// As `evaluate`, but movement works on elements of any type, whatever the
+/// operation says.
+FailureOr<Tensor> evaluateAs(Type elementType, Operation *op,
+                             ArrayRef<const Tensor *> operands,
+                             const llvm::StringMap<int64_t> &symbols);
+
+/// The values, starts or amounts of padding, for a primitive that has them.
+ArrayRef<Dim> getSymbolicAttribute(Operation *op);
+
+inline Fn getFn(Combiner combiner) {
+  constexpr std::array fns{Fn::Add, Fn::Mul, Fn::Max, Fn::Min};
+  return fns[llvm::to_underlying(combiner)];
+}
+
 struct Evaluation {
   ArrayRef<const Tensor *> operands;
   Tensor &result;

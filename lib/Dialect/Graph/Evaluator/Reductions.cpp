@@ -13,9 +13,7 @@ template <typename T>
 class Totals {
 public:
   Totals(Combiner combiner, Tensor &result)
-      : result(result.getMutableElements<T>()) {
-    constexpr std::array fns{Fn::Add, Fn::Mul, Fn::Max, Fn::Min};
-    fn = fns[llvm::to_underlying(combiner)];
+      : fn(getFn(combiner)), result(result.getMutableElements<T>()) {
     Attribute identity = getIdentityAttr(combiner, result.getElementType());
     if constexpr (std::is_integral_v<T>)
       totals.assign(

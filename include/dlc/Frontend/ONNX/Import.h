@@ -1,0 +1,33 @@
+// Reads an ONNX model into the graph dialect.
+
+#ifndef DLC_FRONTEND_ONNX_IMPORT_H
+#define DLC_FRONTEND_ONNX_IMPORT_H
+
+#include "dlc/Support/LLVM.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OwningOpRef.h"
+#include "llvm/ADT/StringMap.h"
+
+namespace dlc {
+
+struct ImportOptions {
+  /// Sizes for named dimensions.
+  llvm::StringMap<int64_t> dims;
+  /// Shapes for inputs. They also fix the named dimensions that they cover.
+  llvm::StringMap<llvm::SmallVector<int64_t>> shapes;
+};
+
+/// A module with the model as `@main`, or null after reporting an error. A file
+/// that ends in `.onnxtxt` is ONNX text.
+///
+/// The location of an operation, or of an error in a node, is a NameLoc with
+/// the node's name around the file's. Constants carry their initializer's name.
+mlir::OwningOpRef<mlir::ModuleOp>
+importONNX(StringRef path, const ImportOptions &options, MLIRContext &context);
+
+/// The operators that have an import rule, in order.
+SmallVector<StringRef> getONNXOperators();
+
+} // namespace dlc
+
+#endif // DLC_FRONTEND_ONNX_IMPORT_H

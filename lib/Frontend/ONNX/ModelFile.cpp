@@ -1,0 +1,77 @@
+// Reads a model's file, binary or text.
+
+#include "ModelFile.h"
+#include "Refusal.h"
+#include "onnx/defs/parser.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+using namespace dlc;
+using namespace dlc::onnx_import;
+
+static onnx::ModelProto parseText(StringRef text) {
+  text.consume_front("\xEF\xBB\xBF");
+  if (text.contains('\0'))
+    refuse("not ONNX text: the file is binary, or not in UTF-8");
+  onnx::ModelProto model;
+  onnx::Common::Status status =
+      onnx::OnnxParser::Parse(model, text.str().c_str());
+  if (status.IsOK())
+    return model;
+  SmallVector<StringRef> lines;
+  llvm::SplitString(status.ErrorMessage(), lines, "\r\n");
+  refuse("not valid ONNX text: " + llvm::join(lines, " "));
+}
+
+/// What a file that is not a model seems to be.
+static StringRef guessFormat(StringRef bytes) {
+  if (bytes.starts_with("PK\3\4"))
+    return "a zip archive, such as a PyTorch checkpoint";
+  if (bytes.starts_with("\x1F\x8B"))
+    return "compressed with gzip";
+  if (bytes.starts_with("\x89HDF"))
+    return "an HDF5 file";
+  if (bytes.starts_with("GGUF"))
+    return "a GGUF file";
+  if (bytes.substr(4).starts_with("TFL3"))
+    return "a TensorFlow Lite model";
+  if (bytes.substr(4).starts_with("ORTM"))
+    return "in ONNX Runtime's own format";
+  if (bytes.substr(8).starts_with("{\""))
+    return "a safetensors file, which holds only weights";
+  if (llvm::all_of(bytes.take_front(64),
+                   [](char c) { return llvm::isPrint(c) || llvm::isSpace(c); }))
+    return "text (ONNX text needs the extension .onnxtxt)";
+  return "truncated, damaged or in another format";
+}
+
+static onnx::ModelProto parseBinary(StringRef bytes) {
+  if (!llvm::isInt<32>(std::ssize(bytes)))
+    refuse("an ONNX file cannot exceed 2 GiB; save the weights as external "
+           "data");
+  onnx::ModelProto model;
+  if (!model.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) ||
+      !model.has_graph())
+    refuse("not an ONNX model: the file is " + guessFormat(bytes));
+  return model;
+}
+
+onnx::ModelProto onnx_import::readModel(StringRef path) {
+  auto file = llvm::MemoryBuffer::getFile(path, /*IsText=*/false,
+                                          /*RequiresNullTerminator=*/false);
+  if (!file)
+    refuse("cannot read the file: " + file.getError().message());
+  StringRef bytes = (*file)->getBuffer();
+  if (bytes.empty())
+    refuse("the file is empty");
+  if (bytes.starts_with("version https://git-lfs"))
+    refuse("the file is a Git LFS pointer; fetch the model with 'git lfs "
+           "pull'");
+
+  onnx::ModelProto model = path.ends_with_insensitive(".onnxtxt")
+                               ? parseText(bytes)
+                               : parseBinary(bytes);
+  if (model.opset_import().empty())
+    refuse("the model imports no opset; the file may be truncated");
+  return model;
+}

@@ -1,0 +1,211 @@
+// Import rules for arithmetic, comparisons, logic and casts.
+
+#include "Rules.h"
+
+#include <numbers>
+
+using namespace dlc;
+using namespace dlc::graph;
+using namespace dlc::onnx_import;
+
+template <Fn fn>
+static Value importAs(GraphBuilder &b, Node &node) {
+  return b.apply(fn, node.getInputs());
+}
+
+template <Fn fn>
+static Value importSwapped(GraphBuilder &b, Node &node) {
+  return b.apply(fn, {node.getInput(1), node.getInput(0)});
+}
+
+template <Fn fn>
+static Value importVariadic(GraphBuilder &b, Node &node) {
+  Value result = node.getInput();
+  for (Value input : node.getInputs().drop_front())
+    result = b.apply(fn, {result, input});
+  return result;
+}
+
+static Value importMean(GraphBuilder &b, Node &node) {
+  return b.apply(Fn::Div, importVariadic<Fn::Add>(b, node),
+                 static_cast<double>(node.getInputs().size()));
+}
+
+static Value importReciprocal(GraphBuilder &b, Node &node) {
+  Value x = node.getInput();
+  return b.apply(Fn::Div, {scalarLike(b, x, 1), x});
+}
+
+static Value importSign(GraphBuilder &b, Node &node) {
+  Value x = node.getInput();
+  Value rest =
+      b.apply(Fn::Select, {b.apply(Fn::Lt, x, 0), scalarLike(b, x, -1), x});
+  return b.apply(Fn::Select, {b.apply(Fn::Lt, {scalarLike(b, x, 0), x}),
+                              scalarLike(b, x, 1), rest});
+}
+
+static Value importMod(GraphBuilder &b, Node &node) {
+  Value y = node.getInput(1);
+  Value rest = b.apply(Fn::Rem, node.getInputs());
+  if (node.getFlag("fmod") || getElementType(y).isUnsignedInteger())
+    return rest;
+  // Give the result the divisor's sign.
+  Value differs =
+      b.apply(Fn::Xor, {b.apply(Fn::Lt, rest, 0), b.apply(Fn::Lt, y, 0)});
+  Value wraps =
+      b.apply(Fn::And, {differs, logicalNot(b, b.apply(Fn::Eq, rest, 0))});
+  return b.apply(Fn::Select, {wraps, b.apply(Fn::Add, {rest, y}), rest});
+}
+
+static Value importPow(GraphBuilder &b, Node &node) {
+  Type type = getElementType(node.getInput(0));
+  Type exponentType = getElementType(node.getInput(1));
+  Type common = type.isFloat() && !exponentType.isF64() ? type : b.getF64Type();
+  Value power = b.apply(Fn::Pow, {b.convert(node.getInput(0), common),
+                                  b.convert(node.getInput(1), common)});
+  if (type.isInteger() && exponentType.isInteger())
+    power = b.apply(Fn::Round, power);
+  return b.convert(power, type);
+}
+
+static Value importTan(GraphBuilder &b, Node &node) {
+  Value x = node.getInput();
+  return b.apply(Fn::Div, {b.apply(Fn::Sin, x), b.apply(Fn::Cos, x)});
+}
+
+/// `combine(fn(x), fn(-x)) / 2`.
+static Value symmetrize(GraphBuilder &b, Fn combine, Fn fn, Value x) {
+  Value both =
+      b.apply(combine, {b.apply(fn, x), b.apply(fn, b.apply(Fn::Neg, x))});
+  return b.apply(Fn::Mul, both, 0.5);
+}
+
+// These two halve their argument, since exp(x) overflows before they do.
+static Value importSinh(GraphBuilder &b, Node &node) {
+  Value half = b.apply(Fn::Mul, node.getInput(), 0.5);
+  Value sinh = symmetrize(b, Fn::Sub, Fn::Expm1, half);
+  Value cosh = symmetrize(b, Fn::Add, Fn::Exp, half);
+  return b.apply(Fn::Mul, b.apply(Fn::Mul, {sinh, cosh}), 2);
+}
+
+static Value importCosh(GraphBuilder &b, Node &node) {
+  Value half = b.apply(Fn::Mul, node.getInput(), 0.5);
+  Value sinh = symmetrize(b, Fn::Sub, Fn::Expm1, half);
+  return b.apply(Fn::Add, b.apply(Fn::Mul, b.apply(Fn::Mul, {sinh, sinh}), 2),
+                 1);
+}
+
+static Value importAtanh(GraphBuilder &b, Node &node) {
+  return symmetrize(b, Fn::Sub, Fn::Log1p, node.getInput());
+}
+
+/// `log1p(y)`, or where `x` is so large that `y` may have overflowed, the limit
+/// that asinh and acosh share.
+static Value log1pOrLimit(GraphBuilder &b, Value x, Value y) {
+  Value limit = b.apply(Fn::Add, b.apply(Fn::Log, x), std::numbers::ln2);
+  return b.apply(Fn::Select,
+                 {b.apply(Fn::Lt, x, 1e9), b.apply(Fn::Log1p, y), limit});
+}
+
+static Value importAsinh(GraphBuilder &b, Node &node) {
+  Value x = b.apply(Fn::Abs, node.getInput());
+  Value square = b.apply(Fn::Mul, {x, x});
+  Value root = b.apply(Fn::Sqrt, b.apply(Fn::Add, square, 1));
+  Value excess = b.apply(Fn::Div, {square, b.apply(Fn::Add, root, 1)});
+  Value magnitude = log1pOrLimit(b, x, b.apply(Fn::Add, {x, excess}));
+  return b.apply(Fn::Mul, {magnitude, importSign(b, node)});
+}
+
+static Value importAcosh(GraphBuilder &b, Node &node) {
+  Value x = node.getInput();
+  Value below = b.apply(Fn::Sub, x, 1);
+  Value root = b.apply(Fn::Mul, {b.apply(Fn::Sqrt, below),
+                                 b.apply(Fn::Sqrt, b.apply(Fn::Add, x, 1))});
+  return log1pOrLimit(b, x, b.apply(Fn::Add, {below, root}));
+}
+
+static Value importNot(GraphBuilder &b, Node &node) {
+  return logicalNot(b, node.getInput());
+}
+
+static Value importBitwiseNot(GraphBuilder &b, Node &node) {
+  return b.apply(Fn::Xor, node.getInput(), -1);
+}
+
+static Value importIsNaN(GraphBuilder &b, Node &node) {
+  Value x = node.getInput();
+  return logicalNot(b, b.apply(Fn::Eq, {x, x}));
+}
+
+static Value importIsInf(GraphBuilder &b, Node &node) {
+  // Nothing equals NaN.
+  auto matches = [&](StringRef flag, double infinity) {
+    return b.apply(Fn::Eq, node.getInput(),
+                   node.getFlag(flag) ? infinity : NAN);
+  };
+  return b.apply(Fn::Or, {matches("detect_positive", HUGE_VAL),
+                          matches("detect_negative", -HUGE_VAL)});
+}
+
+static Value importCast(GraphBuilder &b, Node &node) {
+  return b.convert(node.getInput(), node.getElementType("to"));
+}
+
+static Value importCastLike(GraphBuilder &b, Node &node) {
+  return b.convert(node.getInput(), getElementType(node.getInput(1)));
+}
+
+ArrayRef<Rule> onnx_import::getArithmeticRules() {
+  static constexpr Rule rules[] = {
+      {"Abs", importAs<Fn::Abs>},
+      {"Acosh", importAcosh},
+      {"Add", importAs<Fn::Add>},
+      {"And", importAs<Fn::And>},
+      {"Asinh", importAsinh},
+      {"Atanh", importAtanh},
+      {"BitwiseAnd", importAs<Fn::And>},
+      {"BitwiseNot", importBitwiseNot},
+      {"BitwiseOr", importAs<Fn::Or>},
+      {"BitwiseXor", importAs<Fn::Xor>},
+      {"Cast", importCast},
+      {"CastLike", importCastLike},
+      {"Ceil", importAs<Fn::Ceil>},
+      {"Cos", importAs<Fn::Cos>},
+      {"Cosh", importCosh},
+      {"Div", importAs<Fn::Div>},
+      {"Equal", importAs<Fn::Eq>},
+      {"Erf", importAs<Fn::Erf>},
+      {"Exp", importAs<Fn::Exp>},
+      {"Floor", importAs<Fn::Floor>},
+      {"Greater", importSwapped<Fn::Lt>},
+      {"GreaterOrEqual", importSwapped<Fn::Le>},
+      {"IsInf", importIsInf},
+      {"IsNaN", importIsNaN},
+      {"Less", importAs<Fn::Lt>},
+      {"LessOrEqual", importAs<Fn::Le>},
+      {"Log", importAs<Fn::Log>},
+      {"Max", importVariadic<Fn::Max>},
+      {"Mean", importMean},
+      {"Min", importVariadic<Fn::Min>},
+      {"Mod", importMod},
+      {"Mul", importAs<Fn::Mul>},
+      {"Neg", importAs<Fn::Neg>},
+      {"Not", importNot},
+      {"Or", importAs<Fn::Or>},
+      {"Pow", importPow},
+      {"Reciprocal", importReciprocal},
+      {"Round", importAs<Fn::Round>},
+      {"Sigmoid", importAs<Fn::Sigmoid>},
+      {"Sign", importSign},
+      {"Sin", importAs<Fn::Sin>},
+      {"Sinh", importSinh},
+      {"Sqrt", importAs<Fn::Sqrt>},
+      {"Sub", importAs<Fn::Sub>},
+      {"Sum", importVariadic<Fn::Add>},
+      {"Tan", importTan},
+      {"Tanh", importAs<Fn::Tanh>},
+      {"Where", importAs<Fn::Select>},
+      {"Xor", importAs<Fn::Xor>},
+  };
+  return rules;
+}

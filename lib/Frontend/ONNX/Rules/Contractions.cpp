@@ -1,0 +1,196 @@
+// Import rules for matrix products and Einsum.
+
+#include "Rules.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace dlc;
+using namespace dlc::graph;
+using namespace dlc::onnx_import;
+
+static Value importMatMul(GraphBuilder &b, Node &node) {
+  return b.matmul(node.getInput(0), node.getInput(1));
+}
+
+static Value importGemm(GraphBuilder &b, Node &node) {
+  auto getMatrix = [&](size_t position, StringRef transposes) {
+    Value x = node.getInput(position);
+    if (getRank(x) != 2)
+      refuse("Gemm needs matrices, not " + toString(getShape(x)));
+    return node.getFlag(transposes) ? b.transpose(x, {1, 0}) : x;
+  };
+  auto scale = [&](Value x, StringRef name) {
+    double factor = node.getFloat(name);
+    if (getElementType(x).isInteger() && factor != std::trunc(factor))
+      refuse("'" + name + "' must be whole for integers");
+    return factor == 1 ? x : b.apply(Fn::Mul, x, factor);
+  };
+  Value lhs = getMatrix(0, "transA");
+  Value result = scale(b.matmul(lhs, getMatrix(1, "transB")), "alpha");
+  Value bias = node.getInput(2);
+  if (!bias || node.getFloat("beta") == 0)
+    return result;
+  return b.apply(
+      Fn::Add, {result, b.broadcastTo(scale(bias, "beta"), getShape(result))});
+}
+
+//===----------------------------------------------------------------------===//
+// Einsum
+//===----------------------------------------------------------------------===//
+
+/// A character for each axis. The axes that an ellipsis stands for have
+/// characters below any letter, and the last of them is always the same.
+using Labels = std::string;
+static constexpr int64_t maxEllipsisRank = 'A' - 1;
+
+namespace {
+struct Labelled {
+  Value value;
+  Labels labels;
+
+  Shape getSizes(StringRef wanted) const {
+    return llvm::map_to_vector<4>(wanted, [&](char label) {
+      return getShape(value)[labels.find(label)];
+    });
+  }
+};
+} // namespace
+
+static Labels parseLabels(StringRef term, int64_t ellipsisRank) {
+  auto [front, back] = term.split("...");
+  if (!llvm::all_of(front, llvm::isAlpha) || !llvm::all_of(back, llvm::isAlpha))
+    refuse("'" + term + "' is not a term of an equation");
+  Labels labels = front.str();
+  if (term.contains("..."))
+    for (int64_t i : llvm::seq(-ellipsisRank, int64_t()))
+      labels += static_cast<char>('A' + i);
+  return labels + back.str();
+}
+
+/// The labels that are, or are not, among `others`.
+static Labels filter(Labels labels, StringRef others, bool among) {
+  llvm::erase_if(labels, [&](char c) { return others.contains(c) != among; });
+  return labels;
+}
+
+static Value arrange(GraphBuilder &b, const Labelled &x, StringRef order) {
+  return b.transpose(x.value, llvm::map_to_vector(order, [&](char label) {
+                       return static_cast<int64_t>(x.labels.find(label));
+                     }));
+}
+
+/// Takes the diagonal of axes with the same label.
+static Labelled takeDiagonals(GraphBuilder &b, const Labelled &x) {
+  Labels distinct;
+  for (char label : x.labels)
+    if (!llvm::is_contained(distinct, label))
+      distinct += label;
+  if (distinct == x.labels)
+    return x;
+  Value value = b.conform(x.value, x.getSizes(x.labels),
+                          "axes with the same label have different sizes");
+  Shape shape = x.getSizes(distinct);
+  auto indices = llvm::map_to_vector(x.labels, [&](char label) {
+    return iotaAlong(b, shape, static_cast<int64_t>(distinct.find(label)));
+  });
+  return {b.gather(value, indices, 0), distinct};
+}
+
+static Labelled sumAllBut(GraphBuilder &b, const Labelled &x,
+                          StringRef needed) {
+  Ints axes;
+  for (int64_t axis : llvm::seq(std::ssize(x.labels)))
+    if (!needed.contains(x.labels[axis]))
+      axes.push_back(axis);
+  Labels kept = filter(x.labels, needed, /*among=*/true);
+  return {b.reshape(b.reduce(Combiner::Sum, x.value, axes), x.getSizes(kept)),
+          kept};
+}
+
+/// Multiplies two operands with one matmul, keeping the `needed` labels.
+static Labelled contract(GraphBuilder &b, Labelled x, Labelled y,
+                         const Labels &needed) {
+  x = sumAllBut(b, x, needed + y.labels);
+  y = sumAllBut(b, y, needed + x.labels);
+  Labels shared = filter(x.labels, y.labels, /*among=*/true);
+  Labels batch = filter(shared, needed, /*among=*/true);
+  Labels inner = filter(shared, needed, /*among=*/false);
+  Labels rows = filter(x.labels, shared, /*among=*/false);
+  Labels columns = filter(y.labels, shared, /*among=*/false);
+
+  Shape batchSizes = b.broadcastShapes(x.getSizes(batch), y.getSizes(batch));
+  Shape innerSizes = b.broadcastShapes(x.getSizes(inner), y.getSizes(inner));
+  auto batched = [&](ArrayRef<Dim> first, ArrayRef<Dim> second) {
+    return llvm::to_vector_of<Dim>(
+        llvm::concat<const Dim>(batchSizes, first, second));
+  };
+  auto toMatrices = [&](Value value, ArrayRef<Dim> first,
+                        ArrayRef<Dim> second) {
+    return b.reshape(b.broadcastTo(value, batched(first, second)),
+                     batched(product(first), product(second)));
+  };
+  Value lhs = toMatrices(arrange(b, x, batch + rows + inner), x.getSizes(rows),
+                         innerSizes);
+  Value rhs = toMatrices(arrange(b, y, batch + inner + columns), innerSizes,
+                         y.getSizes(columns));
+  return {b.reshape(b.matmul(lhs, rhs),
+                    batched(x.getSizes(rows), y.getSizes(columns))),
+          batch + rows + columns};
+}
+
+/// Without an arrow: the ellipsis, then the letters used once, in order.
+static Labels getImplicitOutput(Labels all) {
+  llvm::sort(all);
+  Labels output;
+  for (char label : all)
+    if (llvm::isAlpha(label) ? llvm::count(all, label) == 1
+                             : !output.ends_with(label))
+      output += label;
+  return output;
+}
+
+static Value importEinsum(GraphBuilder &b, Node &node) {
+  std::string equation = node.getString("equation").str();
+  llvm::erase(equation, ' ');
+  auto [left, right] = StringRef(equation).split("->");
+  SmallVector<StringRef> terms;
+  left.split(terms, ',');
+  if (terms.size() != node.getInputs().size())
+    refuse("the equation must have a term for each input");
+
+  SmallVector<Labelled> operands;
+  Labels all;
+  int64_t ellipsisRank = 0;
+  for (auto [term, input] : llvm::zip(terms, node.getInputs())) {
+    int64_t rest = std::clamp<int64_t>(
+        getRank(input) - std::ssize(parseLabels(term, 0)), 0, maxEllipsisRank);
+    Labels labels = parseLabels(term, rest);
+    if (std::ssize(labels) != getRank(input))
+      refuse("'" + term + "' does not suit " + toString(getShape(input)));
+    ellipsisRank = std::max(ellipsisRank, rest);
+    all += labels;
+    operands.push_back(takeDiagonals(b, {input, labels}));
+  }
+  Labels output = left == equation ? getImplicitOutput(all)
+                                   : parseLabels(right, ellipsisRank);
+  for (char label : output)
+    if (!llvm::is_contained(all, label) || llvm::count(output, label) > 1)
+      refuse("each label of the output must be an input's, and appear once");
+
+  Labelled result = operands.front();
+  for (size_t i : llvm::seq<size_t>(1, operands.size())) {
+    Labels needed = output;
+    for (const Labelled &later : llvm::drop_begin(operands, i + 1))
+      needed += later.labels;
+    result = contract(b, result, operands[i], needed);
+  }
+  return arrange(b, sumAllBut(b, result, output), output);
+}
+
+ArrayRef<Rule> onnx_import::getContractionRules() {
+  static constexpr Rule rules[] = {
+      {"Einsum", importEinsum},
+      {"Gemm", importGemm},
+      {"MatMul", importMatMul},
+  };
+  return rules;
+}

@@ -1,0 +1,228 @@
+// Import rules that make tensors, measure them or change their shapes.
+
+#include "Rules.h"
+
+using namespace dlc;
+using namespace dlc::graph;
+using namespace dlc::onnx_import;
+
+static Value importIdentity(GraphBuilder &, Node &node) {
+  return node.getInput();
+}
+
+static Value importConstant(GraphBuilder &, Node &node) {
+  for (StringRef name :
+       {"value", "value_int", "value_ints", "value_float", "value_floats",
+        "value_string", "value_strings", "sparse_value"})
+    if (Value value = node.getValue(name))
+      return value;
+  refuse("the constant has no value");
+}
+
+static Shape getSizes(GraphBuilder &b, Node &node, StringRef name) {
+  Shape sizes = node.getDims(name);
+  for (const Dim &size : sizes)
+    b.require(Relation::Le, 0, size, "'" + name + "' has a negative size");
+  return sizes;
+}
+
+static Value importConstantOfShape(GraphBuilder &b, Node &node) {
+  Value value = node.getScalar("value");
+  if (!value)
+    value = b.scalar(b.getF32Type(), 0);
+  return b.broadcastTo(value, getSizes(b, node, "input"));
+}
+
+static Dim countRange(GraphBuilder &b, Node &node) {
+  Value start = node.getScalar("start");
+  Value limit = node.getScalar("limit");
+  Value delta = node.getScalar("delta");
+  if (matchSplat(delta) == 0)
+    refuse("'delta' is zero");
+  if (getElementType(start).isFloat()) {
+    Value steps = b.apply(Fn::Div, {b.apply(Fn::Sub, {limit, start}), delta});
+    return node.evaluate(b.apply(Fn::Ceil, steps), "the length").front();
+  }
+  Dim span = node.getDims("limit").front() - node.getDims("start").front();
+  Dim step = node.getDims("delta").front();
+  if (provablyLessEqual(step, -1))
+    return ceilDiv(-span, -step);
+  b.require(Relation::Le, 1, step, "'delta' is not positive");
+  return ceilDiv(span, step);
+}
+
+static Value importRange(GraphBuilder &b, Node &node) {
+  Value start = node.getScalar("start");
+  Value delta = node.getScalar("delta");
+  Value x =
+      b.convert(b.iota(max(countRange(b, node), 0)), getElementType(start));
+  if (matchSplat(delta) != 1)
+    x = b.apply(Fn::Mul, {x, delta});
+  return matchSplat(start) == 0 ? x : b.apply(Fn::Add, {x, start});
+}
+
+static Value importShape(GraphBuilder &b, Node &node) {
+  ArrayRef<Dim> shape = getShape(node.getInput());
+  int64_t rank = std::ssize(shape);
+  auto getBound = [&](StringRef name, int64_t fallback) {
+    int64_t bound = node.has(name) ? node.getInt(name) : fallback;
+    return std::clamp<int64_t>(bound < 0 ? bound + rank : bound, 0, rank);
+  };
+  int64_t end = getBound("end", rank);
+  shape = shape.take_front(end).drop_front(std::min(getBound("start", 0), end));
+  return b.sizes(shape, Dim(std::ssize(shape)));
+}
+
+static Value importSize(GraphBuilder &b, Node &node) {
+  return b.sizes(getTensorType(node.getInput()).getNumElements(), {});
+}
+
+static Value importReshape(GraphBuilder &b, Node &node) {
+  Value x = node.getInput();
+  Shape shape = node.getDims("shape");
+  std::string message =
+      "cannot reshape " + toString(getShape(x)) + " to " + toString(shape);
+  Dim *inferred = nullptr;
+  for (auto [axis, size] : llvm::enumerate(shape)) {
+    if (size == -1 && !inferred) {
+      inferred = &size;
+      size = 1;
+    } else if (size == 0 && !node.getFlag("allowzero")) {
+      if (axis >= getShape(x).size())
+        refuse(message);
+      size = getShape(x)[axis];
+    } else {
+      b.require(Relation::Le, 0, size, message);
+    }
+  }
+  if (inferred) {
+    if (product(shape) == 0)
+      refuse(message + ": any size would do for -1");
+    *inferred = floorDiv(product(getShape(x)), product(shape));
+  }
+  return b.reshape(x, shape);
+}
+
+static Value importFlatten(GraphBuilder &b, Node &node) {
+  ArrayRef<Dim> shape = getShape(node.getInput());
+  int64_t rank = std::ssize(shape);
+  int64_t axis = node.getInt("axis") == rank ? rank : node.getAxis();
+  return b.reshape(node.getInput(), {product(shape.take_front(axis)),
+                                     product(shape.drop_front(axis))});
+}
+
+static Value importSqueeze(GraphBuilder &b, Node &node) {
+  Value x = node.getInput();
+  Ints axes = node.has("axes") ? node.getAxes("axes", getRank(x)) : Ints();
+  Shape shape;
+  for (auto [axis, size] : llvm::enumerate(getShape(x))) {
+    std::optional<bool> drops = node.has("axes")
+                                    ? llvm::is_contained(axes, axis)
+                                    : decide(Relation::Eq, size, 1);
+    if (!drops)
+      refuse("without 'axes', the rank depends on whether " + size.str() +
+             " is 1; fix that size with --dim");
+    if (*drops)
+      b.require(Relation::Eq, size, 1, "a squeezed axis must have size 1");
+    else
+      shape.push_back(size);
+  }
+  return b.reshape(x, shape);
+}
+
+static Value importUnsqueeze(GraphBuilder &b, Node &node) {
+  Value x = node.getInput();
+  Ints axes =
+      node.getAxes("axes", getRank(x) + std::ssize(node.getInts("axes")));
+  llvm::sort(axes);
+  Shape shape(getShape(x));
+  for (int64_t axis : axes)
+    shape.insert(shape.begin() + axis, 1);
+  return b.reshape(x, shape);
+}
+
+static Value importTranspose(GraphBuilder &b, Node &node) {
+  Value x = node.getInput();
+  if (node.has("perm"))
+    return b.transpose(x, node.getAxes("perm", getRank(x)));
+  return b.transpose(x, Ints(llvm::reverse(getAxesFrom(0, x))));
+}
+
+static Value importExpand(GraphBuilder &b, Node &node) {
+  Value x = node.getInput();
+  Shape wanted = getSizes(b, node, "shape");
+  Shape shape = b.broadcastShapes(getShape(x), wanted);
+  for (auto [from, to] : llvm::zip(llvm::reverse(wanted), llvm::reverse(shape)))
+    b.require(Relation::Broadcasts, from, to,
+              "cannot expand " + toString(getShape(x)) + " to " +
+                  toString(wanted));
+  return b.broadcastTo(x, shape);
+}
+
+static Value importTile(GraphBuilder &b, Node &node) {
+  Value x = node.getInput();
+  Shape repeats = getSizes(b, node, "repeats");
+  checkLength("repeats", repeats.size(), getRank(x));
+  Shape once;
+  Shape repeated;
+  Shape merged;
+  for (auto [count, size] : llvm::zip(repeats, getShape(x))) {
+    once.append({1, size});
+    repeated.append({count, size});
+    merged.push_back(count * size);
+  }
+  return b.reshape(b.broadcastTo(b.reshape(x, once), repeated), merged);
+}
+
+static int64_t getBlockSize(Node &node) {
+  int64_t block = node.getInt("blocksize");
+  if (getRank(node.getInput()) != 4 || block < 1 || !llvm::isInt<24>(block))
+    refuse("the input must have 4 axes, and 'blocksize' be positive");
+  return block;
+}
+
+static Value importDepthToSpace(GraphBuilder &b, Node &node) {
+  int64_t block = getBlockSize(node);
+  Value x = node.getInput();
+  ArrayRef<Dim> s = getShape(x);
+  Dim depth = floorDiv(s[1], block * block);
+  if (node.getChoice("mode", {"DCR", "CRD"}) == "DCR")
+    x = b.transpose(b.reshape(x, {s[0], block, block, depth, s[2], s[3]}),
+                    {0, 3, 4, 1, 5, 2});
+  else
+    x = b.transpose(b.reshape(x, {s[0], depth, block, block, s[2], s[3]}),
+                    {0, 1, 4, 2, 5, 3});
+  return b.reshape(x, {s[0], depth, s[2] * block, s[3] * block});
+}
+
+static Value importSpaceToDepth(GraphBuilder &b, Node &node) {
+  int64_t block = getBlockSize(node);
+  ArrayRef<Dim> s = getShape(node.getInput());
+  Dim height = floorDiv(s[2], block);
+  Dim width = floorDiv(s[3], block);
+  Value x =
+      b.reshape(node.getInput(), {s[0], s[1], height, block, width, block});
+  return b.reshape(b.transpose(x, {0, 3, 5, 1, 2, 4}),
+                   {s[0], s[1] * block * block, height, width});
+}
+
+ArrayRef<Rule> onnx_import::getShapeRules() {
+  static constexpr Rule rules[] = {
+      {"Constant", importConstant},
+      {"ConstantOfShape", importConstantOfShape},
+      {"DepthToSpace", importDepthToSpace},
+      {"Expand", importExpand},
+      {"Flatten", importFlatten},
+      {"Identity", importIdentity},
+      {"Range", importRange},
+      {"Reshape", importReshape},
+      {"Shape", importShape},
+      {"Size", importSize},
+      {"SpaceToDepth", importSpaceToDepth},
+      {"Squeeze", importSqueeze},
+      {"Tile", importTile},
+      {"Transpose", importTranspose},
+      {"Unsqueeze", importUnsqueeze},
+  };
+  return rules;
+}

@@ -1,0 +1,215 @@
+// Converts ONNX's element types and tensors.
+
+#include "Tensors.h"
+#include "Refusal.h"
+#include "dlc/Dialect/Graph/Evaluator/Tensor.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <filesystem>
+
+using namespace dlc;
+using namespace dlc::graph;
+using namespace dlc::onnx_import;
+using onnx::TensorProto;
+
+namespace fs = std::filesystem;
+
+//===----------------------------------------------------------------------===//
+// Types
+//===----------------------------------------------------------------------===//
+
+static auto getElementTypes(MLIRContext *context) {
+  mlir::Builder b(context);
+  return std::to_array<std::pair<TensorProto::DataType, Type>>({
+      {TensorProto::FLOAT, b.getF32Type()},
+      {TensorProto::DOUBLE, b.getF64Type()},
+      {TensorProto::BOOL, b.getI1Type()},
+      {TensorProto::INT8, b.getI8Type()},
+      {TensorProto::INT16, b.getI16Type()},
+      {TensorProto::INT32, b.getI32Type()},
+      {TensorProto::INT64, b.getI64Type()},
+      {TensorProto::UINT8, b.getIntegerType(8, /*isSigned=*/false)},
+      {TensorProto::UINT16, b.getIntegerType(16, /*isSigned=*/false)},
+      {TensorProto::UINT32, b.getIntegerType(32, /*isSigned=*/false)},
+      {TensorProto::UINT64, b.getIntegerType(64, /*isSigned=*/false)},
+  });
+}
+
+std::string onnx_import::getTypeName(int64_t dataType) {
+  if (!llvm::isInt<32>(dataType) ||
+      !TensorProto::DataType_IsValid(static_cast<int>(dataType)))
+    return std::to_string(dataType);
+  return StringRef(TensorProto::DataType_Name(static_cast<int>(dataType)))
+      .lower();
+}
+
+Type onnx_import::importElementType(int64_t dataType, MLIRContext *context,
+                                    const Twine &owner) {
+  for (auto [candidate, type] : getElementTypes(context))
+    if (candidate == dataType)
+      return type;
+  refuse(owner + " has element type " + getTypeName(dataType) +
+         ", which is not supported");
+}
+
+onnx::TypeProto onnx_import::exportType(TensorType type) {
+  onnx::TypeProto proto;
+  onnx::TypeProto::Tensor &tensor = *proto.mutable_tensor_type();
+  for (auto [dataType, candidate] : getElementTypes(type.getContext()))
+    if (candidate == type.getElementType())
+      tensor.set_elem_type(dataType);
+  onnx::TensorShapeProto &shape = *tensor.mutable_shape();
+  for (const Dim &size : type.getShape()) {
+    onnx::TensorShapeProto::Dimension &dim = *shape.add_dim();
+    if (size.isConstant())
+      dim.set_dim_value(size.getConstantTerm());
+  }
+  return proto;
+}
+
+void onnx_import::checkShape(ArrayRef<Dim> shape, const Twine &owner) {
+  uint64_t count = 1;
+  for (const Dim &dim : shape) {
+    int64_t size = dim.asConstant().value_or(1);
+    if (size < 0)
+      refuse(owner + " has a negative size: " + toString(shape));
+    count = llvm::SaturatingMultiply<uint64_t>(count, size ? size : 1);
+  }
+  if (!llvm::isUInt<56>(count))
+    refuse(owner + " is too large: " + toString(shape));
+}
+
+//===----------------------------------------------------------------------===//
+// Elements
+//===----------------------------------------------------------------------===//
+
+/// A blob that keeps `owner` alive. The format does not align elements, so the
+/// odd tensor has to be copied after all.
+static mlir::AsmResourceBlob share(StringRef bytes, size_t alignment,
+                                   std::shared_ptr<void> owner) {
+  ArrayRef<char> data(bytes.data(), bytes.size());
+  if (!llvm::isAddrAligned(llvm::Align(alignment), data.data()))
+    return mlir::HeapAsmResourceBlob::allocateAndCopyWithAlign(data, alignment);
+  return mlir::UnmanagedAsmResourceBlob::allocateWithAlign(
+      data, alignment, [owner = std::move(owner)](void *, size_t, size_t) {});
+}
+
+/// Reads the elements that are listed as numbers rather than as bytes.
+static mlir::AsmResourceBlob readListed(const TensorProto &proto, Type type,
+                                        int64_t count) {
+  return withElementType(type, [&]<typename T>(T) {
+    auto read = [&](const auto &field) {
+      if (field.size() != count)
+        refuse(llvm::formatv("tensor '{0}' has {1} elements, but its shape "
+                             "takes {2}",
+                             proto.name(), field.size(), count));
+      Tensor tensor(type, count);
+      llvm::copy(field, tensor.getMutableElements<T>().begin());
+      return std::move(tensor).takeBlob();
+    };
+    if constexpr (std::is_same_v<T, float>)
+      return read(proto.float_data());
+    else if constexpr (std::is_same_v<T, double>)
+      return read(proto.double_data());
+    else if constexpr (std::is_same_v<T, int64_t>)
+      return read(proto.int64_data());
+    else if constexpr (std::is_unsigned_v<T> && sizeof(T) >= 4)
+      return read(proto.uint64_data());
+    else
+      return read(proto.int32_data());
+  });
+}
+
+TensorReader::TensorReader(StringRef modelPath) : modelPath(modelPath) {}
+
+Value TensorReader::take(GraphBuilder &b, TensorProto &tensor) {
+  std::string owner = "tensor '" + tensor.name() + "'";
+  Type type = importElementType(tensor.data_type(), b.getContext(), owner);
+  Shape shape(tensor.dims().begin(), tensor.dims().end());
+  checkShape(shape, owner);
+  int64_t count = product(shape).getConstantTerm();
+  size_t width = getByteWidth(type);
+
+  mlir::AsmResourceBlob blob;
+  if (tensor.data_location() == TensorProto::EXTERNAL) {
+    blob = mapExternal(tensor, count * width, width);
+  } else if (tensor.has_raw_data()) {
+    std::shared_ptr<std::string> bytes(tensor.release_raw_data());
+    if (bytes->size() != count * width)
+      refuse(llvm::formatv("{0} has {1} bytes, but its shape takes {2}", owner,
+                           bytes->size(), count * width));
+    blob = share(*bytes, width, bytes);
+  } else {
+    blob = readListed(tensor, type, count);
+    // Unlike clearing, this frees the list.
+    TensorProto().Swap(&tensor);
+  }
+  if (type.isInteger(1) &&
+      llvm::any_of(blob.getData(), [](uint8_t byte) { return byte > 1; }))
+    refuse(owner + " has a boolean that is neither 0 nor 1");
+  return b.constant(TensorType::get(shape, type), std::move(blob));
+}
+
+//===----------------------------------------------------------------------===//
+// External data
+//===----------------------------------------------------------------------===//
+
+mlir::AsmResourceBlob TensorReader::mapExternal(const TensorProto &tensor,
+                                                size_t bytes,
+                                                size_t alignment) {
+  StringRef location;
+  uint64_t offset = 0;
+  uint64_t length = bytes;
+  for (const auto &entry : tensor.external_data()) {
+    StringRef value = entry.value();
+    if (entry.key() == "location")
+      location = value;
+    if ((entry.key() == "offset" && value.getAsInteger(10, offset)) ||
+        (entry.key() == "length" && value.getAsInteger(10, length)))
+      refuse(llvm::formatv("tensor '{0}' has the invalid external {1} '{2}'",
+                           tensor.name(), entry.key(), value));
+  }
+  if (length != bytes)
+    refuse(llvm::formatv("tensor '{0}' has {1} bytes, but its shape takes {2}",
+                         tensor.name(), length, bytes));
+
+  std::shared_ptr<llvm::MemoryBuffer> file = open(location);
+  StringRef data = file->getBuffer().substr(offset, length);
+  if (data.size() != length)
+    refuse(llvm::formatv("external data file '{0}' is too short: it has {1} "
+                         "bytes, and tensor '{2}' takes {3} from offset {4}",
+                         location, file->getBufferSize(), tensor.name(), length,
+                         offset));
+  return share(data, alignment, std::move(file));
+}
+
+static bool isInside(const fs::path &file, const fs::path &folder) {
+  return std::ranges::mismatch(folder, file).in1 == folder.end();
+}
+
+std::shared_ptr<llvm::MemoryBuffer> TensorReader::open(StringRef location) {
+  std::shared_ptr<llvm::MemoryBuffer> &file = files[location];
+  if (file)
+    return file;
+
+  // A model must not copy the user's other files into the library. Links may
+  // lead where the model's own does, as they do in Hugging Face's cache.
+  std::string owner = "external data file '" + location.str() + "'";
+  fs::path folder = fs::canonical(fs::absolute(modelPath).parent_path());
+  std::error_code error;
+  fs::path path = fs::weakly_canonical(folder / location.str(), error);
+  if (!error && !isInside(path, folder) &&
+      !isInside(path, fs::canonical(modelPath).parent_path()))
+    refuse(owner + " is outside the model's folder");
+  if (error || !fs::is_regular_file(path, error))
+    refuse("cannot read " + owner + ": " +
+           (error ? error.message() : "not a regular file"));
+
+  auto buffer = llvm::MemoryBuffer::getFile(path.string(), /*IsText=*/false,
+                                            /*RequiresNullTerminator=*/false);
+  if (!buffer)
+    refuse("cannot read " + owner + ": " + buffer.getError().message());
+  if ((*buffer)->getBuffer().starts_with("version https://git-lfs"))
+    refuse(owner + " is a Git LFS pointer; fetch it with 'git lfs pull'");
+  return file = std::move(*buffer);
+}
