@@ -76,6 +76,7 @@ function(dlc_dialect directory name namespace)
     mlir_tablegen(${stem}Dialect.${extension}.inc -gen-dialect-${kind}
                   -dialect=${namespace})
     mlir_tablegen(${stem}Ops.${extension}.inc -gen-op-${kind})
+    mlir_tablegen(${stem}Interfaces.${extension}.inc -gen-op-interface-${kind})
     mlir_tablegen(${stem}Enums.${extension}.inc -gen-enum-${kind})
     mlir_tablegen(${stem}Types.${extension}.inc -gen-typedef-${kind}
                   -typedefs-dialect=${namespace})

@@ -1,5 +1,3 @@
 add_subdirectory(dlc-opt)
 add_subdirectory(dlc-translate)
-if(TARGET DLCCompiler)
-  add_subdirectory(dlc)
-endif()
+add_subdirectory(dlc)

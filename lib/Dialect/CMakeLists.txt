@@ -1,1 +1,3 @@
 add_subdirectory(Graph)
+add_subdirectory(Kernel)
+add_subdirectory(Program)

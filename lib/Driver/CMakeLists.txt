@@ -1,1 +1,7 @@
 add_subdirectory(Packaging)
+
+dlc_library(DLCPipeline Pipeline.cpp
+  LINK DLCGraphToKernel DLCGraphTransforms DLCProgramTransforms DLCTargetCPU)
+
+dlc_library(DLCCompiler Compiler.cpp Describe.cpp
+  LINK DLCONNXImport DLCPackaging DLCPipeline)

@@ -1,1 +1,6 @@
-dlc_library(DLCSupport Dim.cpp DimArithmetic.cpp DimProofs.cpp DimSyntax.cpp)
+dlc_library(DLCSupport
+  Dim.cpp
+  DimArithmetic.cpp
+  DimProofs.cpp
+  DimSyntax.cpp
+  Locations.cpp)

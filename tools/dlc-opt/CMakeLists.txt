@@ -1,1 +1,1 @@
-dlc_tool(dlc-opt dlc-opt.cpp LINK DLCGraph)
+dlc_tool(dlc-opt dlc-opt.cpp LINK DLCPipeline)

@@ -8,3 +8,11 @@ dlc_library(DLCGraph
   LINK DLCSupport)
 
 add_subdirectory(Evaluator)
+
+dlc_library(DLCGraphTransforms
+  Transforms/FoldConstants.cpp
+  Transforms/FoldScales.cpp
+  Transforms/PropagateLayout.cpp
+  Transforms/Raise.cpp
+  Transforms/Simplify.cpp
+  LINK DLCEvaluator DLCGraph)

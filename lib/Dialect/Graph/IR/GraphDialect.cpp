@@ -78,6 +78,29 @@ void GraphDialect::initialize() {
       >();
 }
 
+static mlir::ArrayAttr getNames(mlir::Builder builder,
+                                mlir::ArrayAttr attributes, unsigned count,
+                                StringRef stem) {
+  SmallVector<Attribute> names;
+  for (unsigned i : llvm::seq(count)) {
+    Attribute name =
+        attributes ? cast<mlir::DictionaryAttr>(attributes[i]).get(nameAttrName)
+                   : nullptr;
+    names.push_back(name ? name : builder.getStringAttr(stem + Twine(i)));
+  }
+  return builder.getArrayAttr(names);
+}
+
+mlir::ArrayAttr graph::getInputNames(mlir::func::FuncOp model) {
+  return getNames(mlir::Builder(model), model.getArgAttrsAttr(),
+                  model.getNumArguments(), "input");
+}
+
+mlir::ArrayAttr graph::getOutputNames(mlir::func::FuncOp model) {
+  return getNames(mlir::Builder(model), model.getResAttrsAttr(),
+                  model.getNumResults(), "output");
+}
+
 bool graph::isElementType(Type type) {
   if (auto integer = dyn_cast<mlir::IntegerType>(type))
     return type.isSignlessInteger(1) ||

@@ -3,7 +3,7 @@
 
 // Formulas print in one form, however they were written.
 // CHECK-LABEL: @formulas
-// CHECK-SAME: <f32[a * a + 2 * a + 1, (h + 3) / 4, -2 * (a / 2) + a]>
+// CHECK-SAME: <f32[a * a + 2 * a + 1, (h + 3) / 4, a - 2 * (a / 2)]>
 // CHECK-SAME: <ui8["two words", "d0", min(a, 512), a, broadcast(a, b), 0]>
 func.func private @formulas(
     !graph.tensor<f32[(a + 1) * (1 + a), ((h + 1) / 2 + 1) / 2, a - a / 2 * 2]>,

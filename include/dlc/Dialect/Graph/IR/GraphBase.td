@@ -1,4 +1,4 @@
-// The graph dialect's type, attributes and enumerations.
+// The graph dialect's type and attributes.
 
 #ifndef DLC_DIALECT_GRAPH_IR_GRAPHBASE_TD
 #define DLC_DIALECT_GRAPH_IR_GRAPHBASE_TD
@@ -86,21 +86,5 @@ class Graph_Enum<string name, string summary, list<string> names>
                            I32EnumAttrCase<names[i], i, !tolower(names[i])>)> {
   let cppNamespace = "::dlc::graph";
 }
-
-// Ordered by the number of operands.
-def Graph_Fn : Graph_Enum<"Fn", "scalar function", [
-  "Cast", "Neg", "Abs", "Floor", "Ceil", "Round", "Sqrt", "Exp", "Expm1", "Log",
-  "Log1p", "Sin", "Cos", "Tanh", "Erf", "Sigmoid", "Gelu",
-  "Add", "Sub", "Mul", "Div", "Rem", "Pow", "Max", "Min", "And", "Or", "Xor",
-  "Eq", "Lt", "Le",
-  "Select"
-]>;
-
-def Graph_Combiner
-    : Graph_Enum<"Combiner", "reduction", ["Sum", "Prod", "Max", "Min"]>;
-
-// `broadcasts` holds if the left size is 1 or equals the right one.
-def Graph_Relation
-    : Graph_Enum<"Relation", "relation of sizes", ["Eq", "Le", "Broadcasts"]>;
 
 #endif // DLC_DIALECT_GRAPH_IR_GRAPHBASE_TD

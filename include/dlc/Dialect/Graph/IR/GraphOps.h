@@ -22,6 +22,10 @@ namespace dlc::graph {
 /// The attribute that names a model's argument or result.
 inline constexpr llvm::StringLiteral nameAttrName = "graph.name";
 
+/// Those that the model does not name are numbered, as in "input0".
+mlir::ArrayAttr getInputNames(mlir::func::FuncOp model);
+mlir::ArrayAttr getOutputNames(mlir::func::FuncOp model);
+
 inline TensorType getTensorType(Value value) {
   return cast<TensorType>(value.getType());
 }

@@ -8,6 +8,22 @@ include "mlir/IR/BuiltinAttributes.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
+// Ordered by the number of operands.
+def Graph_Fn : Graph_Enum<"Fn", "scalar function", [
+  "Cast", "Neg", "Abs", "Floor", "Ceil", "Round", "Sqrt", "Exp", "Expm1", "Log",
+  "Log1p", "Sin", "Cos", "Tanh", "Erf", "Sigmoid", "Gelu",
+  "Add", "Sub", "Mul", "Div", "Rem", "Pow", "Max", "Min", "And", "Or", "Xor",
+  "Eq", "Lt", "Le",
+  "Select"
+]>;
+
+def Graph_Combiner
+    : Graph_Enum<"Combiner", "reduction", ["Sum", "Prod", "Max", "Min"]>;
+
+// `broadcasts` holds if the left size is 1 or equals the right one.
+def Graph_Relation
+    : Graph_Enum<"Relation", "relation of sizes", ["Eq", "Le", "Broadcasts"]>;
+
 class Graph_Op<string mnemonic, list<Trait> traits = []>
     : Op<GraphDialect, mnemonic, traits # [Pure]> {
   let results = (outs Graph_TensorType:$result);

@@ -1,0 +1,40 @@
+// Conversions from one stage of the pipeline to the next.
+
+#ifndef DLC_CONVERSION_PASSES_TD
+#define DLC_CONVERSION_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def ConvertGraphToKernelPass
+    : Pass<"convert-graph-to-kernel", "::mlir::ModuleOp"> {
+  let summary = "Fuse a graph into kernels, and a program that launches them";
+  let description = [{
+    Decides which values are stored in memory, and writes one kernel for each,
+    which computes every other value that it needs on the spot.
+
+    An *anchor* is an operation that reduces. A kernel has at most one, and
+    takes its loops from it. Each anchor absorbs the elementwise operations
+    that follow, as far as nothing else needs their values. Other elementwise
+    operations join their consumer unless they would be computed repeatedly.
+    Reshapes, transposes, slices and broadcasts become index arithmetic. The
+    operands of a pad or a concat are written straight to their place in it.
+  }];
+  let dependentDialects = ["::dlc::program::ProgramDialect"];
+}
+
+def ConvertProgramToLLVMPass
+    : Pass<"convert-program-to-llvm", "::mlir::ModuleOp"> {
+  let summary = "Lower the program and its kernels to the LLVM dialect";
+  let description = [{
+    Turns `program.entry` into `dlc_program`, as `ProgramABI.h` lays down, and
+    converts the standard dialects in it and in the kernels. Expects planned
+    memory, and kernels that a target has lowered to `func.func`.
+  }];
+  let dependentDialects = [
+    "::mlir::LLVM::LLVMDialect", "::mlir::arith::ArithDialect",
+    "::mlir::cf::ControlFlowDialect", "::mlir::func::FuncDialect",
+    "::mlir::scf::SCFDialect"
+  ];
+}
+
+#endif // DLC_CONVERSION_PASSES_TD

@@ -1,0 +1,58 @@
+// Passes on the graph dialect.
+
+#ifndef DLC_DIALECT_GRAPH_TRANSFORMS_PASSES_TD
+#define DLC_DIALECT_GRAPH_TRANSFORMS_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def SimplifyPass : Pass<"graph-simplify", "::mlir::func::FuncOp"> {
+  let summary = "Rewrite operations into cheaper equivalents";
+  let description = [{
+    Moves broadcasts past elementwise operations, so that less is computed;
+    turns constant powers into products, and constant indices into slices;
+    drops arithmetic that changes nothing; and merges pads. Every rewrite also
+    holds for infinities and NaN.
+  }];
+}
+
+def FoldConstantsPass : Pass<"graph-fold-constants", "::mlir::func::FuncOp"> {
+  let summary = "Evaluate what does not depend on the inputs";
+  let description = [{
+    Runs the evaluator on each operation whose operands are known, and frees a
+    constant as soon as its last use is folded. Broadcasts stay symbolic, and
+    an operation is left to run time if folding it would make the library much
+    larger or the compiler slow.
+  }];
+}
+
+def RaisePass : Pass<"graph-raise", "::mlir::func::FuncOp"> {
+  let summary = "Recognise layer norm, softmax and GELU in spelled-out form";
+  let description = [{
+    Exporters write these as several operations. Each becomes one primitive
+    again if the axes, constants and broadcasts all are what its definition
+    says. Expects a simplified graph with its constants folded.
+  }];
+}
+
+def PropagateLayoutPass
+    : Pass<"graph-propagate-layout", "::mlir::func::FuncOp"> {
+  let summary = "Push transposes towards the outputs until they cancel";
+  let description = [{
+    Convolutions and pools are channels-last, so a front end wraps each in two
+    transposes. One sweep in program order moves the second past the
+    operations that work in any layout, until it meets its inverse. What
+    remains is at the edges of the graph.
+  }];
+}
+
+def FoldScalesPass : Pass<"graph-fold-scales", "::mlir::func::FuncOp"> {
+  let summary = "Fold per-feature scales and shifts into weights and biases";
+  let description = [{
+    Turns `(contract(x, w) + b) * s + t` into
+    `contract(x, w * s) + (b * s + t)`, which removes batch normalisation. The
+    constants must be finite, and the intermediate values used nowhere else.
+    The new weights are left for `graph-fold-constants` to compute.
+  }];
+}
+
+#endif // DLC_DIALECT_GRAPH_TRANSFORMS_PASSES_TD

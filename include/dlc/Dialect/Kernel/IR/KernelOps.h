@@ -1,0 +1,51 @@
+// The kernel dialect: loop nests of scalar code over flat buffers.
+
+#ifndef DLC_DIALECT_KERNEL_IR_KERNELOPS_H
+#define DLC_DIALECT_KERNEL_IR_KERNELOPS_H
+
+#include "dlc/Dialect/Graph/IR/GraphOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/SymbolTable.h"
+
+#include "dlc/Dialect/Kernel/IR/KernelDialect.h.inc"
+#include "dlc/Dialect/Kernel/IR/KernelEnums.h.inc"
+#define GET_ATTRDEF_CLASSES
+#include "dlc/Dialect/Kernel/IR/KernelAttrs.h.inc"
+#define GET_TYPEDEF_CLASSES
+#include "dlc/Dialect/Kernel/IR/KernelTypes.h.inc"
+
+namespace dlc::kernel {
+
+struct Loop {
+  unsigned id;
+  Dim extent;
+
+  Dim index() const { return Dim::index(id); }
+};
+
+/// An element of a buffer.
+struct Access {
+  Value buffer;
+  Dim offset;
+};
+
+inline Type getElementType(Value buffer) {
+  return cast<BufferType>(buffer.getType()).getElementType();
+}
+
+LogicalResult verifyNest(Operation *op);
+
+/// For `custom<RegionWithArguments>`, as in `(%a: type) { ... }`.
+mlir::ParseResult parseRegionWithArguments(mlir::OpAsmParser &parser,
+                                           mlir::Region &region);
+void printRegionWithArguments(mlir::OpAsmPrinter &printer, Operation *,
+                              mlir::Region &region);
+
+} // namespace dlc::kernel
+
+#include "dlc/Dialect/Kernel/IR/KernelInterfaces.h.inc"
+#define GET_OP_CLASSES
+#include "dlc/Dialect/Kernel/IR/KernelOps.h.inc"
+
+#endif // DLC_DIALECT_KERNEL_IR_KERNELOPS_H

@@ -1,0 +1,266 @@
+// The operations of the kernel dialect, and their schedules.
+
+#ifndef DLC_DIALECT_KERNEL_IR_KERNELOPS_TD
+#define DLC_DIALECT_KERNEL_IR_KERNELOPS_TD
+
+include "dlc/Dialect/Kernel/IR/KernelBase.td"
+include "mlir/IR/SymbolInterfaces.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Kernel_Scalar : AnyTypeOf<[AnySignlessInteger, AnyFloat]>;
+
+def Kernel_Combiner : Graph_Enum<"Combiner", "reduction",
+    ["Sum", "Prod", "Max", "Min", "UMax", "UMin"]> {
+  let cppNamespace = "::dlc::kernel";
+}
+
+def Kernel_ScheduleAttr : AttrDef<KernelDialect, "Schedule"> {
+  let mnemonic = "schedule";
+  let summary = "how to run a nest of loops";
+  let description = [{
+    A schedule changes speed and the order of sums, never the meaning.
+
+    - `tile`: how many iterations of each loop are emitted side by side.
+    - `width`: the lanes of a vector, which runs along the loop at position
+      `vector`. That loop's tile is a multiple of it.
+    - `tasks`: how many leading loops of the outermost nest are divided among
+      threads.
+
+    `rowBlock` marks a contraction, whose last two loops are the rows and the
+    columns of the one `kernel.dot` in its body:
+
+    - `rowBlock`: how many rows, at most, meet one panel of columns before the
+      next panel starts.
+    - `depthBlock`: how many iterations of the dot's first loop all those rows
+      go through together; 0 for all.
+    - `pack`: the right operand is to be laid out panel after panel, in the
+      order in which it is read.
+    - `prefetch`: fetch the next packed panel while working on this one.
+  }];
+  let parameters = (ins "::mlir::DenseI64ArrayAttr":$tile,
+                        DefaultValuedParameter<"int64_t", "1">:$width,
+                        DefaultValuedParameter<"int64_t", "0">:$vector,
+                        DefaultValuedParameter<"int64_t", "0">:$tasks,
+                        DefaultValuedParameter<"int64_t", "0">:$rowBlock,
+                        DefaultValuedParameter<"int64_t", "0">:$depthBlock,
+                        DefaultValuedParameter<"bool", "false">:$pack,
+                        DefaultValuedParameter<"bool", "false">:$prefetch);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let extraClassDeclaration = [{
+    bool isContraction() const { return getRowBlock() > 0; }
+  }];
+}
+
+def Kernel_NestInterface : OpInterface<"Nest"> {
+  let cppNamespace = "::dlc::kernel";
+  let description = [{
+    An operation that binds indices. Its loops are perfectly nested, the first
+    outermost. An extent may use the indices of enclosing operations.
+  }];
+  let methods = [
+    InterfaceMethod<"", "::llvm::ArrayRef<int32_t>", "getIndices">,
+    InterfaceMethod<"", "::llvm::ArrayRef<::dlc::Dim>", "getExtents">,
+    InterfaceMethod<"", "void", "setIndices",
+                    (ins "::llvm::ArrayRef<int32_t>":$indices)>,
+    InterfaceMethod<"", "void", "setExtents",
+                    (ins "::llvm::ArrayRef<::dlc::Dim>":$extents)>,
+    InterfaceMethod<"", "::dlc::kernel::ScheduleAttr", "getScheduleAttr">,
+    InterfaceMethod<"", "void", "setScheduleAttr",
+                    (ins "::dlc::kernel::ScheduleAttr":$schedule)>,
+  ];
+  let verify = "return ::dlc::kernel::verifyNest($_op);";
+}
+
+class Kernel_Op<string mnemonic, list<Trait> traits = []>
+    : Op<KernelDialect, mnemonic, traits>;
+
+class Kernel_NestOp<string mnemonic, list<Trait> traits>
+    : Kernel_Op<mnemonic, traits # [Kernel_NestInterface]> {
+  dag nestArguments = (ins DenseI32ArrayAttr:$indices, Graph_DimsAttr:$extents,
+                           OptionalAttr<Kernel_ScheduleAttr>:$schedule);
+  string nestFormat =
+      " custom<Loops>($indices, $extents) (`schedule` `` $schedule^)? ";
+}
+
+class Kernel_Holds<string buffer, string value> : TypesMatchWith<
+    buffer # " holds the type of " # value, value, buffer,
+    "::dlc::kernel::BufferType::get($_self)">;
+
+def Kernel_FuncOp : Kernel_Op<"func", [
+    IsolatedFromAbove, NoTerminator, SingleBlock, Symbol]> {
+  let summary = "a kernel";
+  let description = [{
+    The arguments are buffers, and the body is one `kernel.for`, whose
+    iterations threads share.
+
+    ```mlir
+    kernel.func @copy(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
+      kernel.for [d0 to n] {
+        %0 = kernel.load %x[2 * d0] : f32
+        kernel.store %0, %y[d0] : f32
+      }
+    }
+    ```
+  }];
+  let arguments = (ins SymbolNameAttr:$sym_name);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat =
+      "$sym_name `` custom<RegionWithArguments>($region) attr-dict";
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    ForOp getNest();
+  }];
+}
+
+def Kernel_ForOp : Kernel_NestOp<"for", [
+    NoTerminator, RecursiveMemoryEffects, SingleBlock]> {
+  let summary = "loops whose iterations are independent";
+  let description = [{
+    ```mlir
+    kernel.for [d0 to batch, d1 to 384] { ... }
+    ```
+  }];
+  let arguments = nestArguments;
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = !strconcat(nestFormat, "$region attr-dict");
+  let builders = [OpBuilder<(ins "ArrayRef<Loop>":$loops)>];
+  let skipDefaultBuilders = 1;
+}
+
+def Kernel_ReduceOp : Kernel_NestOp<"reduce", [
+    RecursiveMemoryEffects, SingleBlock]> {
+  let summary = "combines what its iterations yield, in any order";
+  let description = [{
+    ```mlir
+    %0 = kernel.reduce max [d1 to n] -> f32 {
+      %1 = kernel.load %x[d0 * n + d1] : f32
+      kernel.yield %1 : f32
+    }
+    ```
+  }];
+  let arguments = !con((ins Kernel_Combiner:$combiner), nestArguments);
+  let results = (outs Kernel_Scalar:$result);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = !strconcat("$combiner", nestFormat,
+                                  "`->` type($result) $region attr-dict");
+  let builders = [
+    OpBuilder<(ins "::mlir::Type":$type, "Combiner":$combiner,
+                   "ArrayRef<Loop>":$loops)>
+  ];
+  let skipDefaultBuilders = 1;
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    Value getYielded() { return getBody()->getTerminator()->getOperand(0); }
+  }];
+}
+
+def Kernel_YieldOp : Kernel_Op<"yield", [
+    HasParent<"ReduceOp">, Pure, Terminator]> {
+  let summary = "gives one iteration's value to a `kernel.reduce`";
+  let arguments = (ins Kernel_Scalar:$value);
+  let assemblyFormat = "$value attr-dict `:` type($value)";
+}
+
+def Kernel_DotOp : Kernel_NestOp<"dot", [
+    Kernel_Holds<"lhs", "result">, Kernel_Holds<"rhs", "result">]> {
+  let summary = "sums the products of two buffers' elements";
+  let description = [{
+    The heart of every matrix product and convolution.
+
+    ```mlir
+    %0 = kernel.dot %a[64 * d0 + d2], %b[32 * d2 + d1] over [d2 to 64] : f32
+    ```
+  }];
+  let arguments = !con(
+      (ins Arg<Kernel_BufferType, "", [MemRead]>:$lhs, Graph_DimAttr:$lhsOffset,
+           Arg<Kernel_BufferType, "", [MemRead]>:$rhs, Graph_DimAttr:$rhsOffset),
+      nestArguments);
+  let results = (outs Kernel_Scalar:$result);
+  let assemblyFormat = !strconcat([{
+    $lhs `[` custom<Dim>($lhsOffset) `]` `,`
+    $rhs `[` custom<Dim>($rhsOffset) `]` `over`
+  }], nestFormat, "attr-dict `:` type($result)");
+  let builders = [
+    OpBuilder<(ins "const Access &":$lhs, "const Access &":$rhs,
+                   "ArrayRef<Loop>":$loops)>
+  ];
+}
+
+def Kernel_LoadOp : Kernel_Op<"load", [Kernel_Holds<"buffer", "result">]> {
+  let summary = "reads an element";
+  let description = [{
+    `shift` is the part of the offset that depends on data.
+
+    ```mlir
+    %0 = kernel.load %table[d1] + %row : f32
+    ```
+  }];
+  let arguments = (ins Arg<Kernel_BufferType, "", [MemRead]>:$buffer,
+                       Graph_DimAttr:$offset, Optional<I64>:$shift);
+  let results = (outs Kernel_Scalar:$result);
+  let assemblyFormat = [{
+    $buffer `[` custom<Dim>($offset) `]` (`+` $shift^)? attr-dict
+    `:` type($result)
+  }];
+  let builders = [
+    OpBuilder<(ins "const Access &":$access,
+                   CArg<"::mlir::Value", "{}">:$shift)>
+  ];
+}
+
+def Kernel_StoreOp : Kernel_Op<"store", [Kernel_Holds<"buffer", "value">]> {
+  let summary = "writes an element";
+  let description = [{
+    ```mlir
+    kernel.store %0, %y[384 * d0 + d1] : f32
+    ```
+  }];
+  let arguments = (ins Kernel_Scalar:$value,
+                       Arg<Kernel_BufferType, "", [MemWrite]>:$buffer,
+                       Graph_DimAttr:$offset);
+  let assemblyFormat = [{
+    $value `,` $buffer `[` custom<Dim>($offset) `]` attr-dict `:` type($value)
+  }];
+}
+
+def Kernel_ScratchOp : Kernel_Op<"scratch", [HasParent<"ForOp">]> {
+  let summary = "a buffer private to one iteration";
+  let description = [{
+    ```mlir
+    %row = kernel.scratch n : <f32>
+    ```
+  }];
+  let arguments = (ins Graph_DimAttr:$size);
+  let results = (outs Res<Kernel_BufferType, "", [MemAlloc]>:$result);
+  let assemblyFormat = "custom<Dim>($size) attr-dict `:` type($result)";
+}
+
+def Kernel_EvalOp : Kernel_Op<"eval", [NoMemoryEffect]> {
+  let summary = "the value of a formula";
+  let description = [{
+    ```mlir
+    %0 = kernel.eval d0 + past
+    ```
+  }];
+  let arguments = (ins Graph_DimAttr:$formula);
+  let results = (outs I64:$result);
+  let assemblyFormat = "custom<Dim>($formula) attr-dict";
+}
+
+def Kernel_CheckOp : Kernel_Op<"check"> {
+  let summary = "fails the call unless a condition holds";
+  let description = [{
+    The kernel runs on, so what follows must be safe either way. The error
+    shows `value` beside `limit`.
+
+    ```mlir
+    kernel.check %valid, %index vs 100, "an index is out of range"
+    ```
+  }];
+  let arguments = (ins I1:$condition, I64:$value, Graph_DimAttr:$limit,
+                       StrAttr:$message);
+  let assemblyFormat =
+      "$condition `,` $value `vs` custom<Dim>($limit) `,` $message attr-dict";
+}
+
+#endif // DLC_DIALECT_KERNEL_IR_KERNELOPS_TD

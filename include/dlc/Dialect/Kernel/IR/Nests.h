@@ -1,0 +1,44 @@
+// Reads and rewrites the loops of a kernel and the formulas inside them.
+
+#ifndef DLC_DIALECT_KERNEL_IR_NESTS_H
+#define DLC_DIALECT_KERNEL_IR_NESTS_H
+
+#include "dlc/Dialect/Kernel/IR/KernelOps.h"
+
+namespace dlc::kernel {
+
+SmallVector<Loop> getLoops(Nest nest);
+void setLoops(Nest nest, ArrayRef<Loop> loops);
+
+/// All loops that enclose `op`, outermost first, and its own if it has any.
+SmallVector<Loop> getLoopsInScope(Operation *op);
+IndexRanges getRanges(ArrayRef<Loop> loops);
+Dim getTripCount(ArrayRef<Loop> loops);
+
+/// The value where all indices are 0. For an extent that is its largest value,
+/// since only the last block of a loop is ever cut short.
+Dim atFirstIteration(const Dim &formula);
+
+/// An index that nothing in the kernel around `op` uses, nor any above it.
+unsigned getFreshIndex(Operation *op);
+
+/// Visits each formula of `root` and of the operations inside it.
+void forEachFormula(Operation *root, function_ref<void(const Dim &)> visit);
+
+/// Rewrites each of those formulas.
+void substituteIndices(Operation *root, const IndexMap &values);
+
+/// The elements that an operation itself reads or writes.
+SmallVector<Access, 2> getAccesses(Operation *op);
+
+/// The offset of an element in row-major order, and its inverse.
+Dim linearize(ArrayRef<Dim> index, ArrayRef<Dim> shape);
+Shape delinearize(const Dim &offset, ArrayRef<Dim> shape,
+                  const IndexRanges &ranges);
+
+/// Each loop's index in terms of one loop, `merged`, over all their iterations.
+IndexMap expressInOneLoop(ArrayRef<Loop> loops, const Loop &merged);
+
+} // namespace dlc::kernel
+
+#endif // DLC_DIALECT_KERNEL_IR_NESTS_H

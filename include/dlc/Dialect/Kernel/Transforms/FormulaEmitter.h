@@ -1,0 +1,78 @@
+// Emits formulas, and the loops and branches that they bound, as `arith` and
+// `scf` operations on i64.
+//
+// Each part of a formula is emitted once, in the outermost loop that knows all
+// of its indices. So an offset such as `n * d0 + d1 + 16` costs the innermost
+// loop one addition, with no optimiser behind it.
+
+#ifndef DLC_DIALECT_KERNEL_TRANSFORMS_FORMULAEMITTER_H
+#define DLC_DIALECT_KERNEL_TRANSFORMS_FORMULAEMITTER_H
+
+#include "dlc/Support/Dim.h"
+#include "mlir/IR/Builders.h"
+
+namespace dlc::kernel {
+
+using Values = SmallVector<Value>;
+
+class FormulaEmitter {
+public:
+  /// `getSymbol` is asked for each name once, with the builder where it is now.
+  FormulaEmitter(mlir::ImplicitLocOpBuilder &builder,
+                 std::function<Value(StringRef)> getSymbol);
+
+  /// A vector if the formula uses an index that is bound to one.
+  Value emit(const Dim &formula);
+  /// The address of an element. `base` must be known outside all loops.
+  Value emitAddress(Value base, Type elementType, const Dim &offset);
+
+  /// A new index that stands for a value that is not negative.
+  Dim bindIndex(Value value, std::optional<Dim> range = std::nullopt);
+  /// The index of a vector's lanes.
+  Dim getLanes(int64_t width);
+  const IndexRanges &getRanges() const { return ranges; }
+
+  /// Runs `body` for each index in [begin, end). Like `when`, it emits only the
+  /// control flow that the bounds leave in doubt.
+  Values forEach(const Dim &begin, const Dim &end, ValueRange carried,
+                 function_ref<Values(const Dim &, ValueRange)> body);
+  void forEach(const Dim &begin, const Dim &end,
+               function_ref<void(const Dim &)> body);
+  /// Gives what `body` does if `count` is positive, and otherwise `fallback`.
+  Values when(const Dim &count, ValueRange fallback,
+              function_ref<Values()> body);
+
+private:
+  /// A region that is being filled.
+  struct Scope {
+    /// The loop or branch being filled within it, if any.
+    Operation *child = nullptr;
+    std::map<Dim, Value, DimLess> values;
+    DenseMap<Value, std::map<Dim, Value, DimLess>> addresses;
+  };
+
+  Values fill(Operation *op, function_ref<Values()> body);
+  size_t getDepth(const Dim &formula) const;
+  std::pair<Dim, Dim> splitInnermost(const Dim &formula) const;
+  Value emitAt(size_t depth, function_ref<Value()> build);
+  Value emitUncached(const Dim &formula);
+  Value emitAtom(const Atom &atom);
+  template <typename Op, typename... Flags>
+  Value combine(Value lhs, Value rhs, Flags... flags);
+
+  mlir::ImplicitLocOpBuilder &builder;
+  std::function<Value(StringRef)> getSymbol;
+  std::vector<Scope> scopes;
+  /// For each index, the position in `scopes` of the scope that binds it.
+  SmallVector<size_t> depths;
+  IndexRanges ranges;
+  DenseMap<int64_t, Dim> lanes;
+};
+
+/// `value` as a vector of the same length as `like`, if that is a vector.
+Value broadcastLike(mlir::ImplicitLocOpBuilder &builder, Value value,
+                    Type like);
+
+} // namespace dlc::kernel
+
+#endif // DLC_DIALECT_KERNEL_TRANSFORMS_FORMULAEMITTER_H

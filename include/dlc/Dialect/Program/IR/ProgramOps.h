@@ -1,0 +1,23 @@
+// The program dialect: the host side of a compiled model.
+
+#ifndef DLC_DIALECT_PROGRAM_IR_PROGRAMOPS_H
+#define DLC_DIALECT_PROGRAM_IR_PROGRAMOPS_H
+
+#include "dlc/Dialect/Kernel/IR/KernelOps.h"
+
+#include "dlc/Dialect/Program/IR/ProgramDialect.h.inc"
+#define GET_OP_CLASSES
+#include "dlc/Dialect/Program/IR/ProgramOps.h.inc"
+
+namespace dlc::program {
+
+/// In bytes: a cache line, and the widest vector.
+inline constexpr int64_t bufferAlignment = 64;
+
+inline Dim alignBytes(const Dim &bytes) {
+  return ceilDiv(bytes, bufferAlignment) * bufferAlignment;
+}
+
+} // namespace dlc::program
+
+#endif // DLC_DIALECT_PROGRAM_IR_PROGRAMOPS_H

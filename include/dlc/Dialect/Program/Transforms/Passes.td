@@ -1,0 +1,39 @@
+// Passes on a program and its kernels, for any target.
+
+#ifndef DLC_DIALECT_PROGRAM_TRANSFORMS_PASSES_TD
+#define DLC_DIALECT_PROGRAM_TRANSFORMS_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def PackOperandsPass : Pass<"program-pack-operands", "::mlir::ModuleOp"> {
+  let summary = "Lay out the right operands of contractions as panels";
+  let description = [{
+    Where a schedule says `pack`, rearranges the operand into
+    `[batch...][panel][depth...][column in panel]`, the order in which the
+    contraction reads it. A constant is packed now, and its original freed.
+    Anything else is packed at run time, by a new kernel without a schedule.
+  }];
+}
+
+def MergeKernelsPass : Pass<"program-merge-kernels", "::mlir::ModuleOp"> {
+  let summary = "Keep one of each set of equal kernels";
+  let description = [{
+    Repeated layers then compile once. Afterwards a kernel may have several
+    launches, so passes that fit kernels to their buffers must come before.
+  }];
+}
+
+def PlanMemoryPass : Pass<"program-plan-memory", "::mlir::ModuleOp"> {
+  let summary = "Place buffers in one arena, and constants among the weights";
+  let description = [{
+    Packs the buffers largest first, each into the lowest gap among those that
+    are live at the same time, with typical values for the named sizes. Only
+    the resulting order is kept: at run time a buffer starts where the highest
+    of those below it ends. That is safe for any sizes, and tight for sizes in
+    about the assumed proportions.
+
+    Constants are laid out in the order of their first use.
+  }];
+}
+
+#endif // DLC_DIALECT_PROGRAM_TRANSFORMS_PASSES_TD

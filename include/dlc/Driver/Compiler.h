@@ -1,0 +1,41 @@
+// Compiles a model, from its file to a library or to the text of a stage.
+
+#ifndef DLC_DRIVER_COMPILER_H
+#define DLC_DRIVER_COMPILER_H
+
+#include "dlc/Driver/CompiledProgram.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "llvm/ADT/StringMap.h"
+
+#include <optional>
+
+namespace dlc {
+
+enum class Stage : uint8_t { Graph, Kernels, Program, LLVM, Assembly };
+
+struct CompileOptions {
+  std::string model;
+  /// With `emit`, "-" or nothing means standard output.
+  std::string output;
+  /// The prefix of the C symbols; by default, made from `output`.
+  std::string name;
+  llvm::StringMap<int64_t> dims;
+  llvm::StringMap<llvm::SmallVector<int64_t>> shapes;
+  std::string cpu = "native";
+  std::optional<Stage> emit;
+};
+
+/// These two print what goes wrong to standard error.
+mlir::LogicalResult compile(const CompileOptions &options,
+                            mlir::MLIRContext &context);
+mlir::FailureOr<Signature> readSignature(const CompileOptions &options,
+                                         mlir::MLIRContext &context);
+
+/// Compiles a module that holds a graph, or a program whose kernels are
+/// scheduled. Its weights are used up.
+mlir::LogicalResult compile(mlir::ModuleOp module,
+                            const CompileOptions &options);
+
+} // namespace dlc
+
+#endif // DLC_DRIVER_COMPILER_H

@@ -1,0 +1,15 @@
+dlc_library(DLCGraphToKernel
+  GraphToKernel/Anchors.cpp
+  GraphToKernel/FusionPlan.cpp
+  GraphToKernel/GraphToKernel.cpp
+  GraphToKernel/KernelBuilder.cpp
+  GraphToKernel/ScalarFunctions.cpp
+  GraphToKernel/Storage.cpp
+  GraphToKernel/Views.cpp
+  LINK DLCProgram)
+
+dlc_library(DLCProgramToLLVM
+  ProgramToLLVM/HostEmitter.cpp
+  ProgramToLLVM/ProgramToLLVM.cpp
+  ProgramToLLVM/Runtime.cpp
+  LINK DLCKernelTransforms DLCProgram)

@@ -1,0 +1,218 @@
+// The loops of each operation that reduces.
+
+#include "KernelBuilder.h"
+
+using namespace dlc;
+using namespace dlc::graph;
+namespace arith = mlir::arith;
+namespace math = mlir::math;
+
+//===----------------------------------------------------------------------===//
+// Contractions and windows
+//===----------------------------------------------------------------------===//
+
+void KernelBuilder::buildAnchor(MatMulOp op) {
+  forEach(op.getType().getShape(), [&](Index index) {
+    SmallVector<kernel::Loop> depth = makeLoops(getShape(op.getLhs()).back());
+    Shape left(index);
+    Shape right(index);
+    left.back() = right.end()[-2] = getIndices(depth).front();
+    kernel::Access lhs = locate(op.getLhs(), left);
+    finish(index, kernel::DotOp::create(*this, lhs, locate(op.getRhs(), right),
+                                        depth));
+  });
+}
+
+/// The element of the input at `within` the window of `output`.
+template <typename Op>
+static Shape slide(Op op, ArrayRef<Dim> output, ArrayRef<Dim> within) {
+  Shape input(output);
+  for (auto [position, tap, stride, dilation] : llvm::zip(
+           llvm::drop_begin(input), within, op.getStrides(), op.getDilations()))
+    position = position * stride + tap * dilation;
+  return input;
+}
+
+void KernelBuilder::buildAnchor(ConvOp op) {
+  ArrayRef<Dim> filter = getShape(op.getFilter());
+  Dim channelsPerGroup = filter.end()[-2];
+  Dim featuresPerGroup = floorDiv(filter.back(), op.getGroups());
+  Shape extents(op.getType().getShape().drop_back());
+  extents.append({op.getGroups(), featuresPerGroup});
+
+  forEach(extents, [&](Index index) {
+    const Dim &group = index.end()[-2];
+    Shape output(index.drop_back());
+    output.back() = group * featuresPerGroup + index.back();
+
+    SmallVector<kernel::Loop> depth = makeLoops(filter.drop_back());
+    Shape weight = getIndices(depth);
+    Shape input = slide(op, output, weight);
+    input.back() = group * channelsPerGroup + weight.back();
+    weight.push_back(output.back());
+    kernel::Access lhs = locate(op.getInput(), input);
+    finish(output, kernel::DotOp::create(
+                       *this, lhs, locate(op.getFilter(), weight), depth));
+  });
+}
+
+static kernel::Combiner convertCombiner(Combiner combiner, Value tensor) {
+  Type type = getElementType(tensor);
+  bool isUnsigned = type.isUnsignedInteger() || type.isInteger(1);
+  switch (combiner) {
+  case Combiner::Sum:
+    return kernel::Combiner::Sum;
+  case Combiner::Prod:
+    return kernel::Combiner::Prod;
+  case Combiner::Max:
+    return isUnsigned ? kernel::Combiner::UMax : kernel::Combiner::Max;
+  case Combiner::Min:
+    return isUnsigned ? kernel::Combiner::UMin : kernel::Combiner::Min;
+  }
+}
+
+void KernelBuilder::buildAnchor(PoolOp op) {
+  forEach(op.getType().getShape(), [&](Index index) {
+    finish(index,
+           reduce(convertCombiner(op.getCombiner(), op), getScalarType(op),
+                  Shape(op.getWindow()), [&](Index within) {
+                    return getElement(op.getInput(), slide(op, index, within));
+                  }));
+  });
+}
+
+void KernelBuilder::buildAnchor(ReduceOp op) {
+  Shape extents;
+  for (int64_t axis : op.getAxes())
+    extents.push_back(getShape(op.getInput())[axis]);
+  forEach(op.getType().getShape(), [&](Index index) {
+    auto getTerm = [&](Index reduced) {
+      Shape input(index);
+      for (auto [axis, position] : llvm::zip(op.getAxes(), reduced))
+        input[axis] = position;
+      return getElement(op.getInput(), input);
+    };
+    finish(index, reduce(convertCombiner(op.getCombiner(), op),
+                         getScalarType(op), extents, getTerm));
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// Rows
+//===----------------------------------------------------------------------===//
+
+/// One row of a tensor, which passes over it transform step by step. Along the
+/// last axis each pass keeps its values in scratch for the next. Along any
+/// other, vectors run across rows, and a pass repeats the steps before it.
+class KernelBuilder::Row {
+public:
+  using Step = std::function<Value(Value)>;
+
+  Row(KernelBuilder &builder, Value input, int64_t axis, Index start)
+      : builder(builder), input(input), axis(axis), start(start),
+        length(getShape(input)[axis]), type(getScalarType(input)) {
+    if (axis == getRank(input) - 1)
+      scratch = kernel::ScratchOp::create(
+          builder, kernel::BufferType::get(type), length);
+  }
+
+  /// From now on, each element is `step` of what it was.
+  void transform(Step step) { steps.push_back(std::move(step)); }
+
+  Value reduce(kernel::Combiner combiner, const Step &term = std::identity()) {
+    Value result = builder.reduce(combiner, type, length, [&](Index position) {
+      Value element = get(position.front());
+      if (scratch)
+        kernel::StoreOp::create(builder, element, scratch, position.front());
+      return term(element);
+    });
+    if (scratch) {
+      isInScratch = true;
+      steps.clear();
+    }
+    return result;
+  }
+
+  Value mean(const Step &term = std::identity()) {
+    Value sum = reduce(kernel::Combiner::Sum, term);
+    return arith::DivFOp::create(
+        builder, sum,
+        arith::SIToFPOp::create(builder, type, builder.evaluate(length)));
+  }
+
+  Value constant(double value) {
+    return arith::ConstantOp::create(builder,
+                                     builder.getFloatAttr(type, value));
+  }
+
+  /// Divides the row by a value, and hands it to the epilogue.
+  void finishOver(Value divisor) {
+    Value scale = arith::DivFOp::create(builder, constant(1), divisor);
+    builder.forEach(length, [&](Index position) {
+      builder.finish(
+          at(position.front()),
+          arith::MulFOp::create(builder, get(position.front()), scale));
+    });
+  }
+
+private:
+  Shape at(const Dim &position) const {
+    Shape index = start;
+    index[axis] = position;
+    return index;
+  }
+
+  Value get(const Dim &position) {
+    Value element =
+        isInScratch
+            ? kernel::LoadOp::create(builder, kernel::Access{scratch, position})
+            : builder.getElement(input, at(position));
+    for (const Step &step : steps)
+      element = step(element);
+    return element;
+  }
+
+  KernelBuilder &builder;
+  Value input;
+  int64_t axis;
+  Shape start;
+  Dim length;
+  Type type;
+  Value scratch;
+  bool isInScratch = false;
+  SmallVector<Step, 2> steps;
+};
+
+void KernelBuilder::forEachRow(Value input, int64_t axis,
+                               function_ref<void(Row &)> body) {
+  Shape extents(getShape(input));
+  extents[axis] = 1;
+  forEach(extents, [&](Index start) {
+    Row row(*this, input, axis, start);
+    body(row);
+  });
+}
+
+void KernelBuilder::buildAnchor(SoftmaxOp op) {
+  forEachRow(op.getInput(), op.getAxis(), [&](Row &row) {
+    Value peak = row.reduce(kernel::Combiner::Max);
+    row.transform([&](Value x) -> Value {
+      return math::ExpOp::create(*this, arith::SubFOp::create(*this, x, peak));
+    });
+    row.finishOver(row.reduce(kernel::Combiner::Sum));
+  });
+}
+
+void KernelBuilder::buildAnchor(NormalizeOp op) {
+  forEachRow(op.getInput(), op.getAxis(), [&](Row &row) {
+    Value mean = row.mean();
+    row.transform([&](Value x) -> Value {
+      return arith::SubFOp::create(*this, x, mean);
+    });
+    Value variance = row.mean(
+        [&](Value x) -> Value { return arith::MulFOp::create(*this, x, x); });
+    Value epsilon = row.constant(op.getEpsilon().convertToDouble());
+    row.finishOver(math::SqrtOp::create(
+        *this, arith::AddFOp::create(*this, variance, epsilon)));
+  });
+}

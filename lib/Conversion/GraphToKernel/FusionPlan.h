@@ -1,0 +1,53 @@
+// Decides which values of a graph are stored, and so where its kernels end.
+
+#ifndef DLC_LIB_CONVERSION_GRAPHTOKERNEL_FUSIONPLAN_H
+#define DLC_LIB_CONVERSION_GRAPHTOKERNEL_FUSIONPLAN_H
+
+#include "dlc/Dialect/Graph/IR/GraphOps.h"
+
+namespace dlc {
+
+/// An operation that only changes how elements are addressed.
+inline bool isView(Operation *op) {
+  return isa_and_present<graph::ReshapeOp, graph::TransposeOp,
+                         graph::BroadcastOp, graph::SliceOp>(op);
+}
+
+/// An operation whose buffer is filled piece by piece.
+inline bool isAssembled(Operation *op) {
+  return isa_and_present<graph::PadOp, graph::ConcatOp>(op);
+}
+
+class FusionPlan {
+public:
+  /// An anchor, and what is computed from each of its elements in its kernel.
+  struct Group {
+    Operation *anchor;
+    /// The reshapes and transposes on the way to the stored value, in order.
+    SmallVector<Operation *, 2> views;
+  };
+
+  explicit FusionPlan(mlir::Block &graph);
+
+  bool isStored(Value value) const { return stored.contains(value); }
+
+  /// The group that ends in a stored value, if any does.
+  const Group *getGroup(Value root) const {
+    auto found = groups.find(root);
+    return found == groups.end() ? nullptr : &found->second;
+  }
+
+private:
+  void storeRequiredValues(mlir::Block &graph);
+  void growGroup(Operation *anchor);
+  void placeProducers(mlir::Block &graph);
+
+  DenseSet<Value> stored;
+  DenseMap<Value, Group> groups;
+  /// The anchors and what they have absorbed.
+  DenseSet<Operation *> grouped;
+};
+
+} // namespace dlc
+
+#endif // DLC_LIB_CONVERSION_GRAPHTOKERNEL_FUSIONPLAN_H

@@ -1,0 +1,238 @@
+// Writes one kernel, by asking the graph for its elements one at a time.
+
+#include "KernelBuilder.h"
+#include "ScalarFunctions.h"
+#include "Views.h"
+#include "dlc/Support/Locations.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace dlc;
+using namespace dlc::graph;
+namespace arith = mlir::arith;
+using arith::CmpIPredicate;
+
+KernelBuilder::KernelBuilder(program::Launch launch, const FusionPlan &plan,
+                             const DenseMap<Value, Storage> &storage)
+    : ImplicitLocOpBuilder(launch.op.getLoc(), launch.function.getRegion()),
+      launch(launch), plan(plan), storage(storage) {}
+
+KernelBuilder::~KernelBuilder() {
+  if (!sources.empty())
+    launch.op->setLoc(getFusedLoc(sources.getArrayRef()));
+}
+
+void KernelBuilder::compute(Value value) {
+  root = value;
+  const FusionPlan::Group *group = plan.getGroup(root);
+  if (!group)
+    return copy(root, storage.at(root));
+  sources.insert(group->anchor->getLoc());
+  llvm::TypeSwitch<Operation *>(group->anchor)
+      .Case<MatMulOp, ConvOp, PoolOp, ReduceOp, SoftmaxOp, NormalizeOp>(
+          [&](auto anchor) { buildAnchor(anchor); });
+}
+
+void KernelBuilder::finish(Index index, Value element) {
+  const FusionPlan::Group &group = *plan.getGroup(root);
+  // The epilogue is handed each value at the index that led to it: asking the
+  // views would give that index back, but perhaps in another form.
+  Value known = group.anchor->getResult(0);
+  Shape position(index);
+  for (Operation *view : group.views) {
+    elements[known].push_back({getBlock(), position, element});
+    element = getElement(view->getOperand(0), position);
+    position = getResultIndex(view, position, ranges);
+    known = view->getResult(0);
+  }
+  elements[known].push_back({getBlock(), position, element});
+  store(getElement(root, position), storage.at(root), position);
+}
+
+void KernelBuilder::copy(Value value, const Storage &destination) {
+  forEach(getShape(value), [&](Index index) {
+    store(getElement(value, index), destination, index);
+  });
+}
+
+/// The border is two slabs for each padded axis. Along the axes before that
+/// one, a slab spans only the operand, so that the slabs do not overlap.
+void KernelBuilder::fillBorder(PadOp pad) {
+  ArrayRef<Dim> inner = getShape(pad.getInput());
+  ArrayRef<Dim> outer = pad.getType().getShape();
+  size_t first = std::ranges::mismatch(inner, outer).in1 - inner.begin();
+
+  forEach(outer.take_front(first), [&](Index leading) {
+    Shape corner(leading);
+    corner.resize(outer.size());
+    Shape extents(first, 1);
+    llvm::append_range(extents, outer.drop_front(first));
+    auto fill = [&](size_t axis, const Dim &start, const Dim &end) {
+      corner[axis] = start;
+      extents[axis] = end - start;
+      if (start == end)
+        return;
+      forEach(extents, [&](Index index) {
+        store(getElement(pad.getFiller(), {}), storage.at(pad).getPart(corner),
+              index);
+      });
+    };
+    for (size_t axis : llvm::seq(first, outer.size())) {
+      const Dim &low = pad.getLow()[axis];
+      fill(axis, 0, low);
+      fill(axis, low + inner[axis], outer[axis]);
+      corner[axis] = low;
+      extents[axis] = inner[axis];
+    }
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// Loops
+//===----------------------------------------------------------------------===//
+
+SmallVector<kernel::Loop> KernelBuilder::makeLoops(ArrayRef<Dim> extents) {
+  SmallVector<kernel::Loop> loops;
+  for (const Dim &extent : extents) {
+    loops.push_back({static_cast<unsigned>(ranges.size()), extent});
+    ranges[loops.back().id] = extent;
+  }
+  return loops;
+}
+
+Shape KernelBuilder::getIndices(ArrayRef<kernel::Loop> loops) {
+  return llvm::map_to_vector<4>(loops, [](const kernel::Loop &loop) {
+    return loop.extent == 1 ? Dim(0) : loop.index();
+  });
+}
+
+void KernelBuilder::forEach(ArrayRef<Dim> extents,
+                            function_ref<void(Index)> body) {
+  SmallVector<kernel::Loop> loops = makeLoops(extents);
+  auto nest = kernel::ForOp::create(*this, loops);
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(nest.getBody());
+  body(getIndices(loops));
+}
+
+Value KernelBuilder::reduce(kernel::Combiner combiner, Type type,
+                            ArrayRef<Dim> extents,
+                            function_ref<Value(Index)> body) {
+  SmallVector<kernel::Loop> loops = makeLoops(extents);
+  auto nest = kernel::ReduceOp::create(*this, type, combiner, loops);
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(nest.getBody());
+  kernel::YieldOp::create(*this, body(getIndices(loops)));
+  return nest;
+}
+
+//===----------------------------------------------------------------------===//
+// Elements
+//===----------------------------------------------------------------------===//
+
+static mlir::TypedAttr getScalarAttr(ConstantOp constant) {
+  Type type = getScalarType(constant);
+  uint64_t word = 0;
+  std::memcpy(&word, constant.getBytes().data(), getByteWidth(type));
+  llvm::APInt bits(type.getIntOrFloatBitWidth(), word);
+  if (auto floating = dyn_cast<mlir::FloatType>(type))
+    return mlir::FloatAttr::get(
+        type, llvm::APFloat(floating.getFloatSemantics(), bits));
+  return mlir::IntegerAttr::get(type, bits);
+}
+
+Value KernelBuilder::getElement(Value tensor, Index index) {
+  for (const Element &element : elements[tensor])
+    if (element.block == getBlock() && Index(element.index) == index)
+      return element.value;
+
+  Value value;
+  auto constant = tensor.getDefiningOp<ConstantOp>();
+  if (constant && constant.getType().getNumElements() == 1)
+    value = arith::ConstantOp::create(*this, getScalarAttr(constant));
+  else if (tensor != root && plan.isStored(tensor))
+    value = kernel::LoadOp::create(*this, locate(tensor, index));
+  else
+    value = computeElement(tensor.getDefiningOp(), index);
+  elements[tensor].push_back({getBlock(), Shape(index), value});
+  return value;
+}
+
+Value KernelBuilder::computeElement(Operation *op, Index index) {
+  if (isView(op))
+    return getElement(op->getOperand(0), getSourceIndex(op, index, ranges));
+
+  Value element = llvm::TypeSwitch<Operation *, Value>(op)
+                      .Case([&](IotaOp) { return evaluate(index.front()); })
+                      .Case([&](GatherOp op) { return gather(op, index); })
+                      .Case([&](SizesOp op) {
+                        Dim position =
+                            kernel::linearize(index, op.getType().getShape());
+                        Value chosen = evaluate(0);
+                        for (auto [i, size] : llvm::enumerate(op.getValues()))
+                          chosen = createOrFold<arith::SelectOp>(
+                              createOrFold<arith::CmpIOp>(
+                                  CmpIPredicate::eq, evaluate(position),
+                                  evaluate(static_cast<int64_t>(i))),
+                              evaluate(size), chosen);
+                        return chosen;
+                      })
+                      .Case([&](ElementwiseOp op) {
+                        SmallVector<Value> operands;
+                        for (Value input : op.getInputs())
+                          operands.push_back(getElement(input, index));
+                        setLoc(op.getLoc());
+                        return buildScalarFunction(*this, op, operands);
+                      });
+  sources.insert(op->getLoc());
+  return element;
+}
+
+Value KernelBuilder::evaluate(const Dim &formula) {
+  if (std::optional<int64_t> constant = formula.asConstant())
+    return arith::ConstantIntOp::create(*this, *constant, 64);
+  return kernel::EvalOp::create(*this, getI64Type(), formula);
+}
+
+Value KernelBuilder::gather(GatherOp op, Index index) {
+  int64_t rank = getRank(op.getIndices().front());
+  Index position = index.slice(op.getAxis(), rank);
+  Shape fixed(index.take_front(op.getAxis()));
+  fixed.append(op.getIndices().size(), 0);
+  llvm::append_range(fixed, index.drop_front(op.getAxis() + rank));
+
+  Value zero = evaluate(0);
+  Value shift = zero;
+  for (auto [i, indices] : llvm::enumerate(op.getIndices())) {
+    size_t axis = op.getAxis() + i;
+    const Dim &size = getShape(op.getInput())[axis];
+    Value given = getElement(indices, position);
+    Value limit = evaluate(size);
+    Value wrapped = arith::SelectOp::create(
+        *this, arith::CmpIOp::create(*this, CmpIPredicate::slt, given, zero),
+        arith::AddIOp::create(*this, given, limit), given);
+    Value isValid =
+        arith::CmpIOp::create(*this, CmpIPredicate::ult, wrapped, limit);
+    kernel::CheckOp::create(
+        *this, isValid, given, size,
+        describeAt(op.getLoc(), "an index is out of range for its axis"));
+    Value step = arith::MulIOp::create(
+        *this, arith::SelectOp::create(*this, isValid, wrapped, zero),
+        evaluate(storage.at(op.getInput()).strides[axis]));
+    shift = createOrFold<arith::AddIOp>(step, shift);
+  }
+  return kernel::LoadOp::create(*this, locate(op.getInput(), fixed), shift);
+}
+
+kernel::Access KernelBuilder::locate(Value tensor, Index index) {
+  if (Operation *view = tensor.getDefiningOp(); !plan.isStored(tensor))
+    return locate(view->getOperand(0), getSourceIndex(view, index, ranges));
+  const Storage &place = storage.at(tensor);
+  return {launch.getArgument(place.buffer), place.locate(index)};
+}
+
+void KernelBuilder::store(Value element, const Storage &destination,
+                          Index index) {
+  kernel::StoreOp::create(*this, element,
+                          launch.getArgument(destination.buffer),
+                          destination.locate(index));
+}

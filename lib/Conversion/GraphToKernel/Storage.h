@@ -1,0 +1,44 @@
+// Gives each stored value of a graph its place in a buffer.
+
+#ifndef DLC_LIB_CONVERSION_GRAPHTOKERNEL_STORAGE_H
+#define DLC_LIB_CONVERSION_GRAPHTOKERNEL_STORAGE_H
+
+#include "FusionPlan.h"
+#include "dlc/Dialect/Program/IR/ProgramOps.h"
+
+namespace dlc {
+
+/// Where the elements of a tensor lie in one of the program's buffers.
+struct Storage {
+  Value buffer;
+  Dim offset;
+  Shape strides;
+
+  static Storage getDense(Value buffer, ArrayRef<Dim> shape);
+
+  Dim locate(ArrayRef<Dim> index) const;
+  /// The part that starts at `corner`.
+  Storage getPart(ArrayRef<Dim> corner) const {
+    return {buffer, locate(corner), strides};
+  }
+  bool operator==(const Storage &) const = default;
+};
+
+/// A tensor's elements as kernels see them: without signedness.
+Type getScalarType(Value tensor);
+
+/// The operands of a pad or a concat, each with its place in `whole`.
+SmallVector<std::pair<Value, Storage>> getPieces(Operation *op,
+                                                 const Storage &whole);
+
+/// A value lives in the first place that needs it: an output, or a piece of a
+/// pad or concat. Only a second such place then costs a copy. All other values
+/// get buffers of their own, which `builder` creates.
+DenseMap<Value, Storage> assignStorage(mlir::Block &graph,
+                                       const FusionPlan &plan,
+                                       ValueRange inputsAndOutputs,
+                                       mlir::OpBuilder &builder);
+
+} // namespace dlc
+
+#endif // DLC_LIB_CONVERSION_GRAPHTOKERNEL_STORAGE_H

@@ -1,0 +1,54 @@
+// Lowers the program and its kernels to the LLVM dialect.
+
+#include "HostEmitter.h"
+#include "dlc/Conversion/Passes.h"
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
+#include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
+#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+
+namespace dlc {
+#define GEN_PASS_DEF_CONVERTPROGRAMTOLLVMPASS
+#include "dlc/Conversion/Passes.h.inc"
+} // namespace dlc
+
+using namespace mlir;
+
+namespace {
+struct ConvertProgramToLLVMPass
+    : dlc::impl::ConvertProgramToLLVMPassBase<ConvertProgramToLLVMPass> {
+  void runOnOperation() override;
+};
+} // namespace
+
+void ConvertProgramToLLVMPass::runOnOperation() {
+  ModuleOp module = getOperation();
+  for (auto entry :
+       llvm::make_early_inc_range(module.getOps<dlc::program::EntryOp>()))
+    if (failed(dlc::emitHostFunction(entry)))
+      return signalPassFailure();
+
+  LLVMTypeConverter types(&getContext());
+  RewritePatternSet patterns(&getContext());
+  arith::populateCeilFloorDivExpandOpsPatterns(patterns);
+  arith::populateArithToLLVMConversionPatterns(types, patterns);
+  cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
+  ub::populateUBToLLVMConversionPatterns(types, patterns);
+  populateFuncToLLVMConversionPatterns(types, patterns);
+  populateMathToLLVMConversionPatterns(types, patterns);
+  populateSCFToControlFlowConversionPatterns(patterns);
+  populateVectorToLLVMConversionPatterns(types, patterns);
+
+  LLVMConversionTarget target(getContext());
+  target.addLegalOp<ModuleOp>();
+  ConversionConfig config;
+  config.allowPatternRollback = false;
+  if (failed(applyFullConversion(module, target, std::move(patterns), config)))
+    signalPassFailure();
+}

@@ -1,0 +1,123 @@
+// Evaluates what does not depend on the inputs.
+
+#include "Matchers.h"
+#include "dlc/Dialect/Graph/Evaluator/Evaluator.h"
+#include "dlc/Dialect/Graph/Transforms/Passes.h"
+
+namespace dlc::graph {
+#define GEN_PASS_DEF_FOLDCONSTANTSPASS
+#include "dlc/Dialect/Graph/Transforms/Passes.h.inc"
+} // namespace dlc::graph
+
+using namespace dlc;
+using namespace dlc::graph;
+
+/// How many more elements than its constant operands a result may have.
+static constexpr int64_t maxGrowth = 1 << 16;
+/// How many steps the evaluator may take beyond one for each such element.
+static constexpr int64_t maxExtraSteps = 1 << 26;
+
+namespace {
+class FoldConstantsPass
+    : public graph::impl::FoldConstantsPassBase<FoldConstantsPass> {
+  void runOnOperation() override;
+  LogicalResult fold(Operation *op);
+  void eraseIfDead(Operation *op);
+
+  /// Constants may share data, which only the last of them frees.
+  DenseMap<Attribute, int64_t> owners;
+};
+} // namespace
+
+/// Saturates, since a broadcast can have more elements than an int64 counts.
+static double countElements(Value value) {
+  double count = 1;
+  for (const Dim &size : getShape(value))
+    count *= size.isConstant() ? static_cast<double>(size.getConstantTerm())
+                               : HUGE_VAL;
+  return std::isnan(count) ? HUGE_VAL : count;
+}
+
+/// How many elements are combined into each one of the result, at most.
+static double countSteps(Operation *op) {
+  if (auto pool = dyn_cast<PoolOp>(op))
+    return static_cast<double>(llvm::product_of(pool.getWindow()));
+  if (isa<MatMulOp, ConvOp>(op))
+    return countElements(op->getOperand(1));
+  return 0;
+}
+
+static bool isWorthFolding(Operation *op) {
+  if (!isa<GraphDialect>(op->getDialect()) ||
+      isa<ConstantOp, BroadcastOp, AssertOp>(op))
+    return false;
+  bool hasSymbols = false;
+  op->getAttrDictionary().walk(
+      [&](DimsAttr dims) { hasSymbols |= !asConstants(dims.getValue()); });
+
+  double stored = 0;
+  double largest = countElements(op->getResult(0));
+  for (Value operand : op->getOperands()) {
+    Value source = skipBroadcast(operand);
+    if (!source.getDefiningOp<ConstantOp>())
+      return false;
+    stored += countElements(source);
+    largest = std::max(largest, countElements(operand));
+  }
+  return !hasSymbols && largest <= stored + maxGrowth &&
+         countElements(op->getResult(0)) * countSteps(op) <= maxExtraSteps;
+}
+
+/// The value of an operation whose operands are, in the end, constants.
+static FailureOr<Tensor> evaluateTree(Operation *op) {
+  if (auto constant = dyn_cast<ConstantOp>(op))
+    return Tensor::view(constant);
+  std::vector<Tensor> operands;
+  for (Value operand : op->getOperands()) {
+    FailureOr<Tensor> tensor = evaluateTree(operand.getDefiningOp());
+    if (failed(tensor))
+      return failure();
+    operands.push_back(std::move(*tensor));
+  }
+  return evaluate(op, llvm::to_vector_of<const Tensor *>(
+                          llvm::make_pointer_range(operands)));
+}
+
+void FoldConstantsPass::runOnOperation() {
+  owners.clear();
+  getOperation().walk([&](ConstantOp op) { ++owners[op.getValue()]; });
+  mlir::WalkResult result = getOperation().walk([&](Operation *op) {
+    return mlir::WalkResult(isWorthFolding(op) ? fold(op) : success());
+  });
+  if (result.wasInterrupted())
+    signalPassFailure();
+}
+
+LogicalResult FoldConstantsPass::fold(Operation *op) {
+  FailureOr<Tensor> tensor = evaluateTree(op);
+  if (failed(tensor))
+    return failure();
+  Value result = op->getResult(0);
+  Value constant =
+      GraphBuilder(op->getLoc(), op)
+          .constant(getTensorType(result), std::move(*tensor).takeBlob());
+  ++owners[constant.getDefiningOp<ConstantOp>().getValue()];
+  result.replaceAllUsesWith(constant);
+  eraseIfDead(op);
+  return success();
+}
+
+void FoldConstantsPass::eraseIfDead(Operation *op) {
+  if (!op->use_empty())
+    return;
+  if (auto constant = dyn_cast<ConstantOp>(op))
+    if (--owners[constant.getValue()] == 0)
+      releaseConstant(constant.getValue());
+  // One at a time, so that a producer goes exactly when its last use does.
+  for (mlir::OpOperand &operand : op->getOpOperands()) {
+    Operation *producer = operand.get().getDefiningOp();
+    operand.drop();
+    eraseIfDead(producer);
+  }
+  op->erase();
+}

@@ -1,0 +1,123 @@
+// Rewrites operations into cheaper equivalents.
+
+#include "Matchers.h"
+#include "dlc/Dialect/Graph/Transforms/Passes.h"
+
+namespace dlc::graph {
+#define GEN_PASS_DEF_SIMPLIFYPASS
+#include "dlc/Dialect/Graph/Transforms/Passes.h.inc"
+} // namespace dlc::graph
+
+using namespace dlc;
+using namespace dlc::graph;
+
+/// Computes once what would be the same all along an axis.
+static Value sinkBroadcast(ElementwiseOp op, GraphBuilder &builder) {
+  Shape shape(op.getType().getShape());
+  for (auto [axis, size] : llvm::enumerate(shape))
+    if (llvm::all_of(op.getInputs(), [&](Value input) {
+          return getShape(skipBroadcast(input))[axis] == 1;
+        }))
+      size = 1;
+  if (ArrayRef(shape) == op.getType().getShape())
+    return nullptr;
+
+  SmallVector<Value> inputs;
+  for (Value input : op.getInputs())
+    inputs.push_back(builder.broadcastTo(skipBroadcast(input), shape));
+  Value result = ElementwiseOp::create(builder, op.getType().withShape(shape),
+                                       op.getFn(), inputs);
+  return builder.broadcastTo(result, op.getType().getShape());
+}
+
+/// A broadcast scalar has no layout to change.
+static Value reshapeSplat(ReshapeOp op, GraphBuilder &builder) {
+  Value source = skipBroadcast(op.getInput());
+  if (source == op.getInput() || getTensorType(source).getNumElements() != 1)
+    return nullptr;
+  return builder.broadcastTo(builder.reshape(source, {}),
+                             op.getType().getShape());
+}
+
+static Value dropNeutralOperand(ElementwiseOp op, GraphBuilder &) {
+  auto isOne = [](Value value) { return matchSplat(value) == 1.0; };
+  auto isZero = [](Value value) {
+    // For floats, x + 0 is not x: it loses the sign of a zero.
+    return getElementType(value).isInteger() && matchSplat(value) == 0.0;
+  };
+  switch (op.getFn()) {
+  case Fn::Mul:
+    return matchOther(op, Fn::Mul, isOne);
+  case Fn::Add:
+    return matchOther(op, Fn::Add, isZero);
+  case Fn::Div:
+    return isOne(op.getOperand(1)) ? op.getOperand(0) : nullptr;
+  case Fn::Select:
+    if (std::optional<double> condition = matchSplat(op.getOperand(0)))
+      return op.getOperand(*condition != 0 ? 1 : 2);
+    return nullptr;
+  default:
+    return nullptr;
+  }
+}
+
+static Value expandPower(ElementwiseOp op, GraphBuilder &builder) {
+  if (op.getFn() != Fn::Pow)
+    return nullptr;
+  Value base = op.getOperand(0);
+  Type type = getElementType(base);
+  std::optional<double> exponent = matchSplat(op.getOperand(1));
+  if (exponent == -1)
+    return builder.apply(Fn::Div, {builder.scalar(type, 1), base});
+  if (exponent == 0.5) {
+    // Unlike sqrt, pow is positive at -0 and at minus infinity.
+    Value root = builder.apply(Fn::Abs, builder.apply(Fn::Sqrt, base));
+    return builder.apply(Fn::Select, {builder.apply(Fn::Eq, base, -HUGE_VAL),
+                                      builder.scalar(type, HUGE_VAL), root});
+  }
+  if (!llvm::is_contained({1.0, 2.0, 3.0, 4.0}, exponent))
+    return nullptr;
+  Value result = base;
+  for (int factors = 1; factors != exponent; ++factors)
+    result = builder.apply(Fn::Mul, {result, base});
+  return result;
+}
+
+static Value sliceAtConstantIndex(GatherOp op, GraphBuilder &builder) {
+  Value index = op.getIndices().front();
+  std::optional<double> position = matchSplat(index);
+  if (op.getIndices().size() != 1 || !position || std::abs(*position) > 1e15 ||
+      getTensorType(index).getNumElements() != 1)
+    return nullptr;
+  Dim size = getShape(op.getInput())[op.getAxis()];
+  auto offset = static_cast<int64_t>(*position);
+  Dim needed = offset < 0 ? -offset : offset + 1;
+  if (decide(Relation::Le, needed, size) == false)
+    return nullptr;
+  builder.require(Relation::Le, needed, size, "an index is out of range");
+  Value slice = builder.sliceAxis(op.getInput(), op.getAxis(),
+                                  offset < 0 ? size + offset : offset, 1);
+  return builder.reshape(slice, op.getType().getShape());
+}
+
+static Value mergePads(PadOp op, GraphBuilder &builder) {
+  auto inner = op.getInput().getDefiningOp<PadOp>();
+  if (!inner || inner.getFiller() != op.getFiller())
+    return nullptr;
+  Shape low(op.getLow());
+  for (auto [amount, more] : llvm::zip(low, inner.getLow()))
+    amount += more;
+  return PadOp::create(builder, op.getType(), inner.getInput(), op.getFiller(),
+                       low);
+}
+
+namespace {
+struct SimplifyPass : graph::impl::SimplifyPassBase<SimplifyPass> {
+  void runOnOperation() override {
+    if (failed(applyRules(getOperation(), dropNeutralOperand, expandPower,
+                          sinkBroadcast, reshapeSplat, sliceAtConstantIndex,
+                          mergePads)))
+      signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,10 @@
+dlc_library(DLCKernel
+  IR/KernelDialect.cpp
+  IR/KernelOps.cpp
+  IR/Nests.cpp
+  LINK DLCGraph)
+
+dlc_library(DLCKernelTransforms
+  Transforms/FormulaEmitter.cpp
+  Transforms/SimplifyLoops.cpp
+  LINK DLCKernel)

@@ -1,0 +1,90 @@
+// Registers the kernel dialect, and gives its operations their syntax.
+
+#include "dlc/Dialect/Kernel/IR/KernelOps.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace dlc;
+using namespace dlc::kernel;
+using graph::parseDim;
+using graph::printDim;
+using mlir::AsmParser;
+using mlir::ParseResult;
+
+#include "dlc/Dialect/Kernel/IR/KernelDialect.cpp.inc"
+#include "dlc/Dialect/Kernel/IR/KernelEnums.cpp.inc"
+#include "dlc/Dialect/Kernel/IR/KernelInterfaces.cpp.inc"
+#define GET_ATTRDEF_CLASSES
+#include "dlc/Dialect/Kernel/IR/KernelAttrs.cpp.inc"
+#define GET_TYPEDEF_CLASSES
+#include "dlc/Dialect/Kernel/IR/KernelTypes.cpp.inc"
+
+/// `[d0 to batch, d1 to 384]`
+static ParseResult parseLoops(AsmParser &parser,
+                              mlir::DenseI32ArrayAttr &indices,
+                              graph::DimsAttr &extents) {
+  SmallVector<int32_t> ids;
+  Shape sizes;
+  auto parseLoop = [&]() -> ParseResult {
+    llvm::SMLoc location = parser.getCurrentLocation();
+    Dim index;
+    if (dlc::parseDim(parser, index) || parser.parseKeyword("to"))
+      return failure();
+    if (!index.asAtom() || index.asAtom()->kind != Atom::Kind::Index)
+      return parser.emitError(location, "expected an index, such as d0");
+    ids.push_back(static_cast<int32_t>(index.asAtom()->id));
+    return dlc::parseDim(parser, sizes.emplace_back());
+  };
+  if (parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, parseLoop))
+    return failure();
+  indices = parser.getBuilder().getDenseI32ArrayAttr(ids);
+  extents = graph::DimsAttr::get(parser.getContext(), sizes);
+  return success();
+}
+
+static void printLoops(mlir::AsmPrinter &printer, Operation *,
+                       ArrayRef<int32_t> indices, graph::DimsAttr extents) {
+  llvm::ListSeparator comma;
+  printer << '[';
+  for (auto [id, extent] : llvm::zip(indices, extents.getValue()))
+    printer.getStream() << comma << Dim::index(id) << " to " << extent;
+  printer << ']';
+}
+
+ParseResult kernel::parseRegionWithArguments(mlir::OpAsmParser &parser,
+                                             mlir::Region &region) {
+  SmallVector<mlir::OpAsmParser::Argument> arguments;
+  return failure(parser.parseArgumentList(arguments,
+                                          AsmParser::Delimiter::Paren,
+                                          /*allowType=*/true) ||
+                 parser.parseRegion(region, arguments));
+}
+
+void kernel::printRegionWithArguments(mlir::OpAsmPrinter &printer, Operation *,
+                                      mlir::Region &region) {
+  printer << '(';
+  llvm::interleaveComma(
+      region.getArguments(), printer,
+      [&](mlir::BlockArgument arg) { printer.printRegionArgument(arg); });
+  printer << ") ";
+  printer.printRegion(region, /*printEntryBlockArgs=*/false);
+}
+
+#define GET_OP_CLASSES
+#include "dlc/Dialect/Kernel/IR/KernelOps.cpp.inc"
+
+void KernelDialect::initialize() {
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "dlc/Dialect/Kernel/IR/KernelAttrs.cpp.inc"
+      >();
+  addTypes<
+#define GET_TYPEDEF_LIST
+#include "dlc/Dialect/Kernel/IR/KernelTypes.cpp.inc"
+      >();
+  addOperations<
+#define GET_OP_LIST
+#include "dlc/Dialect/Kernel/IR/KernelOps.cpp.inc"
+      >();
+}

@@ -1,0 +1,10 @@
+dlc_library(DLCProgram
+  IR/Launches.cpp
+  IR/ProgramDialect.cpp
+  LINK DLCKernel)
+
+dlc_library(DLCProgramTransforms
+  Transforms/MergeKernels.cpp
+  Transforms/PackOperands.cpp
+  Transforms/PlanMemory.cpp
+  LINK DLCProgram)

@@ -1,0 +1,167 @@
+// Compiles a model, from its file to a library or to the text of a stage.
+
+#include "dlc/Driver/Compiler.h"
+#include "Describe.h"
+#include "dlc/Driver/Library.h"
+#include "dlc/Driver/Pipeline.h"
+#include "dlc/Frontend/ONNX/Import.h"
+#include "dlc/Support/Locations.h"
+#include "dlc/Target/CPU/Processor.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Target/TargetMachine.h"
+
+using namespace dlc;
+using mlir::ModuleOp;
+
+namespace {
+/// Prints errors as "model.onnx: error: node 'conv1': message".
+class ErrorPrinter : mlir::ScopedDiagnosticHandler {
+public:
+  ErrorPrinter(MLIRContext &context, StringRef model)
+      : ScopedDiagnosticHandler(&context, [=](mlir::Diagnostic &diagnostic) {
+          llvm::errs() << model << ": error: "
+                       << describeAt(diagnostic.getLocation(), diagnostic.str())
+                       << '\n';
+        }) {
+    context.printOpOnDiagnostic(false);
+  }
+};
+} // namespace
+
+static LogicalResult report(llvm::Error error, MLIRContext *context) {
+  if (!error)
+    return success();
+  return mlir::emitError(mlir::UnknownLoc::get(context),
+                         llvm::toString(std::move(error)));
+}
+
+static mlir::OwningOpRef<ModuleOp> import(const CompileOptions &options,
+                                          MLIRContext &context) {
+  return importONNX(options.model, {options.dims, options.shapes}, context);
+}
+
+/// Finds what would be refused at the end, before any work is done.
+static LogicalResult checkOptions(const CompileOptions &options,
+                                  MLIRContext &context) {
+  Location loc = mlir::UnknownLoc::get(&context);
+  if (llvm::sys::fs::equivalent(options.model, options.output))
+    return mlir::emitError(loc, "the output would overwrite the model");
+  if (failed(cpu::Processor::lookup(options.cpu, loc)))
+    return failure();
+  if (options.emit)
+    return success();
+  auto name = chooseLibraryName(options.name, options.output);
+  return report(name ? checkLibraryPath(*name, options.output)
+                     : name.takeError(),
+                &context);
+}
+
+LogicalResult dlc::compile(const CompileOptions &options,
+                           MLIRContext &context) {
+  ErrorPrinter printer(context, options.model);
+  if (failed(checkOptions(options, context)))
+    return failure();
+  mlir::OwningOpRef<ModuleOp> module = import(options, context);
+  return module ? compile(*module, options) : failure();
+}
+
+FailureOr<Signature> dlc::readSignature(const CompileOptions &options,
+                                        MLIRContext &context) {
+  ErrorPrinter printer(context, options.model);
+  mlir::OwningOpRef<ModuleOp> module = import(options, context);
+  if (!module)
+    return failure();
+  return describeSignature(module->lookupSymbol<mlir::func::FuncOp>("main"));
+}
+
+static LogicalResult emitText(const CompileOptions &options,
+                              MLIRContext *context,
+                              function_ref<void(llvm::raw_ostream &)> print) {
+  return report(
+      llvm::writeToOutput(options.output.empty() ? "-" : options.output,
+                          [&](llvm::raw_ostream &os) {
+                            print(os);
+                            return llvm::Error::success();
+                          }),
+      context);
+}
+
+static void printAssembly(llvm::Module &code, llvm::TargetMachine &machine,
+                          llvm::raw_ostream &os) {
+  llvm::buffer_ostream buffer(os);
+  llvm::legacy::PassManager passes;
+  machine.addPassesToEmitFile(passes, buffer, nullptr,
+                              llvm::CodeGenFileType::AssemblyFile);
+  passes.run(code);
+}
+
+/// From a planned program on.
+static LogicalResult generateCode(ModuleOp module,
+                                  const CompileOptions &options) {
+  MLIRContext *context = module.getContext();
+  auto processor = cpu::Processor::lookup(options.cpu, module.getLoc());
+  CompiledProgram program =
+      describeProgram(*module.getOps<program::EntryOp>().begin());
+  mlir::PassManager passes(context);
+  addLoweringPasses(passes, options.cpu);
+  if (failed(processor) || failed(passes.run(module)))
+    return failure();
+
+  mlir::registerBuiltinDialectTranslation(*context);
+  mlir::registerLLVMDialectTranslation(*context);
+  llvm::LLVMContext llvmContext;
+  std::unique_ptr<llvm::Module> code =
+      mlir::translateModuleToLLVMIR(module, llvmContext, "model");
+  if (!code)
+    return failure();
+  std::unique_ptr<llvm::TargetMachine> machine =
+      processor->createTargetMachine();
+  code->setTargetTriple(machine->getTargetTriple());
+  code->setDataLayout(machine->createDataLayout());
+  processor->specialize(*code);
+
+  if (options.emit)
+    return emitText(options, context, [&](llvm::raw_ostream &os) {
+      if (options.emit == Stage::LLVM)
+        os << *code;
+      else
+        printAssembly(*code, *machine, os);
+    });
+
+  auto name = chooseLibraryName(options.name, options.output);
+  if (!name)
+    return report(name.takeError(), context);
+  program.code = std::move(code);
+  program.cpu = processor->name;
+  program.features = processor->features;
+  return report(
+      writeLibrary(std::move(program), *machine, *name, options.output),
+      context);
+}
+
+LogicalResult dlc::compile(ModuleOp module, const CompileOptions &options) {
+  Stage last = options.emit.value_or(Stage::Assembly);
+  mlir::PassManager passes(module.getContext());
+  if (module.getOps<program::EntryOp>().empty()) {
+    addGraphPasses(passes);
+    if (last >= Stage::Kernels)
+      addKernelPasses(passes, options.cpu);
+  }
+  if (last >= Stage::Program)
+    addProgramPasses(passes);
+  if (failed(passes.run(module)))
+    return failure();
+  if (last > Stage::Program)
+    return generateCode(module, options);
+
+  // Weights are for other tools to read, not for a terminal.
+  mlir::OpPrintingFlags flags;
+  if (options.output.empty() || options.output == "-")
+    flags.elideLargeResourceString(1024);
+  return emitText(options, module.getContext(),
+                  [&](llvm::raw_ostream &os) { module.print(os, flags); });
+}

@@ -1,0 +1,18 @@
+// Reads from the IR what a library's manifest and weights are made of.
+
+#ifndef DLC_LIB_DRIVER_DESCRIBE_H
+#define DLC_LIB_DRIVER_DESCRIBE_H
+
+#include "dlc/Dialect/Program/IR/ProgramOps.h"
+#include "dlc/Driver/CompiledProgram.h"
+
+namespace dlc {
+
+Signature describeSignature(mlir::func::FuncOp model);
+
+/// All of a planned program but its code and its processor.
+CompiledProgram describeProgram(program::EntryOp entry);
+
+} // namespace dlc
+
+#endif // DLC_LIB_DRIVER_DESCRIBE_H

@@ -1,0 +1,12 @@
+dlc_library(DLCTargetCPU
+  ContractionEmitter.cpp
+  CostModel.cpp
+  ExpandMath.cpp
+  LowerKernels.cpp
+  Processor.cpp
+  ScheduleContractions.cpp
+  ScheduleLoops.cpp
+  TileEmitter.cpp
+  TileLoops.cpp
+  TileMemory.cpp
+  LINK DLCProgramToLLVM)

@@ -1,0 +1,96 @@
+// Rough running times of loop nests on one core.
+
+#include "CostModel.h"
+
+using namespace dlc;
+using namespace dlc::cpu;
+using namespace dlc::kernel;
+
+Lanes cpu::getLanes(Nest nest) {
+  ScheduleAttr schedule = nest.getScheduleAttr();
+  if (!schedule || schedule.getWidth() == 1)
+    return {};
+  return {static_cast<unsigned>(nest.getIndices()[schedule.getVector()]),
+          schedule.getWidth()};
+}
+
+std::optional<Dim> cpu::getLaneStride(const Dim &offset, Lanes lanes) {
+  if (lanes.width == 1)
+    return 0;
+  constexpr unsigned lane = std::numeric_limits<unsigned>::max();
+  Dim position = Dim::index(lanes.index) * lanes.width + Dim::index(lane);
+  return substituteIndices(offset, {{lanes.index, position}},
+                           {{lane, lanes.width}})
+      .getStride(lane);
+}
+
+/// Whether a scalar differs from lane to lane.
+static bool varies(Value value, Lanes lanes, DenseSet<Operation *> &visited) {
+  Operation *op = value.getDefiningOp();
+  if (!op || !visited.insert(op).second)
+    return false;
+  bool found = false;
+  forEachFormula(op, [&](const Dim &formula) {
+    found |= getLaneStride(formula, lanes) != 0;
+  });
+  return found || llvm::any_of(op->getOperands(), [&](Value operand) {
+           return varies(operand, lanes, visited);
+         });
+}
+
+/// The ticks of one execution of an operation, without what is inside it.
+static int64_t getTicks(Operation *op, Lanes lanes) {
+  if (isa<mlir::arith::ConstantOp, YieldOp, ScratchOp>(op))
+    return 0;
+  if (isa<mlir::math::MathDialect>(op->getDialect()))
+    return 8 * ticksPerCycle;
+
+  DenseSet<Operation *> visited;
+  auto load = dyn_cast<LoadOp>(op);
+  bool gathers =
+      load && load.getShift() && varies(load.getShift(), lanes, visited);
+  int64_t ticks = 0;
+  for (const Access &access : getAccesses(op)) {
+    std::optional<Dim> stride = getLaneStride(access.offset, lanes);
+    int64_t perLane = isa<StoreOp>(op) ? 2 * ticksPerCycle : ticksPerCycle;
+    ticks += !gathers && (stride == 0 || stride == 1) ? ticksPerCycle / 2
+                                                      : perLane * lanes.width;
+  }
+  return std::max(ticks, ticksPerCycle / 2);
+}
+
+Dim cpu::estimateTicks(Nest nest, Lanes lanes) {
+  ScheduleAttr schedule = nest.getScheduleAttr();
+  bool isContraction = schedule && schedule.isContraction();
+  Dim body = isa<DotOp>(*nest) ? getTicks(nest, lanes) : 0;
+  for (mlir::Region &region : nest->getRegions()) {
+    for (Operation &op : region.front()) {
+      auto inner = dyn_cast<Nest>(op);
+      if (!inner)
+        body += getTicks(&op, lanes);
+      else if (isContraction)
+        body += getTripCount(getLoops(inner)) * (ticksPerCycle / 2);
+      else
+        body += lanes.width == 1 ? estimateTicks(inner)
+                                 : estimateTicks(inner, lanes);
+    }
+  }
+
+  Dim total = body;
+  Dim overhead = ticksPerCycle;
+  SmallVector<Loop> loops = getLoops(nest);
+  // With few rows, fetching the right operand takes longer than using it.
+  if (isContraction)
+    loops.end()[-2].extent += 4;
+  for (const Loop &loop : loops) {
+    bool isVector = lanes.width != 1 && loop.id == lanes.index;
+    total *= ceilDiv(atFirstIteration(loop.extent), isVector ? lanes.width : 1);
+    if (isVector && !isa<ForOp>(*nest))
+      overhead += 3 * ticksPerCycle * llvm::Log2_64(lanes.width);
+  }
+  return total + overhead;
+}
+
+Dim cpu::estimateTicks(Nest nest) {
+  return estimateTicks(nest, getLanes(nest));
+}

@@ -1,0 +1,79 @@
+// What scheduling and code generation need to know of a processor.
+
+#include "dlc/Target/CPU/Processor.h"
+#include "llvm/IR/Module.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+#include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/X86TargetParser.h"
+
+using namespace dlc;
+using namespace dlc::cpu;
+
+/// The features that make kernels faster. Code uses no others, so that a
+/// library also runs on processors that differ only in those.
+static constexpr llvm::StringLiteral usefulFeatures[] = {
+    "sse3", "ssse3", "sse4.1",  "sse4.2",   "avx",      "avx2",    "fma",
+    "bmi",  "bmi2",  "avx512f", "avx512bw", "avx512dq", "avx512vl"};
+
+FailureOr<Processor> Processor::lookup(StringRef name, Location loc) {
+  Processor processor;
+  SmallVector<StringRef> available;
+  llvm::StringMap<bool> host;
+  if (name == "native") {
+    // A virtual machine may hide features that the processor's name implies.
+    processor.name = llvm::sys::getHostCPUName();
+    host = llvm::sys::getHostCPUFeatures();
+    for (const auto &[feature, isPresent] : host)
+      if (isPresent)
+        available.push_back(feature);
+  } else if (llvm::X86::parseArchX86(name, /*Only64Bit=*/true)) {
+    processor.name = name;
+    llvm::X86::getFeaturesForCPU(name, available);
+  } else {
+    return mlir::emitError(loc, "unknown processor '")
+           << name
+           << "': use native, x86-64-v3, x86-64-v4 or LLVM's name for an "
+              "x86-64 processor";
+  }
+
+  for (StringRef feature : usefulFeatures)
+    if (llvm::is_contained(available, feature))
+      processor.features.emplace_back(feature);
+  // Every core with AVX-512 has at least this much cache; the others may have
+  // half of it.
+  bool isWide = processor.has("avx512f");
+  processor.vectorBytes = isWide ? 64 : processor.has("avx") ? 32 : 16;
+  processor.vectorRegisters = isWide ? 32 : 16;
+  processor.cacheBytes = isWide ? 1 << 20 : 1 << 19;
+  return processor;
+}
+
+std::unique_ptr<llvm::TargetMachine> Processor::createTargetMachine() const {
+  LLVMInitializeX86TargetInfo();
+  LLVMInitializeX86Target();
+  LLVMInitializeX86TargetMC();
+  LLVMInitializeX86AsmPrinter();
+  LLVMInitializeX86AsmParser();
+  llvm::Triple triple("x86_64-unknown-linux-gnu");
+  std::string error;
+  return std::unique_ptr<llvm::TargetMachine>(
+      llvm::TargetRegistry::lookupTarget(triple, error)
+          ->createTargetMachine(triple, "x86-64", "", {}, llvm::Reloc::PIC_));
+}
+
+void Processor::specialize(llvm::Module &module) const {
+  std::string enabled = llvm::join(
+      llvm::map_range(features, [](const auto &name) { return "+" + name; }),
+      ",");
+  for (llvm::Function &function : module) {
+    if (function.isDeclaration())
+      continue;
+    function.addFnAttr("target-cpu", "x86-64");
+    function.addFnAttr("target-features", enabled);
+    function.addFnAttr(
+        "tune-cpu", StringRef(name).starts_with("x86-64") ? "generic" : name);
+    function.addFnAttr(llvm::Attribute::NoUnwind);
+  }
+}

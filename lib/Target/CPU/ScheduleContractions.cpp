@@ -1,0 +1,232 @@
+// Chooses register tiles and cache blocks for contractions.
+
+#include "dlc/Dialect/Kernel/IR/Nests.h"
+#include "dlc/Dialect/Program/IR/Launches.h"
+#include "dlc/Target/CPU/Passes.h"
+#include "dlc/Target/CPU/Processor.h"
+
+namespace dlc::cpu {
+#define GEN_PASS_DEF_SCHEDULECONTRACTIONSPASS
+#include "dlc/Target/CPU/Passes.h.inc"
+} // namespace dlc::cpu
+
+using namespace dlc;
+using namespace dlc::cpu;
+using namespace dlc::kernel;
+
+namespace {
+struct RegisterTile {
+  int64_t rows;
+  int64_t vectors;
+};
+
+/// Schedules the nest around one dot.
+class Contraction {
+public:
+  Contraction(ForOp nest, DotOp dot, program::Launch launch,
+              const Processor &processor)
+      : nest(nest), dot(dot), launch(launch), processor(processor),
+        elementBytes(graph::getByteWidth(dot.getType())) {}
+
+  void schedule();
+
+private:
+  bool orientOperands();
+  bool isBetterAsDotProducts();
+  void mergeRows();
+  RegisterTile chooseTile(int64_t width);
+  bool shouldPack(int64_t panelColumns);
+  int64_t chooseDepthBlock(int64_t panelColumns);
+  int64_t chooseRowBlock(int64_t tileRows, int64_t depthBlock);
+
+  /// What the estimates of a dynamic size are worth is decided in one place.
+  static int64_t count(const Dim &size) {
+    return std::max<int64_t>(estimate(atFirstIteration(size)), 1);
+  }
+  Loop getRow() { return getLoops(nest).end()[-2]; }
+  Loop getColumn() { return getLoops(nest).back(); }
+  int64_t getDepth() { return count(getTripCount(getLoops(dot))); }
+
+  ForOp nest;
+  DotOp dot;
+  program::Launch launch;
+  const Processor &processor;
+  int64_t elementBytes;
+};
+
+struct ScheduleContractionsPass
+    : cpu::impl::ScheduleContractionsPassBase<ScheduleContractionsPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    mlir::SymbolTable symbols(getOperation());
+    auto processor = Processor::lookup(cpu, getOperation().getLoc());
+    auto launches = program::getLaunches(symbols);
+    if (failed(processor) || failed(launches))
+      return signalPassFailure();
+    for (program::Launch launch : *launches)
+      launch.function.walk([&](ForOp nest) {
+        auto dots = nest.getOps<DotOp>();
+        if (!nest.getSchedule() && llvm::hasSingleElement(dots))
+          Contraction(nest, *dots.begin(), launch, *processor).schedule();
+      });
+  }
+};
+} // namespace
+
+void Contraction::schedule() {
+  if (!orientOperands() || isBetterAsDotProducts())
+    return;
+  mergeRows();
+
+  int64_t width = processor.vectorBytes / elementBytes;
+  if (std::optional<int64_t> columns = getColumn().extent.asConstant())
+    width = std::clamp<int64_t>(llvm::PowerOf2Ceil(*columns), 2, width);
+  RegisterTile registers = chooseTile(width);
+  int64_t panelColumns = registers.vectors * width;
+  int64_t depthBlock = chooseDepthBlock(panelColumns);
+  bool pack = shouldPack(panelColumns);
+  bool prefetch =
+      pack && getDepth() * count(getColumn().extent) * elementBytes >
+                  processor.cacheBytes / 16;
+
+  int64_t rank = std::ssize(nest.getIndices());
+  SmallVector<int64_t> tile(rank - 2, 1);
+  tile.append({registers.rows, panelColumns});
+  nest.setScheduleAttr(ScheduleAttr::get(
+      nest.getContext(), mlir::DenseI64ArrayAttr::get(nest.getContext(), tile),
+      width, /*vector=*/rank - 1,
+      /*tasks=*/isa<FuncOp>(nest->getParentOp()) ? rank : 0,
+      chooseRowBlock(registers.rows, depthBlock), depthBlock, pack, prefetch));
+}
+
+/// Makes the right operand the one that changes along the columns.
+bool Contraction::orientOperands() {
+  if (nest.getIndices().empty())
+    return false;
+  Access lhs = getAccesses(dot).front();
+  Access rhs = getAccesses(dot).back();
+  bool lhsChanges = lhs.offset.usesIndex(getColumn().id);
+  if (lhsChanges == rhs.offset.usesIndex(getColumn().id))
+    return false;
+  if (lhsChanges) {
+    dot->setOperands({rhs.buffer, lhs.buffer});
+    dot.setLhsOffset(rhs.offset);
+    dot.setRhsOffset(lhs.offset);
+  }
+  return true;
+}
+
+/// With hardly a row to share it, transposing an operand would cost more than
+/// running vectors along the depth.
+bool Contraction::isBetterAsDotProducts() {
+  Dim offset = dot.getRhsOffset();
+  if (launch.getConstant(dot.getRhs()) || dot.getIndices().empty() ||
+      offset.getStride(dot.getIndices().back()) != 1)
+    return false;
+  SmallVector<Loop> rows = getLoopsInScope(nest);
+  llvm::erase_if(rows,
+                 [&](const Loop &loop) { return offset.usesIndex(loop.id); });
+  return count(getTripCount(rows)) < 8;
+}
+
+void Contraction::mergeRows() {
+  SmallVector<Loop> loops;
+  SmallVector<Loop> rows;
+  for (const Loop &loop : getLoops(nest))
+    (dot.getRhsOffset().usesIndex(loop.id) ? loops : rows).push_back(loop);
+  Loop row{getFreshIndex(nest), getTripCount(rows)};
+  loops.insert(std::prev(loops.end()), row);
+  setLoops(nest, loops);
+  substituteIndices(nest, expressInOneLoop(rows, row));
+}
+
+/// The cycles for one step of depth, on a core with two FMA units of latency 4
+/// that loads two values a cycle, and a vector from its cache every other one.
+static double getCycles(int64_t rows, int64_t vectors) {
+  if (rows == 0 || vectors == 0)
+    return 0;
+  double loopOverhead = 0.1;
+  return static_cast<double>(std::max<int64_t>(
+             {rows * vectors, rows + vectors + 1, 4 * vectors, 8})) /
+             2 +
+         loopOverhead;
+}
+
+RegisterTile Contraction::chooseTile(int64_t width) {
+  // A dynamic size is taken to leave nothing over.
+  constexpr int64_t divisible = 840;
+  Dim rowExtent = atFirstIteration(getRow().extent);
+  int64_t rows =
+      std::max<int64_t>(rowExtent.asConstant().value_or(divisible), 1);
+  int64_t vectors = llvm::divideCeil(
+      getColumn().extent.asConstant().value_or(divisible * width), width);
+
+  // Unless rows are a fixed distance apart, each needs an address register.
+  std::optional<Dim> stride = dot.getLhsOffset().getStride(getRow().id);
+  int64_t maxRows = stride && stride->isConstant() ? 14 : 8;
+
+  RegisterTile best{1, 1};
+  double fewest = HUGE_VAL;
+  for (int64_t v = std::min<int64_t>(vectors, rows <= 2 ? 8 : 4); v > 0; --v) {
+    int64_t fitting = (processor.vectorRegisters - v - 1) / v;
+    for (int64_t r = std::min({fitting, maxRows, rows}); r > 0; --r) {
+      auto getPanelCycles = [&](int64_t panel) {
+        return static_cast<double>(rows / r) * getCycles(r, panel) +
+               getCycles(rows % r, panel);
+      };
+      double cycles = static_cast<double>(vectors / v) * getPanelCycles(v) +
+                      getPanelCycles(vectors % v);
+      // Among near equals, the widest reads the left operand least often.
+      if (cycles < 0.99 * fewest) {
+        fewest = cycles;
+        best = {r, v};
+      }
+    }
+  }
+  return best;
+}
+
+bool Contraction::shouldPack(int64_t panelColumns) {
+  Dim offset = dot.getRhsOffset();
+  if (!launch.getBuffer(dot.getRhs()))
+    return false;
+  if (launch.getConstant(dot.getRhs()) || offset.getStride(getColumn().id) != 1)
+    return true;
+  // Otherwise the copy has to be repaid by rows that reuse it, and by a panel
+  // too scattered to stay in cache.
+  int64_t span = count(getColumn().extent) * getDepth() * elementBytes;
+  return count(getRow().extent) >= 32 && span > processor.cacheBytes / 16 &&
+         getColumn().extent != panelColumns;
+}
+
+/// Two blocks of a panel, this and the prefetched one, take half the cache.
+int64_t Contraction::chooseDepthBlock(int64_t panelColumns) {
+  if (dot.getIndices().empty() || getRow().extent == 1)
+    return 0;
+  int64_t budget = processor.cacheBytes / 4 / (panelColumns * elementBytes);
+  SmallVector<Loop> depth = getLoops(dot);
+  int64_t inner = count(getTripCount(ArrayRef(depth).drop_front()));
+  int64_t steps = std::max<int64_t>(budget / inner, 1);
+  std::optional<int64_t> extent = depth.front().extent.asConstant();
+  if (!extent)
+    return steps;
+  if (*extent <= steps + steps / 4)
+    return 0;
+  return llvm::divideCeil(*extent, llvm::divideCeil(*extent, steps));
+}
+
+/// A right operand that stays in cache is met by few rows at a time, so that a
+/// thread writes rows that it will read again in the next kernel. A larger one
+/// is streamed in once for as many rows as the cache can hold beside it.
+int64_t Contraction::chooseRowBlock(int64_t tileRows, int64_t depthBlock) {
+  int64_t rowBytes = getDepth() * elementBytes;
+  bool staysInCache =
+      getColumn().extent.isConstant() &&
+      rowBytes * count(getColumn().extent) <= processor.cacheBytes / 4;
+  int64_t rows =
+      staysInCache
+          ? std::clamp<int64_t>(processor.cacheBytes / 32 / rowBytes, 1, 64)
+          : std::clamp<int64_t>(processor.cacheBytes / 2 / rowBytes, 256, 1024);
+  return llvm::alignTo(rows, tileRows);
+}
