@@ -20,6 +20,9 @@ struct Scope {
   llvm::StringMap<Value> values;
   /// An initializer becomes a constant when it is first used.
   llvm::StringMap<onnx::TensorProto *> initializers;
+  /// Optional outputs that no rule gives, and their operators. Exporters name
+  /// them even where nothing uses them.
+  llvm::StringMap<std::string> unsupported;
 };
 
 class Importer {
@@ -134,6 +137,9 @@ void Importer::importOutputs(mlir::func::FuncOp function, Scope &scope) {
 Value Importer::lookup(StringRef name, Scope &scope) {
   if (auto found = scope.values.find(name); found != scope.values.end())
     return found->second;
+  if (scope.unsupported.contains(name))
+    refuse("the optional output '" + name + "' of " +
+           scope.unsupported.at(name) + " is not supported");
   onnx::TensorProto *tensor = scope.initializers.lookup(name);
   if (!tensor)
     refuse("the value '" + name +
@@ -159,9 +165,10 @@ void Importer::importNode(onnx::NodeProto &node, Scope &scope) {
   for (auto [name, output] : llvm::zip(node.output(), outputs)) {
     if (name.empty())
       continue;
-    if (!output)
-      refuse("the optional output '" + name + "' of " + node.op_type() +
-             " is not supported");
+    if (!output) {
+      scope.unsupported[name] = node.op_type();
+      continue;
+    }
     checkShape(getShape(output), "the value '" + name + "'");
     define(name, output, scope);
   }

@@ -4,7 +4,10 @@
 #include "Refusal.h"
 #include "onnx/defs/parser.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
+
+#include <fstream>
 
 using namespace dlc;
 using namespace dlc::onnx_import;
@@ -45,18 +48,21 @@ static StringRef guessFormat(StringRef bytes) {
   return "truncated, damaged or in another format";
 }
 
-static onnx::ModelProto parseBinary(StringRef bytes) {
+static onnx::ModelProto parseBinary(StringRef path, StringRef bytes) {
   if (!llvm::isInt<32>(std::ssize(bytes)))
     refuse("an ONNX file cannot exceed 2 GiB; save the weights as external "
            "data");
   onnx::ModelProto model;
-  if (!model.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) ||
-      !model.has_graph())
+  // Parsing the mapped bytes would keep the weights in memory twice.
+  std::ifstream stream(path.str(), std::ios::binary);
+  if (!model.ParseFromIstream(&stream) || !model.has_graph())
     refuse("not an ONNX model: the file is " + guessFormat(bytes));
   return model;
 }
 
 onnx::ModelProto onnx_import::readModel(StringRef path) {
+  if (llvm::sys::fs::exists(path) && !llvm::sys::fs::is_regular_file(path))
+    refuse("cannot read the file: it is a folder, a pipe or a device");
   auto file = llvm::MemoryBuffer::getFile(path, /*IsText=*/false,
                                           /*RequiresNullTerminator=*/false);
   if (!file)
@@ -70,7 +76,7 @@ onnx::ModelProto onnx_import::readModel(StringRef path) {
 
   onnx::ModelProto model = path.ends_with_insensitive(".onnxtxt")
                                ? parseText(bytes)
-                               : parseBinary(bytes);
+                               : parseBinary(path, bytes);
   if (model.opset_import().empty())
     refuse("the model imports no opset; the file may be truncated");
   return model;

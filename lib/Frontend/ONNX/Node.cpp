@@ -191,7 +191,8 @@ Shape Node::evaluate(Value value, const Twine &what) {
   if (!dims)
     refuse(what + " of " + schema.Name() +
            " cannot be worked out from constants and the sizes of inputs; "
-           "depending on data is not supported");
+           "depending on data is not supported, and some computations need "
+           "sizes fixed with --dim");
   return *dims;
 }
 

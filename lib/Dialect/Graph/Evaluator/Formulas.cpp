@@ -102,6 +102,11 @@ static std::optional<Formula> applyToFractions(Fn fn, const Formula &x,
       return Formula{*whole};
 
   int64_t denominator = x.denominator * y.denominator;
+  if ((fn == Fn::Add || fn == Fn::Sub) &&
+      std::min(x.denominator, y.denominator) == 1)
+    return Formula{x.numerator * y.denominator +
+                       y.numerator * x.denominator * (fn == Fn::Add ? 1 : -1),
+                   denominator};
   if (fn == Fn::Mul && maxDenominator % denominator == 0)
     return Formula{x.numerator * y.numerator, denominator};
   if (fn == Fn::Div && denominator == 1 && y.numerator.asConstant() > 0)

@@ -7,9 +7,10 @@ using namespace dlc;
 using namespace dlc::graph;
 
 mlir::InFlightDiagnostic GraphBuilder::fail() {
+  mlir::InFlightDiagnostic diagnostic = mlir::emitError(getLoc());
   if (std::exchange(anyFailure, true))
-    return {};
-  return mlir::emitError(getLoc());
+    diagnostic.abandon();
+  return diagnostic;
 }
 
 void GraphBuilder::require(Relation relation, const Dim &lhs, const Dim &rhs,

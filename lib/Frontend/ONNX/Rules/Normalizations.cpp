@@ -31,7 +31,9 @@ static Value meanSquare(GraphBuilder &b, Value x, ArrayRef<int64_t> axes) {
 }
 
 static Value importBatchNormalization(GraphBuilder &b, Node &node) {
-  if (node.getFlag("training_mode"))
+  // Before opset 14, asking for the statistics is what means training.
+  if (node.getFlag("training_mode") ||
+      llvm::any_of(llvm::seq(1, 5), [&](int i) { return node.hasOutput(i); }))
     refuse("BatchNormalization in training mode is not supported");
   Value x = node.getInputOfRank(1);
   auto get = [&](size_t position) {

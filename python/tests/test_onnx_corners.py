@@ -1,0 +1,231 @@
+"""Corners of ONNX that an importer or an optimisation easily gets wrong."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper, numpy_helper
+from onnx_support import assert_gives, build, compile_model, compile_text, ints, normal, softmax
+
+import dlc
+
+
+def test_activations_saturate():
+    x = np.float32([-3e38, -500, -95, -30, 0, 30, 88, 95, 500, 3e38])
+    nodes = "t = Tanh(x) s = Sigmoid(x) p = Softplus(x) e = Exp(x) a = Asinh(x)"
+    with np.errstate(over="ignore"):
+        expected = {
+            "t": np.tanh(x),
+            "s": 1 / (1 + np.exp(-x)),
+            "p": np.logaddexp(x, 0),
+            "e": np.exp(x),
+            "a": np.arcsinh(x),
+        }
+    assert_gives(compile_text("float[10] x", nodes, expected), {"x": x}, **expected)
+
+
+def test_casts_through_integers_lose_the_fraction():
+    nodes = "i = Cast<to=6>(x) f = Cast<to=1>(i) b = Cast<to=9>(i)"
+    x = np.float32([0.5, -0.75, 1.5, -3.9])
+    model = compile_text("float[4] x", nodes, "fb")
+    assert_gives(model, {"x": x}, f=[0, 0, 1, -3], b=[False, False, True, True])
+
+
+def test_signs_of_quotients_and_remainders():
+    nodes = "q = Div(x, y) m = Mod(x, y) r = Mod<fmod=1>(x, y) h = Div(x, eight) k = Mod(x, eight)"
+    model = compile_text("int64[5] x, int64[5] y", nodes, "qmrhk", eight=8)
+    assert_gives(
+        model,
+        {"x": ints(11, -11, 11, -11, -8), "y": ints(3, 3, -3, -3, 4)},
+        q=[3, -3, -3, 3, -2],
+        m=[2, 1, -1, -2, 0],
+        r=[2, -2, 2, -2, 0],
+        h=[1, -1, 1, -1, -1],
+        k=[3, 5, 3, 5, 0],
+    )
+
+
+def test_concat_with_empty_operands():
+    nodes = "y = Concat<axis=1>(past, none, x)"
+    model = compile_text("float[2, p] past, float[2, n] x", nodes, "y", none=normal(2, 0))
+    for p, n in [(0, 3), (3, 0), (0, 0), (2, 5)]:
+        past, x = normal(2, p), normal(2, n)
+        assert_gives(model, {"past": past, "x": x}, y=np.hstack([past, x]))
+
+
+def test_reducing_nothing_gives_the_identity():
+    nodes = """s = ReduceSum(x, axes) p = ReduceProd(x, axes)
+               m = ReduceMax(x, axes) e = ReduceLogSumExp(x, axes)"""
+    for size in "0", "n":
+        model = compile_text(f"float[1, {size}] x", nodes, "spme", axes=[1])
+        assert_gives(model, {"x": normal(1, 0)}, s=[[0]], p=[[1]], m=[[-np.inf]], e=[[-np.inf]])
+
+
+def test_dynamic_sizes_broadcast_when_they_are_one():
+    model = compile_text("float[m] a, float[n] b", "y = Sub(a, b) z = Mul(a, c)", "yz", c=normal(6))
+    for m, n in [(1, 1), (1, 4), (6, 1), (6, 6), (1, 0)]:
+        a, b = normal(m), normal(n) + 1
+        assert_gives(model, {"a": a, "b": b}, y=a - b, z=a * normal(6))
+    with pytest.raises(dlc.RunError, match="cannot broadcast"):
+        model.run({"a": normal(6), "b": normal(4)})
+
+
+def test_reshape_copies_zeros_from_its_own_input():
+    nodes = "a = Reshape(x, first) b = Reshape(a, second) c = Reshape(w, first)"
+    w = normal(3, 4, 2)
+    model = compile_text("float[n, 4, 6] x", nodes, "bc", first=[0, -1, 2], second=[-1, 0], w=w)
+    for n in 0, 1, 5:
+        x = normal(n, 4, 6)
+        assert_gives(model, {"x": x}, b=x.reshape(2 * n, 12), c=w)
+
+
+def test_omitted_optional_inputs_keep_the_later_ones_in_place():
+    nodes = """c = Clip(x, "", high) s = Slice(x, starts, ends, "", steps)
+               p = Pad(x, pads, "", axes)"""
+    constants = {"starts": [0], "ends": [9], "steps": [2], "pads": [1, 2], "axes": [-1]}
+    model = compile_text("float[3, 2] x", nodes, "csp", high=np.float32(0.25), **constants)
+    x = normal(3, 2)
+    assert_gives(model, {"x": x}, c=np.minimum(x, 0.25), s=x[::2], p=np.pad(x, [(0, 0), (1, 2)]))
+
+
+def test_softmax_flattens_before_opset_13():
+    x = normal(2, 3, 4)
+    nodes = "s = Softmax(x) l = LogSoftmax<axis=0>(x)"
+    old = compile_text("float[2, 3, 4] x", nodes, "sl", opset=12)
+    assert_gives(old, {"x": x}, s=softmax(x, (1, 2)), l=np.log(softmax(x, None)))
+    new = compile_text("float[2, 3, 4] x", nodes, "sl", opset=13)
+    assert_gives(new, {"x": x}, s=softmax(x), l=np.log(softmax(x, 0)))
+
+
+def test_a_guard_on_fully_masked_softmax_rows_stays():
+    nodes = "m = Add(x, mask) p = Softmax(m) nan = IsNaN(p) y = Where(nan, zero, p)"
+    model = compile_text("float[3, 20] x, float[3, 20] mask", nodes, "y", zero=np.float32(0))
+    x, mask = normal(3, 20), np.zeros((3, 20), np.float32)
+    mask[0], mask[1, :17] = -np.inf, -np.inf
+    assert_gives(model, {"x": x, "mask": mask}, y=[np.zeros(20), *softmax((x + mask)[1:])])
+
+
+def test_layer_norm_centres_before_it_squares():
+    x = np.float32([[0], [4096], [-16384]]) + np.float32([-3, -1, 1, 3] * 4)
+    nodes = "y, mean, inverse = LayerNormalization<epsilon=4.0>(x, scale)"
+    model = compile_text("float[3, 16] x", nodes, ["y", "inverse"], scale=normal(16))
+    assert_gives(model, {"x": x}, y=[x[0] / 3 * normal(16)] * 3, inverse=[[1 / 3]] * 3)
+
+
+def test_means_that_drop_their_axis_are_no_layer_norm():
+    nodes = """
+        mean = ReduceMean<axes=[-1], keepdims=0>(x)      centred = Sub(x, mean)
+        square = Pow(centred, two)
+        variance = ReduceMean<axes=[-1], keepdims=0>(square)
+        padded = Add(variance, epsilon)                  root = Sqrt(padded)
+        y = Div(centred, root)"""
+    constants = {"two": np.float32(2), "epsilon": np.float32(1e-5)}
+    x = normal(5, 5)
+    centred = x - x.mean(-1)
+    model = compile_text("float[5, 5] x", nodes, "y", opset=17, **constants)
+    assert_gives(model, {"x": x}, y=centred / np.sqrt((centred**2).mean(-1) + 1e-5))
+
+
+def test_batch_norm_leaves_shared_weights_and_results_alone():
+    nodes = """
+        raw = Conv(x, w)     a = BatchNormalization(raw, p, q, q, v)
+        other = Conv(x, w)   b = BatchNormalization(other, q, p, p, v)"""
+    x, w = normal(1, 3, 4, 4), normal(5, 3, 1, 1)
+    p, q = normal(2, 5)
+    v = p * p + 1
+    raw = np.einsum("nchw,fc->nhwf", x, w[..., 0, 0])
+    expected = {
+        "raw": raw,
+        "a": (raw - q) / np.sqrt(v + 1e-5) * p + q,
+        "b": (raw - p) / np.sqrt(v + 1e-5) * q + p,
+    }
+    model = compile_text("float[1, 3, 4, 4] x", nodes, expected, w=w, p=p, q=q, v=v)
+    assert_gives(model, {"x": x}, **{k: y.transpose(0, 3, 1, 2) for k, y in expected.items()})
+
+
+def test_explicit_zeros_count_in_a_max_pool():
+    nodes = """padded = Pad(x, pads)
+               y = MaxPool<kernel_shape=[2]>(padded)
+               z, unused = MaxPool<kernel_shape=[2], pads=[1, 1]>(x)"""
+    model = compile_text("float[1, 1, 3] x", nodes, "yz", pads=[0, 0, 1, 0, 0, 1])
+    x = np.float32([[[-3, -1, -2]]])
+    assert_gives(model, {"x": x}, y=[[[0, -1, -1, 0]]], z=[[[-3, -1, -1, -2]]])
+
+
+def test_transposes_before_a_matmul_keep_their_permutations():
+    nodes = """same = Transpose<perm=[0, 1, 2, 3]>(a)      y = MatMul(same, b)
+               swapped = Transpose<perm=[1, 0, 2, 3]>(b)   z = MatMul(a, swapped)"""
+    a, b = normal(2, 3, 3, 3, 3)
+    model = compile_text("float[3, 3, 3, 3] a, float[3, 3, 3, 3] b", nodes, "yz")
+    assert_gives(model, {"a": a, "b": b}, y=a @ b, z=a @ b.swapaxes(0, 1))
+
+
+@pytest.mark.parametrize(
+    ("coordinates", "rounding", "indices"),
+    [
+        ("half_pixel", "floor", [0, 0, 0, 1, 1, 2]),
+        ("half_pixel", "ceil", [0, 1, 1, 2, 2, 2]),
+        ("asymmetric", "round_prefer_floor", [0, 0, 1, 1, 2, 2]),
+        ("asymmetric", "round_prefer_ceil", [0, 1, 1, 2, 2, 2]),
+    ],
+)
+def test_nearest_resize_rounds_and_then_clamps(coordinates, rounding, indices):
+    modes = f'coordinate_transformation_mode="{coordinates}", nearest_mode="{rounding}"'
+    model = compile_text("float[n] x", f'y = Resize<{modes}>(x, "", s)', "y", s=np.float32([2]))
+    assert_gives(model, {"x": normal(3)}, y=normal(3)[indices])
+
+
+def test_constant_scatter_assigns_rows():
+    model = compile_text(
+        "float[3, 2, n] x, float[2, n] u", "y = ScatterND(x, i, u)", "y", i=[[2, 0], [0, -1]]
+    )
+    x, u = normal(3, 2, 4), normal(2, 4)
+    y = x.copy()
+    y[2, 0], y[0, 1] = u
+    assert_gives(model, {"x": x, "u": u}, y=y)
+
+
+def test_initializers_may_be_listed_as_inputs():
+    nodes = "s = Mul(b, w) y = Sub(s, a)"
+    model = compile_text("float[3] b, float[3] w, float[3] a", nodes, "y", w=normal(3))
+    a, b = normal(2, 3)
+    assert_gives(model, {"a": a, "b": b}, y=b * normal(3) - a)
+
+
+def test_outputs_may_repeat_and_be_inputs_or_constants():
+    model = compile_text("float[n] x", "y = Neg(x) z = Identity(y)", "yzyxw", w=normal(2))
+    x = normal(4)
+    assert_gives(model, {"x": x}, y=-x, z=-x, x=x, w=normal(2))
+
+
+def test_declared_output_shapes_are_ignored():
+    model = build("float[n, 2] x", "y = Relu(x)", "")
+    model.graph.output.append(helper.make_tensor_value_info("y", 1, ["rows", "columns"]))
+    assert_gives(compile_model(model), {"x": normal(3, 2)}, y=np.maximum(normal(3, 2), 0))
+
+
+def test_names_are_any_text():
+    first, second, weight, result = "a.b", "a_b", '*/ %n "w"', "größe\\:0"
+    inputs = [helper.make_tensor_value_info(name, 1, ["n + 1"]) for name in (first, second)]
+    nodes = [
+        helper.make_node("Sub", [first, second], ["int"], name="\n"),
+        helper.make_node("Mul", ["int", weight], [result]),
+    ]
+    outputs = [helper.make_tensor_value_info(result, 1, None)]
+    graph = helper.make_graph(
+        nodes, "g", inputs, outputs, [numpy_helper.from_array(np.float32(3), weight)]
+    )
+    a, b = normal(2, 4)
+    model = compile_model(helper.make_model(graph))
+    assert_gives(model, {first: a, second: b}, **{result: (a - b) * 3})
+
+
+def test_external_data_holds_weights_and_shapes(tmp_path):
+    # The flags put everything after them at an odd offset.
+    constants = {"flags": [True, False, True], "w": normal(100, 3), "shape": [-1, 25]}
+    nodes = "a = Where(flags, w, x) y = Reshape(a, shape)"
+    path = tmp_path / "folder" / "model.onnx"
+    path.parent.mkdir()
+    model = build("float[3] x", nodes, "y", **constants)
+    onnx.save(model, path, save_as_external_data=True, location="data", size_threshold=0)
+    y = np.where(constants["flags"], constants["w"], normal(3)).reshape(-1, 25)
+    assert_gives(dlc.compile(path), {"x": normal(3)}, y=y)
