@@ -13,6 +13,9 @@ EXECUTABLE = Path(dlc.__file__).parent / "bin" / "dlc"
 TESTS = Path(__file__).parent
 DIGITS = TESTS.parent.parent / "examples" / "digits"
 
+# Every element type that the compiler takes.
+TYPES = [np.dtype(code) for code in "?bBhHiIqQfd"]
+
 # Two of everything, with the outputs out of alphabetical order.
 PAIR = """
     (float[n, 3] a, float[n, 3] b) => (float[n, 3] sum, float[n, 3] product) {

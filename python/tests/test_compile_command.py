@@ -110,9 +110,10 @@ def test_bad_option(arguments, message):
 
 
 @pytest.mark.parametrize(("stage", "text"), [("graph", "graph."), ("llvm", "@dlc_program")])
-def test_emit_writes_to_standard_output_or_a_file(stage, text):
-    printed = command(MODEL, "--emit", stage)
-    command(MODEL, "--emit", stage, "-o", "out.txt")
+def test_emit_writes_to_standard_output_or_a_file(pair, stage, text):
+    model = pair.with_suffix(".onnx")
+    printed = command(model, "--emit", stage)
+    command(model, "--emit", stage, "-o", "out.txt")
     assert text in printed
     assert Path("out.txt").read_text() == printed
 

@@ -8,12 +8,11 @@ import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import ml_dtypes
 import numpy as np
 import onnxruntime
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from support import DIGITS, write_copier, write_model
+from support import DIGITS, TYPES, write_copier, write_model
 
 import dlc
 
@@ -67,8 +66,7 @@ def test_any_layout_is_accepted(pair, a):
 
 
 def test_every_element_type_and_extreme_ranks():
-    types = [bool, *"bBhHiIqQefd", ml_dtypes.bfloat16]
-    arrays = [np.arange(5).astype(dtype) for dtype in types]
+    arrays = [np.arange(5).astype(dtype) for dtype in TYPES]
     arrays += [np.float32(7), np.ones((1,) * 15 + (2,), np.float32)]
     tensors = [(f"x{i}", f"y{i}", x.dtype, x.shape) for i, x in enumerate(arrays)]
     model = dlc.compile(write_copier("m.onnx", tensors))

@@ -4,15 +4,13 @@ import io
 import re
 from pathlib import Path
 
-import ml_dtypes
 import numpy as np
 import onnx
 import pytest
 from numpy.testing import assert_array_equal
-from support import command, refusal, write_copier
+from support import TYPES, command, refusal, write_copier
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
-TYPES = [np.dtype(dtype) for dtype in (bool, *"bBhHiIqQefd", ml_dtypes.bfloat16)]
 
 
 def to_npy(array, version=None):
@@ -24,10 +22,6 @@ def to_npy(array, version=None):
 def to_typed_proto(array):
     element = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
     return onnx.helper.make_tensor("x", element, array.shape, array).SerializeToString()
-
-
-def to_big_endian(array):
-    return array if array.dtype.kind == "V" else array.astype(array.dtype.newbyteorder(">"))
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +37,7 @@ FORMATS = {
     "version2.npy": lambda array: to_npy(array, (2, 0)),
     "version3.npy": lambda array: to_npy(array, (3, 0)),
     "fortran.npy": lambda array: to_npy(np.asfortranarray(array)),
-    "big-endian.npy": lambda array: to_npy(to_big_endian(array)),
+    "big-endian.npy": lambda array: to_npy(array.astype(array.dtype.newbyteorder(">"))),
     "raw.pb": lambda array: onnx.numpy_helper.from_array(array).SerializeToString(),
     "typed.pb": to_typed_proto,
 }
@@ -56,8 +50,8 @@ def test_every_type_in_every_format(copier, suffix):
         Path(f"{dtype}.{suffix}").write_bytes(FORMATS[suffix](values.astype(dtype)))
     summary = command("run", copier, *(f"x_{t}={t}.{suffix}" for t in TYPES), "-o", "out")
     for dtype in TYPES:
-        assert_array_equal(np.load(f"out/{dtype}.npy").view(dtype), values.astype(dtype))
-    assert "bfloat16: bfloat16[2, 3, 4]\n  -5 -4 -3" in summary
+        assert_array_equal(np.load(f"out/{dtype}.npy"), values.astype(dtype), strict=True)
+    assert "float64: float64[2, 3, 4]\n  -5 -4 -3" in summary
     assert "min -5 at 0, max 18 at 23, mean 6.5" in summary
     assert "18446744073709551611" in summary
 

@@ -23,7 +23,7 @@ struct BenchOptions : RunOptions {
 };
 
 /// These two return a failure that the compiler has already reported.
-mlir::LogicalResult compileModel(CompileOptions options);
+mlir::LogicalResult compileModel(const CompileOptions &options);
 mlir::LogicalResult printInfo(const CompileOptions &options);
 
 /// Writes the outputs to `outputFolder` unless that is empty.

@@ -12,14 +12,9 @@ using namespace llvm;
 using namespace dlc;
 using namespace dlc::tool;
 
-mlir::LogicalResult dlc::tool::compileModel(CompileOptions options) {
+mlir::LogicalResult dlc::tool::compileModel(const CompileOptions &options) {
   if (options.output.empty() && !options.emit)
     refuse("name the library to write, as in -o model.so");
-  if (options.output.empty())
-    options.output = "-";
-  options.name = orRefuse(chooseLibraryName(options.name, options.output));
-  if (!options.emit)
-    orRefuse(checkLibraryPath(options.name, options.output));
   mlir::MLIRContext context;
   return compile(options, context);
 }

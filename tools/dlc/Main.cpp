@@ -135,7 +135,7 @@ static mlir::LogicalResult dispatch(const CommandLine &line) {
   options.cpu = line.cpu;
   if (line.emit.getNumOccurrences())
     options.emit = line.emit;
-  return line.info ? printInfo(options) : compileModel(std::move(options));
+  return line.info ? printInfo(options) : compileModel(options);
 }
 
 int main(int argc, char **argv) {
