@@ -1,5 +1,6 @@
 add_subdirectory(Support)
 add_subdirectory(Dialect)
+add_subdirectory(Frontend)
 add_subdirectory(Conversion)
 add_subdirectory(Target/CPU)
 add_subdirectory(Driver)
