@@ -5,6 +5,7 @@ import ctypes
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -14,11 +15,11 @@ import onnx
 from onnx import helper, numpy_helper
 
 import dlc
-from engines import TOLERANCE, Runner, onnxruntime_runner, race, relative_error
+from engines import TOLERANCE, Runner, onnxruntime_runner, race, relative_error, time_round
 from suite import HERE, Arrays
 
 SHAPES = ["128x768x3072", "512x1024x1024", "1024x1024x1024", "2048x2048x2048"]
-PEAK_STEPS = 5_000_000
+PEAK_STEPS = 200_000
 
 
 def main() -> int:
@@ -40,7 +41,7 @@ def main() -> int:
 
 
 def race_product(
-    path: Path, shape: str, constant: bool, peak: Runner, options: argparse.Namespace
+    path: Path, shape: str, constant: bool, peak: Callable[[], float], options: argparse.Namespace
 ) -> None:
     m, k, n = map(int, shape.split("x"))
     inputs = write_model(path, m, k, n, constant)
@@ -53,9 +54,10 @@ def race_product(
     if not error <= TOLERANCE:
         sys.exit(f"{shape}: the relative error is {error:.1e}")
 
-    # The peak takes turns with the engines, because it drifts as they do.
-    seconds = race({"peak": peak, **engines}, options.rounds)
-    best = peak() / seconds["peak"] / 1e9
+    # The peak drifts, so it is measured on both sides of each race.
+    before = peak()
+    seconds = race(engines, options.rounds)
+    best = max(before, peak(), peak()) / 1e9
     rates = [2 * m * k * n / seconds[name] / 1e9 for name in engines]
     cells = "".join(f"{rate:>9.1f} {rate / best:>5.0%}" for rate in rates)
     print(f"{shape:<17}{'constant' if constant else 'input':<15}{best:>7.1f}{cells}", flush=True)
@@ -82,15 +84,16 @@ def write_model(path: Path, m: int, k: int, n: int, constant: bool) -> Arrays:
     return inputs
 
 
-def build_peak(folder: Path, cpu: str, threads: int) -> Runner:
-    """The runner returns how many operations it did."""
+def build_peak(folder: Path, cpu: str, threads: int) -> Callable[[], float]:
+    """The result measures how many operations `threads` threads can do in a second."""
     library = folder / "peak.so"
     flags = ["-O2", f"-march={cpu}", "-shared", "-fPIC"]
     subprocess.check_call(["clang-22", *flags, HERE / "peak.c", "-o", library])
     multiply_add = ctypes.CDLL(str(library)).multiply_add
     multiply_add.argtypes, multiply_add.restype = [ctypes.c_long], ctypes.c_double
+    burst = partial(multiply_add, PEAK_STEPS)
     pool = ThreadPoolExecutor(threads)
-    return lambda: sum(pool.map(multiply_add, [PEAK_STEPS] * threads))
+    return lambda: sum(burst() / seconds for seconds in pool.map(time_round, [burst] * threads))
 
 
 if __name__ == "__main__":
