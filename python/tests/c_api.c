@@ -9,9 +9,9 @@
 #include <string.h>
 
 #define CHECK(condition)                                                       \
-  ((condition) ? (void)0                                                       \
-               : (fprintf(stderr, "line %d: %s\n", __LINE__, #condition),      \
-                  exit(1)))
+  ((condition)                                                                 \
+       ? (void)0                                                               \
+       : (fprintf(stderr, "line %d: %s\n", __LINE__, #condition), exit(1)))
 
 static void check_signature(void) {
   CHECK(pair_input_count() == 2 && digits_input_count() == 1);
