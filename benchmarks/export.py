@@ -12,8 +12,15 @@ from torch import nn
 class Network:
     module: nn.Module
     inputs: dict[str, torch.Tensor]
-    output: str
-    dynamic_axes: dict[int, str]
+    outputs: list[str]
+    dynamic_axes: dict[str, dict[int, str]]
+
+    @staticmethod
+    def alike(
+        module: nn.Module, inputs: dict[str, torch.Tensor], output: str, axes: dict[int, str]
+    ) -> "Network":
+        """A network with one output, and the same dynamic axes everywhere."""
+        return Network(module, inputs, [output], dict.fromkeys([*inputs, output], axes))
 
 
 def main() -> None:
@@ -32,8 +39,8 @@ def main() -> None:
         tuple(network.inputs.values()),
         arguments.output,
         input_names=list(network.inputs),
-        output_names=[network.output],
-        dynamic_axes=dict.fromkeys([*network.inputs, network.output], network.dynamic_axes),
+        output_names=network.outputs,
+        dynamic_axes=network.dynamic_axes,
         opset_version=17,
         dynamo=False,
     )
@@ -52,7 +59,7 @@ class FirstOutput(nn.Module):  # type: ignore[misc]
 
 
 def classifier(module: nn.Module, side: int) -> Network:
-    return Network(module, {"pixel_values": torch.randn(2, 3, side, side)}, "logits", {0: "batch"})
+    return Network.alike(module, {"pixel_values": torch.randn(2, 3, side, side)}, "logits", {0: "batch"})
 
 
 def hub_classifier(name: str, side: int) -> Network:
@@ -74,7 +81,60 @@ def hub_encoder(name: str, side: int) -> Network:
         "token_type_ids": torch.zeros_like(mask),
     }
     model = FirstOutput(AutoModel.from_pretrained(name), list(inputs))
-    return Network(model, inputs, "last_hidden_state", {0: "batch", 1: "tokens"})
+    return Network.alike(model, inputs, "last_hidden_state", {0: "batch", 1: "tokens"})
+
+
+class DecodingStep(nn.Module):  # type: ignore[misc]
+    """One step of a language model, with its cache as plain inputs and outputs."""
+
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(
+        self, tokens: torch.Tensor, mask: torch.Tensor, positions: torch.Tensor, *past: torch.Tensor
+    ) -> tuple[torch.Tensor, ...]:
+        from transformers import DynamicCache
+
+        cache = DynamicCache(list(zip(past[::2], past[1::2], strict=True)))
+        logits = self.model(
+            tokens, attention_mask=mask, position_ids=positions, past_key_values=cache
+        ).logits
+        return logits, *(part for layer in cache.layers for part in (layer.keys, layer.values))
+
+
+def hub_decoder(name: str, side: int) -> Network:
+    from transformers import AutoModelForCausalLM
+
+    model = AutoModelForCausalLM.from_pretrained(name)
+    layers, heads = model.config.num_hidden_layers, model.config.num_attention_heads
+    parts = [f"{layer}.{part}" for layer in range(layers) for part in ("key", "value")]
+    mask = torch.ones(2, 9, dtype=torch.int64)
+    mask[1, :3] = 0
+    cached = (2, heads, 8, model.config.hidden_size // heads)
+    inputs = {
+        "input_ids": torch.randint(1000, (2, 1)),
+        "attention_mask": mask,
+        "position_ids": torch.full((2, 1), 8),
+        **{f"past.{part}": torch.randn(cached) for part in parts},
+    }
+    axes = {name: {0: "batch"} for name in ("input_ids", "position_ids", "logits")}
+    axes["attention_mask"] = {0: "batch", 1: "total"}
+    for part in parts:
+        axes[f"past.{part}"] = {0: "batch", 2: "past"}
+        axes[f"present.{part}"] = {0: "batch", 2: "total"}
+    outputs = ["logits", *(f"present.{part}" for part in parts)]
+    return Network(DecodingStep(model), inputs, outputs, axes)
+
+
+def lstm(sizes: str, side: int) -> Network:
+    class Outputs(nn.LSTM):  # type: ignore[misc]
+        def forward(self, x: torch.Tensor) -> torch.Tensor:
+            return super().forward(x)[0]
+
+    layers, width = map(int, sizes.split("x"))
+    inputs = {"x": torch.randn(5, 1, width)}
+    return Network.alike(Outputs(width, width, layers), inputs, "y", {0: "steps", 1: "batch"})
 
 
 def timm_classifier(name: str, side: int) -> Network:
@@ -97,7 +157,7 @@ def perceptron(widths: str, side: int) -> Network:
     layers: list[nn.Module] = []
     for fan_in, fan_out in zip([first, *rest], rest, strict=False):
         layers += [nn.Linear(fan_in, fan_out), nn.ReLU()]
-    return Network(nn.Sequential(*layers[:-1]), {"x": torch.randn(2, first)}, "y", {0: "batch"})
+    return Network.alike(nn.Sequential(*layers[:-1]), {"x": torch.randn(2, first)}, "y", {0: "batch"})
 
 
 def randomize(model: nn.Module, example: torch.Tensor) -> None:
@@ -136,7 +196,9 @@ HAS_AUXILIARY_HEAD = {"googlenet", "inception_v3"}
 
 BUILDERS = {
     "hub-classifier": hub_classifier,
+    "hub-decoder": hub_decoder,
     "hub-encoder": hub_encoder,
+    "lstm": lstm,
     "timm": timm_classifier,
     "torchvision": torchvision_classifier,
     "perceptron": perceptron,

@@ -44,6 +44,27 @@ def sentences(model: "Model", batch: int, tokens: int) -> Arrays:
     }
 
 
+def sequences(model: "Model", batch: int, tokens: int) -> Arrays:
+    """Half as many steps as a text has tokens."""
+    shape = (max(tokens // 2, 1), batch, 256)
+    return {"x": np.random.default_rng(0).standard_normal(shape, np.float32)}
+
+
+def next_token(model: "Model", batch: int, tokens: int) -> Arrays:
+    """One new token for GPT-2, after `tokens` cached ones."""
+    random = np.random.default_rng(0)
+    return {
+        "input_ids": random.integers(1000, 30000, (batch, 1)),
+        "attention_mask": np.ones((batch, tokens + 1), np.int64),
+        "position_ids": np.full((batch, 1), tokens),
+        **{
+            f"past.{layer}.{part}": random.standard_normal((batch, 12, tokens, 64), np.float32)
+            for layer in range(12)
+            for part in ("key", "value")
+        },
+    }
+
+
 @dataclass(frozen=True)
 class Model:
     name: str
@@ -73,7 +94,7 @@ class Model:
         return partial.replace(path)
 
 
-# torchvision's models have seeded random weights, as has the perceptron.
+# torchvision's models have seeded random weights, as have the LSTM and the perceptron.
 SUITE = {
     model.name: model
     for model in [
@@ -85,6 +106,8 @@ SUITE = {
         Model("vit", "hub-classifier:google/vit-base-patch16-224"),
         Model("minilm", "onnx:Xenova/all-MiniLM-L6-v2", sentences),
         Model("bert", "hub-encoder:google-bert/bert-base-uncased", sentences),
+        Model("gpt2", "hub-decoder:openai-community/gpt2", next_token),
+        Model("lstm", "lstm:2x256", sequences),
         Model("mlp", "perceptron:30-128-64-2", features),
     ]
 }

@@ -1,6 +1,8 @@
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 
-set(DLC_LIT_TOOLS dlc-opt dlc-translate)
+add_subdirectory(tools)
+
+set(DLC_LIT_TOOLS dlc dlc-check dlc-opt dlc-translate)
 add_custom_target(check-lit
   COMMAND "${Python_EXECUTABLE}" -c "import lit.main; lit.main.main()"
           --succinct --verbose "${CMAKE_CURRENT_BINARY_DIR}"

@@ -28,8 +28,7 @@ void dlc::addGraphPasses(OpPassManager &passes) {
   cleanUp();
 }
 
-void dlc::addKernelPasses(OpPassManager &passes, const std::string &cpu) {
-  passes.addPass(createConvertGraphToKernelPass());
+static void addSchedulingPasses(OpPassManager &passes, const std::string &cpu) {
   passes.addNestedPass<kernel::FuncOp>(kernel::createSimplifyLoopsPass());
   passes.addPass(cpu::createScheduleContractionsPass({cpu}));
   passes.addPass(program::createPackOperandsPass());
@@ -38,6 +37,13 @@ void dlc::addKernelPasses(OpPassManager &passes, const std::string &cpu) {
   kernels.addPass(mlir::createCSEPass());
   kernels.addPass(kernel::createSimplifyLoopsPass());
   kernels.addPass(cpu::createScheduleLoopsPass({cpu}));
+}
+
+void dlc::addKernelPasses(OpPassManager &passes, const std::string &cpu) {
+  passes.addPass(createConvertGraphToKernelPass());
+  passes.addPass(program::createFuseStagesPass());
+  passes.addPass(cpu::createWinogradPass({cpu}));
+  addSchedulingPasses(passes, cpu);
 }
 
 void dlc::addProgramPasses(OpPassManager &passes) {
@@ -81,6 +87,11 @@ void dlc::registerPasses() {
       "dlc-kernels", "Turn a graph into scheduled kernels",
       [](OpPassManager &passes, const TargetOptions &options) {
         addKernelPasses(passes, options.cpu);
+      });
+  mlir::PassPipelineRegistration<TargetOptions>(
+      "dlc-schedule", "The end of dlc-kernels: schedule, pack and merge",
+      [](OpPassManager &passes, const TargetOptions &options) {
+        addSchedulingPasses(passes, options.cpu);
       });
   mlir::PassPipelineRegistration<TargetOptions>(
       "dlc-lower", "Plan memory, and lower to the LLVM dialect",

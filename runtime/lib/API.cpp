@@ -118,7 +118,7 @@ void dlc_model_start_profile(dlc_context *context) {
     return;
   dlc_launch_time *time = context->launchTimes.begin();
   for (const manifest::Launch *launch : *getManifest().launches())
-    *time++ = {launch->kernel()->c_str(), 0, 0};
+    *time++ = {launch->kernel()->c_str(), 0, 0, 0, 0};
   context->profiling = true;
 }
 

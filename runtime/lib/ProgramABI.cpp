@@ -108,7 +108,8 @@ void *dlc_rt_reserve(DlcCall *call, int64_t arenaBytes, int64_t scratchBytes) {
 //===----------------------------------------------------------------------===//
 
 void dlc_rt_launch(DlcCall *call, DlcKernel kernel, const void *arguments,
-                   int64_t tasks, int64_t cycles, int64_t id) {
+                   int64_t tasks, int64_t cycles, int64_t id, int64_t flops,
+                   int64_t bytes) {
   if (call->hasFailed())
     return;
   auto launch = [&] {
@@ -120,8 +121,11 @@ void dlc_rt_launch(DlcCall *call, DlcKernel kernel, const void *arguments,
 
   int64_t start = readNanoseconds();
   launch();
-  call->launchTimes[id].nanoseconds += readNanoseconds() - start;
-  ++call->launchTimes[id].calls;
+  dlc_launch_time &total = call->launchTimes[id];
+  total.nanoseconds += readNanoseconds() - start;
+  total.flops += static_cast<double>(flops);
+  total.bytes += static_cast<double>(bytes);
+  ++total.calls;
 }
 
 void dlc_rt_fail(DlcCall *call, const char *message, int64_t first,

@@ -23,3 +23,7 @@ dlc_unittest(RuntimeTests
 dlc_unittest(PackagingTests
   Driver/LibraryTest.cpp
   LINK DLCPackaging)
+
+dlc_unittest(SupportTests
+  Support/DimTest.cpp
+  LINK DLCSupport)

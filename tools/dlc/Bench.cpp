@@ -1,10 +1,12 @@
 // `dlc bench`.
 
 #include "Commands.h"
+#include "Profile.h"
 
 #include "llvm/ADT/APFloat.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/Threading.h"
 
 #include <chrono>
 #include <random>
@@ -91,28 +93,6 @@ static std::string formatTime(double seconds) {
                         : formatv("{0:f3} ms", seconds * 1e3).str();
 }
 
-static void printProfile(const manifest::Manifest &model,
-                         std::span<const dlc_launch_time> times, size_t runs) {
-  double total = 0;
-  size_t width = StringRef("kernel").size();
-  for (const dlc_launch_time &time : times) {
-    total += static_cast<double>(time.nanoseconds);
-    width = std::max(width, std::strlen(time.kernel));
-  }
-  outs() << "\nlaunch   time (us)   share  " << left_justify("kernel", width)
-         << "  nodes\n";
-  for (auto [id, time] : enumerate(times)) {
-    auto nanoseconds = static_cast<double>(time.nanoseconds);
-    outs() << formatv("{0,6} {1,11:f2} {2,7:p1}  ", id,
-                      nanoseconds / 1e3 / static_cast<double>(runs),
-                      total ? nanoseconds / total : 0)
-           << left_justify(time.kernel, width) << "  ";
-    interleaveComma(*model.launches()->Get(id)->nodes(), outs(),
-                    [](const auto *node) { outs() << node->str(); });
-    outs() << '\n';
-  }
-}
-
 void dlc::tool::benchLibrary(const BenchOptions &options) {
   if (!std::isfinite(options.seconds) || options.seconds < 0)
     refuse("--seconds must be a number from 0 up");
@@ -131,7 +111,8 @@ void dlc::tool::benchLibrary(const BenchOptions &options) {
   auto run = [&] { context.run(inputs, outputs); };
   double first = measure(0, run).front();
   measure(options.seconds / 5, run);
-  if (options.profile)
+  bool profiles = options.profile || !options.trace.empty();
+  if (profiles)
     context.startProfile();
   std::vector<double> times = measure(options.seconds, run);
   outs() << formatv("median {0}, min {1}, p90 {2} in {3} runs; first run {4}\n",
@@ -139,6 +120,20 @@ void dlc::tool::benchLibrary(const BenchOptions &options) {
                     formatTime(times.front()),
                     formatTime(times[times.size() * 9 / 10]), times.size(),
                     formatTime(first));
+  if (!profiles)
+    return;
+
+  auto threads = static_cast<int>(
+      hardware_concurrency(options.threads).compute_thread_count());
+  Profile profile(library->getManifest(), context.stopProfile(), times.size(),
+                  threads);
   if (options.profile)
-    printProfile(library->getManifest(), context.stopProfile(), times.size());
+    profile.printTable(outs());
+  if (options.trace.empty())
+    return;
+  if (Error error = writeToOutput(options.trace, [&](raw_ostream &os) {
+        profile.printTrace(os);
+        return Error::success();
+      }))
+    refuse(toString(std::move(error)));
 }

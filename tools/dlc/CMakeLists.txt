@@ -3,6 +3,8 @@ dlc_tool(dlc
   Compile.cpp
   Main.cpp
   Npy.cpp
+  Profile.cpp
+  Roofline.cpp
   Run.cpp
   Tensor.cpp
   TensorProto.cpp

@@ -20,6 +20,7 @@ struct BenchOptions : RunOptions {
   llvm::StringMap<int64_t> dims;
   double seconds;
   bool profile;
+  std::string trace;
 };
 
 /// These two return a failure that the compiler has already reported.

@@ -77,6 +77,9 @@ struct CommandLine {
                           cl::sub(bench)};
   cl::opt<bool> profile{"profile", cl::desc("Show each kernel launch's time"),
                         cl::cat(category), cl::sub(bench)};
+  cl::opt<std::string> trace{"trace", cl::value_desc("FILE.json"),
+                             cl::desc("Write the profile as a Chrome trace"),
+                             cl::cat(category), cl::sub(bench)};
 
   cl::opt<std::string> subject{cl::Positional, cl::Required,
                                cl::desc("LIB|MODEL"), cl::cat(category),
@@ -122,7 +125,8 @@ static mlir::LogicalResult dispatch(const CommandLine &line) {
     return mlir::success();
   }
   if (line.bench) {
-    benchLibrary({running, parseDims(line.dims), line.seconds, line.profile});
+    benchLibrary({running, parseDims(line.dims), line.seconds, line.profile,
+                  line.trace});
     return mlir::success();
   }
 

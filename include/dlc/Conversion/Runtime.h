@@ -24,6 +24,8 @@ struct KernelInterface {
   Dim tasks;
   Dim cycles;
   Dim scratchBytes;
+  Dim flops;
+  Dim bytes;
 
   void attachTo(Operation *function) const;
   static std::optional<KernelInterface> detachFrom(Operation *function);

@@ -81,6 +81,31 @@ void KernelBuilder::buildAnchor(PoolOp op) {
   });
 }
 
+/// A running sum that grows much larger than its terms loses their digits, so a
+/// long one is made a sum of sums.
+Value KernelBuilder::sumInBlocks(Type type, ArrayRef<Dim> extents, Index outer,
+                                 function_ref<Value(Index)> getTerm) {
+  constexpr int64_t block = 4096;
+  auto sum = [&](ArrayRef<Dim> loops, function_ref<Value(Index)> body) {
+    return reduce(kernel::Combiner::Sum, type, loops, body);
+  };
+  auto within = [&](Index inner) {
+    return llvm::to_vector(llvm::concat<const Dim>(outer, inner));
+  };
+  if (extents.empty())
+    return getTerm(outer);
+  if (provablyLessEqual(product(extents), block))
+    return sum(extents, [&](Index inner) { return getTerm(within(inner)); });
+
+  return sum(ceilDiv(extents.front(), block), [&](Index number) {
+    Dim start = number.front() * block;
+    return sum(min(extents.front() - start, block, ranges), [&](Index step) {
+      return sumInBlocks(type, extents.drop_front(),
+                         within(start + step.front()), getTerm);
+    });
+  });
+}
+
 void KernelBuilder::buildAnchor(ReduceOp op) {
   Shape extents;
   for (int64_t axis : op.getAxes())
@@ -92,8 +117,11 @@ void KernelBuilder::buildAnchor(ReduceOp op) {
         input[axis] = position;
       return getElement(op.getInput(), input);
     };
-    finish(index, reduce(convertCombiner(op.getCombiner(), op),
-                         getScalarType(op), extents, getTerm));
+    Type type = getScalarType(op);
+    finish(index, op.getCombiner() == Combiner::Sum && type.isFloat()
+                      ? sumInBlocks(type, extents, {}, getTerm)
+                      : reduce(convertCombiner(op.getCombiner(), op), type,
+                               extents, getTerm));
   });
 }
 

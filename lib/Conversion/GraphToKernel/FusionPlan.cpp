@@ -1,6 +1,7 @@
 // Decides which values of a graph are stored, and so where its kernels end.
 
 #include "FusionPlan.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 #include <set>
 
@@ -21,35 +22,44 @@ static bool isFree(Operation *op) {
   return isView(op) || isa<IotaOp, SizesOp>(op);
 }
 
-FusionPlan::FusionPlan(mlir::Block &graph) {
-  storeRequiredValues(graph);
+FusionPlan::FusionPlan(mlir::Block &graph) : graph(graph) {
+  storeRequiredValues();
   // Backwards, so that a sum of two anchors goes with the one that runs last.
   for (Operation &op : llvm::reverse(graph))
     if (isAnchor(&op))
       growGroup(&op);
-  placeProducers(graph);
+  storeFactors();
+  placeProducers();
 }
 
-void FusionPlan::storeRequiredValues(mlir::Block &graph) {
+void FusionPlan::storeRequiredValues() {
   stored.insert_range(graph.getArguments());
   stored.insert_range(graph.getTerminator()->getOperands());
   DenseMap<Value, int64_t> viewsInARow;
   for (Operation &op : graph) {
-    if (isa<ConstantOp>(op) || isAssembled(&op))
-      stored.insert(op.getResult(0));
-    if (isa<ConcatOp>(op))
+    if (isa<ConstantOp, LoopOp>(op) || isAssembled(&op))
+      stored.insert_range(op.getResults());
+    if (isa<ConcatOp, LoopOp>(op))
       stored.insert_range(op.getOperands());
     if (isa<PadOp, GatherOp>(op))
       stored.insert(op.getOperand(0));
+    mlir::visitUsedValuesDefinedAbove(
+        op.getRegions(),
+        [&](mlir::OpOperand *use) { stored.insert(use->get()); });
 
-    if (isView(&op)) {
-      int64_t count = viewsInARow.lookup(op.getOperand(0)) + 1;
-      if (count > maxViewsInARow)
-        stored.insert(op.getResult(0));
-      else
-        viewsInARow[op.getResult(0)] = count;
-    }
+    if (!isView(&op))
+      continue;
+    int64_t count = viewsInARow.lookup(op.getOperand(0)) + 1;
+    if (count > maxViewsInARow)
+      stored.insert(op.getResult(0));
+    else
+      viewsInARow[op.getResult(0)] = count;
+  }
+}
 
+/// A contraction reads its operands from memory, through any views.
+void FusionPlan::storeFactors() {
+  for (Operation &op : graph) {
     if (!isa<MatMulOp, ConvOp>(op))
       continue;
     for (Value operand : op.getOperands()) {
@@ -115,7 +125,7 @@ static bool rereads(Operation *user) {
 
 /// Gives each value a *site*: the operation that picks the index at which it
 /// is needed. A value with one site is computed there; any other is stored.
-void FusionPlan::placeProducers(mlir::Block &graph) {
+void FusionPlan::placeProducers() {
   DenseMap<Operation *, Operation *> sites;
   DenseMap<Operation *, int64_t> depths;
   auto getSiteOfOperands = [&](Operation *user) -> Operation * {
@@ -126,7 +136,7 @@ void FusionPlan::placeProducers(mlir::Block &graph) {
   };
 
   for (Operation &op : llvm::reverse(graph)) {
-    if (op.getNumResults() == 0)
+    if (op.getNumResults() == 0 || isa<LoopOp>(op))
       continue;
     Operation *site = nullptr;
     int64_t depth = 0;

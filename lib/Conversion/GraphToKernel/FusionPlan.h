@@ -29,7 +29,9 @@ public:
 
   explicit FusionPlan(mlir::Block &graph);
 
-  bool isStored(Value value) const { return stored.contains(value); }
+  bool isStored(Value value) const {
+    return value.getParentBlock() != &graph || stored.contains(value);
+  }
 
   /// The group that ends in a stored value, if any does.
   const Group *getGroup(Value root) const {
@@ -38,10 +40,12 @@ public:
   }
 
 private:
-  void storeRequiredValues(mlir::Block &graph);
+  void storeRequiredValues();
   void growGroup(Operation *anchor);
-  void placeProducers(mlir::Block &graph);
+  void storeFactors();
+  void placeProducers();
 
+  mlir::Block &graph;
   DenseSet<Value> stored;
   DenseMap<Value, Group> groups;
   /// The anchors and what they have absorbed.

@@ -12,7 +12,7 @@ namespace arith = mlir::arith;
 using arith::CmpIPredicate;
 
 KernelBuilder::KernelBuilder(program::Launch launch, const FusionPlan &plan,
-                             const DenseMap<Value, Storage> &storage)
+                             const StorageMap &storage)
     : ImplicitLocOpBuilder(launch.op.getLoc(), launch.function.getRegion()),
       launch(launch), plan(plan), storage(storage) {}
 
@@ -25,7 +25,9 @@ void KernelBuilder::compute(Value value) {
   root = value;
   const FusionPlan::Group *group = plan.getGroup(root);
   if (!group)
-    return copy(root, storage.at(root));
+    return forEach(getShape(root), [&](Index index) {
+      store(getElement(root, index), storage.at(root), index);
+    });
   sources.insert(group->anchor->getLoc());
   llvm::TypeSwitch<Operation *>(group->anchor)
       .Case<MatMulOp, ConvOp, PoolOp, ReduceOp, SoftmaxOp, NormalizeOp>(
@@ -48,9 +50,11 @@ void KernelBuilder::finish(Index index, Value element) {
   store(getElement(root, position), storage.at(root), position);
 }
 
-void KernelBuilder::copy(Value value, const Storage &destination) {
-  forEach(getShape(value), [&](Index index) {
-    store(getElement(value, index), destination, index);
+void KernelBuilder::copy(ArrayRef<Dim> shape, const Storage &from,
+                         const Storage &to) {
+  forEach(shape, [&](Index index) {
+    kernel::Access source{launch.getArgument(from.buffer), from.locate(index)};
+    store(kernel::LoadOp::create(*this, source), to, index);
   });
 }
 
@@ -97,12 +101,6 @@ SmallVector<kernel::Loop> KernelBuilder::makeLoops(ArrayRef<Dim> extents) {
     ranges[loops.back().id] = extent;
   }
   return loops;
-}
-
-Shape KernelBuilder::getIndices(ArrayRef<kernel::Loop> loops) {
-  return llvm::map_to_vector<4>(loops, [](const kernel::Loop &loop) {
-    return loop.extent == 1 ? Dim(0) : loop.index();
-  });
 }
 
 void KernelBuilder::forEach(ArrayRef<Dim> extents,

@@ -12,14 +12,14 @@ namespace dlc {
 class KernelBuilder : public mlir::ImplicitLocOpBuilder {
 public:
   KernelBuilder(program::Launch launch, const FusionPlan &plan,
-                const DenseMap<Value, Storage> &storage);
+                const StorageMap &storage);
   /// Gives the launch the locations of all that went into the kernel.
   ~KernelBuilder();
 
   /// Computes a stored value.
   void compute(Value root);
-  /// Copies a stored value to a second place.
-  void copy(Value value, const Storage &destination);
+  /// Copies the elements of a tensor from one place to another.
+  void copy(ArrayRef<Dim> shape, const Storage &from, const Storage &to);
   /// Fills what a pad adds around its operand.
   void fillBorder(graph::PadOp pad);
 
@@ -30,8 +30,9 @@ private:
   void forEach(ArrayRef<Dim> extents, function_ref<void(Index)> body);
   Value reduce(kernel::Combiner combiner, Type type, ArrayRef<Dim> extents,
                function_ref<Value(Index)> body);
+  Value sumInBlocks(Type type, ArrayRef<Dim> extents, Index outer,
+                    function_ref<Value(Index)> getTerm);
   SmallVector<kernel::Loop> makeLoops(ArrayRef<Dim> extents);
-  static Shape getIndices(ArrayRef<kernel::Loop> loops);
 
   // Elements.
   Value getElement(Value tensor, Index index);
@@ -56,7 +57,7 @@ private:
 
   program::Launch launch;
   const FusionPlan &plan;
-  const DenseMap<Value, Storage> &storage;
+  const StorageMap &storage;
 
   /// The value being computed, which is the one stored value not to load.
   Value root;

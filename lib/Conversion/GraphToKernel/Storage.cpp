@@ -6,46 +6,25 @@
 using namespace dlc;
 using namespace dlc::graph;
 
-DenseMap<Value, Storage> dlc::assignStorage(mlir::Block &graph,
-                                            const FusionPlan &plan,
-                                            ValueRange inputsAndOutputs,
-                                            mlir::OpBuilder &builder) {
-  DenseMap<Value, Storage> storage;
-  auto placeDensely = [&](Value value, Value buffer) {
-    storage.try_emplace(value, Storage::getDense(buffer, getShape(value)));
-  };
-  auto getBufferType = [](Value value) {
-    return kernel::BufferType::get(getScalarType(value));
-  };
-
-  for (auto [input, buffer] : llvm::zip(graph.getArguments(), inputsAndOutputs))
-    placeDensely(input, buffer);
-  // Constants that share their data share a buffer, which then owns it.
-  DenseMap<std::pair<Attribute, Type>, Value> constants;
-  for (ConstantOp op : graph.getOps<ConstantOp>()) {
-    Value &buffer = constants[{op.getValue(), getBufferType(op)}];
-    if (!buffer)
-      buffer = program::ConstantOp::create(builder, op.getLoc(),
-                                           getBufferType(op), op.getValue(),
-                                           /*offset=*/nullptr);
-    placeDensely(op, buffer);
-  }
-  for (auto [output, buffer] :
-       llvm::zip(graph.getTerminator()->getOperands(),
-                 inputsAndOutputs.drop_front(graph.getNumArguments())))
-    placeDensely(output, buffer);
-
+void dlc::assignStorage(mlir::Block &graph, const FusionPlan &plan,
+                        ArrayRef<std::pair<Value, Storage>> outputs,
+                        mlir::OpBuilder &builder, StorageMap &storage) {
+  storage.insert_range(outputs);
   for (Operation &op : llvm::reverse(graph)) {
     for (Value value : op.getResults()) {
       if (plan.isStored(value) && !storage.contains(value))
-        placeDensely(value, program::AllocOp::create(
-                                builder, op.getLoc(), getBufferType(value),
-                                getTensorType(value).getNumElements(), {}));
+        storage[value] = allocate(value, builder);
       if (isAssembled(&op))
         storage.insert_range(getPieces(&op, storage.at(value)));
     }
   }
-  return storage;
+}
+
+Storage dlc::allocate(Value tensor, mlir::OpBuilder &builder) {
+  Value buffer = program::AllocOp::create(
+      builder, tensor.getLoc(), kernel::BufferType::get(getScalarType(tensor)),
+      getTensorType(tensor).getNumElements(), {});
+  return Storage::getDense(buffer, getShape(tensor));
 }
 
 SmallVector<std::pair<Value, Storage>> dlc::getPieces(Operation *op,

@@ -31,13 +31,17 @@ Type getScalarType(Value tensor);
 SmallVector<std::pair<Value, Storage>> getPieces(Operation *op,
                                                  const Storage &whole);
 
-/// A value lives in the first place that needs it: an output, or a piece of a
-/// pad or concat. Only a second such place then costs a copy. All other values
-/// get buffers of their own, which `builder` creates.
-DenseMap<Value, Storage> assignStorage(mlir::Block &graph,
-                                       const FusionPlan &plan,
-                                       ValueRange inputsAndOutputs,
-                                       mlir::OpBuilder &builder);
+using StorageMap = DenseMap<Value, Storage>;
+
+/// A value lives in the first place that needs it: one of `outputs`, or a piece
+/// of a pad or concat. Only a second such place then costs a copy. All other
+/// values get buffers of their own, which `builder` creates.
+void assignStorage(mlir::Block &graph, const FusionPlan &plan,
+                   ArrayRef<std::pair<Value, Storage>> outputs,
+                   mlir::OpBuilder &builder, StorageMap &storage);
+
+/// A new buffer for a tensor.
+Storage allocate(Value tensor, mlir::OpBuilder &builder);
 
 } // namespace dlc
 

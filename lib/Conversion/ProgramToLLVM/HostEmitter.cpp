@@ -4,8 +4,8 @@
 #include "dlc/Conversion/Runtime.h"
 #include "dlc/Dialect/Kernel/Transforms/FormulaEmitter.h"
 #include "dlc/Support/Locations.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace dlc;
 using namespace dlc::program;
@@ -29,10 +29,12 @@ private:
   void emitAssert(graph::AssertOp op);
   void declareOutputs();
   void reserveMemory();
+  void emitSteps(mlir::Block &block);
   void emitLaunch(LaunchOp op);
   Value getAddress(Value buffer);
+  /// A formula that may use the counters of the enclosing loops.
+  Value emitInLoops(const Dim &formula);
 
-  void returnUnless(Value condition, function_ref<void()> beforeReturn);
   /// Fills the function's one array of words, and gives its address.
   Value passWords(ValueRange values);
   Value advance(Value pointer, Value bytes) {
@@ -50,6 +52,7 @@ private:
   int64_t wordCount = 1;
   Value arena;
   DenseMap<Value, Value> arenaOffsets;
+  llvm::StringMap<Dim> counters;
   int64_t launches = 0;
   bool hasFailed = false;
 };
@@ -78,8 +81,12 @@ LogicalResult HostEmitter::emit() {
     emitAssert(op);
   declareOutputs();
   reserveMemory();
-  for (LaunchOp op : entry.getOps<LaunchOp>())
-    emitLaunch(op);
+  Value hasMemory =
+      LLVM::ICmpOp::create(builder, LLVM::ICmpPredicate::ne, arena,
+                           LLVM::ZeroOp::create(builder, pointerType));
+  formulas.when(formulas.bindIndex(arith::ExtUIOp::create(
+                    builder, builder.getI64Type(), hasMemory)),
+                [&] { emitSteps(*entry.getBody()); });
   mlir::func::ReturnOp::create(builder);
   capacity.setValueAttr(builder.getI64IntegerAttr(wordCount));
   return failure(hasFailed);
@@ -116,33 +123,49 @@ Value HostEmitter::getSymbol(StringRef name) {
   return formulas.emit(0);
 }
 
-void HostEmitter::returnUnless(Value condition,
-                               function_ref<void()> beforeReturn) {
-  mlir::Block *current = builder.getBlock();
-  mlir::Block *exit = builder.createBlock(current->getParent());
-  beforeReturn();
-  mlir::func::ReturnOp::create(builder);
-  mlir::Block *next = builder.createBlock(current->getParent());
-  builder.setInsertionPointToEnd(current);
-  mlir::cf::CondBranchOp::create(builder, condition, next, exit);
-  builder.setInsertionPointToStart(next);
+Value HostEmitter::emitInLoops(const Dim &formula) {
+  return formulas.emit(
+      substitute(formula, [&](const Atom &atom) -> std::optional<Dim> {
+        if (atom.kind == Atom::Kind::Symbol && counters.contains(atom.name))
+          return counters.at(atom.name);
+        return std::nullopt;
+      }));
 }
 
+/// After a failure the runtime reserves nothing and launches nothing.
 void HostEmitter::emitAssert(graph::AssertOp op) {
-  Value lhs = formulas.emit(op.getLhs());
-  Value rhs = formulas.emit(op.getRhs());
+  Value lhs = emitInLoops(op.getLhs());
+  Value rhs = emitInLoops(op.getRhs());
   bool isBound = op.getRelation() == graph::Relation::Le;
-  Value holds = arith::CmpIOp::create(
-      builder, isBound ? CmpIPredicate::sle : CmpIPredicate::eq, lhs, rhs);
+  Value fails = arith::CmpIOp::create(
+      builder, isBound ? CmpIPredicate::sgt : CmpIPredicate::ne, lhs, rhs);
   if (op.getRelation() == graph::Relation::Broadcasts)
-    holds =
-        arith::OrIOp::create(builder, holds,
-                             arith::CmpIOp::create(builder, CmpIPredicate::eq,
-                                                   lhs, formulas.emit(1)));
-  returnUnless(holds, [&] {
-    emitFailure(builder, call, describeAt(op.getLoc(), op.getMessage()), lhs,
-                rhs);
-  });
+    fails =
+        arith::AndIOp::create(builder, fails,
+                              arith::CmpIOp::create(builder, CmpIPredicate::ne,
+                                                    lhs, formulas.emit(1)));
+  auto branch = mlir::scf::IfOp::create(builder, fails);
+  mlir::OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(branch.thenBlock());
+  emitFailure(builder, call, describeAt(op.getLoc(), op.getMessage()), lhs,
+              rhs);
+}
+
+void HostEmitter::emitSteps(mlir::Block &block) {
+  for (Operation &op : block) {
+    if (auto launch = dyn_cast<LaunchOp>(op))
+      emitLaunch(launch);
+    if (auto check = dyn_cast<graph::AssertOp>(op);
+        check && isa<ForOp>(block.getParentOp()))
+      emitAssert(check);
+    if (auto loop = dyn_cast<ForOp>(op))
+      formulas.forEach(0, formulas.bindIndex(emitInLoops(loop.getSteps())),
+                       [&](const Dim &step) {
+                         counters[loop.getCounter()] = step;
+                         emitSteps(*loop.getBody());
+                         counters.erase(loop.getCounter());
+                       });
+  }
 }
 
 Value HostEmitter::passWords(ValueRange values) {
@@ -190,9 +213,6 @@ void HostEmitter::reserveMemory() {
 
   arena = emitRuntimeCall(builder, "dlc_rt_reserve", pointerType,
                           {call, arenaBytes, scratchBytes});
-  returnUnless(LLVM::ICmpOp::create(builder, LLVM::ICmpPredicate::ne, arena,
-                                    LLVM::ZeroOp::create(builder, pointerType)),
-               [] {});
 }
 
 Value HostEmitter::getAddress(Value buffer) {
@@ -217,10 +237,11 @@ void HostEmitter::emitLaunch(LaunchOp op) {
   for (Value buffer : op.getBuffers())
     arguments.push_back(getAddress(buffer));
   for (const Dim &symbol : kernel.symbols)
-    arguments.push_back(formulas.emit(symbol));
+    arguments.push_back(emitInLoops(symbol));
   emitRuntimeCall(
       builder, "dlc_rt_launch", nullptr,
       {call, LLVM::AddressOfOp::create(builder, pointerType, op.getKernel()),
        passWords(arguments), formulas.emit(kernel.tasks),
-       formulas.emit(kernel.cycles), formulas.emit(launches++)});
+       formulas.emit(kernel.cycles), formulas.emit(launches++),
+       emitInLoops(kernel.flops), emitInLoops(kernel.bytes)});
 }

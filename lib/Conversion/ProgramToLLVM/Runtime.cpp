@@ -10,7 +10,7 @@ using namespace dlc;
 namespace LLVM = mlir::LLVM;
 
 static constexpr llvm::StringLiteral symbolsName = "kernel.symbols";
-static constexpr llvm::StringLiteral launchName = "kernel.tasks_cycles_scratch";
+static constexpr llvm::StringLiteral launchName = "kernel.launch";
 
 static mlir::ModuleOp getModule(mlir::OpBuilder &builder) {
   return builder.getBlock()->getParentOp()->getParentOfType<mlir::ModuleOp>();
@@ -48,8 +48,9 @@ void dlc::emitFailure(mlir::ImplicitLocOpBuilder &builder, Value call,
 void KernelInterface::attachTo(Operation *function) const {
   MLIRContext *context = function->getContext();
   function->setAttr(symbolsName, graph::DimsAttr::get(context, symbols));
-  function->setAttr(
-      launchName, graph::DimsAttr::get(context, {tasks, cycles, scratchBytes}));
+  function->setAttr(launchName,
+                    graph::DimsAttr::get(
+                        context, {tasks, cycles, scratchBytes, flops, bytes}));
 }
 
 std::optional<KernelInterface>
@@ -58,9 +59,13 @@ KernelInterface::detachFrom(Operation *function) {
       dyn_cast_if_present<graph::DimsAttr>(function->removeAttr(symbolsName));
   auto launch =
       dyn_cast_if_present<graph::DimsAttr>(function->removeAttr(launchName));
-  if (!symbols || !launch || launch.getValue().size() != 3)
+  if (!symbols || !launch || launch.getValue().size() != 5)
     return std::nullopt;
   ArrayRef<Dim> values = launch.getValue();
-  return KernelInterface{Shape(symbols.getValue()), values[0], values[1],
-                         values[2]};
+  return KernelInterface{Shape(symbols.getValue()),
+                         values[0],
+                         values[1],
+                         values[2],
+                         values[3],
+                         values[4]};
 }

@@ -1,5 +1,6 @@
 dlc_library(DLCGraph
   IR/Constants.cpp
+  IR/ControlOps.cpp
   IR/ElementOps.cpp
   IR/GraphBuilder.cpp
   IR/GraphDialect.cpp

@@ -2,6 +2,7 @@ dlc_library(DLCKernel
   IR/KernelDialect.cpp
   IR/KernelOps.cpp
   IR/Nests.cpp
+  IR/Work.cpp
   LINK DLCGraph)
 
 dlc_library(DLCKernelTransforms

@@ -4,6 +4,7 @@ dlc_library(DLCProgram
   LINK DLCKernel)
 
 dlc_library(DLCProgramTransforms
+  Transforms/FuseStages.cpp
   Transforms/MergeKernels.cpp
   Transforms/PackOperands.cpp
   Transforms/PlanMemory.cpp

@@ -10,6 +10,7 @@ dlc_library(DLCONNXImport
   Rules/Contractions.cpp
   Rules/Indexing.cpp
   Rules/Normalizations.cpp
+  Rules/Recurrent.cpp
   Rules/Reductions.cpp
   Rules/Resize.cpp
   Rules/Shapes.cpp

@@ -80,6 +80,12 @@ StringRef Node::getString(StringRef name) const {
   return getAttribute(name).s();
 }
 
+SmallVector<StringRef> Node::getStrings(StringRef name) const {
+  const AttributeProto *attribute = findAttribute(name);
+  return attribute ? llvm::to_vector_of<StringRef>(attribute->strings())
+                   : SmallVector<StringRef>();
+}
+
 StringRef Node::getChoice(StringRef name, ArrayRef<StringRef> choices) const {
   StringRef choice = findAttribute(name) ? getString(name) : choices.front();
   if (!llvm::is_contained(choices, choice))

@@ -59,6 +59,8 @@ public:
   bool getFlag(StringRef name) const;
   double getFloat(StringRef name) const;
   StringRef getString(StringRef name) const;
+  /// Empty if absent.
+  SmallVector<StringRef> getStrings(StringRef name) const;
   /// A string that must be one of `choices`. The first is for opsets that do
   /// not have the attribute.
   StringRef getChoice(StringRef name, ArrayRef<StringRef> choices) const;

@@ -21,9 +21,9 @@ static const llvm::StringMap<Rule::Import> &getRules() {
     llvm::StringMap<Rule::Import> all;
     for (ArrayRef<Rule> family :
          {getActivationRules(), getArithmeticRules(), getContractionRules(),
-          getIndexingRules(), getNormalizationRules(), getReductionRules(),
-          getResizeRules(), getShapeRules(), getSlicingRules(),
-          getWindowRules()})
+          getIndexingRules(), getNormalizationRules(), getRecurrentRules(),
+          getReductionRules(), getResizeRules(), getShapeRules(),
+          getSlicingRules(), getWindowRules()})
       for (const Rule &rule : family)
         all[rule.name] = rule.import;
     return all;

@@ -9,4 +9,6 @@ dlc_library(DLCTargetCPU
   TileEmitter.cpp
   TileLoops.cpp
   TileMemory.cpp
+  Winograd.cpp
+  WinogradTransforms.cpp
   LINK DLCProgramToLLVM)

@@ -17,8 +17,7 @@ static Shape countSteps(ArrayRef<Loop> loops, ScheduleAttr schedule) {
   int64_t maxTiles = schedule.getRowBlock() / tile[0];
   Dim blocks =
       provablyLessEqual(tiles, maxTiles) ? 1 : ceilDiv(tiles, maxTiles);
-  Shape steps =
-      llvm::map_to_vector<4>(loops.drop_back(2), std::mem_fn(&Loop::extent));
+  Shape steps = getExtents(loops.drop_back(2));
   steps.append(
       {blocks, ceilDiv(loops.back().extent, tile[1]), ceilDiv(tiles, blocks)});
   return steps;
@@ -108,14 +107,11 @@ void ContractionEmitter::emitStrip(const Strip &strip) {
           sums = emitProducts(strip, number, rows, depthBlock, sums);
 
           Dim blocksLeft = depthBlocks - 1 - depthBlock;
-          formulas.when(blocksLeft, {}, [&] {
-            spill(blockSums, inBlock, sums, columns);
-            return Values();
-          });
-          return formulas.when(1 - blocksLeft, {}, [&] {
-            emitEpilogue(strip, rows, sums);
-            return Values();
-          });
+          formulas.when(blocksLeft,
+                        [&] { spill(blockSums, inBlock, sums, columns); });
+          formulas.when(1 - blocksLeft,
+                        [&] { emitEpilogue(strip, rows, sums); });
+          return Values();
         });
   });
 }

@@ -2,6 +2,7 @@
 
 #include "TileEmitter.h"
 #include "dlc/Conversion/Runtime.h"
+#include "dlc/Dialect/Kernel/IR/Work.h"
 #include "dlc/Target/CPU/Passes.h"
 
 namespace dlc::cpu {
@@ -52,6 +53,8 @@ static void lowerKernel(kernel::FuncOp kernel) {
 
   interface.cycles = floorDiv(estimateTicks(nest), ticksPerCycle);
   interface.scratchBytes = emitter.getScratchBytes();
+  interface.flops = countFlops(kernel);
+  interface.bytes = countBytes(kernel);
   interface.attachTo(function);
   kernel.erase();
 }

@@ -19,18 +19,19 @@ static constexpr llvm::StringLiteral usefulFeatures[] = {
 
 FailureOr<Processor> Processor::lookup(StringRef name, Location loc) {
   Processor processor;
-  SmallVector<StringRef> available;
-  llvm::StringMap<bool> host;
+  llvm::StringMap<bool> available;
   if (name == "native") {
     // A virtual machine may hide features that the processor's name implies.
     processor.name = llvm::sys::getHostCPUName();
-    host = llvm::sys::getHostCPUFeatures();
-    for (const auto &[feature, isPresent] : host)
-      if (isPresent)
-        available.push_back(feature);
+    available = llvm::sys::getHostCPUFeatures();
   } else if (llvm::X86::parseArchX86(name, /*Only64Bit=*/true)) {
     processor.name = name;
-    llvm::X86::getFeaturesForCPU(name, available);
+    SmallVector<StringRef> listed;
+    llvm::X86::getFeaturesForCPU(name, listed);
+    for (StringRef feature : listed) {
+      available[feature] = true;
+      llvm::X86::updateImpliedFeatures(feature, true, available);
+    }
   } else {
     return mlir::emitError(loc, "unknown processor '")
            << name
@@ -39,7 +40,7 @@ FailureOr<Processor> Processor::lookup(StringRef name, Location loc) {
   }
 
   for (StringRef feature : usefulFeatures)
-    if (llvm::is_contained(available, feature))
+    if (available.lookup(feature))
       processor.features.emplace_back(feature);
   // Every core with AVX-512 has at least this much cache; the others may have
   // half of it.

@@ -90,6 +90,10 @@ Lanes ScheduleLoopsPass::chooseLanes(Nest nest) {
   bool mustBeScalar = false;
   nest->walk([&](Operation *op) {
     mustBeScalar |= isa<ScratchOp>(op) || given.contains(op);
+    // Lanes go through inner loops together.
+    if (auto inner = dyn_cast<Nest>(op); inner && inner != nest)
+      for (unsigned id : nest.getIndices())
+        mustBeScalar |= product(inner.getExtents()).usesIndex(id);
   });
   // Indices are wide, but are seldom what a vector holds.
   int64_t elementBytes = 4;
@@ -99,7 +103,8 @@ Lanes ScheduleLoopsPass::chooseLanes(Nest nest) {
 
   Lanes best;
   int64_t fewest = estimate(estimateTicks(nest, best));
-  for (const Loop &loop : llvm::reverse(getLoops(nest))) {
+  SmallVector<Loop> loops = getLoops(nest);
+  for (const Loop &loop : llvm::reverse(loops)) {
     Lanes lanes{loop.id, vectorBytes / elementBytes};
     if (auto extent = atFirstIteration(loop.extent).asConstant())
       lanes.width =

@@ -28,7 +28,7 @@ static constexpr char addWeight[] = R"(
   declare void @dlc_rt_declare_output(ptr, i64, ptr)
   declare ptr @dlc_rt_reserve(ptr, i64, i64)
   declare ptr @dlc_rt_output(ptr, i64)
-  declare void @dlc_rt_launch(ptr, ptr, ptr, i64, i64, i64)
+  declare void @dlc_rt_launch(ptr, ptr, ptr, i64, i64, i64, i64, i64)
   declare void @dlc_rt_fail(ptr, ptr, i64, i64)
 
   define void @free(ptr %call, i64 %begin, i64 %end, ptr %scratch) {
@@ -69,7 +69,7 @@ static constexpr char addWeight[] = R"(
     br i1 %none, label %done, label %run
   run:
     call void @dlc_rt_launch(ptr %call, ptr @free, ptr %call, i64 %n,
-                             i64 1000000, i64 0)
+                             i64 1000000, i64 0, i64 0, i64 0)
     br label %done
   done:
     ret void

@@ -6,10 +6,31 @@
 include "mlir/Pass/PassBase.td"
 
 class CPUPass<string argument, string operation> : Pass<argument, operation> {
-  let options = [
+  list<Option> commonOptions = [
     Option<"cpu", "cpu", "std::string", [{"x86-64-v4"}],
            "The processor, by LLVM's name for it, or `native`">
   ];
+  let options = commonOptions;
+}
+
+def WinogradPass : CPUPass<"cpu-winograd", "::mlir::ModuleOp"> {
+  let summary = "Compute 3x3 convolutions with fewer multiplications";
+  let description = [{
+    Uses Winograd's minimal filtering, F(4x4) or F(2x2), where a cost model
+    prefers it to the direct form. It saves up to three quarters of the
+    multiplications, but makes the weights up to four times larger. The
+    convolution must have unit strides and finite, constant `f32` weights.
+
+    The input is transformed tile by tile, multiplied by the transformed weights
+    in one product for each point of a tile, and transformed back. If the
+    weights are small or the tiles many, one kernel takes blocks of tiles
+    through all three stages; otherwise each stage is a kernel, so that threads
+    can divide the weights. Expects loops as fusion wrote them.
+  }];
+  let options = !listconcat(commonOptions, [
+    Option<"forcedSize", "size", "int64_t", "0",
+           "The side of an output tile, 2 or 4, whatever it costs">
+  ]);
 }
 
 def ScheduleContractionsPass

@@ -1,4 +1,5 @@
 dlc_library(DLCEvaluator
+  Blocks.cpp
   Elementwise.cpp
   Evaluator.cpp
   Formulas.cpp

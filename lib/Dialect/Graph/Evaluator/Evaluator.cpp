@@ -1,4 +1,4 @@
-// Binds symbols, and runs each operation's implementation.
+// Finds the sizes of one operation, and runs its implementation.
 
 #include "dlc/Dialect/Graph/Evaluator/Evaluator.h"
 #include "Primitives.h"
@@ -9,10 +9,8 @@
 using namespace dlc;
 using namespace dlc::graph;
 
-using Symbols = llvm::StringMap<int64_t>;
-
-static FailureOr<SmallVector<int64_t>>
-resolve(Operation *op, ArrayRef<Dim> dims, const Symbols &symbols) {
+FailureOr<SmallVector<int64_t>>
+graph::resolve(Operation *op, ArrayRef<Dim> dims, const Symbols &symbols) {
   SmallVector<int64_t> values;
   for (const Dim &dim : dims) {
     std::optional<int64_t> value = substituteSymbols(dim, symbols).asConstant();
@@ -74,80 +72,4 @@ FailureOr<Tensor> graph::evaluateAs(Type elementType, Operation *op,
   if (failed(computed))
     return failure();
   return result;
-}
-
-static FailureOr<Symbols> bindSymbols(mlir::func::FuncOp function,
-                                      ArrayRef<Tensor> arguments) {
-  if (arguments.size() != function.getNumArguments())
-    return function.emitOpError("takes ")
-           << function.getNumArguments() << " arguments, not "
-           << arguments.size();
-
-  Symbols symbols;
-  for (auto [formal, actual] : llvm::zip(function.getArguments(), arguments))
-    for (auto [dim, size] : llvm::zip(getShape(formal), actual.getShape()))
-      if (const Atom *atom = dim.asAtom();
-          atom && atom->kind == Atom::Kind::Symbol)
-        symbols.try_emplace(atom->name, size);
-
-  for (auto [formal, actual] : llvm::zip(function.getArguments(), arguments)) {
-    auto expected = resolve(function, getShape(formal), symbols);
-    if (failed(expected))
-      return failure();
-    if (actual.getShape() != ArrayRef(*expected) ||
-        actual.getElementType() != getElementType(formal))
-      return function.emitOpError("expects argument ")
-             << formal.getArgNumber() << " to be " << getElementType(formal)
-             << "[" << *expected << "], not " << actual.getElementType() << "["
-             << actual.getShape() << "]";
-  }
-  return symbols;
-}
-
-static LogicalResult check(AssertOp op, const Symbols &symbols) {
-  Dim lhs = substituteSymbols(op.getLhs(), symbols);
-  Dim rhs = substituteSymbols(op.getRhs(), symbols);
-  if (decide(op.getRelation(), lhs, rhs) == true)
-    return success();
-  return mlir::emitError(op.getLoc(), op.getMessage())
-         << " (" << lhs << " vs " << rhs << ")";
-}
-
-FailureOr<std::vector<Tensor>> graph::evaluate(mlir::func::FuncOp function,
-                                               ArrayRef<Tensor> arguments) {
-  FailureOr<Symbols> symbols = bindSymbols(function, arguments);
-  if (failed(symbols))
-    return failure();
-
-  DenseMap<Value, Operation *> lastUsers;
-  for (Operation &op : function.front())
-    for (Value operand : op.getOperands())
-      lastUsers[operand] = &op;
-
-  DenseMap<Value, Tensor> live;
-  auto lookup = [&](Value value) -> const Tensor * {
-    if (auto argument = dyn_cast<mlir::BlockArgument>(value))
-      return &arguments[argument.getArgNumber()];
-    return &live.at(value);
-  };
-  for (Operation &op : function.front().without_terminator()) {
-    if (auto assertion = dyn_cast<AssertOp>(op)) {
-      if (failed(check(assertion, *symbols)))
-        return failure();
-      continue;
-    }
-    FailureOr<Tensor> result =
-        evaluate(&op, llvm::map_to_vector(op.getOperands(), lookup), *symbols);
-    if (failed(result))
-      return failure();
-    live.try_emplace(op.getResult(0), std::move(*result));
-    for (Value operand : op.getOperands())
-      if (lastUsers.at(operand) == &op)
-        live.erase(operand);
-  }
-
-  std::vector<Tensor> results;
-  for (Value result : function.front().getTerminator()->getOperands())
-    results.push_back(lookup(result)->clone());
-  return results;
 }

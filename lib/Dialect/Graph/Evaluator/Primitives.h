@@ -9,6 +9,12 @@
 
 namespace dlc::graph {
 
+using Symbols = llvm::StringMap<int64_t>;
+
+/// The values of some formulas of `op`.
+FailureOr<SmallVector<int64_t>> resolve(Operation *op, ArrayRef<Dim> dims,
+                                        const Symbols &symbols);
+
 /// As `evaluate`, but movement works on elements of any type, whatever the
 /// operation says.
 FailureOr<Tensor> evaluateAs(Type elementType, Operation *op,

@@ -2,6 +2,7 @@
 
 #include "dlc/Dialect/Graph/IR/GraphBuilder.h"
 #include "mlir/IR/PatternMatch.h"
+#include "llvm/ADT/StringSet.h"
 
 using namespace dlc;
 using namespace dlc::graph;
@@ -347,4 +348,50 @@ Value GraphBuilder::conv(Value input, Value filter, ArrayRef<int64_t> strides,
       conform(input, shape, "the input and the filter have different channels");
   return make<ConvOp>(input.getType(), input, filter, strides, dilations,
                       groups);
+}
+
+//===----------------------------------------------------------------------===//
+// Control flow
+//===----------------------------------------------------------------------===//
+
+/// A name that no enclosing loop or input has.
+static std::string chooseCounter(mlir::Block *block) {
+  llvm::StringSet<> taken;
+  for (; block; block = block->getParentOp()->getBlock()) {
+    if (auto loop = dyn_cast<LoopOp>(block->getParentOp()))
+      taken.insert(loop.getCounter());
+    for (Value argument : block->getArguments())
+      for (const Dim &size : getShape(argument))
+        size.forEachVariable(
+            [&](const Atom &atom) { taken.insert(atom.name); });
+  }
+  std::string name = "step";
+  while (taken.contains(name))
+    name += '_';
+  return name;
+}
+
+ValueRange GraphBuilder::loop(
+    const Dim &steps, ValueRange inits,
+    function_ref<SmallVector<Value>(const Dim &, ValueRange)> body) {
+  // The results' types are known only once the body is, which meanwhile needs
+  // a loop around it.
+  std::string counter = chooseCounter(getBlock());
+  auto draft = LoopOp::create(*this, mlir::TypeRange(), counter, steps, inits);
+  SmallVector<Type> types(inits.getTypes());
+  {
+    InsertionGuard guard(*this);
+    mlir::Block *block = createBlock(&draft.getRegion(), {}, types,
+                                     SmallVector(types.size(), getLoc()));
+    SmallVector<Value> yielded =
+        body(Dim::symbol(counter), block->getArguments());
+    YieldOp::create(*this, yielded);
+    for (Value collected : llvm::drop_begin(yielded, inits.size()))
+      types.push_back(getStackedType(steps, getTensorType(collected)));
+  }
+  auto result = LoopOp::create(*this, types, counter, steps, inits);
+  result.getRegion().takeBody(draft.getRegion());
+  draft.erase();
+  anyFailure = anyFailure || failed(result.verifyRegions());
+  return result.getResults();
 }

@@ -155,6 +155,25 @@ void graph::printDims(AsmPrinter &printer, Operation *, DimsAttr dims) {
   printer << toString(dims.getValue());
 }
 
+ParseResult graph::parseRegionWithArguments(mlir::OpAsmParser &parser,
+                                            mlir::Region &region) {
+  SmallVector<mlir::OpAsmParser::Argument> arguments;
+  return failure(parser.parseArgumentList(arguments,
+                                          AsmParser::Delimiter::Paren,
+                                          /*allowType=*/true) ||
+                 parser.parseRegion(region, arguments));
+}
+
+void graph::printRegionWithArguments(mlir::OpAsmPrinter &printer, Operation *,
+                                     mlir::Region &region) {
+  printer << '(';
+  llvm::interleaveComma(
+      region.getArguments(), printer,
+      [&](mlir::BlockArgument arg) { printer.printRegionArgument(arg); });
+  printer << ") ";
+  printer.printRegion(region, /*printEntryBlockArgs=*/false);
+}
+
 Attribute DimAttr::parse(AsmParser &parser, Type) {
   DimAttr result;
   if (parser.parseLess() || parseDim(parser, result) || parser.parseGreater())

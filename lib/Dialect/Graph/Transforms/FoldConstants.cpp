@@ -49,7 +49,7 @@ static double countSteps(Operation *op) {
 
 static bool isWorthFolding(Operation *op) {
   if (!isa<GraphDialect>(op->getDialect()) ||
-      isa<ConstantOp, BroadcastOp, AssertOp>(op))
+      isa<ConstantOp, BroadcastOp, AssertOp, LoopOp, YieldOp>(op))
     return false;
   bool hasSymbols = false;
   op->getAttrDictionary().walk(

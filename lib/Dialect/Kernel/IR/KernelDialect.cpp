@@ -8,7 +8,9 @@
 using namespace dlc;
 using namespace dlc::kernel;
 using graph::parseDim;
+using graph::parseRegionWithArguments;
 using graph::printDim;
+using graph::printRegionWithArguments;
 using mlir::AsmParser;
 using mlir::ParseResult;
 
@@ -50,25 +52,6 @@ static void printLoops(mlir::AsmPrinter &printer, Operation *,
   for (auto [id, extent] : llvm::zip(indices, extents.getValue()))
     printer.getStream() << comma << Dim::index(id) << " to " << extent;
   printer << ']';
-}
-
-ParseResult kernel::parseRegionWithArguments(mlir::OpAsmParser &parser,
-                                             mlir::Region &region) {
-  SmallVector<mlir::OpAsmParser::Argument> arguments;
-  return failure(parser.parseArgumentList(arguments,
-                                          AsmParser::Delimiter::Paren,
-                                          /*allowType=*/true) ||
-                 parser.parseRegion(region, arguments));
-}
-
-void kernel::printRegionWithArguments(mlir::OpAsmPrinter &printer, Operation *,
-                                      mlir::Region &region) {
-  printer << '(';
-  llvm::interleaveComma(
-      region.getArguments(), printer,
-      [&](mlir::BlockArgument arg) { printer.printRegionArgument(arg); });
-  printer << ") ";
-  printer.printRegion(region, /*printEntryBlockArgs=*/false);
 }
 
 #define GET_OP_CLASSES

@@ -16,7 +16,17 @@ SmallVector<Loop> kernel::getLoops(Nest nest) {
 void kernel::setLoops(Nest nest, ArrayRef<Loop> loops) {
   nest.setIndices(llvm::map_to_vector(
       loops, [](const Loop &loop) { return static_cast<int32_t>(loop.id); }));
-  nest.setExtents(llvm::map_to_vector(loops, std::mem_fn(&Loop::extent)));
+  nest.setExtents(getExtents(loops));
+}
+
+Shape kernel::getIndices(ArrayRef<Loop> loops) {
+  return llvm::map_to_vector<4>(loops, [](const Loop &loop) {
+    return loop.extent == 1 ? Dim(0) : loop.index();
+  });
+}
+
+Shape kernel::getExtents(ArrayRef<Loop> loops) {
+  return llvm::map_to_vector<4>(loops, std::mem_fn(&Loop::extent));
 }
 
 SmallVector<Loop> kernel::getLoopsInScope(Operation *op) {
@@ -36,7 +46,7 @@ IndexRanges kernel::getRanges(ArrayRef<Loop> loops) {
 }
 
 Dim kernel::getTripCount(ArrayRef<Loop> loops) {
-  return product(llvm::map_to_vector(loops, std::mem_fn(&Loop::extent)));
+  return product(getExtents(loops));
 }
 
 Dim kernel::atFirstIteration(const Dim &formula) {
@@ -122,7 +132,7 @@ Shape kernel::delinearize(const Dim &offset, ArrayRef<Dim> shape,
 }
 
 IndexMap kernel::expressInOneLoop(ArrayRef<Loop> loops, const Loop &merged) {
-  Shape extents = llvm::map_to_vector<4>(loops, std::mem_fn(&Loop::extent));
+  Shape extents = getExtents(loops);
   IndexMap values;
   for (auto [loop, value] : llvm::zip(
            loops, delinearize(merged.index(), extents, getRanges(merged))))

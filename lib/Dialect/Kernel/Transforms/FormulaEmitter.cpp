@@ -106,6 +106,13 @@ Values FormulaEmitter::when(const Dim &count, ValueRange fallback,
   return fill(branch, body);
 }
 
+void FormulaEmitter::when(const Dim &count, function_ref<void()> body) {
+  when(count, {}, [&] {
+    body();
+    return Values();
+  });
+}
+
 //===----------------------------------------------------------------------===//
 // Formulas
 //===----------------------------------------------------------------------===//

@@ -35,6 +35,13 @@ ConstantOp Launch::getConstant(Value argument) {
   return buffer ? buffer.getDefiningOp<ConstantOp>() : nullptr;
 }
 
+mlir::IRMapping Launch::mapArgumentsOf(Launch other) {
+  mlir::IRMapping mapping;
+  for (Value argument : other.function.getBody()->getArguments())
+    mapping.map(argument, getArgument(other.getBuffer(argument)));
+  return mapping;
+}
+
 void Launch::dropUnusedArguments() {
   mlir::Block *body = function.getBody();
   for (unsigned position : llvm::reverse(llvm::seq(body->getNumArguments()))) {

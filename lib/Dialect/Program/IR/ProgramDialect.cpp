@@ -6,9 +6,9 @@
 using namespace dlc;
 using namespace dlc::program;
 using graph::parseDim;
+using graph::parseRegionWithArguments;
 using graph::printDim;
-using kernel::parseRegionWithArguments;
-using kernel::printRegionWithArguments;
+using graph::printRegionWithArguments;
 
 /// Buffer types by their elements alone.
 static mlir::ParseResult parseBufferTypes(mlir::AsmParser &parser,

@@ -13,7 +13,7 @@ using namespace dlc::program;
 namespace {
 struct Buffer {
   AllocOp op;
-  /// The first and last launch that use it.
+  /// The positions of the first and last operation that use it.
   int64_t birth;
   int64_t death;
   /// With typical values for the named sizes; never zero, so that buffers
@@ -29,22 +29,29 @@ struct PlanMemoryPass : program::impl::PlanMemoryPassBase<PlanMemoryPass> {
 };
 } // namespace
 
-/// In order of birth.
+/// In order of birth. A buffer from outside a loop is live all through it.
 static std::vector<Buffer> findLifetimes(EntryOp entry) {
-  std::vector<Buffer> buffers;
-  DenseMap<Operation *, size_t> positions;
+  DenseMap<Operation *, std::pair<int64_t, int64_t>> spans;
   int64_t time = 0;
-  entry.walk([&](LaunchOp launch) {
-    ++time;
-    for (Value operand : launch.getBuffers()) {
-      auto op = operand.getDefiningOp<AllocOp>();
-      if (!op)
-        continue;
-      if (positions.try_emplace(op, buffers.size()).second)
-        buffers.push_back(
-            {op, time, time, std::max(estimate(op.getByteSize()), int64_t{1})});
-      buffers[positions[op]].death = time;
+  entry.walk([&](Operation *op, const mlir::WalkStage &stage) {
+    if (stage.isBeforeAllRegions())
+      spans[op].first = ++time;
+    spans[op].second = time;
+  });
+
+  std::vector<Buffer> buffers;
+  entry.walk([&](AllocOp op) {
+    Buffer &buffer = buffers.emplace_back(
+        Buffer{op, time, 0, std::max(estimate(op.getByteSize()), int64_t{1})});
+    for (Operation *user : op->getUsers()) {
+      auto [first, last] =
+          spans.at(op->getBlock()->findAncestorOpInBlock(*user));
+      buffer.birth = std::min(buffer.birth, first);
+      buffer.death = std::max(buffer.death, last);
     }
+  });
+  llvm::sort(buffers, [](const Buffer &lhs, const Buffer &rhs) {
+    return lhs.birth < rhs.birth;
   });
 
   SmallVector<Buffer *> live;
@@ -64,7 +71,7 @@ static bool isLower(const Buffer *lhs, const Buffer *rhs) {
 }
 
 static int64_t findLowestGap(Buffer &buffer) {
-  llvm::stable_sort(buffer.rivals, isLower);
+  llvm::sort(buffer.rivals, isLower);
   int64_t offset = 0;
   for (const Buffer *rival : buffer.rivals)
     if (rival->offset && *rival->offset < offset + buffer.size)
@@ -75,12 +82,13 @@ static int64_t findLowestGap(Buffer &buffer) {
 static void planArena(EntryOp entry) {
   std::vector<Buffer> buffers = findLifetimes(entry);
   auto order = llvm::to_vector(llvm::make_pointer_range(buffers));
-  llvm::stable_sort(
-      order, [](Buffer *lhs, Buffer *rhs) { return lhs->size > rhs->size; });
+  llvm::sort(order, [](const Buffer *lhs, const Buffer *rhs) {
+    return lhs->size > rhs->size;
+  });
   for (Buffer *buffer : order)
     buffer->offset = findLowestGap(*buffer);
 
-  llvm::stable_sort(order, isLower);
+  llvm::sort(order, isLower);
   for (Buffer *buffer : llvm::reverse(order)) {
     SmallVector<Value> below;
     for (Buffer *rival : buffer->rivals)

@@ -20,6 +20,7 @@ ArrayRef<Rule> getArithmeticRules();
 ArrayRef<Rule> getContractionRules();
 ArrayRef<Rule> getIndexingRules();
 ArrayRef<Rule> getNormalizationRules();
+ArrayRef<Rule> getRecurrentRules();
 ArrayRef<Rule> getReductionRules();
 ArrayRef<Rule> getResizeRules();
 ArrayRef<Rule> getShapeRules();

@@ -81,6 +81,9 @@ typedef struct dlc_launch_time {
   const char *kernel;
   int64_t calls;
   int64_t nanoseconds;
+  /* Operations on floats, and an estimate of the memory that they touched. */
+  double flops;
+  double bytes;
 } dlc_launch_time;
 
 /* Threads and memory for one run at a time. Contexts are independent. */

@@ -52,9 +52,11 @@ void *dlc_rt_output(DlcCall *call, int64_t output);
 /// Runs tasks [0, tasks) of a kernel and waits for them; after a failure it
 /// does nothing. Tasks cost about the same, and neighbours share data. `cycles`
 /// estimates the whole kernel on one core, and decides how many threads help.
-/// `id` indexes the manifest's list of launches.
+/// `id` indexes the manifest's list of launches; it and the counts of `flops`
+/// and `bytes` are for profiles.
 void dlc_rt_launch(DlcCall *call, DlcKernel kernel, const void *arguments,
-                   int64_t tasks, int64_t cycles, int64_t id);
+                   int64_t tasks, int64_t cycles, int64_t id, int64_t flops,
+                   int64_t bytes);
 
 /// Makes the call fail. The message is `message`, then " (first vs second)".
 /// Kernels may call this from any thread; the first failure is the one kept.

@@ -83,6 +83,16 @@ public:
   Value conv(Value input, Value filter, ArrayRef<int64_t> strides,
              ArrayRef<int64_t> dilations, int64_t groups);
 
+  //===--------------------------------------------------------------------===//
+  // Control flow
+  //===--------------------------------------------------------------------===//
+
+  /// `body` gets the number of the step and the carried values, and returns
+  /// what a `graph.loop` yields.
+  ValueRange
+  loop(const Dim &steps, ValueRange inits,
+       function_ref<SmallVector<Value>(const Dim &, ValueRange)> body);
+
 private:
   /// Builds, verifies and folds a primitive. One that infers its type replaces
   /// `type`, which it keeps only as a placeholder.

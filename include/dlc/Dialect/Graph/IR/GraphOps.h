@@ -37,6 +37,9 @@ inline Type getElementType(Value value) {
   return getTensorType(value).getElementType();
 }
 
+/// `count` such tensors along a new first axis.
+TensorType getStackedType(const Dim &count, TensorType element);
+
 /// Whether a tensor can have elements of this type.
 bool isElementType(Type type);
 /// A boolean takes a byte.
@@ -65,6 +68,12 @@ mlir::ParseResult parseDim(mlir::AsmParser &parser, DimAttr &result);
 mlir::ParseResult parseDims(mlir::AsmParser &parser, DimsAttr &result);
 void printDim(mlir::AsmPrinter &printer, Operation *, DimAttr dim);
 void printDims(mlir::AsmPrinter &printer, Operation *, DimsAttr dims);
+
+/// For `custom<RegionWithArguments>`, as in `(%a: type) { ... }`.
+mlir::ParseResult parseRegionWithArguments(mlir::OpAsmParser &parser,
+                                           mlir::Region &region);
+void printRegionWithArguments(mlir::OpAsmPrinter &printer, Operation *,
+                              mlir::Region &region);
 
 } // namespace dlc::graph
 

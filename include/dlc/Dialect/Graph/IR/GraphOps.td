@@ -366,4 +366,49 @@ def Graph_ConvOp : Graph_InferredOp<"conv"> {
   }];
 }
 
+//===----------------------------------------------------------------------===//
+// Control flow
+//===----------------------------------------------------------------------===//
+
+def Graph_LoopOp
+    : Op<GraphDialect, "loop", [RecursiveMemoryEffects, SingleBlock]> {
+  let summary = "repeats its body, carrying some values and collecting others";
+  let description = [{
+    Within the body, `counter` is a named size that counts the steps from 0. No
+    type may depend on it, and no enclosing loop or input may have its name.
+    The body may use any value from outside.
+
+    The body yields the next value of each of its arguments, and then values to
+    collect. The results are the last of the former, and the latter stacked
+    along a new first axis.
+
+    ```mlir
+    %total, %sums = graph.loop "t" to n carry(%zero : <f32[1]>)
+        -> <f32[1]>, <f32[n, 1]> (%sum: !graph.tensor<f32[1]>) {
+      %0 = graph.slice %x starts [t] steps [1] : <f32[n]> -> <f32[1]>
+      %1 = graph.elementwise add %sum, %0 : <f32[1]>
+      graph.yield %1, %1 : <f32[1]>, <f32[1]>
+    }
+    ```
+  }];
+  let arguments = (ins StrAttr:$counter, Graph_DimAttr:$steps,
+                       Variadic<Graph_TensorType>:$inits);
+  let results = (outs Variadic<Graph_TensorType>:$results);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    $counter `to` custom<Dim>($steps)
+    (`carry` `(` $inits^ `:` custom<TensorTypes>(type($inits)) `)`)?
+    `->` custom<TensorTypes>(type($results))
+    custom<RegionWithArguments>($region) attr-dict
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Graph_YieldOp
+    : Op<GraphDialect, "yield", [HasParent<"LoopOp">, Pure, Terminator]> {
+  let summary = "ends one step of a `graph.loop`";
+  let arguments = (ins Variadic<Graph_TensorType>:$values);
+  let assemblyFormat = "$values attr-dict `:` custom<TensorTypes>(type($values))";
+}
+
 #endif // DLC_DIALECT_GRAPH_IR_GRAPHOPS_TD

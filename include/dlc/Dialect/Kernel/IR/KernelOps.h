@@ -36,12 +36,6 @@ inline Type getElementType(Value buffer) {
 
 LogicalResult verifyNest(Operation *op);
 
-/// For `custom<RegionWithArguments>`, as in `(%a: type) { ... }`.
-mlir::ParseResult parseRegionWithArguments(mlir::OpAsmParser &parser,
-                                           mlir::Region &region);
-void printRegionWithArguments(mlir::OpAsmPrinter &printer, Operation *,
-                              mlir::Region &region);
-
 } // namespace dlc::kernel
 
 #include "dlc/Dialect/Kernel/IR/KernelInterfaces.h.inc"

@@ -10,6 +10,10 @@ namespace dlc::kernel {
 SmallVector<Loop> getLoops(Nest nest);
 void setLoops(Nest nest, ArrayRef<Loop> loops);
 
+/// The loops' indices, with 0 for those of a single iteration.
+Shape getIndices(ArrayRef<Loop> loops);
+Shape getExtents(ArrayRef<Loop> loops);
+
 /// All loops that enclose `op`, outermost first, and its own if it has any.
 SmallVector<Loop> getLoopsInScope(Operation *op);
 IndexRanges getRanges(ArrayRef<Loop> loops);

@@ -41,6 +41,7 @@ public:
   /// Gives what `body` does if `count` is positive, and otherwise `fallback`.
   Values when(const Dim &count, ValueRange fallback,
               function_ref<Values()> body);
+  void when(const Dim &count, function_ref<void()> body);
 
 private:
   /// A region that is being filled.

@@ -4,6 +4,7 @@
 #define DLC_DIALECT_PROGRAM_IR_LAUNCHES_H
 
 #include "dlc/Dialect/Program/IR/ProgramOps.h"
+#include "mlir/IR/IRMapping.h"
 
 namespace dlc::program {
 
@@ -24,6 +25,9 @@ struct Launch {
   Value getBuffer(Value argument);
   /// The constant behind one of the kernel's buffers, if it is one.
   ConstantOp getConstant(Value argument);
+
+  /// Maps the arguments of another kernel to this one's for the same buffers.
+  mlir::IRMapping mapArgumentsOf(Launch other);
 
   /// Stops passing what the kernel does not use, and erases the buffers that
   /// this leaves without a user.

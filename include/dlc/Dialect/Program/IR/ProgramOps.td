@@ -23,8 +23,8 @@ def Program_EntryOp : Program_Op<"entry", [
   let summary = "what one call of the library does";
   let description = [{
     The arguments are the buffers of the inputs and then of the outputs. The
-    inputs' types give the named sizes their values. Each `graph.assert` in
-    the body is checked before any kernel runs.
+    inputs' types give the named sizes their values. Each `graph.assert` that
+    is not in a loop is checked before any kernel runs.
 
     ```mlir
     program.entry ["x"] -> ["y"]
@@ -99,6 +99,21 @@ def Program_LaunchOp : Program_Op<"launch", [
   let assemblyFormat = [{
     $kernel `(` $buffers `)` attr-dict `:` custom<BufferTypes>(type($buffers))
   }];
+}
+
+def Program_ForOp : Program_Op<"for", [NoTerminator, SingleBlock]> {
+  let summary = "repeats launches";
+  let description = [{
+    Kernels launched in the body see `counter` as a named size. A buffer that is
+    allocated in the body does not keep its contents from step to step.
+
+    ```mlir
+    program.for "t" to n { ... }
+    ```
+  }];
+  let arguments = (ins StrAttr:$counter, Graph_DimAttr:$steps);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$counter `to` custom<Dim>($steps) $region attr-dict";
 }
 
 #endif // DLC_DIALECT_PROGRAM_IR_PROGRAMOPS_TD

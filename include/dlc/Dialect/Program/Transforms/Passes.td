@@ -5,6 +5,23 @@
 
 include "mlir/Pass/PassBase.td"
 
+def FuseStagesPass : Pass<"program-fuse-stages", "::mlir::ModuleOp"> {
+  let summary = "Run a chain of kernels on a few rows at a time";
+  let description = [{
+    Where each kernel of a chain reads only the rows that it writes, and nothing
+    else needs what lies between them, one kernel can take a block of rows
+    through all stages, in scratch that stays in cache.
+
+    This is done from one product with a narrow, computed right operand to the
+    next, which is what attention is: the scores never reach memory. Scales,
+    masks, biases and guards need no patterns, since they are already part of
+    the stages. Expects loops as fusion wrote them, one for each axis.
+  }];
+  let options = [
+    Option<"blockRows", "rows", "int64_t", "24", "The rows of a block">
+  ];
+}
+
 def PackOperandsPass : Pass<"program-pack-operands", "::mlir::ModuleOp"> {
   let summary = "Lay out the right operands of contractions as panels";
   let description = [{

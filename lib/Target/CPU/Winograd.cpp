@@ -1,0 +1,395 @@
+// Computes 3x3 convolutions with fewer multiplications.
+
+#include "WinogradTransforms.h"
+#include "dlc/Dialect/Graph/IR/Constants.h"
+#include "dlc/Dialect/Kernel/IR/Nests.h"
+#include "dlc/Dialect/Program/IR/Launches.h"
+#include "dlc/Target/CPU/Passes.h"
+#include "dlc/Target/CPU/Processor.h"
+
+namespace dlc::cpu {
+#define GEN_PASS_DEF_WINOGRADPASS
+#include "dlc/Target/CPU/Passes.h.inc"
+} // namespace dlc::cpu
+
+using namespace dlc;
+using namespace dlc::cpu;
+using namespace dlc::kernel;
+using program::Launch;
+
+namespace {
+/// A kernel that convolves with a 3x3 filter at stride 1.
+struct Convolution {
+  static std::optional<Convolution> match(Launch launch);
+
+  Launch launch;
+  DotOp dot;
+  /// Batch, height and width of the output.
+  SmallVector<Loop, 3> pixels;
+  Loop feature;
+  /// Height and width of the filter, and input channels.
+  SmallVector<Loop, 3> taps;
+  int64_t channels;
+  int64_t features;
+  /// As [3][3][channels][features].
+  ArrayRef<float> filters;
+};
+
+/// Writes the stages for one convolution.
+class Rewriter {
+public:
+  Rewriter(const Convolution &conv, int64_t size, mlir::SymbolTable &symbols);
+
+  void emitAsKernels();
+  void emitInBlocks(int64_t blockTiles);
+
+private:
+  /// Some consecutive tiles, and the buffers that hold them as
+  /// [point][tile][channel] and [point][tile][feature].
+  struct Block {
+    Dim first;
+    Dim count;
+    /// The tiles that the buffers have room for.
+    Dim capacity;
+    Value inputs;
+    Value products;
+  };
+
+  void emitInputTransform(const Block &block);
+  void emitProducts(const Block &block);
+  void emitOutputTransform(const Block &block);
+
+  void startKernel(StringRef kind);
+  SmallVector<Loop> enterLoops(ArrayRef<Dim> extents);
+  Shape getCorner(const Dim &tile);
+  static Dim getPlaneSize(const Dim &tiles, int64_t width);
+  Value createWeights();
+
+  Convolution conv;
+  WinogradTransforms transforms;
+  mlir::SymbolTable &symbols;
+  mlir::ImplicitLocOpBuilder builder;
+  /// The number of tiles along each of `conv.pixels`.
+  Shape tiles;
+  int64_t points;
+  Value weights;
+  Launch current;
+  IndexRanges ranges;
+  unsigned freshIndex;
+};
+
+class WinogradPass : public cpu::impl::WinogradPassBase<WinogradPass> {
+public:
+  using Base::Base;
+
+private:
+  void runOnOperation() override;
+};
+} // namespace
+
+std::optional<Convolution> Convolution::match(Launch launch) {
+  SmallVector<Loop> loops = getLoops(launch.function.getNest());
+  auto dots = launch.function.getNest().getOps<DotOp>();
+  if (loops.size() != 5 || loops[3].extent != 1 || dots.empty())
+    return std::nullopt;
+  DotOp dot = *dots.begin();
+  SmallVector<Loop, 3> taps(getLoops(dot));
+  program::ConstantOp constant = launch.getConstant(dot.getRhs());
+  if (!constant || !dot.getType().isF32() || taps.size() != 3 ||
+      taps[0].extent != 3 || taps[1].extent != 3 ||
+      !asConstants({taps[2].extent, loops[4].extent}))
+    return std::nullopt;
+
+  Dim input = dot.getLhsOffset();
+  for (size_t axis : {0, 1}) {
+    std::optional<Dim> stride = input.getStride(taps[axis].id);
+    if (!stride || stride != input.getStride(loops[axis + 1].id))
+      return std::nullopt;
+  }
+  SmallVector<Loop> filter(taps.begin(), taps.end());
+  filter.push_back(loops[4]);
+  if (input.usesIndex(loops[4].id) ||
+      dot.getRhsOffset() != linearize(getIndices(filter), getExtents(filter)))
+    return std::nullopt;
+
+  ArrayRef filters(reinterpret_cast<const float *>(constant.getBytes().data()),
+                   getTripCount(filter).getConstantTerm());
+  if (!llvm::all_of(filters, [](float x) { return std::abs(x) < 1e30F; }))
+    return std::nullopt;
+  return Convolution{launch,
+                     dot,
+                     {loops[0], loops[1], loops[2]},
+                     loops[4],
+                     taps,
+                     taps[2].extent.getConstantTerm(),
+                     loops[4].extent.getConstantTerm(),
+                     filters};
+}
+
+//===----------------------------------------------------------------------===//
+// Choosing
+//===----------------------------------------------------------------------===//
+
+/// A dynamic batch is taken to be 1: that is where latency matters, and where
+/// larger weights cost most.
+static double countTiles(const Convolution &conv, int64_t size) {
+  return static_cast<double>(conv.pixels[0].extent.asConstant().value_or(1) *
+                             estimate(ceilDiv(conv.pixels[1].extent, size) *
+                                      ceilDiv(conv.pixels[2].extent, size)));
+}
+
+/// Cycles on one core. A size of 1 stands for the direct form.
+static double estimateCycles(const Convolution &conv, int64_t size,
+                             const Processor &processor) {
+  // Weights come from main memory, since a whole model's seldom fit in cache.
+  constexpr double bytesPerCycle = 7;
+  constexpr double cyclesPerTransformedVector = 5;
+  int64_t lanes = processor.vectorBytes / 4;
+  auto vectors = [&](int64_t count) {
+    return static_cast<double>(llvm::divideCeil(count, lanes));
+  };
+  auto points = static_cast<double>((size + 2) * (size + 2));
+  double tiles = countTiles(conv, size);
+  double weightVectors =
+      points * static_cast<double>(conv.channels) * vectors(conv.features);
+  double products =
+      std::max(tiles * weightVectors / 2,
+               weightVectors * static_cast<double>(processor.vectorBytes) /
+                   bytesPerCycle);
+  double transforms = tiles * points * cyclesPerTransformedVector *
+                      (vectors(conv.channels) + vectors(conv.features));
+  return size == 1 ? products : products + transforms;
+}
+
+/// How many tiles go through all stages together, or 0 for separate kernels.
+static int64_t chooseBlock(const Convolution &conv, int64_t size,
+                           const Processor &processor) {
+  int64_t pointBytes = 4 * (size + 2) * (size + 2);
+  int64_t weightBytes = pointBytes * conv.channels * conv.features;
+  if (weightBytes <= processor.cacheBytes * 5 / 8)
+    return 12;
+  // Otherwise each block fetches all the weights again, which has to be less
+  // than the traffic that it saves.
+  int64_t tileBytes = pointBytes * (conv.channels + conv.features);
+  constexpr int64_t block = 24;
+  return countTiles(conv, size) >= 8 * block &&
+                 weightBytes <= 3 * block * tileBytes
+             ? block
+             : 0;
+}
+
+void WinogradPass::runOnOperation() {
+  mlir::SymbolTable symbols(getOperation());
+  auto processor = Processor::lookup(cpu, getOperation().getLoc());
+  auto launches = program::getLaunches(symbols);
+  if (failed(processor) || failed(launches))
+    return signalPassFailure();
+
+  for (Launch launch : *launches) {
+    std::optional<Convolution> conv = Convolution::match(launch);
+    if (!conv)
+      continue;
+    int64_t size = 1;
+    // Larger weights and more rounding have to earn their place.
+    for (int64_t larger : {2, 4})
+      if (estimateCycles(*conv, larger, *processor) <
+          0.85 * estimateCycles(*conv, size, *processor))
+        size = larger;
+    if (forcedSize)
+      size = forcedSize;
+    if (size == 1)
+      continue;
+
+    Rewriter rewriter(*conv, size, symbols);
+    if (int64_t block = chooseBlock(*conv, size, *processor))
+      rewriter.emitInBlocks(block);
+    else
+      rewriter.emitAsKernels();
+    launch.erase(symbols);
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// Rewriting
+//===----------------------------------------------------------------------===//
+
+Rewriter::Rewriter(const Convolution &conv, int64_t size,
+                   mlir::SymbolTable &symbols)
+    : conv(conv), transforms(size), symbols(symbols),
+      builder(this->conv.launch.op.getLoc(), conv.launch.op),
+      tiles({conv.pixels[0].extent, ceilDiv(conv.pixels[1].extent, size),
+             ceilDiv(conv.pixels[2].extent, size)}),
+      points(transforms.getPoints() * transforms.getPoints()),
+      weights(createWeights()), freshIndex(getFreshIndex(conv.dot)) {}
+
+Value Rewriter::createWeights() {
+  size_t count = points * conv.channels * conv.features;
+  mlir::AsmResourceBlob blob = graph::allocateBlob(count * sizeof(float));
+  transforms.transformFilters(
+      conv.filters,
+      {reinterpret_cast<float *>(blob.getMutableData().data()), count});
+  return program::ConstantOp::create(
+      builder, conv.dot.getRhs().getType(),
+      graph::getConstantAttr(builder.getF32Type(), std::move(blob)),
+      /*offset=*/nullptr);
+}
+
+/// One more cache line keeps the planes of a tile in different cache sets.
+Dim Rewriter::getPlaneSize(const Dim &tiles, int64_t width) {
+  return tiles * width + cacheLineBytes / 4;
+}
+
+void Rewriter::emitAsKernels() {
+  Dim count = product(tiles);
+  auto allocate = [&](int64_t width) {
+    return program::AllocOp::create(builder, weights.getType(),
+                                    getPlaneSize(count, width) * points, {});
+  };
+  Value inputs = allocate(conv.channels);
+  Value products = allocate(conv.features);
+
+  startKernel("winograd_input");
+  emitInputTransform({0, count, count, current.getArgument(inputs), nullptr});
+  startKernel("winograd_product");
+  emitProducts({0, count, count, current.getArgument(inputs),
+                current.getArgument(products)});
+  startKernel("winograd_output");
+  emitOutputTransform(
+      {0, count, count, nullptr, current.getArgument(products)});
+  current.dropUnusedArguments();
+}
+
+void Rewriter::emitInBlocks(int64_t blockTiles) {
+  startKernel("winograd");
+  Dim first = enterLoops(ceilDiv(product(tiles), blockTiles)).front().index() *
+              blockTiles;
+  Dim count = min(product(tiles) - first, blockTiles, ranges);
+  auto allocate = [&](int64_t width) {
+    return ScratchOp::create(builder, weights.getType(),
+                             getPlaneSize(blockTiles, width) * points);
+  };
+  Block block{first, count, blockTiles, allocate(conv.channels),
+              allocate(conv.features)};
+  emitInputTransform(block);
+  emitProducts(block);
+  emitOutputTransform(block);
+  current.dropUnusedArguments();
+}
+
+void Rewriter::startKernel(StringRef kind) {
+  builder.setInsertionPoint(conv.launch.op);
+  current = Launch::create(builder, builder.getLoc(), symbols, kind);
+  builder.setInsertionPointToStart(current.function.getBody());
+}
+
+SmallVector<Loop> Rewriter::enterLoops(ArrayRef<Dim> extents) {
+  SmallVector<Loop> loops;
+  for (const Dim &extent : extents) {
+    ranges[freshIndex] = extent;
+    loops.push_back({freshIndex++, extent});
+  }
+  builder.setInsertionPointToStart(ForOp::create(builder, loops).getBody());
+  return loops;
+}
+
+/// The batch, row and column of a tile's first output.
+Shape Rewriter::getCorner(const Dim &tile) {
+  Shape corner = delinearize(tile, tiles, ranges);
+  corner[1] *= transforms.getOutputs();
+  corner[2] *= transforms.getOutputs();
+  return corner;
+}
+
+void Rewriter::emitInputTransform(const Block &block) {
+  mlir::OpBuilder::InsertionGuard guard(builder);
+  Shape index = getIndices(enterLoops({block.count, conv.channels}));
+  Shape corner = getCorner(block.first + index[0]);
+  Value input = current.getArgument(conv.launch.getBuffer(conv.dot.getLhs()));
+
+  // A tile that overhangs repeats the last pixel, for outputs that are dropped.
+  auto locate = [&](size_t axis, int64_t step) {
+    const Dim &outputs = conv.pixels[axis].extent;
+    bool mayOverhang = step > 2 && mod(outputs, transforms.getOutputs()) != 0;
+    return mayOverhang ? min(corner[axis] + step, outputs + 1)
+                       : corner[axis] + step;
+  };
+  SmallVector<Value> tile;
+  for (int64_t y : llvm::seq(transforms.getPoints())) {
+    for (int64_t x : llvm::seq(transforms.getPoints())) {
+      Dim offset = substituteIndices(conv.dot.getLhsOffset(),
+                                     {{conv.pixels[0].id, corner[0]},
+                                      {conv.pixels[1].id, 0},
+                                      {conv.pixels[2].id, 0},
+                                      {conv.taps[0].id, locate(1, y)},
+                                      {conv.taps[1].id, locate(2, x)},
+                                      {conv.taps[2].id, index[1]}});
+      tile.push_back(LoadOp::create(builder, Access{input, offset}));
+    }
+  }
+  Dim offset = index[0] * conv.channels + index[1];
+  for (Value value : transforms.transformInput(builder, tile)) {
+    StoreOp::create(builder, value, block.inputs, offset);
+    offset += getPlaneSize(block.capacity, conv.channels);
+  }
+}
+
+void Rewriter::emitProducts(const Block &block) {
+  mlir::OpBuilder::InsertionGuard guard(builder);
+  Shape index = getIndices(enterLoops({points, block.count, conv.features}));
+  Loop channel{freshIndex++, conv.channels};
+  auto locate = [&](int64_t width, const Dim &position) {
+    return index[0] * getPlaneSize(block.capacity, width) + index[1] * width +
+           position;
+  };
+  Dim weight = linearize({index[0], channel.index(), index[2]},
+                         {points, conv.channels, conv.features});
+  Value sum = DotOp::create(
+      builder, Access{block.inputs, locate(conv.channels, channel.index())},
+      Access{current.getArgument(weights), weight}, channel);
+  StoreOp::create(builder, sum, block.products,
+                  locate(conv.features, index[2]));
+}
+
+/// Each tile goes to scratch, from where the convolution's own epilogue takes
+/// the outputs that exist.
+void Rewriter::emitOutputTransform(const Block &block) {
+  mlir::OpBuilder::InsertionGuard guard(builder);
+  int64_t size = transforms.getOutputs();
+  Dim tile = getIndices(enterLoops(block.count)).front();
+  Value outputs = ScratchOp::create(builder, weights.getType(),
+                                    Dim(size * size * conv.features));
+  {
+    mlir::OpBuilder::InsertionGuard guard(builder);
+    Dim feature = getIndices(enterLoops(Dim(conv.features))).front();
+    SmallVector<Value> products;
+    for (int64_t point : llvm::seq(points))
+      products.push_back(LoadOp::create(
+          builder, Access{block.products,
+                          getPlaneSize(block.capacity, conv.features) * point +
+                              tile * conv.features + feature}));
+    for (Value value : transforms.transformOutput(builder, products)) {
+      StoreOp::create(builder, value, outputs, feature);
+      feature += conv.features;
+    }
+  }
+
+  Shape corner = getCorner(block.first + tile);
+  auto countOutputs = [&](size_t axis) {
+    const Dim &extent = conv.pixels[axis].extent;
+    return mod(extent, size) == 0 ? size : min(extent - corner[axis], size);
+  };
+  Shape index =
+      getIndices(enterLoops({countOutputs(1), countOutputs(2), conv.features}));
+  mlir::IRMapping mapping = current.mapArgumentsOf(conv.launch);
+  mapping.map(conv.dot.getResult(),
+              LoadOp::create(
+                  builder, Access{outputs, linearize(index, {size, size,
+                                                             conv.features})}));
+  for (Operation &op : *conv.dot->getBlock())
+    if (&op != conv.dot)
+      substituteIndices(builder.clone(op, mapping),
+                        {{conv.pixels[0].id, corner[0]},
+                         {conv.pixels[1].id, corner[1] + index[0]},
+                         {conv.pixels[2].id, corner[2] + index[1]},
+                         {conv.feature.id, index[2]}});
+}

@@ -1,0 +1,38 @@
+// RUN: dlc-opt %s --graph-fold-constants | FileCheck %s
+
+// CHECK-LABEL: @chain
+// CHECK-NEXT: %[[C:.*]] = graph.constant <i32[2, 2]> array<i32: 10, 300, 20, 400>
+// CHECK-NEXT: return %[[C]]
+func.func @chain() -> !graph.tensor<i32[2, 2]> {
+  %w = graph.constant <i32[2, 2]> array<i32: 1, 2, 3, 4>
+  %s = graph.constant <i32[1, 2]> array<i32: 10, 100>
+  %0 = graph.transpose %w [1, 0] : <i32[2, 2]> -> <i32[2, 2]>
+  %1 = graph.broadcast %s : <i32[1, 2]> -> <i32[2, 2]>
+  %2 = graph.elementwise mul %0, %1 : <i32[2, 2]>
+  return %2 : !graph.tensor<i32[2, 2]>
+}
+
+// CHECK-LABEL: @too_large_or_symbolic
+// CHECK: graph.iota : <i64[1000000]>
+// CHECK: graph.slice
+func.func @too_large_or_symbolic(%x: !graph.tensor<f32[n]>)
+    -> (!graph.tensor<i64[1000000]>, !graph.tensor<i32[1]>) {
+  %0 = graph.iota : <i64[1000000]>
+  %w = graph.constant <i32[3]> array<i32: 1, 2, 3>
+  %1 = graph.slice %w starts [n] steps [1] : <i32[3]> -> <i32[1]>
+  return %0, %1 : !graph.tensor<i64[1000000]>, !graph.tensor<i32[1]>
+}
+
+// Folding one constant must not free the data of the other.
+// CHECK-LABEL: @shared_data
+// CHECK: graph.constant <i8[2]> dense_resource<w>
+// CHECK: graph.constant <i8[2]> array<i8: -1, -2>
+// CHECK: w: "0x010000000102"
+func.func @shared_data() -> (!graph.tensor<i8[2]>, !graph.tensor<i8[2]>) {
+  %a = graph.constant <i8[2]> dense_resource<w> : tensor<2xi8>
+  %b = graph.constant <i8[2]> dense_resource<w> : tensor<2xi8>
+  %0 = graph.elementwise neg %a : <i8[2]>
+  return %0, %b : !graph.tensor<i8[2]>, !graph.tensor<i8[2]>
+}
+
+{-# dialect_resources: { builtin: { w: "0x010000000102" } } #-}

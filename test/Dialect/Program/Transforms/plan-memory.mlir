@@ -1,0 +1,36 @@
+// RUN: dlc-opt %s --split-input-file --program-plan-memory | FileCheck %s
+
+// The first and the third buffer of a chain share memory. Weights are in the
+// order of their use.
+// CHECK-DAG: %[[A:.*]] = program.alloc 300 * n : <f32>
+// CHECK-DAG: %[[C:.*]] = program.alloc 200 * n : <f32>
+// CHECK: program.alloc 100 * n above(%{{.*}}, %{{.*}} : f32, f32)
+// CHECK: program.constant <f32> array<f32: 2.0{{.*}}> at 64
+// CHECK: program.constant <f32> array<f32: 1.0{{.*}}> at 0
+program.entry ["x"] -> [] : (!graph.tensor<f32[n]>) -> () (%x: !kernel.buffer<f32>) {
+  %late = program.constant <f32> array<f32: 2.0>
+  %early = program.constant <f32> array<f32: 1.0>
+  %a = program.alloc 300 * n : <f32>
+  %b = program.alloc 100 * n : <f32>
+  %c = program.alloc 200 * n : <f32>
+  program.launch @step(%early, %a) : f32, f32
+  program.launch @step(%a, %b) : f32, f32
+  program.launch @step(%b, %c) : f32, f32
+  program.launch @step(%late, %c) : f32, f32
+}
+func.func private @step()
+
+// -----
+
+// What the first launch of a step reads must outlast the step's last.
+// CHECK: %[[OUTER:.*]] = program.alloc 2000 : <f32>
+// CHECK-NEXT: program.alloc 1000 above(%[[OUTER]] : f32)
+program.entry ["x"] -> [] : (!graph.tensor<f32[n]>) -> () (%x: !kernel.buffer<f32>) {
+  %outer = program.alloc 2000 : <f32>
+  program.for "t" to n {
+    %inner = program.alloc 1000 : <f32>
+    program.launch @step(%outer, %x) : f32, f32
+    program.launch @step(%x, %inner) : f32, f32
+  }
+}
+func.func private @step()

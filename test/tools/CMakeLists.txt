@@ -1,0 +1,2 @@
+dlc_tool(dlc-check dlc-check.cpp RandomGraph.cpp RandomSchedules.cpp
+  LINK DLCCompiler DLCLoader)

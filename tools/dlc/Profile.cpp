@@ -1,0 +1,79 @@
+// Shows where the time of a run goes.
+
+#include "Profile.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Format.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/JSON.h"
+
+using namespace llvm;
+using namespace dlc;
+using namespace dlc::tool;
+
+static int getVectorBits(const manifest::Manifest &model) {
+  auto has = [&](StringRef name) {
+    return any_of(*model.features(), [&](const auto *feature) {
+      return feature->c_str() == name;
+    });
+  };
+  return has("avx512f") ? 512 : has("fma") ? 256 : 128;
+}
+
+Profile::Profile(const manifest::Manifest &model,
+                 std::span<const dlc_launch_time> times, size_t runs,
+                 int threads)
+    : roofline(Roofline::measure(threads, getVectorBits(model))) {
+  for (auto [id, time] : enumerate(times)) {
+    double nanoseconds = std::max(static_cast<double>(time.nanoseconds), 1.0);
+    SmallVector<std::string> nodes;
+    for (const auto *node : *model.launches()->Get(id)->nodes())
+      nodes.push_back(node->str());
+    launches.push_back(
+        {time.kernel, join(nodes, ", "),
+         nanoseconds / 1e3 / static_cast<double>(runs),
+         time.flops / nanoseconds, time.bytes / nanoseconds,
+         roofline.getSeconds(time.flops, time.bytes) * 1e9 / nanoseconds});
+  }
+}
+
+void Profile::printTable(raw_ostream &os) const {
+  double total = 0;
+  size_t width = StringRef("kernel").size();
+  for (const Launch &launch : launches) {
+    total += launch.microseconds;
+    width = std::max(width, launch.kernel.size());
+  }
+  os << formatv("\nroofline: {0:f1} GFLOP/s, {1:f1} GB/s from main memory\n",
+                roofline.flopsPerSecond / 1e9, roofline.bytesPerSecond / 1e9)
+     << "\nlaunch   time (us)   share  GFLOP/s    GB/s  roofline  "
+     << left_justify("kernel", width) << "  nodes\n";
+  for (auto [id, launch] : enumerate(launches))
+    os << formatv("{0,6} {1,11:f2} {2,7:p1} {3,8:f1} {4,7:f1} {5,9:p0}  ", id,
+                  launch.microseconds, launch.microseconds / total,
+                  launch.gigaflopsPerSecond, launch.gigabytesPerSecond,
+                  launch.shareOfRoofline)
+       << left_justify(launch.kernel, width) << "  " << launch.nodes << '\n';
+}
+
+void Profile::printTrace(raw_ostream &os) const {
+  json::Array events;
+  double start = 0;
+  for (const Launch &launch : launches) {
+    events.push_back(json::Object{
+        {"name", launch.kernel},
+        {"ph", "X"},
+        {"pid", 0},
+        {"tid", 0},
+        {"ts", start},
+        {"dur", launch.microseconds},
+        {"args", json::Object{{"nodes", json::isUTF8(launch.nodes)
+                                            ? launch.nodes
+                                            : json::fixUTF8(launch.nodes)},
+                              {"GFLOP/s", launch.gigaflopsPerSecond},
+                              {"GB/s", launch.gigabytesPerSecond},
+                              {"share of roofline", launch.shareOfRoofline}}}});
+    start += launch.microseconds;
+  }
+  os << json::Value(json::Object{{"traceEvents", std::move(events)}}) << '\n';
+}
