@@ -33,21 +33,36 @@ using graph::Tensor;
 using mlir::func::FuncOp;
 namespace cl = llvm::cl;
 
-static cl::opt<std::string> inputPath(cl::Positional, cl::desc("<graph file>"));
-static cl::list<std::string>
-    cpus("cpu", cl::CommaSeparated,
-         cl::desc("Processors; by default AVX-512, where it runs, and AVX2"));
-static cl::opt<std::string>
-    extraPasses("passes", cl::desc("A pipeline to use up to the schedules"));
-static cl::opt<unsigned>
-    schedules("random-schedules",
-              cl::desc("Also try this many other schedules"));
-static cl::opt<unsigned>
-    graphs("random-graphs", cl::desc("Also check this many made-up graphs"));
-static cl::opt<unsigned> firstSeed("seed",
-                                   cl::desc("Of the first made-up graph"));
-static cl::opt<double> tolerance("tolerance", cl::init(2e-5),
-                                 cl::desc("As a share of the largest result"));
+/// Apart from LLVM's option objects, which the linker resets each time it runs.
+static struct {
+  std::string inputPath;
+  std::vector<std::string> cpus;
+  std::string passes;
+  unsigned schedules;
+  unsigned graphs;
+  unsigned firstSeed;
+  double tolerance;
+} settings;
+
+static void parseCommandLine(int argc, char **argv) {
+  static cl::opt<std::string> inputPath(cl::Positional,
+                                        cl::desc("<graph file>"));
+  static cl::list<std::string> cpus(
+      "cpu", cl::CommaSeparated,
+      cl::desc("Processors; by default AVX-512, where it runs, and AVX2"));
+  static cl::opt<std::string> passes(
+      "passes", cl::desc("A pipeline to use up to the schedules"));
+  static cl::opt<unsigned> schedules(
+      "random-schedules", cl::desc("Also try this many other schedules"));
+  static cl::opt<unsigned> graphs(
+      "random-graphs", cl::desc("Also check this many made-up graphs"));
+  static cl::opt<unsigned> seed("seed", cl::desc("Of the first made-up graph"));
+  static cl::opt<double> tolerance(
+      "tolerance", cl::init(2e-5),
+      cl::desc("As a share of the largest result"));
+  cl::ParseCommandLineOptions(argc, argv);
+  settings = {inputPath, cpus, passes, schedules, graphs, seed, tolerance};
+}
 
 namespace {
 /// Memory that ends at a page that may not be touched.
@@ -132,7 +147,7 @@ static FailureOr<std::vector<Run>> evaluateRuns(FuncOp function) {
   std::vector<Run> runs;
   for (Attribute sizes :
        allSizes ? allSizes
-                : builder.getArrayAttr(builder.getDictionaryAttr({}))) {
+                : builder.getArrayAttr({builder.getDictionaryAttr({})})) {
     llvm::StringMap<int64_t> values;
     for (mlir::NamedAttribute size : cast<mlir::DictionaryAttr>(sizes))
       values[size.getName()] =
@@ -166,7 +181,7 @@ static std::string compare(const Tensor &expected, ArrayRef<char> bytes) {
     double want = expected.getAsDouble(i);
     double got = actual.getAsDouble(i);
     if (got != want && !(std::isnan(got) && std::isnan(want)) &&
-        !(std::abs(got - want) <= tolerance * largest))
+        !(std::abs(got - want) <= settings.tolerance * largest))
       return llvm::formatv("element {0} is {1:e}, not {2:e}", i, got, want);
   }
   return "";
@@ -208,8 +223,8 @@ static LogicalResult checkLibrary(FuncOp function, ArrayRef<Run> runs,
                                   unsigned seed) {
   mlir::OwningOpRef<mlir::ModuleOp> module = isolate(function);
   mlir::PassManager passes(function.getContext());
-  if (!extraPasses.empty()) {
-    if (failed(mlir::parsePassPipeline(extraPasses, passes)))
+  if (!settings.passes.empty()) {
+    if (failed(mlir::parsePassPipeline(settings.passes, passes)))
       return failure();
   } else {
     addGraphPasses(passes);
@@ -236,9 +251,9 @@ static LogicalResult check(FuncOp function, StringRef folder) {
   if (failed(runs))
     return failure();
   CompileOptions options{.output = (folder + "/model.so").str()};
-  for (const std::string &cpu : cpus) {
+  for (const std::string &cpu : settings.cpus) {
     options.cpu = cpu;
-    for (unsigned seed : llvm::seq_inclusive(0U, schedules.getValue()))
+    for (unsigned seed : llvm::seq_inclusive(0U, settings.schedules))
       if (failed(checkLibrary(function, *runs, options, seed)))
         return failure();
   }
@@ -248,7 +263,7 @@ static LogicalResult check(FuncOp function, StringRef folder) {
 int main(int argc, char **argv) {
   llvm::InitLLVM initialize(argc, argv);
   registerPasses();
-  cl::ParseCommandLineOptions(argc, argv);
+  parseCommandLine(argc, argv);
   mlir::DialectRegistry registry;
   registerDialects(registry);
   MLIRContext context(registry, MLIRContext::Threading::DISABLED);
@@ -257,20 +272,20 @@ int main(int argc, char **argv) {
   mlir::SourceMgrDiagnosticHandler handler(sources, &context);
 
   Location nowhere = mlir::UnknownLoc::get(&context);
-  if (cpus.empty()) {
+  if (settings.cpus.empty()) {
     if (cpu::Processor::lookup("native", nowhere)->has("avx512vl"))
-      cpus.push_back("x86-64-v4");
-    cpus.push_back("x86-64-v3");
+      settings.cpus.push_back("x86-64-v4");
+    settings.cpus.push_back("x86-64-v3");
   }
   mlir::OwningOpRef<mlir::ModuleOp> module =
-      inputPath.empty()
-          ? mlir::ModuleOp::create(nowhere)
-          : mlir::parseSourceFile<mlir::ModuleOp>(inputPath, sources, &context);
+      settings.inputPath.empty() ? mlir::ModuleOp::create(nowhere)
+                                 : mlir::parseSourceFile<mlir::ModuleOp>(
+                                       settings.inputPath, sources, &context);
   llvm::SmallString<128> folder;
   if (!module || llvm::sys::fs::createUniqueDirectory("dlc-check", folder))
     return 1;
-  for (unsigned i : llvm::seq(graphs.getValue()))
-    test::addRandomGraph(*module, firstSeed + i);
+  for (unsigned i : llvm::seq(settings.graphs))
+    test::addRandomGraph(*module, settings.firstSeed + i);
 
   int64_t passed = 0;
   int64_t faults = 0;
