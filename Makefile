@@ -5,7 +5,8 @@ BUILD := $(BIN)/cmake --build --preset default
 SOURCES = $(shell git ls-files -co --exclude-standard '*.c' '*.cpp' '*.h')
 export PYTHONPATH := $(CURDIR)/build/python
 
-.PHONY: build demo test lint format test-models bench bench-matmul configure product
+.PHONY: build demo test lint format test-models bench bench-matmul bench-sweep bench-footprint \
+        configure product
 
 build: configure
 	$(BUILD)
@@ -34,7 +35,7 @@ format:
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
-# These three pass ARGS on, as in: make bench ARGS="--models resnet50 --threads 1"
+# These pass ARGS on, as in: make bench ARGS="--models resnet50 --threads 1"
 test-models: product
 	$(BIN)/pytest benchmarks/test_models.py $(ARGS)
 
@@ -42,8 +43,8 @@ bench: product
 	@scripts/bootstrap benchmarks/requirements.txt
 	$(BIN)/python benchmarks/race.py $(ARGS)
 
-bench-matmul: product
-	$(BIN)/python benchmarks/matmul.py $(ARGS)
+bench-matmul bench-sweep bench-footprint: bench-%: product
+	$(BIN)/python benchmarks/$*.py $(ARGS)
 
 product: configure
 	$(BUILD) --target dlc _native

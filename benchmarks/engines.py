@@ -1,14 +1,18 @@
 """dlc and its peers behind one interface, and the way to compare their answers and times."""
 
 import statistics
+import subprocess
 import sys
+import tempfile
 import time
+import zlib
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 import onnxruntime
 
 from suite import Arrays
@@ -18,8 +22,21 @@ ROUND_SECONDS = 0.2
 # Long enough for the last engine's threads to stop spinning.
 PAUSE_SECONDS = 0.15
 
+IREE_FLAGS = [
+    "--iree-hal-target-device=local",
+    "--iree-hal-local-target-device-backends=llvm-cpu",
+    "--iree-llvmcpu-target-cpu=host",
+    "--iree-opt-level=O3",
+    "--iree-opt-data-tiling",
+]
+IREE_COMPILE_SECONDS = 300
+
 # Runs a model on fixed inputs. The result is the outputs, as a list or a mapping.
 Runner = Callable[[], Any]
+
+
+class CannotRunError(Exception):
+    """A peer does not take the model."""
 
 
 def onnxruntime_runner(model: Path, inputs: Arrays, threads: int) -> Runner:
@@ -49,7 +66,44 @@ def openvino_runner(model: Path, inputs: Arrays, threads: int) -> Runner:
     return partial(request.infer, inputs, share_inputs=True, share_outputs=True)
 
 
-PEERS = {"onnxruntime": onnxruntime_runner, "openvino": openvino_runner}
+def iree_runner(model: Path, inputs: Arrays, threads: int) -> Runner:
+    """Compiles for fixed shapes, once: the result is kept beside the model."""
+    import iree.runtime
+
+    shapes = {name: array.shape for name, array in inputs.items()}
+    compiled = model.with_suffix(f".{zlib.crc32(repr(shapes).encode()):08x}.vmfb")
+    if not compiled.exists():
+        compile_with_iree(model, shapes, compiled)
+    iree.runtime.flags.parse_flags(f"--task_topology_group_count={threads}")
+    main = iree.runtime.load_vm_flatbuffer_file(str(compiled), driver="local-task").main
+
+    def run() -> list[Any]:
+        results = main(*inputs.values())
+        return [part.to_host() for part in (results if isinstance(results, tuple) else [results])]
+
+    return run
+
+
+def compile_with_iree(model: Path, shapes: dict[str, tuple[int, ...]], output: Path) -> None:
+    proto = onnx.load(model)
+    proto.graph.name = "main"
+    for value in proto.graph.input:
+        for dim, size in zip(value.type.tensor_type.shape.dim, shapes[value.name], strict=True):
+            dim.dim_value = size
+    tools = Path(sys.executable).parent
+    run = partial(subprocess.run, check=True, capture_output=True, timeout=IREE_COMPILE_SECONDS)
+    with tempfile.TemporaryDirectory() as folder:
+        fixed, imported = Path(folder, "model.onnx"), Path(folder, "model.mlir")
+        onnx.save(proto, fixed)
+        try:
+            run([tools / "iree-import-onnx", fixed, "--opset-version=17", "-o", imported])
+            run([tools / "iree-compile", *IREE_FLAGS, imported, "-o", output])
+        except subprocess.SubprocessError as error:
+            output.unlink(missing_ok=True)
+            raise CannotRunError from error
+
+
+PEERS = {"onnxruntime": onnxruntime_runner, "openvino": openvino_runner, "iree": iree_runner}
 
 
 def relative_error(actual: Any, expected: Any) -> float:
@@ -69,7 +123,12 @@ def as_list(outputs: Any) -> list[Any]:
     return list(outputs.values() if isinstance(outputs, Mapping) else outputs)
 
 
-def race(runners: Mapping[str, Runner], rounds: int) -> dict[str, float]:
+def race(
+    runners: Mapping[str, Runner],
+    rounds: int,
+    round_seconds: float = ROUND_SECONDS,
+    pause_seconds: float = PAUSE_SECONDS,
+) -> dict[str, float]:
     """Each runner's median seconds a call.
 
     They take turns, in a rotating order, so that a machine whose speed drifts slows all alike.
@@ -79,15 +138,15 @@ def race(runners: Mapping[str, Runner], rounds: int) -> dict[str, float]:
     for turn in range(rounds):
         first = turn % len(names)
         for name in names[first:] + names[:first]:
-            time.sleep(PAUSE_SECONDS)
-            times[name].append(time_round(runners[name]))
+            time.sleep(pause_seconds)
+            times[name].append(time_round(runners[name], round_seconds))
     return {name: statistics.median(values) for name, values in times.items()}
 
 
-def time_round(run: Runner) -> float:
+def time_round(run: Runner, seconds: float = ROUND_SECONDS) -> float:
     run()  # Wakes the threads and fills the caches.
     stamps = [time.perf_counter()]
-    while stamps[-1] - stamps[0] < ROUND_SECONDS or len(stamps) < 4:
+    while stamps[-1] - stamps[0] < seconds or len(stamps) < 4:
         run()
         stamps.append(time.perf_counter())
     return float(np.median(np.diff(stamps)))

@@ -59,7 +59,9 @@ class FirstOutput(nn.Module):  # type: ignore[misc]
 
 
 def classifier(module: nn.Module, side: int) -> Network:
-    return Network.alike(module, {"pixel_values": torch.randn(2, 3, side, side)}, "logits", {0: "batch"})
+    return Network.alike(
+        module, {"pixel_values": torch.randn(2, 3, side, side)}, "logits", {0: "batch"}
+    )
 
 
 def hub_classifier(name: str, side: int) -> Network:
@@ -157,7 +159,9 @@ def perceptron(widths: str, side: int) -> Network:
     layers: list[nn.Module] = []
     for fan_in, fan_out in zip([first, *rest], rest, strict=False):
         layers += [nn.Linear(fan_in, fan_out), nn.ReLU()]
-    return Network.alike(nn.Sequential(*layers[:-1]), {"x": torch.randn(2, first)}, "y", {0: "batch"})
+    return Network.alike(
+        nn.Sequential(*layers[:-1]), {"x": torch.randn(2, first)}, "y", {0: "batch"}
+    )
 
 
 def randomize(model: nn.Module, example: torch.Tensor) -> None:

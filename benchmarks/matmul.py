@@ -10,13 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-import onnx
-from onnx import helper, numpy_helper
-
 import dlc
 from engines import TOLERANCE, Runner, onnxruntime_runner, race, relative_error, time_round
-from suite import HERE, Arrays
+from single import write_operator
+from suite import HERE
 
 SHAPES = ["128x768x3072", "512x1024x1024", "1024x1024x1024", "2048x2048x2048"]
 PEAK_STEPS = 200_000
@@ -44,7 +41,7 @@ def race_product(
     path: Path, shape: str, constant: bool, peak: Callable[[], float], options: argparse.Namespace
 ) -> None:
     m, k, n = map(int, shape.split("x"))
-    inputs = write_model(path, m, k, n, constant)
+    inputs = write_operator(path, "MatMul", (m, k), (k, n), constant)
     compiled = dlc.compile(path, cpu=options.cpu, threads=options.threads)
     engines: dict[str, Runner] = {
         "dlc": partial(compiled.run, inputs),
@@ -61,27 +58,6 @@ def race_product(
     rates = [2 * m * k * n / seconds[name] / 1e9 for name in engines]
     cells = "".join(f"{rate:>9.1f} {rate / best:>5.0%}" for rate in rates)
     print(f"{shape:<17}{'constant' if constant else 'input':<15}{best:>7.1f}{cells}", flush=True)
-
-
-def write_model(path: Path, m: int, k: int, n: int, constant: bool) -> Arrays:
-    """Returns inputs for the model."""
-    random = np.random.default_rng(0)
-    inputs: Arrays = {
-        "a": random.standard_normal((m, k), np.float32),
-        "b": random.standard_normal((k, n), np.float32),
-    }
-    weights = [numpy_helper.from_array(inputs.pop("b"), "b")] if constant else []
-    float32 = onnx.TensorProto.FLOAT
-    graph = helper.make_graph(
-        [helper.make_node("MatMul", ["a", "b"], ["c"])],
-        "matmul",
-        [helper.make_tensor_value_info(name, float32, x.shape) for name, x in inputs.items()],
-        [helper.make_tensor_value_info("c", float32, (m, n))],
-        weights,
-    )
-    opsets = [helper.make_opsetid("", 17)]
-    onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=8), path)
-    return inputs
 
 
 def build_peak(folder: Path, cpu: str, threads: int) -> Callable[[], float]:

@@ -4,10 +4,19 @@ import argparse
 import statistics
 import sys
 import time
+from contextlib import suppress
 from functools import partial
 
 import dlc
-from engines import PEERS, TOLERANCE, onnxruntime_runner, race, relative_error
+from engines import (
+    PEERS,
+    TOLERANCE,
+    CannotRunError,
+    Runner,
+    onnxruntime_runner,
+    race,
+    relative_error,
+)
 from suite import MODELS, SUITE, Model
 
 
@@ -46,26 +55,32 @@ def race_model(model: Model, options: argparse.Namespace) -> float | None:
     start = time.perf_counter()
     try:
         compiled = dlc.compile(path, shapes=shapes, cpu=options.cpu, threads=options.threads)
-    except dlc.Error as error:
-        print_row(model.name, str(error))
+    except dlc.Error as refusal:
+        print_row(model.name, str(refusal))
         return None
     compile_seconds = time.perf_counter() - start
 
     expected = onnxruntime_runner(path, inputs, options.threads)()
-    runners = {peer: PEERS[peer](path, inputs, options.threads) for peer in options.peers}
-    runners = {"dlc": partial(compiled.run, inputs), **runners}
-    errors = {name: relative_error(run(), expected) for name, run in runners.items()}
-    if wrong := {name: error for name, error in errors.items() if not error <= TOLERANCE}:
-        print_row(model.name, f"answers differ from ONNX Runtime's: {wrong}")
+    runners: dict[str, Runner] = {"dlc": partial(compiled.run, inputs)}
+    error = relative_error(runners["dlc"](), expected)
+    if not error <= TOLERANCE:
+        print_row(model.name, f"dlc's answers differ from ONNX Runtime's by {error:.1e}")
         return None
+    # A peer that cannot run the model, or gets it wrong, is left out of its row.
+    for peer in options.peers:
+        with suppress(CannotRunError):
+            run = PEERS[peer](path, inputs, options.threads)
+            if relative_error(run(), expected) <= TOLERANCE:
+                runners[peer] = run
 
+    columns = ["dlc", *options.peers]
     seconds = race(runners, options.rounds)
-    speedup = min(seconds[peer] for peer in options.peers) / seconds["dlc"]
+    speedup = min(value for name, value in seconds.items() if name != "dlc") / seconds["dlc"]
     print_row(
         model.name,
-        *(f"{value * 1e3:#.4g}" for value in seconds.values()),
+        *(f"{seconds[name] * 1e3:#.4g}" if name in seconds else "-" for name in columns),
         f"{speedup:.2f}x",
-        f"{errors['dlc']:.1e}",
+        f"{error:.1e}",
         f"{compile_seconds:.1f}",
     )
     return speedup

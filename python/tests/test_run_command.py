@@ -1,6 +1,7 @@
 """`dlc run` and `dlc bench`, and the tensor files that they read."""
 
 import io
+import json
 import re
 from pathlib import Path
 
@@ -118,5 +119,13 @@ def test_bench_makes_up_the_other_inputs(pair):
 def test_profile_accounts_for_all_the_time(product):
     printed = command("bench", product, "--dim=m=64", "--seconds=0.02", "--profile")
     assert "a: float32[64, 256]" in printed
-    shares = [float(share) for share in re.findall(r"([\d.]+)%", printed)]
+    shares = [float(share) for share in re.findall(r"(\d+\.\d)%", printed)]
     assert sum(shares) == pytest.approx(100, abs=0.5)
+
+
+def test_trace_counts_the_work(product):
+    command("bench", product, "--dim=m=64", "--seconds=0.02", "--trace=trace.json")
+    events = json.loads(Path("trace.json").read_text())["traceEvents"]
+    (event,) = (event for event in events if event["name"] == "matmul")
+    flops = event["args"]["GFLOP/s"] * event["dur"] * 1e3
+    assert flops == pytest.approx(2 * 64 * 256 * 256)
