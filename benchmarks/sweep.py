@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 import dlc
-from engines import TOLERANCE, onnxruntime_runner, race, relative_error
+from engines import TOLERANCE, Runner, onnxruntime_runner, race, relative_error
 from single import write_operator
 
 MIN_FLOPS, MAX_FLOPS = 1e5, 4e9
@@ -59,7 +59,7 @@ def race_case(case: Case, path: Path, options: argparse.Namespace) -> tuple[floa
     inputs = write_operator(
         path, case.operator, case.left, case.right, case.constant, **case.attributes
     )
-    runners = {
+    runners: dict[str, Runner] = {
         "dlc": partial(dlc.compile(path, threads=options.threads).run, inputs),
         "onnxruntime": onnxruntime_runner(path, inputs, options.threads),
     }
@@ -81,7 +81,7 @@ def make_case(seed: int) -> Case:
 
 def pick_size(choices: random.Random, largest: int) -> int:
     """Even on a logarithmic scale. Half of the larger ones are multiples of 16."""
-    size = round(largest ** choices.random())
+    size: int = round(largest ** choices.random())
     return size // 16 * 16 if size > 16 and choices.random() < 0.5 else size
 
 

@@ -100,6 +100,25 @@ static Value sliceAtConstantIndex(GatherOp op, GraphBuilder &builder) {
   return builder.reshape(slice, op.getType().getShape());
 }
 
+/// Attention's exporters scale both queries and keys. With both factors on the
+/// queries, the keys are read where they are. Factors up to 1 cannot overflow.
+static Value gatherScales(MatMulOp op, GraphBuilder &builder) {
+  double scale = 1;
+  auto unscale = [&](Value operand) {
+    return matchOther(operand, Fn::Mul, [&](Value factor) {
+      std::optional<double> value = matchSplat(factor);
+      bool isModest = value && *value > 1e-4 && *value <= 1;
+      scale *= isModest ? *value : 1;
+      return isModest;
+    });
+  };
+  Value lhs = unscale(op.getLhs());
+  Value rhs = unscale(op.getRhs());
+  if (!lhs || !rhs || !op.getLhs().hasOneUse() || !op.getRhs().hasOneUse())
+    return nullptr;
+  return builder.matmul(builder.apply(Fn::Mul, lhs, scale), rhs);
+}
+
 static Value mergePads(PadOp op, GraphBuilder &builder) {
   auto inner = op.getInput().getDefiningOp<PadOp>();
   if (!inner || inner.getFiller() != op.getFiller())
@@ -116,7 +135,7 @@ struct SimplifyPass : graph::impl::SimplifyPassBase<SimplifyPass> {
   void runOnOperation() override {
     if (failed(applyRules(getOperation(), dropNeutralOperand, expandPower,
                           sinkBroadcast, reshapeSplat, sliceAtConstantIndex,
-                          mergePads)))
+                          gatherScales, mergePads)))
       signalPassFailure();
   }
 };

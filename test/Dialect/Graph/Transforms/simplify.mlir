@@ -58,3 +58,17 @@ func.func @pads(%x: !graph.tensor<f32[2]>, %a: !graph.tensor<f32[]>, %b: !graph.
   %2 = graph.pad %1 with %b low [1] : <f32[6]>, <f32[]> -> <f32[7]>
   return %2 : !graph.tensor<f32[7]>
 }
+
+// CHECK-LABEL: @scales
+// CHECK: graph.constant <f32[]> array<f32: 2.5{{0*}}e-01>
+// CHECK: %[[Q:.*]] = graph.elementwise mul %arg0
+// CHECK: graph.matmul %[[Q]], %arg1
+func.func @scales(%q: !graph.tensor<f32[3, 3]>, %k: !graph.tensor<f32[3, 3]>)
+    -> !graph.tensor<f32[3, 3]> {
+  %half = graph.constant <f32[1, 1]> array<f32: 0.5>
+  %0 = graph.broadcast %half : <f32[1, 1]> -> <f32[3, 3]>
+  %1 = graph.elementwise mul %q, %0 : <f32[3, 3]>
+  %2 = graph.elementwise mul %k, %0 : <f32[3, 3]>
+  %3 = graph.matmul %1, %2 : <f32[3, 3]>, <f32[3, 3]> -> <f32[3, 3]>
+  return %3 : !graph.tensor<f32[3, 3]>
+}

@@ -10,8 +10,8 @@ def SimplifyPass : Pass<"graph-simplify", "::mlir::func::FuncOp"> {
   let description = [{
     Moves broadcasts past elementwise operations, so that less is computed;
     turns constant powers into products, and constant indices into slices;
-    drops arithmetic that changes nothing; and merges pads. Every rewrite also
-    holds for infinities and NaN.
+    drops arithmetic that changes nothing; merges pads; and gathers the scales
+    of a product on one side. Every rewrite also holds for infinities and NaN.
   }];
 }
 
