@@ -1,11 +1,15 @@
 """Exports a PyTorch model to ONNX. Runs in PyTorch's own environment; see suite.py."""
 
 import argparse
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import nn
+
+from yolo import YOLOv3
 
 
 @dataclass
@@ -28,34 +32,51 @@ def main() -> None:
     parser.add_argument("source", help="LIBRARY:NAME, such as torchvision:vgg16")
     parser.add_argument("output", type=Path)
     parser.add_argument("--side", type=int, default=224, help="height and width of an image")
+    parser.add_argument("--dynamo", action="store_true", help="use the exporter of torch.export")
     arguments = parser.parse_args()
 
     torch.manual_seed(0)
     torch.set_grad_enabled(False)
     library, name = arguments.source.split(":")
     network = BUILDERS[library](name, arguments.side)
+    options: dict[str, Any] = {"dynamic_axes": network.dynamic_axes, "opset_version": 17}
+    if arguments.dynamo:
+        shapes = tuple(network.dynamic_axes.get(name) for name in network.inputs)
+        options = {"dynamic_shapes": (shapes,), "external_data": False, "verbose": False}
     torch.onnx.export(
-        network.module.eval(),
+        Positional(network.module).eval(),
         tuple(network.inputs.values()),
         arguments.output,
         input_names=list(network.inputs),
         output_names=network.outputs,
-        dynamic_axes=network.dynamic_axes,
-        opset_version=17,
-        dynamo=False,
+        dynamo=arguments.dynamo,
+        **options,
     )
 
 
-class FirstOutput(nn.Module):  # type: ignore[misc]
-    """Gives a model of the transformers library positional inputs and one output."""
+class Positional(nn.Module):  # type: ignore[misc]
+    """Gives every network one signature, which is what dynamic shapes must mirror."""
 
-    def __init__(self, model: nn.Module, inputs: list[str]) -> None:
+    def __init__(self, model: nn.Module) -> None:
         super().__init__()
         self.model = model
-        self.inputs = inputs
 
-    def forward(self, *values: torch.Tensor) -> torch.Tensor:
-        return self.model(**dict(zip(self.inputs, values, strict=True)))[0]
+    def forward(self, *values: torch.Tensor) -> Any:
+        return self.model(*values)
+
+
+class Named(nn.Module):  # type: ignore[misc]
+    """Gives a model of the transformers library positional inputs and plain outputs."""
+
+    def __init__(self, model: nn.Module, inputs: Iterable[str], outputs: int = 1) -> None:
+        super().__init__()
+        self.model = model
+        self.inputs = list(inputs)
+        self.outputs = outputs
+        model.config.use_cache = False
+
+    def forward(self, *values: torch.Tensor) -> Any:
+        return self.model(**dict(zip(self.inputs, values, strict=True)))[: self.outputs]
 
 
 def classifier(module: nn.Module, side: int) -> Network:
@@ -68,22 +89,70 @@ def hub_classifier(name: str, side: int) -> Network:
     from transformers import AutoModelForImageClassification
 
     model = AutoModelForImageClassification.from_pretrained(name)
-    return classifier(FirstOutput(model, ["pixel_values"]), side)
+    return classifier(Named(model, ["pixel_values"]), side)
+
+
+def hub_backbone(name: str, side: int) -> Network:
+    from transformers import AutoModel
+
+    inputs = {"pixel_values": torch.randn(2, 3, side, side + 56)}
+    model = Named(AutoModel.from_pretrained(name), inputs)
+    return Network(model, inputs, ["last_hidden_state"], {"pixel_values": ANY_IMAGES})
+
+
+def hub_detector(name: str, side: int) -> Network:
+    from transformers import AutoModelForObjectDetection
+
+    inputs = {"pixel_values": torch.randn(2, 3, side, side + 64)}
+    model = Named(AutoModelForObjectDetection.from_pretrained(name), inputs, outputs=2)
+    return Network(model, inputs, ["logits", "boxes"], {"pixel_values": ANY_IMAGES})
+
+
+def padded_text() -> dict[str, torch.Tensor]:
+    # With padding in the example, tracing cannot conclude that the mask is unused.
+    mask = torch.ones(2, 16, dtype=torch.int64)
+    mask[1, 9:] = 0
+    return {"input_ids": torch.randint(1000, (2, 16)), "attention_mask": mask}
 
 
 def hub_encoder(name: str, side: int) -> Network:
     from transformers import AutoModel
 
-    # With padding in the example, tracing cannot conclude that the mask is unused.
-    mask = torch.ones(2, 16, dtype=torch.int64)
-    mask[1, 9:] = 0
-    inputs = {
-        "input_ids": torch.randint(1000, (2, 16)),
-        "attention_mask": mask,
-        "token_type_ids": torch.zeros_like(mask),
-    }
-    model = FirstOutput(AutoModel.from_pretrained(name), list(inputs))
-    return Network.alike(model, inputs, "last_hidden_state", {0: "batch", 1: "tokens"})
+    model, inputs = AutoModel.from_pretrained(name), padded_text()
+    if hasattr(model.config, "type_vocab_size"):
+        inputs["token_type_ids"] = torch.zeros_like(inputs["input_ids"])
+    return Network.alike(
+        Named(model, inputs), inputs, "last_hidden_state", {0: "batch", 1: "tokens"}
+    )
+
+
+def translator(model: nn.Module, inputs: dict[str, torch.Tensor], axes: dict[int, str]) -> Network:
+    """An encoder and a decoder without a cache, which scores each next token."""
+    dynamic = dict.fromkeys(inputs, axes) | {"decoder_input_ids": {0: "batch", 1: "written"}}
+    inputs = inputs | {"decoder_input_ids": torch.randint(1000, (2, 5))}
+    return Network(Named(model, inputs), inputs, ["logits"], dynamic)
+
+
+def hub_translator(name: str, side: int) -> Network:
+    from transformers import AutoModelForSeq2SeqLM
+
+    model = AutoModelForSeq2SeqLM.from_pretrained(name)
+    return translator(model, padded_text(), {0: "batch", 1: "tokens"})
+
+
+def hub_transcriber(name: str, side: int) -> Network:
+    from transformers import AutoModelForSpeechSeq2Seq
+
+    model = AutoModelForSpeechSeq2Seq.from_pretrained(name)
+    return translator(model, {"input_features": torch.randn(2, 80, 3000)}, {0: "batch"})
+
+
+def hub_recognizer(name: str, side: int) -> Network:
+    from transformers import AutoModelForCTC
+
+    inputs = {"input_values": torch.randn(2, 8000)}
+    model = Named(AutoModelForCTC.from_pretrained(name), inputs)
+    return Network(model, inputs, ["logits"], {"input_values": {0: "batch", 1: "samples"}})
 
 
 class DecodingStep(nn.Module):  # type: ignore[misc]
@@ -145,6 +214,22 @@ def timm_classifier(name: str, side: int) -> Network:
     return classifier(timm.create_model(name, pretrained=True), side)
 
 
+def timm_untrained(name: str, side: int) -> Network:
+    import timm
+
+    model = timm.create_model(name)
+    randomize(model, torch.randn(4, 3, side, side))
+    return classifier(model, side)
+
+
+def yolo(name: str, side: int) -> Network:
+    model = YOLOv3()
+    randomize(model.network, torch.randn(2, 3, side, side))
+    inputs = {"pixel_values": torch.randn(1, 3, side, side + 64)}
+    axes = {"pixel_values": {2: "height", 3: "width"}}
+    return Network(model, inputs, ["boxes", "scores", "classes"], axes)
+
+
 def torchvision_classifier(name: str, side: int) -> Network:
     import torchvision
 
@@ -196,16 +281,24 @@ def calibrate(norm: nn.BatchNorm2d, inputs: tuple[torch.Tensor]) -> None:
     norm.bias += norm.weight
 
 
+ANY_IMAGES = {0: "batch", 2: "height", 3: "width"}
 HAS_AUXILIARY_HEAD = {"googlenet", "inception_v3"}
 
 BUILDERS = {
+    "hub-backbone": hub_backbone,
     "hub-classifier": hub_classifier,
     "hub-decoder": hub_decoder,
+    "hub-detector": hub_detector,
     "hub-encoder": hub_encoder,
+    "hub-recognizer": hub_recognizer,
+    "hub-transcriber": hub_transcriber,
+    "hub-translator": hub_translator,
     "lstm": lstm,
     "timm": timm_classifier,
+    "timm-untrained": timm_untrained,
     "torchvision": torchvision_classifier,
     "perceptron": perceptron,
+    "yolo": yolo,
 }
 
 if __name__ == "__main__":

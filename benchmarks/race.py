@@ -17,12 +17,12 @@ from engines import (
     race,
     relative_error,
 )
-from suite import MODELS, SUITE, Model
+from suite import GROUPS, MODELS, Model
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(SUITE))
+    parser.add_argument("--models", nargs="+", choices=[*GROUPS, *MODELS], default=["suite"])
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--batch", type=int, default=1)
@@ -38,7 +38,8 @@ def main() -> int:
         f"{'fixed' if options.static else 'dynamic'} shapes.\n"
     )
     print_row("model", "dlc", *options.peers, "speed-up", "error", "compile (s)")
-    speedups = [race_model(MODELS[name], options) for name in options.models]
+    names = [name for given in options.models for name in GROUPS.get(given, [given])]
+    speedups = [race_model(MODELS[name], options) for name in names]
     measured = [speedup for speedup in speedups if speedup is not None]
     if measured:
         print(
@@ -87,7 +88,7 @@ def race_model(model: Model, options: argparse.Namespace) -> float | None:
 
 
 def print_row(first: str, *cells: str) -> None:
-    print(f"{first:<19}" + "".join(f"{cell:>13}" for cell in cells), flush=True)
+    print(f"{first:<27}" + "".join(f"{cell:>13}" for cell in cells), flush=True)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,8 @@ from numpy.typing import NDArray
 HERE = Path(__file__).resolve().parent
 BUILD = HERE.parent / "build"
 CACHE = Path(os.environ.get("DLC_MODELS", BUILD / "models"))
+
+PIPER_VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -41,6 +43,41 @@ def sentences(model: "Model", batch: int, tokens: int) -> Arrays:
         "input_ids": random.integers(1000, 30000, mask.shape) * mask,
         "attention_mask": mask,
         "token_type_ids": random.integers(0, 2, mask.shape) * mask,
+    }
+
+
+def plain_sentences(model: "Model", batch: int, tokens: int) -> Arrays:
+    inputs = sentences(model, batch, tokens)
+    del inputs["token_type_ids"]
+    return inputs
+
+
+def written_so_far(batch: int, tokens: int) -> Arrays:
+    shape = (batch, tokens // 8 + 1)
+    return {"decoder_input_ids": np.random.default_rng(1).integers(1000, 30000, shape)}
+
+
+def translations(model: "Model", batch: int, tokens: int) -> Arrays:
+    return plain_sentences(model, batch, tokens) | written_so_far(batch, tokens)
+
+
+def transcripts(model: "Model", batch: int, tokens: int) -> Arrays:
+    spectra = np.random.default_rng(0).standard_normal((batch, 80, 3000), np.float32) / 4
+    return {"input_features": spectra} | written_so_far(batch, tokens)
+
+
+def waveforms(model: "Model", batch: int, tokens: int) -> Arrays:
+    """The model makes a token of every 320 samples."""
+    shape = (batch, 320 * tokens + 80)
+    return {"input_values": np.random.default_rng(0).standard_normal(shape, np.float32)}
+
+
+def phonemes(model: "Model", batch: int, tokens: int) -> Arrays:
+    """The scales are those of the noise, the durations and the durations' noise."""
+    return {
+        "input": np.random.default_rng(0).integers(14, 60, (batch, tokens // 2)),
+        "input_lengths": np.full(batch, tokens // 2),
+        "scales": np.array([0, 1, 0], np.float32),
     }
 
 
@@ -69,9 +106,11 @@ def next_token(model: "Model", batch: int, tokens: int) -> Arrays:
 class Model:
     name: str
     source: str
-    """`onnx:REPOSITORY` for a file published on the model hub, or what export.py takes."""
+    """`onnx:REPOSITORY:FILE` for a file published on the model hub, or what export.py takes."""
     make_inputs: Callable[["Model", int, int], Arrays] = images
     side: int = 224
+    dynamo: bool = False
+    """Whether PyTorch exports it through torch.export, and not by tracing."""
 
     def inputs(self, batch: int = 1, tokens: int = 128) -> Arrays:
         return self.make_inputs(self, batch, tokens)
@@ -86,11 +125,12 @@ class Model:
         if self.source.startswith("onnx:"):
             from huggingface_hub import hf_hub_download
 
-            repository = self.source.removeprefix("onnx:")
-            shutil.copyfile(hf_hub_download(repository, "onnx/model.onnx"), partial)
+            _, repository, file = self.source.split(":")
+            shutil.copyfile(hf_hub_download(repository, file), partial)
         else:
             exporter: list[str | Path] = [torch_python(), "-Wignore", HERE / "export.py"]
-            subprocess.check_call([*exporter, self.source, partial, f"--side={self.side}"])
+            options = [f"--side={self.side}", *(["--dynamo"] if self.dynamo else [])]
+            subprocess.check_call([*exporter, self.source, partial, *options])
         return partial.replace(path)
 
 
@@ -104,7 +144,7 @@ SUITE = {
         Model("googlenet", "torchvision:googlenet"),
         Model("mobilenet_v2", "torchvision:mobilenet_v2"),
         Model("vit", "hub-classifier:google/vit-base-patch16-224"),
-        Model("minilm", "onnx:Xenova/all-MiniLM-L6-v2", sentences),
+        Model("minilm", "onnx:Xenova/all-MiniLM-L6-v2:onnx/model.onnx", sentences),
         Model("bert", "hub-encoder:google-bert/bert-base-uncased", sentences),
         Model("gpt2", "hub-decoder:openai-community/gpt2", next_token),
         Model("lstm", "lstm:2x256", sequences),
@@ -112,24 +152,49 @@ SUITE = {
     ]
 }
 
-# Further architectures, on small images.
-SPREAD = {
-    name: Model(name, f"torchvision:{name}", side=side)
-    for name, side in {
-        "convnext_tiny": 64,
-        "densenet121": 64,
-        "efficientnet_b0": 64,
-        "inception_v3": 96,
-        "mnasnet0_5": 64,
-        "mobilenet_v3_small": 64,
-        "regnet_y_400mf": 64,
-        "resnext50_32x4d": 64,
-        "shufflenet_v2_x0_5": 64,
-        "squeezenet1_1": 64,
-    }.items()
+# Further architectures.
+OTHERS = {
+    model.name: model
+    for model in [
+        *(
+            Model(name, f"torchvision:{name}")
+            for name in (
+                "alexnet",
+                "convnext_tiny",
+                "densenet121",
+                "efficientnet_b0",
+                "mobilenet_v3_small",
+                "regnet_y_400mf",
+                "resnext50_32x4d",
+                "shufflenet_v2_x1_0",
+                "squeezenet1_1",
+            )
+        ),
+        Model("inception_v3", "torchvision:inception_v3", side=299),
+        Model("inception_resnet_v2", "timm-untrained:inception_resnet_v2", side=299),
+        Model("xception", "timm-untrained:legacy_xception", side=299),
+        Model("yolov3", "yolo:v3", side=416),
+        Model("dinov2", "hub-backbone:facebook/dinov2-small"),
+        Model("detr", "hub-detector:facebook/detr-resnet-50", side=480),
+        Model("distilbert", "hub-encoder:distilbert/distilbert-base-uncased", plain_sentences),
+        Model("t5", "hub-translator:google-t5/t5-small", translations),
+        Model("whisper", "hub-transcriber:openai/whisper-tiny", transcripts),
+        Model("wav2vec2", "hub-recognizer:facebook/wav2vec2-base-960h", waveforms),
+        Model("piper", f"onnx:rhasspy/piper-voices:{PIPER_VOICE}", phonemes),
+    ]
 }
 
-MODELS = SUITE | SPREAD
+# The same networks from PyTorch's other exporter.
+DYNAMO = {
+    f"{name}.dynamo": replace((SUITE | OTHERS)[name], name=f"{name}.dynamo", dynamo=True)
+    for name in (
+        *("vit", "dinov2", "detr", "distilbert", "t5", "gpt2", "whisper", "wav2vec2", "alexnet"),
+        *("vgg16", "inception_v3", "inception_resnet_v2", "xception", "densenet121", "yolov3"),
+    )
+}
+
+MODELS = SUITE | OTHERS | DYNAMO
+GROUPS = {"suite": SUITE, "others": OTHERS, "dynamo": DYNAMO}
 
 
 def torch_python() -> Path:

@@ -4,7 +4,7 @@ import pytest
 
 import dlc
 from engines import TOLERANCE, onnxruntime_runner, relative_error
-from suite import SPREAD, SUITE, Model
+from suite import OTHERS, SUITE, Model
 
 pytestmark = pytest.mark.parametrize("cpu", ["native", "x86-64-v3"])
 
@@ -27,6 +27,6 @@ def test_minilm(cpu: str) -> None:
     check(SUITE["minilm"], cpu, [(1, 1), (1, 128), (3, 37)])
 
 
-@pytest.mark.parametrize("name", SPREAD)
+@pytest.mark.parametrize("name", OTHERS)
 def test_classifier(name: str, cpu: str) -> None:
-    check(SPREAD[name], cpu, [(1,), (2,)])
+    check(OTHERS[name], cpu, [(1,), (2,)])

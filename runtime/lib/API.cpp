@@ -4,10 +4,12 @@
 #include "Context.h"
 #include "System.h"
 #include "dlc/Runtime/ElementTypes.h"
+#include "dlc/Runtime/HugePages.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 
 using namespace dlc;
 using namespace dlc::runtime;
@@ -169,6 +171,9 @@ dlc_context *dlc_model_create_context(const dlc_options *options, char *error,
   }
 
   const manifest::Manifest &manifest = getManifest();
+  if (manifest.weight_bytes() >= leastWeightsForHugePages)
+    madvise(const_cast<uint8_t *>(dlc_weights), manifest.weight_bytes(),
+            MADV_HUGEPAGE);
   if (void *memory = aligned_alloc(alignof(dlc_context), sizeof(dlc_context))) {
     auto *context =
         new (memory) dlc_context(threads ? threads : countUsableCpus());

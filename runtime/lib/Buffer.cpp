@@ -1,13 +1,14 @@
 // Small buffers come from the heap, and large ones from huge pages.
 
 #include "Buffer.h"
+#include "dlc/Runtime/HugePages.h"
 
 #include <stdint.h>
 #include <sys/mman.h>
 
 using namespace dlc::runtime;
 
-static constexpr size_t hugePageBytes = size_t{2} << 20;
+using dlc::hugePageBytes;
 
 /// Maps `bytes`, a whole number of huge pages, at a huge page's boundary.
 static char *mapHugePages(size_t bytes) {

@@ -1,7 +1,7 @@
 // Writes the manifest that Manifest.fbs defines.
 
 #include "dlc/Runtime/Manifest.h"
-#include "dlc/Driver/Library.h"
+#include "Packaging.h"
 #include "dlc/Runtime/API.h"
 #include "dlc/Version.h"
 
@@ -55,10 +55,11 @@ public:
     auto features = addStrings(program.features);
     auto symbolNames = addStrings(symbols);
     manifest::FinishManifestBuffer(
-        builder, manifest::CreateManifestDirect(
-                     builder, manifest::formatVersion, DLC_VERSION,
-                     name.str().c_str(), program.cpu.c_str(), &features,
-                     &symbolNames, &inputs, &outputs, &launches));
+        builder,
+        manifest::CreateManifestDirect(
+            builder, manifest::formatVersion, DLC_VERSION, name.str().c_str(),
+            program.cpu.c_str(), &features, &symbolNames, &inputs, &outputs,
+            &launches, packaging::countWeightBytes(program.weights)));
     const uint8_t *bytes = builder.GetBufferPointer();
     return {bytes, bytes + builder.GetSize()};
   }

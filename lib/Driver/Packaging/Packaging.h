@@ -30,6 +30,8 @@ llvm::Expected<std::vector<std::string>>
 addRuntime(llvm::Module &code, llvm::ArrayRef<uint8_t> manifest,
            llvm::StringRef name);
 
+uint64_t countWeightBytes(llvm::ArrayRef<WeightChunk> weights);
+
 /// Writes an ELF object that defines `symbol` as the start of the weights.
 void writeWeightsObject(llvm::ArrayRef<WeightChunk> weights,
                         llvm::StringRef symbol, llvm::raw_ostream &os);

@@ -2,12 +2,14 @@
 // them all in memory.
 
 #include "Packaging.h"
+#include "dlc/Runtime/HugePages.h"
 
 #include "llvm/BinaryFormat/ELF.h"
 #include "llvm/Support/Alignment.h"
 
 using namespace llvm;
 using namespace llvm::ELF;
+using namespace dlc::packaging;
 
 static constexpr uint64_t pageBytes = 4096;
 /// Kernels may load a whole vector that starts at the last weight.
@@ -19,7 +21,7 @@ static void writeBytes(raw_ostream &os, const T &value) {
   os.write(reinterpret_cast<const char *>(&value), sizeof(value));
 }
 
-static uint64_t countBytes(ArrayRef<dlc::WeightChunk> weights) {
+uint64_t dlc::packaging::countWeightBytes(ArrayRef<dlc::WeightChunk> weights) {
   if (weights.empty())
     return spareBytes;
   return weights.back().offset + weights.back().bytes.size() + spareBytes;
@@ -32,7 +34,7 @@ static void writeChunks(ArrayRef<dlc::WeightChunk> weights, uint64_t start,
     os.write_zeros(start + chunk.offset - os.tell());
     os.write(chunk.bytes.data(), chunk.bytes.size());
   }
-  os.write_zeros(start + countBytes(weights) - os.tell());
+  os.write_zeros(start + countWeightBytes(weights) - os.tell());
 }
 
 void dlc::packaging::writeWeightsObject(ArrayRef<WeightChunk> weights,
@@ -56,7 +58,7 @@ void dlc::packaging::writeWeightsObject(ArrayRef<WeightChunk> weights,
   sections[Weights] = {.sh_name = addString(".lrodata"),
                        .sh_type = SHT_PROGBITS,
                        .sh_flags = SHF_ALLOC | SHF_X86_64_LARGE,
-                       .sh_size = countBytes(weights),
+                       .sh_size = countWeightBytes(weights),
                        .sh_addralign = pageBytes};
   sections[Symbols] = {.sh_name = addString(".symtab"),
                        .sh_type = SHT_SYMTAB,
@@ -112,9 +114,15 @@ void dlc::packaging::writeWithWeights(StringRef library,
          section.sh_addr == segment.p_vaddr && "the weights must come last");
 
   // Nothing follows the segment in memory, so it can grow without moving.
-  uint64_t start = alignTo(bytes.size(), pageBytes);
+  // Huge pages can map it if its offset and address agree within one.
+  if (countWeightBytes(weights) >= dlc::leastWeightsForHugePages)
+    segment.p_align = dlc::hugePageBytes;
+  uint64_t start = alignTo(bytes.size(), segment.p_align, segment.p_vaddr);
   segment.p_offset = section.sh_offset = start;
-  segment.p_filesz = segment.p_memsz = section.sh_size = countBytes(weights);
+  segment.p_filesz = segment.p_memsz = section.sh_size =
+      countWeightBytes(weights);
+  // The system's cache keeps a file in the pieces in which it was written.
+  os.SetBufferSize(dlc::hugePageBytes);
   os.write(bytes.data(), bytes.size());
   writeChunks(weights, start, os);
 }

@@ -116,7 +116,7 @@ private:
                const Instance &instance);
   Values loadAll(const kernel::Access &access, Value shift, const Tile &tile);
   Value load(const Place &place, Lanes lanes);
-  Values loadSquare(Place corner, Lanes lanes);
+  Values loadTransposed(Place corner, int64_t count, Lanes lanes);
   void store(Value value, const Place &place, Lanes lanes);
   Value emitAddresses(const Place &place, Lanes lanes);
   Value getMask(const Place &place, Lanes lanes);

@@ -116,13 +116,25 @@ void TileEmitter::store(Value value, const Place &place, Lanes lanes) {
     LLVM::StoreOp::create(builder, value, address, alignment);
 }
 
-/// What as many strided loads as lanes would give, each starting one element
-/// after the last: contiguous loads, transposed by repeated perfect shuffles.
-Values TileEmitter::loadSquare(Place corner, Lanes lanes) {
+/// What `count` strided loads would give, each starting one element after the
+/// last: contiguous loads, transposed by repeated perfect shuffles.
+Values TileEmitter::loadTransposed(Place corner, int64_t count, Lanes lanes) {
   Dim stride = *std::exchange(corner.stride, 1);
+  Value rowsThatExist = corner.mask;
+  Value columns = makeSlots(0, count, lanes.width, count).front().mask;
   Values rows;
-  for (; std::ssize(rows) < lanes.width; corner.offset += stride)
+  for (int64_t row : llvm::seq(lanes.width)) {
+    corner.mask = columns;
+    if (rowsThatExist) {
+      Value exists =
+          builder.createOrFold<mlir::vector::ExtractOp>(rowsThatExist, row);
+      corner.mask = builder.createOrFold<arith::AndIOp>(
+          broadcastLike(builder, exists, rowsThatExist.getType()),
+          getMask(corner, lanes));
+    }
     rows.push_back(load(corner, lanes));
+    corner.offset += stride;
+  }
 
   int64_t half = lanes.width / 2;
   std::array<SmallVector<int64_t>, 2> shuffles;
@@ -141,13 +153,12 @@ Values TileEmitter::loadSquare(Place corner, Lanes lanes) {
 Values TileEmitter::loadAll(const Access &access, Value shift,
                             const Tile &tile) {
   SmallVector<Place> places;
-  // The instances whose loads could be part of a square, by their offsets.
+  // The instances whose loads could be transposed, by their offsets.
   std::map<Dim, size_t, DimLess> strided;
   for (const Instance &instance : tile.instances) {
     const Place &place =
         places.emplace_back(locate(access, shift, tile, instance));
-    if (place.stride && place.stride != 0 && place.stride != 1 && !place.mask &&
-        !place.shift)
+    if (place.stride && place.stride != 0 && place.stride != 1 && !place.shift)
       strided[place.offset] = places.size() - 1;
   }
 
@@ -155,19 +166,22 @@ Values TileEmitter::loadAll(const Access &access, Value shift,
   for (auto [value, place] : llvm::zip(values, places)) {
     if (value)
       continue;
-    auto isInSquare = [&](int64_t step) {
-      auto found = strided.find(place.offset + step);
-      return found != strided.end() && !place.mask &&
-             places[found->second].stride == place.stride &&
-             places[found->second].buffer == place.buffer;
-    };
-    if (!llvm::all_of(llvm::seq(tile.lanes.width), isInSquare)) {
+    SmallVector<size_t> neighbours;
+    while (std::ssize(neighbours) < tile.lanes.width) {
+      auto next = strided.find(place.offset + std::ssize(neighbours));
+      if (next == strided.end() || places[next->second].mask != place.mask ||
+          places[next->second].stride != place.stride ||
+          places[next->second].buffer != place.buffer)
+        break;
+      neighbours.push_back(next->second);
+    }
+    if (neighbours.size() < 2) {
       value = load(place, tile.lanes);
       continue;
     }
-    Values columns = loadSquare(place, tile.lanes);
-    for (int64_t step : llvm::seq(tile.lanes.width))
-      values[strided.at(place.offset + step)] = columns[step];
+    Values columns = loadTransposed(place, std::ssize(neighbours), tile.lanes);
+    for (auto [neighbour, column] : llvm::zip(neighbours, columns))
+      values[neighbour] = column;
     value = columns.front();
   }
   return values;

@@ -3,6 +3,7 @@
 #include "Matchers.h"
 #include "dlc/Dialect/Graph/Transforms/Passes.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/IR/Iterators.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace dlc::graph {
@@ -44,10 +45,20 @@ class PropagateLayoutPass
 
   /// The values that have the layout of a convolution or a pool.
   DenseSet<Value> channelsLast;
+  /// The operations on which some later convolution or pool depends.
+  DenseSet<Operation *> beforeWindows;
 };
 } // namespace
 
 void PropagateLayoutPass::runOnOperation() {
+  beforeWindows.clear();
+  getOperation().walk<mlir::WalkOrder::PostOrder, mlir::ReverseIterator>(
+      [&](Operation *op) {
+        if (isa<ConvOp, PoolOp>(op) || beforeWindows.contains(op))
+          for (Value operand : op->getOperands())
+            beforeWindows.insert(operand.getDefiningOp());
+      });
+
   channelsLast.clear();
   getOperation().walk([&](Operation *op) {
     op = moveTransposePast(op);
@@ -64,6 +75,32 @@ void PropagateLayoutPass::runOnOperation() {
     signalPassFailure();
 }
 
+/// A convolution with a window of one element is a product of its filter and
+/// the input as it was before the channels moved. Null for any other.
+static Value convolveChannelsFirst(ConvOp op, TransposeOp transpose,
+                                   GraphBuilder &builder) {
+  ArrayRef<Dim> filter = getShape(op.getFilter());
+  Shape shape(getShape(transpose.getInput()));
+  int64_t last = std::ssize(shape) - 1;
+  SmallVector<int64_t> moving = llvm::to_vector(llvm::seq(last + 1));
+  std::rotate(moving.begin() + 1, moving.begin() + 2, moving.end());
+  if (transpose.getPermutation() != ArrayRef(moving) ||
+      product(filter.drop_back(2)) != 1 ||
+      llvm::product_of(op.getStrides()) != 1)
+    return nullptr;
+
+  Dim channels = filter.end()[-2];
+  Value weights = builder.reshape(
+      op.getFilter(),
+      {channels, op.getGroups(), floorDiv(filter.back(), op.getGroups())});
+  Value pixels = builder.reshape(transpose.getInput(),
+                                 {shape[0], op.getGroups(), channels,
+                                  product(ArrayRef(shape).drop_front(2))});
+  shape[1] = filter.back();
+  return builder.reshape(
+      builder.matmul(builder.moveAxis(weights, 0, 2), pixels), shape);
+}
+
 /// Returns the operation that does the work of `op` afterwards, if it is new
 /// or `op` itself.
 Operation *PropagateLayoutPass::moveTransposePast(Operation *op) {
@@ -72,6 +109,14 @@ Operation *PropagateLayoutPass::moveTransposePast(Operation *op) {
   Value replacement;
   if (auto second = dyn_cast<TransposeOp>(op)) {
     replacement = builder.transpose(second.getInput(), second.getPermutation());
+  } else if (auto conv = dyn_cast<ConvOp>(op)) {
+    // With no window before it or after it, nothing repays a change of layout.
+    auto transpose = conv.getInput().getDefiningOp<TransposeOp>();
+    if (transpose && !channelsLast.contains(transpose.getInput()) &&
+        !beforeWindows.contains(op))
+      moved = convolveChannelsFirst(conv, transpose, builder);
+    if (moved)
+      replacement = builder.transpose(moved, transpose.getPermutation());
   } else if (TransposeOp transpose = chooseTranspose(op)) {
     moved = Relayout(builder, transpose.getPermutation()).repeat(op);
     if (moved)

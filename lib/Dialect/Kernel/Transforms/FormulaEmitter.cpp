@@ -191,9 +191,14 @@ Value FormulaEmitter::emitAtom(const Atom &atom) {
   Value result = emit(atom.operands.front());
   if (atom.kind == Atom::Kind::FloorDiv) {
     Value divisor = emit(max(atom.operands[1], 1));
-    return provablyLessEqual(0, atom.operands[0], ranges)
-               ? combine<arith::DivUIOp>(result, divisor)
-               : combine<arith::FloorDivSIOp>(result, divisor);
+    Value quotient = provablyLessEqual(0, atom.operands[0], ranges)
+                         ? combine<arith::DivUIOp>(result, divisor)
+                         : combine<arith::FloorDivSIOp>(result, divisor);
+    // LLVM's strength reduction would repeat the division in inner loops, and
+    // then not hoist it for fear of a zero. It cannot see through a freeze.
+    return atom.operands[1].isConstant()
+               ? quotient
+               : mlir::LLVM::FreezeOp::create(builder, quotient);
   }
   for (const Dim &operand : llvm::drop_begin(atom.operands)) {
     Value next = emit(operand);
