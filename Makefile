@@ -20,7 +20,7 @@ demo: product
 test: lint
 	$(BUILD) --target check-lit
 	$(BIN)/ctest --test-dir build --parallel --output-on-failure --no-tests=error
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses auto
 
 lint: build
 	@clang-format-22 --dry-run --Werror $(wildcard $(SOURCES))

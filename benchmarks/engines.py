@@ -39,11 +39,15 @@ class CannotRunError(Exception):
     """A peer does not take the model."""
 
 
-def onnxruntime_runner(model: Path, inputs: Arrays, threads: int) -> Runner:
+def onnxruntime_session(model: Path, threads: int) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-    return partial(session.run, None, inputs)
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def onnxruntime_runner(model: Path, inputs: Arrays, threads: int) -> Runner:
+    return partial(onnxruntime_session(model, threads).run, None, inputs)
 
 
 def openvino_runner(model: Path, inputs: Arrays, threads: int) -> Runner:
@@ -51,10 +55,6 @@ def openvino_runner(model: Path, inputs: Arrays, threads: int) -> Runner:
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     import openvino
 
-    core = openvino.Core()
-    network = core.read_model(model)
-    # It is fastest with fixed shapes, so it gets them even where dlc does not.
-    network.reshape({name: list(array.shape) for name, array in inputs.items()})
     settings = {
         "INFERENCE_PRECISION_HINT": "f32",
         "INFERENCE_NUM_THREADS": threads,
@@ -62,7 +62,14 @@ def openvino_runner(model: Path, inputs: Arrays, threads: int) -> Runner:
         # Pinning would outlast its turn, and slow the others.
         "ENABLE_CPU_PINNING": False,
     }
-    request = core.compile_model(network, "CPU", settings).create_infer_request()
+    core = openvino.Core()
+    try:
+        network = core.read_model(model)
+        # It is fastest with fixed shapes, so it gets them even where dlc does not.
+        network.reshape({name: list(array.shape) for name, array in inputs.items()})
+        request = core.compile_model(network, "CPU", settings).create_infer_request()
+    except RuntimeError as error:
+        raise CannotRunError from error
     return partial(request.infer, inputs, share_inputs=True, share_outputs=True)
 
 
@@ -114,7 +121,7 @@ def relative_error(actual: Any, expected: Any) -> float:
             return float("inf")
         exact = theirs.astype(np.float64)
         # Not np.linalg.norm, whose threads would go on spinning into the race.
-        error = np.sqrt(np.square(ours - exact).sum() / np.square(exact).sum())
+        error = np.sqrt(np.square(ours - exact).sum() / (np.square(exact).sum() or 1))
         worst = float(np.maximum(worst, error))
     return worst
 

@@ -73,7 +73,6 @@ class Named(nn.Module):  # type: ignore[misc]
         self.model = model
         self.inputs = list(inputs)
         self.outputs = outputs
-        model.config.use_cache = False
 
     def forward(self, *values: torch.Tensor) -> Any:
         return self.model(**dict(zip(self.inputs, values, strict=True)))[: self.outputs]
@@ -127,7 +126,7 @@ def hub_encoder(name: str, side: int) -> Network:
 
 
 def translator(model: nn.Module, inputs: dict[str, torch.Tensor], axes: dict[int, str]) -> Network:
-    """An encoder and a decoder without a cache, which scores each next token."""
+    """An encoder and a decoder that is given no cache, which scores each next token."""
     dynamic = dict.fromkeys(inputs, axes) | {"decoder_input_ids": {0: "batch", 1: "written"}}
     inputs = inputs | {"decoder_input_ids": torch.randint(1000, (2, 5))}
     return Network(Named(model, inputs), inputs, ["logits"], dynamic)

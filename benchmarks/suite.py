@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 from numpy.typing import NDArray
 
 HERE = Path(__file__).resolve().parent
@@ -28,6 +29,13 @@ Arrays = dict[str, NDArray[Any]]
 def images(model: "Model", batch: int, tokens: int) -> Arrays:
     shape = (batch, 3, model.side, model.side)
     return {"pixel_values": np.random.default_rng(0).standard_normal(shape, np.float32)}
+
+
+def any_image(model: "Model", batch: int, tokens: int) -> Arrays:
+    """For a model with one input, of any name, for a batch of 1."""
+    graph = onnx.load(model.fetch()).graph
+    (name,) = {value.name for value in graph.input} - {value.name for value in graph.initializer}
+    return {name: images(model, 1, tokens)["pixel_values"]}
 
 
 def features(model: "Model", batch: int, tokens: int) -> Arrays:
@@ -106,7 +114,7 @@ def next_token(model: "Model", batch: int, tokens: int) -> Arrays:
 class Model:
     name: str
     source: str
-    """`onnx:REPOSITORY:FILE` for a file published on the model hub, or what export.py takes."""
+    """`onnx:REPOSITORY:FILE` on the model hub, `file:PATH`, or what export.py takes."""
     make_inputs: Callable[["Model", int, int], Arrays] = images
     side: int = 224
     dynamo: bool = False
@@ -116,6 +124,8 @@ class Model:
         return self.make_inputs(self, batch, tokens)
 
     def fetch(self) -> Path:
+        if self.source.startswith("file:"):
+            return Path(self.source.removeprefix("file:"))
         path = CACHE / f"{self.name}.onnx"
         if path.exists():
             return path
@@ -193,8 +203,14 @@ DYNAMO = {
     )
 }
 
-MODELS = SUITE | OTHERS | DYNAMO
-GROUPS = {"suite": SUITE, "others": OTHERS, "dynamo": DYNAMO}
+# Old networks with constant weights, which come with the onnx package.
+LIGHT = {
+    path.stem: Model(path.stem, f"file:{path}", any_image)
+    for path in sorted(Path(onnx.__file__).parent.glob("backend/test/data/light/*.onnx"))
+}
+
+MODELS = SUITE | OTHERS | DYNAMO | LIGHT
+GROUPS = {"suite": SUITE, "others": OTHERS, "dynamo": DYNAMO, "light": LIGHT}
 
 
 def torch_python() -> Path:

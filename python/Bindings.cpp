@@ -97,6 +97,7 @@ private:
   };
 
   nb::tuple describe(std::span<const dlc_tensor_info> infos,
+                     const manifest::Tensors &tensors,
                      std::vector<Port> &ports) const;
   dlc_input bindInput(nb::handle feeds, const Port &port, View &view) const;
   nb::object makeOutput(const Port &port, dlc_output &output) const;
@@ -161,19 +162,30 @@ nb::dict Model::run(nb::handle feeds, Session &session) const {
     session.inputs[index] = bindInput(feeds, inputPorts[index], views[index]);
 
   session.context.inferShapes(session.inputs, session.outputs);
+  // A graph may list an output twice, and the shape of another may depend on
+  // data. Both go to the context's memory, and the second is copied from there.
   nb::dict results;
+  std::vector<size_t> late;
   for (size_t index = 0; index < outputPorts.size(); ++index) {
     const Port &port = outputPorts[index];
-    nb::object array = makeOutput(port, session.outputs[index]);
-    // A graph may list an output twice, and then both need memory.
+    dlc_output &output = session.outputs[index];
+    output.data = nullptr;
     if (results.contains(port.name))
-      session.outputs[index] = {};
-    else
-      results[port.name] = array;
+      continue;
+    bool isLate = std::count(output.shape, output.shape + output.rank, -1) > 0;
+    results[port.name] = isLate ? nb::none() : makeOutput(port, output);
+    if (isLate)
+      late.push_back(index);
   }
   {
     nb::gil_scoped_release unlocked;
     session.context.run(session.inputs, session.outputs);
+  }
+  for (size_t index : late) {
+    dlc_output &output = session.outputs[index];
+    const void *computed = output.data;
+    results[outputPorts[index].name] = makeOutput(outputPorts[index], output);
+    std::memcpy(output.data, computed, output.bytes);
   }
   return results;
 }
@@ -212,12 +224,15 @@ nb::object Model::makeOutput(const Port &port, dlc_output &output) const {
 
 Model::Model(const std::filesystem::path &path, int threads)
     : library(loader::Library::load(path)), threads(threads) {
-  inputs = describe(library->getInputs(), inputPorts);
-  outputs = describe(library->getOutputs(), outputPorts);
+  inputs = describe(library->getInputs(), *library->getManifest().inputs(),
+                    inputPorts);
+  outputs = describe(library->getOutputs(), *library->getManifest().outputs(),
+                     outputPorts);
   idle.push_back(std::make_unique<Session>(library, threads));
 }
 
 nb::tuple Model::describe(std::span<const dlc_tensor_info> infos,
+                          const manifest::Tensors &tensors,
                           std::vector<Port> &ports) const {
   nb::list described;
   for (const dlc_tensor_info &info : infos) {
@@ -227,8 +242,13 @@ nb::tuple Model::describe(std::span<const dlc_tensor_info> infos,
         shape.append(nb::bytes(info.dim_names[axis]));
       else
         shape.append(info.shape[axis]);
+    nb::list labels;
+    if (const auto *texts = tensors[ports.size()]->labels())
+      for (const flatbuffers::String *text : *texts)
+        labels.append(nb::bytes(text->data(), text->size()));
     nb::object tensor = arrays.attr("describe")(
-        nb::bytes(info.name), getElementTypeInfo(info.type).name, shape);
+        nb::bytes(info.name), getElementTypeInfo(info.type).name, shape,
+        labels);
     ports.push_back({nb::borrow<nb::str>(tensor.attr("name")),
                      tensor.attr("dtype"), info.type});
     described.append(tensor);

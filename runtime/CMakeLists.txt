@@ -1,4 +1,4 @@
-# The runtime is built twice: as the bitcode that goes into every compiled
+# The runtime is built twice: as the object file that goes into every compiled
 # model, and as an ordinary library for its unit tests.
 
 find_package(FlatBuffers REQUIRED CONFIG NAMES FlatBuffers flatbuffers)
@@ -29,10 +29,11 @@ foreach(source IN LISTS sources)
     DEPFILE ${source}.d)
   list(APPEND modules ${source}.bc)
 endforeach()
-add_custom_command(OUTPUT Runtime.bc
+add_custom_command(OUTPUT Runtime.o
   COMMAND llvm-link ${modules} -o Runtime.bc
+  COMMAND "${DLC_CLANG}" -c -O2 -fPIC Runtime.bc -o Runtime.o
   DEPENDS ${modules})
-add_custom_target(dlc-runtime-bitcode DEPENDS Runtime.bc)
+add_custom_target(dlc-runtime-object DEPENDS Runtime.o)
 
 list(TRANSFORM sources REPLACE "(.+)" "lib/\\1.cpp")
 add_library(DLCRuntime STATIC ${sources})

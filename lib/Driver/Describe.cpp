@@ -6,13 +6,20 @@
 using namespace dlc;
 
 static std::vector<TensorSignature> describe(ArrayRef<Type> types,
-                                             mlir::ArrayAttr names) {
+                                             mlir::ArrayAttr names,
+                                             mlir::ArrayAttr attributes = {}) {
   std::vector<TensorSignature> tensors;
   for (auto [type, name] :
        llvm::zip_equal(types, names.getAsValueRange<mlir::StringAttr>())) {
     auto tensorType = cast<graph::TensorType>(type);
     TensorSignature &tensor = tensors.emplace_back(
         TensorSignature{name.str(), tensorType.getElementType(), {}});
+    if (attributes)
+      if (auto labels =
+              cast<mlir::DictionaryAttr>(attributes[tensors.size() - 1])
+                  .getAs<mlir::ArrayAttr>(graph::labelsAttrName))
+        for (StringRef label : labels.getAsValueRange<mlir::StringAttr>())
+          tensor.labels.push_back(label.str());
     for (const Dim &size : tensorType.getShape()) {
       const Atom *atom = size.asAtom();
       if (size.isConstant())
@@ -28,14 +35,16 @@ static std::vector<TensorSignature> describe(ArrayRef<Type> types,
 
 Signature dlc::describeSignature(mlir::func::FuncOp model) {
   return {describe(model.getArgumentTypes(), graph::getInputNames(model)),
-          describe(model.getResultTypes(), graph::getOutputNames(model))};
+          describe(model.getResultTypes(), graph::getOutputNames(model),
+                   model.getResAttrsAttr())};
 }
 
 CompiledProgram dlc::describeProgram(program::EntryOp entry) {
   CompiledProgram result;
   mlir::FunctionType type = entry.getSignature();
   result.signature = {describe(type.getInputs(), entry.getInputNames()),
-                      describe(type.getResults(), entry.getOutputNames())};
+                      describe(type.getResults(), entry.getOutputNames(),
+                               entry.getOutputAttrsAttr())};
   entry.walk([&](program::LaunchOp op) {
     result.launches.push_back(
         {op.getKernel().str(), getNodeNames(op.getLoc())});

@@ -135,7 +135,14 @@ static std::string describeTensor(const manifest::Manifest &model,
                 ? model.symbols()->Get(dimension->symbol())->str()
                 : std::to_string(dimension->size());
   }
-  return text + "]";
+  text += "]";
+  if (!tensor.labels())
+    return text;
+  constexpr unsigned shown = 10;
+  separator = " for the classes ";
+  for (unsigned i = 0; i < std::min(tensor.labels()->size(), shown); ++i)
+    text += std::exchange(separator, ", ") + tensor.labels()->Get(i)->str();
+  return tensor.labels()->size() > shown ? text + ", ..." : text;
 }
 
 std::vector<std::string>

@@ -3,4 +3,5 @@ dlc_library(DLCSupport
   DimArithmetic.cpp
   DimProofs.cpp
   DimSyntax.cpp
+  ElementTypes.cpp
   Locations.cpp)

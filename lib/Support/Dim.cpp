@@ -89,8 +89,9 @@ Dim::Dim(Term term) : Dim(0, {std::move(term)}) {}
 Dim::Dim(Atom atom)
     : Dim(Term{1, {std::make_shared<const Atom>(std::move(atom))}}) {}
 
-Dim Dim::symbol(StringRef name) {
-  return Dim(Atom{.kind = Atom::Kind::Symbol, .name = name.str()});
+Dim Dim::symbol(StringRef name, bool isSigned) {
+  return Dim(Atom{
+      .kind = Atom::Kind::Symbol, .name = name.str(), .isSigned = isSigned});
 }
 
 Dim Dim::index(unsigned id) {

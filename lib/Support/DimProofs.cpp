@@ -45,6 +45,24 @@ bool dlc::provablyDifferent(const Dim &lhs, const Dim &rhs) {
   return provablyLessEqual(lhs - rhs, -1) || provablyLessEqual(1, lhs - rhs);
 }
 
+void dlc::forEachOverflowGuard(
+    const Dim &size, function_ref<void(const Dim &, const Dim &)> visit) {
+  // More elements than any memory holds.
+  constexpr uint64_t limit = uint64_t{1} << 48;
+  for (const Term &term : size.getTerms()) {
+    // A power of two, so that sizes of like form have equal guards.
+    Dim room = static_cast<int64_t>(
+        limit /
+        std::max<uint64_t>(
+            llvm::PowerOf2Ceil(llvm::AbsoluteValue(term.coefficient)), 1));
+    for (const auto &atom : term.factors) {
+      Dim magnitude = max(Dim(*atom), -Dim(*atom));
+      visit(magnitude, room);
+      room = floorDiv(room, magnitude);
+    }
+  }
+}
+
 /// Whether two Dims like this can be multiplied without overflow.
 static bool isModerate(const Dim &dim) {
   return llvm::isInt<31>(dim.getConstantTerm()) &&
@@ -60,7 +78,8 @@ bool Prover::isNonNegative(const Dim &dim) {
     return false;
   if (isPlainlyNonNegative(dim))
     return true;
-  if (!isModerate(dim))
+  constexpr size_t maxTerms = 32;
+  if (!isModerate(dim) || dim.getTerms().size() > maxTerms)
     return false;
 
   // Compound atoms go first, since indices and names may hide inside them.
@@ -92,7 +111,7 @@ bool Prover::isNonNegative(const Atom &atom) {
   case Atom::Kind::Max:
     return llvm::any_of(atom.operands, holds);
   default:
-    return true;
+    return !atom.isSigned;
   }
 }
 

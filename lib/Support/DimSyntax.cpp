@@ -2,7 +2,8 @@
 //
 //   sum     ::= product (('+' | '-') product)*
 //   product ::= factor (('*' | '/') factor)*          '/' rounds down
-//   factor  ::= integer | '-' factor | '(' sum ')' | index | name | string
+//   factor  ::= integer | '-' factor | '(' sum ')' | index | '?'? (name |
+//   string)
 //             | ('min' | 'max' | 'broadcast') '(' sum (',' sum)* ')'
 //   index   ::= 'd' integer
 
@@ -54,7 +55,7 @@ static void printFactor(llvm::raw_ostream &os, const Dim &dim) {
 static void printAtom(llvm::raw_ostream &os, const Atom &atom) {
   switch (atom.kind) {
   case Atom::Kind::Symbol:
-    return printSymbol(os, atom.name);
+    return printSymbol(os << (atom.isSigned ? "?" : ""), atom.name);
   case Atom::Kind::Index:
     os << 'd' << atom.id;
     return;
@@ -154,15 +155,16 @@ static ParseResult parseFactor(AsmParser &parser, Dim &result) {
   if (succeeded(parser.parseOptionalLParen()))
     return failure(parseDim(parser, result) || parser.parseRParen());
 
+  bool isSigned = succeeded(parser.parseOptionalQuestion());
   std::string quoted;
   StringRef word;
   if (succeeded(parser.parseOptionalString(&quoted))) {
-    result = Dim::symbol(quoted);
+    result = Dim::symbol(quoted, isSigned);
   } else if (succeeded(parser.parseOptionalKeyword(&word))) {
     if (isFunctionName(word))
       return parseCall(parser, word, result);
     std::optional<unsigned> id = parseIndexName(word);
-    result = id ? Dim::index(*id) : Dim::symbol(word);
+    result = id ? Dim::index(*id) : Dim::symbol(word, isSigned);
   } else {
     uint64_t value = 0;
     if (parser.parseInteger(value))

@@ -28,7 +28,7 @@ def compile(
     *,
     name: str | None = None,
     dims: Mapping[str, int] | None = None,
-    shapes: Mapping[str, Sequence[int]] | None = None,
+    shapes: Mapping[str, Sequence[int | None]] | None = None,
     target: str = "cpu",
     cpu: str = "native",
     threads: int | None = None,
@@ -43,7 +43,8 @@ def compile(
     if name is not None:
         options.append(f"--name={name}")
     options += [f"--dim={key}={size}" for key, size in (dims or {}).items()]
-    options += [f"--shape={key}={'x'.join(map(str, s))}" for key, s in (shapes or {}).items()]
+    for key, shape in (shapes or {}).items():
+        options.append(f"--shape={key}=" + "x".join("?" if n is None else str(n) for n in shape))
     # A loaded library outlives its file.
     with tempfile.TemporaryDirectory(prefix="dlc-") as folder:
         library = Path(folder, "model.so") if output is None else Path(output)

@@ -14,13 +14,15 @@ class TensorInfo(NamedTuple):
     name: str
     dtype: np.dtype[Any]
     shape: tuple[int | str, ...]
+    labels: tuple[str, ...] = ()
+    """A classifier's classes: the columns of its scores, or what its integers stand for."""
 
 
-def describe(name: bytes, dtype: str, shape: list[int | bytes]) -> TensorInfo:
-    if dtype == "bfloat16":
+def describe(name: bytes, dtype: str, shape: list[int | bytes], labels: list[bytes]) -> TensorInfo:
+    if not hasattr(np, dtype):
         import ml_dtypes  # noqa: F401  (it teaches NumPy the type)
     sizes = tuple(size if isinstance(size, int) else _decode(size) for size in shape)
-    return TensorInfo(_decode(name), np.dtype(dtype), sizes)
+    return TensorInfo(_decode(name), np.dtype(dtype), sizes, tuple(map(_decode, labels)))
 
 
 def _decode(name: bytes) -> str:

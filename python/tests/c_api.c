@@ -67,6 +67,8 @@ static void check_running(void) {
   outputs[0].data = NULL;
   inputs[0].data = inputs[1].data = (const void *)0xf000000000000000;
   inputs[0].shape[0] = inputs[1].shape[0] = INT64_C(1) << 56;
+  CHECK(pair_run(context, inputs, outputs) == DLC_CHECK_FAILED);
+  inputs[0].shape[0] = inputs[1].shape[0] = INT64_C(1) << 44;
   CHECK(pair_run(context, inputs, outputs) == DLC_OUT_OF_RESOURCES);
   inputs[0].shape[0] = inputs[1].shape[0] = 0;
   CHECK(pair_run(context, inputs, outputs) == DLC_OK);

@@ -1,14 +1,8 @@
-"""The ONNX standard's node tests. Each must pass, or be refused as onnx_refusals.txt expects.
+"""The ONNX standard's node tests, through `dlc.backend` and with the standard's tolerance.
 
-Many of them pass shapes, axes and the like as inputs, which dlc refuses. Such a test is tried
-again with those inputs turned into initializers, so passing here does not mean that dlc takes
-the model as it is.
-
-A seeded share runs by default, and all of them if DLC_ALL_NODE_TESTS is set.
+Each must pass, or be refused as onnx_refusals.txt expects.
 """
 
-import os
-import random
 import re
 from fnmatch import fnmatch
 from pathlib import Path
@@ -17,16 +11,18 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
+from onnx.backend.test.runner import Runner
 
 import dlc
+import dlc.backend
 
 NODE_TESTS = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
-ALL_NAMES = sorted(folder.name for folder in NODE_TESTS.iterdir())
-SHARE = 250
-
-# The floats and booleans that decide shapes or modes. Integers all may.
-PARAMETERS = {"scales", "start", "limit", "delta", "depth", "r", "t"}
-NEEDS_CONSTANTS = "depending on data|constant 'scales'|Dropout in training mode"
+# Those that are left out expect numpy's own random numbers.
+NAMES = sorted(
+    name
+    for folder in NODE_TESTS.iterdir()
+    if not (name := folder.name.removeprefix("test_")).startswith(("bernoulli", "training_dropout"))
+)
 
 
 def read_refusals():
@@ -37,59 +33,35 @@ def read_refusals():
 REFUSALS = read_refusals()
 
 
-def choose_names():
-    if os.environ.get("DLC_ALL_NODE_TESTS"):
-        return ALL_NAMES
-    return sorted(random.Random(0).sample(ALL_NAMES, SHARE))
-
-
-def load_tensors(folder, kind, values):
-    return {
-        value.name: numpy_helper.to_array(onnx.load_tensor(folder / f"{kind}_{i}.pb"))
-        for i, value in enumerate(values)
-    }
-
-
-def compile_with_constants(model, inputs):
-    for name, array in inputs.items():
-        if array.dtype.kind == "i" or name in PARAMETERS:
-            model.graph.initializer.append(numpy_helper.from_array(array, name))
-    onnx.save(model, "model.onnx")
-    return dlc.compile("model.onnx")
+def load_tensors(folder, kind):
+    count = len(list(folder.glob(f"{kind}_*.pb")))
+    return [
+        numpy_helper.to_array(onnx.load_tensor(folder / f"{kind}_{i}.pb")) for i in range(count)
+    ]
 
 
 def check(name):
-    path = NODE_TESTS / name / "model.onnx"
-    data = NODE_TESTS / name / "test_data_set_0"
-    model = onnx.load(path)
-    try:
-        compiled = dlc.compile(path)
-    except dlc.CompileError as error:
-        if not re.search(NEEDS_CONSTANTS, str(error)):
-            raise
-        compiled = compile_with_constants(model, load_tensors(data, "input", model.graph.input))
-
-    inputs = load_tensors(data, "input", model.graph.input)
-    for initializer in model.graph.initializer:
-        inputs.pop(initializer.name, None)
-    outputs = compiled.run(inputs)
-    for output, expected in load_tensors(data, "output", model.graph.output).items():
-        if expected.dtype.kind == "f":
-            np.testing.assert_allclose(outputs[output], expected, 1e-3, 1e-5, strict=True)
-        else:
-            np.testing.assert_array_equal(outputs[output], expected, strict=True)
+    folder = NODE_TESTS / f"test_{name}"
+    model = dlc.backend.prepare(onnx.load(folder / "model.onnx"))
+    for data in folder.glob("test_data_set_*"):
+        inputs, expected = load_tensors(data, "input"), load_tensors(data, "output")
+        if name.startswith("dft_inverse"):
+            # The stored results have rounding errors of 2e-7 where the true ones are 0.
+            exact = np.fft.ifft(inputs[0].astype(float) @ [1, 1j], axis=1)
+            expected = [np.stack([exact.real, exact.imag], -1).astype(np.float32)]
+        Runner.assert_similar_outputs(expected, model.run(inputs), rtol=1e-3, atol=1e-7)
 
 
-@pytest.mark.parametrize("name", choose_names())
+@pytest.mark.parametrize("name", NAMES)
 def test_node(name):
-    causes = [cause for pattern, cause in REFUSALS if fnmatch(name, f"test_{pattern}")]
+    causes = [cause for pattern, cause in REFUSALS if fnmatch(name, pattern)]
     if not causes:
         check(name)
         return
-    with pytest.raises(dlc.CompileError, match="|".join(map(re.escape, causes))):
+    with pytest.raises(dlc.Error, match="|".join(map(re.escape, causes))):
         check(name)
 
 
 def test_each_expected_refusal_names_a_test():
     for pattern, _ in REFUSALS:
-        assert any(fnmatch(name, f"test_{pattern}") for name in ALL_NAMES), pattern
+        assert any(fnmatch(name, pattern) for name in NAMES), pattern

@@ -40,7 +40,7 @@ def test_trained_model_agrees_with_onnx_runtime():
 
 def test_outputs_come_in_graph_order_and_outlive_the_model(pair):
     model = dlc.load(pair)
-    assert model.inputs == (("a", np.float32, ("n", 3)), ("b", np.float32, ("n", 3)))
+    assert model.inputs == (("a", np.float32, ("n", 3), ()), ("b", np.float32, ("n", 3), ()))
     assert [tensor.name for tensor in model.outputs] == ["sum", "product"]
     outputs = model.run({"b": X, "a": X})
     model.run({"a": -X, "b": 2 * X})

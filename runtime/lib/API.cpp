@@ -39,7 +39,9 @@ static bool checkDimension(DlcCall &call, const manifest::Tensor &tensor,
   return size == binding.size ||
          call.fail(DLC_INVALID_ARGUMENT,
                    "input '%s' has size %" PRId64 " on axis %d, but dimension "
-                   "'%s' is %" PRId64 " in input '%s'",
+                   "'%s' is %" PRId64
+                   " in input '%s'; if they may differ, compile with --shape, "
+                   "where '?' is a size of its own",
                    name, size, axis,
                    getManifest().symbols()->Get(dimension.symbol())->c_str(),
                    binding.size, binding.input->name()->c_str());
@@ -86,6 +88,19 @@ static bool checkArguments(DlcCall &call) {
   return true;
 }
 
+/// The program declares a shape that depends on data only once it knows it.
+static void forgetOutputShapes(DlcCall &call) {
+  dlc_output *output = call.outputs;
+  for (const manifest::Tensor *tensor : *getManifest().outputs()) {
+    output->bytes = 0;
+    output->type = tensor->type();
+    output->rank = 0;
+    for (const manifest::Dimension *dimension : *tensor->shape())
+      output->shape[output->rank++] = dimension->size();
+    ++output;
+  }
+}
+
 static dlc_status callProgram(DlcCall *call, const dlc_input *inputs,
                               dlc_output *outputs, bool shapesOnly) {
   if (!call)
@@ -95,8 +110,11 @@ static dlc_status callProgram(DlcCall *call, const dlc_input *inputs,
   call->shapesOnly = shapesOnly;
   call->status.store(DLC_OK, std::memory_order_relaxed);
   call->message[0] = 0;
-  if (checkArguments(*call))
+  if (checkArguments(*call)) {
+    forgetOutputShapes(*call);
     dlc_program(call);
+    call->runs += !shapesOnly;
+  }
   call->pool.rest();
   return call->status.load(std::memory_order_relaxed);
 }
@@ -177,7 +195,8 @@ dlc_context *dlc_model_create_context(const dlc_options *options, char *error,
   if (void *memory = aligned_alloc(alignof(dlc_context), sizeof(dlc_context))) {
     auto *context =
         new (memory) dlc_context(threads ? threads : countUsableCpus());
-    if (context->bindings.allocate(manifest.symbols()->size()) &&
+    if (context->arenas.allocate(dlc_arena_count) &&
+        context->bindings.allocate(manifest.symbols()->size()) &&
         context->inputBytes.allocate(manifest.inputs()->size()) &&
         context->ownedOutputs.allocate(manifest.outputs()->size()) &&
         context->launchTimes.allocate(manifest.launches()->size()))
@@ -243,4 +262,14 @@ dlc_status dlc_model_input_info(int index, dlc_tensor_info *info) {
 
 dlc_status dlc_model_output_info(int index, dlc_tensor_info *info) {
   return describeTensor(*getManifest().outputs(), index, info);
+}
+
+const char *dlc_model_output_label(int index, int64_t number) {
+  const manifest::Tensors &outputs = *getManifest().outputs();
+  if (static_cast<unsigned>(index) >= outputs.size())
+    return nullptr;
+  const auto *labels = outputs[index]->labels();
+  return labels && static_cast<uint64_t>(number) < labels->size()
+             ? labels->Get(number)->c_str()
+             : nullptr;
 }

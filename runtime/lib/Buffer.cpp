@@ -4,7 +4,10 @@
 #include "dlc/Runtime/HugePages.h"
 
 #include <stdint.h>
+#include <string.h>
 #include <sys/mman.h>
+
+#include <utility>
 
 using namespace dlc::runtime;
 
@@ -25,11 +28,13 @@ static char *mapHugePages(size_t bytes) {
   return aligned;
 }
 
-bool Buffer::grow(size_t bytes) {
+bool Buffer::grow(size_t bytes, bool keepsContents) {
   // Sizes that creep up, as a sequence's do, must not allocate in every call.
   if (size_t step = capacity + capacity / 4; bytes < step)
     bytes = step;
-  release();
+  Buffer old;
+  std::swap(memory, old.memory);
+  std::swap(capacity, old.capacity);
   if (bytes < hugePageBytes / 2) {
     bytes = roundUp(bytes, 64);
     memory = static_cast<char *>(aligned_alloc(64, bytes));
@@ -38,6 +43,8 @@ bool Buffer::grow(size_t bytes) {
     memory = mapHugePages(bytes);
   }
   capacity = memory ? bytes : 0;
+  if (keepsContents && memory && old.memory)
+    memcpy(memory, old.memory, old.capacity);
   return memory != nullptr;
 }
 

@@ -21,16 +21,17 @@ public:
   Buffer &operator=(const Buffer &) = delete;
   ~Buffer() { release(); }
 
-  /// Makes room for `bytes`, which is below 2^63. Growing loses the contents.
-  [[nodiscard]] bool reserve(size_t bytes) {
-    return bytes + spareBytes <= capacity || grow(bytes + spareBytes);
+  /// Makes room for `bytes`, which is below 2^63.
+  [[nodiscard]] bool reserve(size_t bytes, bool keepsContents = false) {
+    return bytes + spareBytes <= capacity ||
+           grow(bytes + spareBytes, keepsContents);
   }
 
   char *data() const { return memory; }
   size_t size() const { return capacity; }
 
 private:
-  bool grow(size_t bytes);
+  bool grow(size_t bytes, bool keepsContents);
   void release();
 
   char *memory = nullptr;

@@ -34,15 +34,18 @@ struct DlcCall {
     return status.load(std::memory_order_relaxed) != DLC_OK;
   }
 
+  bool proceeds() const { return !shapesOnly && !hasFailed(); }
+
   dlc::runtime::ThreadPool pool;
 
   const dlc_input *inputs = nullptr;
   dlc_output *outputs = nullptr;
   bool shapesOnly = false;
   bool profiling = false;
+  int64_t runs = 0;
   std::atomic<dlc_status> status = DLC_OK;
 
-  dlc::runtime::Buffer arena;
+  dlc::runtime::Array<dlc::runtime::Buffer> arenas;
   dlc::runtime::Array<dlc::runtime::Binding> bindings;
   dlc::runtime::Array<size_t> inputBytes;
   /// For the outputs to which the caller gives no buffer.

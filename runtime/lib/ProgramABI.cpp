@@ -8,6 +8,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include <algorithm>
+#include <numeric>
+
 using namespace dlc;
 using namespace dlc::runtime;
 
@@ -17,6 +20,18 @@ const void *dlc_rt_input(DlcCall *call, int64_t input) {
 
 int64_t dlc_rt_input_dim(DlcCall *call, int64_t input, int64_t axis) {
   return call->inputs[input].shape[axis];
+}
+
+int64_t dlc_rt_call_number(DlcCall *call) { return call->runs; }
+
+int64_t dlc_rt_proceeds(DlcCall *call) { return call->proceeds(); }
+
+int64_t dlc_rt_read(DlcCall *call, const int64_t *element, int64_t limit) {
+  int64_t value = 0;
+  // It may be in the caller's memory, and so not aligned.
+  if (call->proceeds())
+    __builtin_memcpy(&value, element, sizeof(value));
+  return std::clamp(value, -limit, limit);
 }
 
 void *dlc_rt_output(DlcCall *call, int64_t output) {
@@ -29,21 +44,6 @@ void *dlc_rt_output(DlcCall *call, int64_t output) {
 
 static const char *getOutputName(size_t index) {
   return getManifest().outputs()->Get(index)->name()->c_str();
-}
-
-void dlc_rt_declare_output(DlcCall *call, int64_t output,
-                           const int64_t *shape) {
-  const manifest::Tensor &tensor = *getManifest().outputs()->Get(output);
-  dlc_output &result = call->outputs[output];
-  result.type = tensor.type();
-  result.rank = static_cast<int32_t>(tensor.shape()->size());
-  std::copy_n(shape, result.rank, result.shape);
-  int64_t bytes = countTensorBytes(result.type, shape, result.rank);
-  result.bytes = std::max<int64_t>(bytes, 0);
-  if (bytes < 0)
-    call->fail(DLC_CHECK_FAILED,
-               "the size of output '%s' is negative or overflows",
-               getOutputName(output));
 }
 
 /// Kernels assume that writing an output changes no input.
@@ -83,24 +83,42 @@ static bool reserveOutput(DlcCall &call, size_t index) {
                                output.bytes, getOutputName(index));
 }
 
-void *dlc_rt_reserve(DlcCall *call, int64_t arenaBytes, int64_t scratchBytes) {
-  if (call->hasFailed() || call->shapesOnly)
-    return nullptr;
-  for (size_t index = 0; index < call->ownedOutputs.size(); ++index)
-    if (!reserveOutput(*call, index))
-      return nullptr;
+void dlc_rt_declare_output(DlcCall *call, int64_t output,
+                           const int64_t *shape) {
+  dlc_output &result = call->outputs[output];
+  std::copy_n(shape, result.rank, result.shape);
+  int64_t bytes = countTensorBytes(result.type, shape, result.rank);
+  result.bytes = std::max<int64_t>(bytes, 0);
+  if (bytes < 0)
+    call->fail(DLC_CHECK_FAILED,
+               "the size of output '%s' is negative or overflows",
+               getOutputName(output));
+  if (call->proceeds())
+    reserveOutput(*call, output);
+}
 
-  if (arenaBytes < 0 || scratchBytes < 0)
-    call->fail(DLC_CHECK_FAILED, "the size of the working memory overflows");
-  else if (!call->arena.reserve(arenaBytes))
+static void *reserveArena(DlcCall &call, Buffer &arena, int64_t bytes,
+                          bool keepsContents) {
+  if (call.proceeds() && (bytes < 0 || !arena.reserve(bytes, keepsContents)))
+    call.fail(DLC_OUT_OF_RESOURCES,
+              "out of memory for %" PRIu64 " bytes of intermediate results",
+              static_cast<uint64_t>(bytes));
+  return arena.data();
+}
+
+void *dlc_rt_reserve(DlcCall *call, int64_t arena, int64_t bytes) {
+  return reserveArena(*call, call->arenas[arena], bytes, false);
+}
+
+void *dlc_rt_grow(DlcCall *call, int64_t arena, int64_t bytes) {
+  return reserveArena(*call, call->arenas[arena], bytes, true);
+}
+
+void dlc_rt_reserve_scratch(DlcCall *call, int64_t bytes) {
+  if (call->proceeds() && !call->pool.reserveScratch(bytes))
     call->fail(DLC_OUT_OF_RESOURCES,
-               "out of memory for %" PRId64 " bytes of intermediate results",
-               arenaBytes);
-  else if (!call->pool.reserveScratch(scratchBytes))
-    call->fail(DLC_OUT_OF_RESOURCES,
-               "out of memory for %" PRId64 " bytes of scratch in each thread",
-               scratchBytes);
-  return call->hasFailed() ? nullptr : call->arena.data();
+               "out of memory for %" PRIu64 " bytes of scratch in each thread",
+               static_cast<uint64_t>(bytes));
 }
 
 //===----------------------------------------------------------------------===//
@@ -110,7 +128,7 @@ void *dlc_rt_reserve(DlcCall *call, int64_t arenaBytes, int64_t scratchBytes) {
 void dlc_rt_launch(DlcCall *call, DlcKernel kernel, const void *arguments,
                    int64_t tasks, int64_t cycles, int64_t id, int64_t flops,
                    int64_t bytes) {
-  if (call->hasFailed())
+  if (!call->proceeds())
     return;
   auto launch = [&] {
     if (!call->pool.run(kernel, arguments, tasks, cycles))
@@ -126,6 +144,19 @@ void dlc_rt_launch(DlcCall *call, DlcKernel kernel, const void *arguments,
   total.flops += static_cast<double>(flops);
   total.bytes += static_cast<double>(bytes);
   ++total.calls;
+}
+
+void dlc_rt_sort(const int64_t *keys, int64_t *order, int64_t size,
+                 int64_t count) {
+  auto isLess = [=](int64_t i, int64_t j) {
+    return keys[i] < keys[j] || (keys[i] == keys[j] && i < j);
+  };
+  std::iota(order, order + size, int64_t());
+  // A heap turns most keys away at one comparison, but sorts slowly.
+  if (count < size / 8)
+    std::partial_sort(order, order + count, order + size, isLess);
+  else
+    std::sort(order, order + size, isLess);
 }
 
 void dlc_rt_fail(DlcCall *call, const char *message, int64_t first,

@@ -17,7 +17,7 @@ public:
   void runAfterPass(mlir::Pass *pass, Operation *root) override {
     root->walk([&](Nest nest) {
       ScheduleAttr schedule = nest.getScheduleAttr();
-      if (!schedule)
+      if (!schedule || isOrdered(nest))
         return;
       if (pass->getArgument() == "cpu-schedule-contractions")
         changeContraction(cast<ForOp>(*nest), schedule);

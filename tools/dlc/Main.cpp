@@ -38,12 +38,13 @@ struct CommandLine {
                              cl::sub(compile),
                              cl::sub(bench),
                              cl::sub(info)};
-  cl::list<std::string> shapes{"shape",
-                               cl::value_desc("x=1x3x224x224"),
-                               cl::desc("Fix the shape of an input"),
-                               cl::cat(category),
-                               cl::sub(compile),
-                               cl::sub(info)};
+  cl::list<std::string> shapes{
+      "shape",
+      cl::value_desc("x=1x3x224x224"),
+      cl::desc("Fix the shape of an input; ? is a dynamic size of its own"),
+      cl::cat(category),
+      cl::sub(compile),
+      cl::sub(info)};
   cl::opt<Device> target{
       "target", cl::desc("Where the model runs"), cl::cat(category),
       cl::values(clEnumValN(Device::CPU, "cpu", "The processor (default)"))};
@@ -88,7 +89,8 @@ struct CommandLine {
 
 } // namespace
 
-/// Parses "name=1x2x3". The name may itself hold an equals sign.
+/// Parses "name=?x2x3", with -1 for "?". The name may itself hold an equals
+/// sign.
 static StringMap<SmallVector<int64_t>>
 parseShapes(const cl::list<std::string> &option) {
   StringMap<SmallVector<int64_t>> shapes;
@@ -98,7 +100,9 @@ parseShapes(const cl::list<std::string> &option) {
     text.split(sizes, 'x');
     SmallVector<int64_t> shape;
     for (StringRef size : sizes)
-      if (size.getAsInteger(10, shape.emplace_back()) || shape.back() < 0)
+      if (size == "?")
+        shape.push_back(-1);
+      else if (size.getAsInteger(10, shape.emplace_back()) || shape.back() < 0)
         refuse("--" + option.ArgStr + " '" + argument + "' must look like " +
                option.ValueStr);
     if (shapes.try_emplace(name, shape).first->second != shape)
@@ -110,7 +114,7 @@ parseShapes(const cl::list<std::string> &option) {
 static StringMap<int64_t> parseDims(const cl::list<std::string> &option) {
   StringMap<int64_t> dims;
   for (const auto &[name, sizes] : parseShapes(option)) {
-    if (sizes.size() != 1)
+    if (sizes.size() != 1 || sizes.front() < 0)
       refuse("--dim gives '" + name + "' a shape, and takes a single size");
     dims[name] = sizes.front();
   }

@@ -86,14 +86,20 @@ private:
 };
 } // namespace
 
-/// Without the byte order. NumPy saves ml_dtypes' bfloat16 as two raw bytes.
+/// Without the byte order. NumPy saves ml_dtypes' types as raw bytes.
 static std::string getTypeCode(const ElementTypeInfo &type) {
   return (type.numpyKind ? type.numpyKind : 'V') + std::to_string(type.bytes);
 }
 
-static dlc_type parseType(StringRef descr) {
+static dlc_type parseType(StringRef descr, dlc_type expected) {
+  // Alone among those types, float8_e5m2 calls itself a float.
+  StringRef code = descr.ltrim("<>|=");
+  if (code == "f1")
+    return DLC_FLOAT8_E5M2;
+  if (code == getTypeCode(getElementTypeInfo(expected)))
+    return expected;
   for (const ElementTypeInfo &type : elementTypeInfos)
-    if (descr.ltrim("<>|=") == getTypeCode(type))
+    if (type.numpyKind && code == getTypeCode(type))
       return type.type;
   refuse("element type '" + descr + "' is not supported");
 }
@@ -110,7 +116,7 @@ static void copyFromFortranOrder(StringRef data, Tensor &tensor) {
   }
 }
 
-Tensor dlc::tool::parseNpy(StringRef file) {
+Tensor dlc::tool::parseNpy(StringRef file, dlc_type expected) {
   if (!file.consume_front(magic))
     refuse("not a .npy file");
   auto take = [&](size_t bytes) {
@@ -126,7 +132,7 @@ Tensor dlc::tool::parseNpy(StringRef file) {
                                : support::endian::read32le(take(4).data());
   Header header = HeaderParser(take(length)).parse();
 
-  Tensor tensor(parseType(*header.descr), *header.shape);
+  Tensor tensor(parseType(*header.descr, expected), *header.shape);
   StringRef data = take(tensor.countBytes());
   if (!file.empty())
     refuse(formatv("{0} bytes follow the array", file.size()));

@@ -109,17 +109,18 @@ dlc::tool::readInputs(const loader::Library &library,
       continue;
     }
     StringRef name = argument.take_front(equals);
-    std::optional<Tensor> &tensor = tensors[find(names, name) - names.begin()];
+    size_t index = find(names, name) - names.begin();
+    std::optional<Tensor> &tensor = tensors[index];
     if (tensor)
       refuse("input '" + name + "' is given twice");
-    tensor = readTensor(argument.drop_front(equals + 1));
+    tensor = readTensor(argument.drop_front(equals + 1), infos[index].type);
   }
 
   for (StringRef path : unnamed) {
     auto tensor = find(tensors, std::nullopt);
     if (tensor == tensors.end())
       refuse(path + ": every input of the model already has a file");
-    *tensor = readTensor(path);
+    *tensor = readTensor(path, infos[tensor - tensors.begin()].type);
   }
   return tensors;
 }

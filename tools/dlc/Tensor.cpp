@@ -11,7 +11,7 @@ using namespace llvm;
 using namespace dlc;
 using namespace dlc::tool;
 
-Tensor dlc::tool::readTensor(StringRef path) {
+Tensor dlc::tool::readTensor(StringRef path, dlc_type expected) {
   auto file = MemoryBuffer::getFile(path);
   if (!file)
     refuse(path + ": " + file.getError().message());
@@ -19,8 +19,8 @@ Tensor dlc::tool::readTensor(StringRef path) {
     StringRef contents = (*file)->getBuffer();
     if (contents.empty())
       refuse("the file is empty");
-    Tensor tensor =
-        path.ends_with(".pb") ? parseTensorProto(contents) : parseNpy(contents);
+    Tensor tensor = path.ends_with(".pb") ? parseTensorProto(contents)
+                                          : parseNpy(contents, expected);
     if (tensor.type == DLC_BOOL)
       for (char &byte : tensor.bytes)
         byte = byte ? 1 : 0;
@@ -55,6 +55,18 @@ const fltSemantics *dlc::tool::getFloatSemantics(dlc_type type) {
     return &APFloat::IEEEhalf();
   case DLC_BFLOAT16:
     return &APFloat::BFloat();
+  case DLC_FLOAT8_E4M3FN:
+    return &APFloat::Float8E4M3FN();
+  case DLC_FLOAT8_E4M3FNUZ:
+    return &APFloat::Float8E4M3FNUZ();
+  case DLC_FLOAT8_E5M2:
+    return &APFloat::Float8E5M2();
+  case DLC_FLOAT8_E5M2FNUZ:
+    return &APFloat::Float8E5M2FNUZ();
+  case DLC_FLOAT8_E8M0FNU:
+    return &APFloat::Float8E8M0FNU();
+  case DLC_FLOAT4_E2M1FN:
+    return &APFloat::Float4E2M1FN();
   case DLC_FLOAT32:
     return &APFloat::IEEEsingle();
   case DLC_FLOAT64:
@@ -69,7 +81,8 @@ static APSInt getBits(const dlc_output &tensor, size_t index) {
   uint64_t bits = 0;
   std::memcpy(&bits, static_cast<char *>(tensor.data) + index * type.bytes,
               type.bytes);
-  return APSInt(APInt(type.bytes * 8, bits), type.numpyKind != 'i');
+  return APSInt(APInt(64, bits).trunc(type.bits ? type.bits : type.bytes * 8),
+                !StringRef(type.name).starts_with("int"));
 }
 
 double dlc::tool::getElement(const dlc_output &tensor, size_t index) {

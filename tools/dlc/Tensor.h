@@ -23,10 +23,11 @@ struct Tensor {
   std::vector<char> bytes;
 };
 
-/// Reads a .npy file, or an ONNX TensorProto from a .pb file.
-Tensor readTensor(llvm::StringRef path);
+/// Reads a .npy file, or an ONNX TensorProto from a .pb file. NumPy saves
+/// the types that it lacks as raw bytes, which are taken to be `expected`.
+Tensor readTensor(llvm::StringRef path, dlc_type expected);
 
-Tensor parseNpy(llvm::StringRef file);
+Tensor parseNpy(llvm::StringRef file, dlc_type expected);
 Tensor parseTensorProto(llvm::StringRef file);
 void writeNpy(const dlc_output &tensor, llvm::raw_ostream &os);
 

@@ -46,6 +46,14 @@ Tensor dlc::tool::parseTensorProto(StringRef file) {
   else
     appendElements(proto.int32_data(), tensor);
 
+  if (size_t bits = getElementTypeInfo(tensor.type).bits;
+      bits &&
+      tensor.bytes.size() == divideCeil(tensor.countBytes(), 8 / bits)) {
+    std::vector<char> packed = std::exchange(tensor.bytes, {});
+    for (size_t i = 0; i < tensor.countBytes(); ++i)
+      tensor.bytes.push_back(static_cast<char>(
+          packed[i * bits / 8] >> (i * bits % 8) & ((1 << bits) - 1)));
+  }
   if (tensor.bytes.size() != tensor.countBytes())
     refuse(formatv("the data has {0} bytes, but the shape needs {1}",
                    tensor.bytes.size(), tensor.countBytes()));

@@ -17,7 +17,8 @@ def ConvertGraphToKernelPass
     that follow, as far as nothing else needs their values. Other elementwise
     operations join their consumer unless they would be computed repeatedly.
     Reshapes, transposes, slices and broadcasts become index arithmetic. The
-    operands of a pad or a concat are written straight to their place in it.
+    operands of a pad or a concat are written straight to their place in it,
+    and a scatter updates its input in place if nothing else reads that.
   }];
   let dependentDialects = ["::dlc::program::ProgramDialect"];
 }

@@ -21,10 +21,10 @@ struct TensorSignature {
   using Dimension = std::variant<int64_t, std::string>;
 
   std::string name;
-  /// f16, bf16, f32, f64, i1 (one byte each), signless iN for signed integers,
-  /// or uiN.
   mlir::Type elementType;
   std::vector<Dimension> shape;
+  /// The names of a classifier's classes.
+  std::vector<std::string> labels;
 };
 
 struct Signature {

@@ -16,8 +16,9 @@
 // run: (32 * d0 + d1) / 32 is d0 only because d1 < 32. Functions that can use
 // such knowledge take IndexRanges.
 //
-// Names and indices are never negative. Dividing by a size that turns out to be
-// zero divides by one instead: the tensor is then empty, and the result unused.
+// Indices are never negative, and nor are names, unless they are marked signed
+// (`?start`). Dividing by a size that turns out to be zero divides by one
+// instead: the tensor is then empty, and the result unused.
 
 #ifndef DLC_SUPPORT_DIM_H
 #define DLC_SUPPORT_DIM_H
@@ -48,7 +49,7 @@ public:
   explicit Dim(Atom atom);
   explicit Dim(Term term);
 
-  static Dim symbol(StringRef name);
+  static Dim symbol(StringRef name, bool isSigned = false);
   static Dim index(unsigned id);
 
   bool isConstant() const { return !terms; }
@@ -95,6 +96,7 @@ struct Atom {
   Kind kind;
   std::string name;
   unsigned id = 0;
+  bool isSigned = false;
   SmallVector<Dim, 2> operands;
 
   std::strong_ordering compare(const Atom &rhs) const;
@@ -144,6 +146,11 @@ int64_t estimate(const Dim &dim);
 bool provablyLessEqual(const Dim &lhs, const Dim &rhs,
                        const IndexRanges &ranges = {});
 bool provablyDifferent(const Dim &lhs, const Dim &rhs);
+
+/// Gives inequalities, `lhs <= rhs`, that together keep each term of a size far
+/// from overflowing. None overflows itself if those before it hold.
+void forEachOverflowGuard(
+    const Dim &size, function_ref<void(const Dim &lhs, const Dim &rhs)> visit);
 
 std::optional<SmallVector<int64_t>> asConstants(ArrayRef<Dim> dims);
 

@@ -71,6 +71,13 @@ static kernel::Combiner convertCombiner(Combiner combiner, Value tensor) {
   }
 }
 
+Value KernelBuilder::combine(Combiner combiner, Value tensor, Value lhs,
+                             Value rhs) {
+  return arith::getReductionOp(
+      getArithKind(convertCombiner(combiner, tensor), lhs.getType()), *this,
+      getLoc(), lhs, rhs);
+}
+
 void KernelBuilder::buildAnchor(PoolOp op) {
   forEach(op.getType().getShape(), [&](Index index) {
     finish(index,
@@ -129,6 +136,52 @@ void KernelBuilder::buildAnchor(ReduceOp op) {
 // Rows
 //===----------------------------------------------------------------------===//
 
+static Shape withAxis(ArrayRef<Dim> index, int64_t axis, const Dim &value) {
+  Shape changed(index);
+  changed[axis] = value;
+  return changed;
+}
+
+void KernelBuilder::buildAnchor(ScanOp op) {
+  ArrayRef<Dim> shape = op.getType().getShape();
+  Type type = getScalarType(op);
+  forEach(withAxis(shape, op.getAxis(), 1), [&](Index start) {
+    kernel::Access total{
+        kernel::ScratchOp::create(*this, getBufferType(op), Dim(1)), 0};
+    Value identity = arith::getIdentityValue(
+        getArithKind(convertCombiner(op.getCombiner(), op), type), type, *this,
+        getLoc());
+    kernel::StoreOp::create(*this, identity, total.buffer, total.offset);
+    forEachInOrder(shape[op.getAxis()], [&](Index position) {
+      Shape index = withAxis(start, op.getAxis(), position.front());
+      Value element = getElement(op.getInput(), index);
+      element = combine(op.getCombiner(), op,
+                        kernel::LoadOp::create(*this, total), element);
+      kernel::StoreOp::create(*this, element, total.buffer, total.offset);
+      finish(index, element);
+    });
+  });
+}
+
+void KernelBuilder::buildAnchor(SortOp op) {
+  int64_t last = getRank(op) - 1;
+  const Dim &size = getShape(op.getInput()).back();
+  const Dim &count = op.getType().getShape().back();
+  forEach(withAxis(op.getType().getShape(), last, 1), [&](Index start) {
+    Value keys = kernel::ScratchOp::create(*this, getBufferType(op), size);
+    Value order = kernel::ScratchOp::create(*this, getBufferType(op), size);
+    forEach(size, [&](Index i) {
+      Value key = getElement(op.getInput(), withAxis(start, last, i.front()));
+      kernel::StoreOp::create(*this, key, keys, i.front());
+    });
+    kernel::SortOp::create(*this, keys, order, size, count);
+    forEach(count, [&](Index i) {
+      finish(withAxis(start, last, i.front()),
+             kernel::LoadOp::create(*this, kernel::Access{order, i.front()}));
+    });
+  });
+}
+
 /// One row of a tensor, which passes over it transform step by step. Along the
 /// last axis each pass keeps its values in scratch for the next. Along any
 /// other, vectors run across rows, and a pass repeats the steps before it.
@@ -185,9 +238,7 @@ public:
 
 private:
   Shape at(const Dim &position) const {
-    Shape index = start;
-    index[axis] = position;
-    return index;
+    return withAxis(start, axis, position);
   }
 
   Value get(const Dim &position) {
@@ -213,9 +264,7 @@ private:
 
 void KernelBuilder::forEachRow(Value input, int64_t axis,
                                function_ref<void(Row &)> body) {
-  Shape extents(getShape(input));
-  extents[axis] = 1;
-  forEach(extents, [&](Index start) {
+  forEach(withAxis(getShape(input), axis, 1), [&](Index start) {
     Row row(*this, input, axis, start);
     body(row);
   });

@@ -14,7 +14,8 @@ static constexpr int64_t maxFusedOps = 64;
 static constexpr int64_t maxViewsInARow = 6;
 
 static bool isAnchor(Operation *op) {
-  return isa<MatMulOp, ConvOp, PoolOp, ReduceOp, SoftmaxOp, NormalizeOp>(op);
+  return isa<MatMulOp, ConvOp, PoolOp, ReduceOp, ScanOp, SortOp, SoftmaxOp,
+             NormalizeOp>(op);
 }
 
 /// An operation that is cheaper to repeat than to store.
@@ -39,9 +40,9 @@ void FusionPlan::storeRequiredValues() {
   for (Operation &op : graph) {
     if (isa<ConstantOp, LoopOp>(op) || isAssembled(&op))
       stored.insert_range(op.getResults());
-    if (isa<ConcatOp, LoopOp>(op))
+    if (isa<BindOp, ConcatOp, LoopOp>(op))
       stored.insert_range(op.getOperands());
-    if (isa<PadOp, GatherOp>(op))
+    if (isa<PadOp, GatherOp, ScatterOp>(op))
       stored.insert(op.getOperand(0));
     mlir::visitUsedValuesDefinedAbove(
         op.getRegions(),

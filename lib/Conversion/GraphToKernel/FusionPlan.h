@@ -15,7 +15,7 @@ inline bool isView(Operation *op) {
 
 /// An operation whose buffer is filled piece by piece.
 inline bool isAssembled(Operation *op) {
-  return isa_and_present<graph::PadOp, graph::ConcatOp>(op);
+  return isa_and_present<graph::PadOp, graph::ConcatOp, graph::ScatterOp>(op);
 }
 
 class FusionPlan {

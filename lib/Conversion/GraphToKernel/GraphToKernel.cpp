@@ -26,7 +26,10 @@ public:
 
 private:
   void convertOp(Operation *op);
+  void convertBind(BindOp op);
   void convertLoop(LoopOp loop);
+  void requireElementToIndex(Operation *op, Value picked);
+  void carry(Value value, const Storage &from, Value result, bool isResized);
   void copy(Value value, const Storage &from, const Storage &to);
   KernelBuilder launch(Location loc, StringRef kind) {
     return {program::Launch::create(builder, loc, symbols, kind), plan,
@@ -48,17 +51,16 @@ struct ConvertGraphToKernelPass
 
 static program::EntryOp createEntry(mlir::func::FuncOp model) {
   mlir::OpBuilder builder(model);
-  auto entry =
-      program::EntryOp::create(builder, model.getLoc(), getInputNames(model),
-                               getOutputNames(model), model.getFunctionType());
+  auto entry = program::EntryOp::create(
+      builder, model.getLoc(), getInputNames(model), getOutputNames(model),
+      model.getFunctionType(), model.getResAttrsAttr());
 
   mlir::Block &body = entry.getRegion().emplaceBlock();
   for (ValueRange tensors :
        {ValueRange(model.getArguments()),
         ValueRange(model.front().getTerminator()->getOperands())})
     for (Value tensor : tensors)
-      body.addArgument(kernel::BufferType::get(getScalarType(tensor)),
-                       model.getLoc());
+      body.addArgument(getBufferType(tensor), model.getLoc());
   return entry;
 }
 
@@ -85,7 +87,7 @@ void ConvertGraphToKernelPass::runOnOperation() {
   // Constants that share their data share a buffer, which then owns it.
   DenseMap<std::pair<Attribute, Type>, Value> constants;
   model.walk([&](ConstantOp op) {
-    Type type = kernel::BufferType::get(getScalarType(op));
+    Type type = getBufferType(op);
     Value &buffer = constants[{op.getValue(), type}];
     if (!buffer)
       buffer = program::ConstantOp::create(builder, op.getLoc(), type,
@@ -118,28 +120,26 @@ static bool isEmpty(Value tensor) {
 void BlockConverter::convertOp(Operation *op) {
   if (auto loop = dyn_cast<LoopOp>(op))
     return convertLoop(loop);
+  if (auto bind = dyn_cast<BindOp>(op))
+    return convertBind(bind);
   if (isa<AssertOp>(op)) {
     builder.clone(*op);
     return;
   }
   Value result = op->getResult(0);
+  auto scatter = dyn_cast<ScatterOp>(op);
+  if (scatter || isa<GatherOp>(op))
+    requireElementToIndex(op, scatter ? scatter.getUpdates() : result);
   if (isa<ConstantOp>(op) || isEmpty(result))
     return;
-
-  // A bad index reads element 0 instead, so there has to be one.
-  if (auto gather = dyn_cast<GatherOp>(op)) {
-    Dim needed = min(gather.getType().getNumElements(), 1);
-    Dim available = gather.getInput().getType().getNumElements();
-    if (!provablyLessEqual(needed, available))
-      AssertOp::create(builder, op->getLoc(), Relation::Le, needed, available,
-                       "cannot take an element of an empty tensor");
-  }
 
   if (isAssembled(op)) {
     for (auto &[piece, destination] : getPieces(op, storage.at(result)))
       copy(piece, storage.at(piece), destination);
     if (auto pad = dyn_cast<PadOp>(op))
       launch(op->getLoc(), "border").fillBorder(pad);
+    if (scatter)
+      launch(op->getLoc(), "scatter").scatter(scatter);
   } else if (plan.isStored(result)) {
     const FusionPlan::Group *group = plan.getGroup(result);
     Operation *namesake = group ? group->anchor : op;
@@ -147,43 +147,86 @@ void BlockConverter::convertOp(Operation *op) {
   }
 }
 
-/// A carried value lives where the loop's result does. Each step computes the
-/// next one elsewhere and then copies it there.
+/// A bad index stands for element 0, so there has to be one.
+void BlockConverter::requireElementToIndex(Operation *op, Value picked) {
+  Dim needed = min(getTensorType(picked).getNumElements(), 1);
+  Dim available = getTensorType(op->getOperand(0)).getNumElements();
+  if (!provablyLessEqual(needed, available))
+    AssertOp::create(builder, op->getLoc(), Relation::Le, needed, available,
+                     "cannot take an element of an empty tensor");
+}
+
+void BlockConverter::convertBind(BindOp op) {
+  const Storage &place = storage.at(op.getInput());
+  Shape offsets;
+  for (int64_t i : llvm::seq(std::ssize(op.getNames())))
+    offsets.push_back(
+        place.locate(kernel::delinearize(i, getShape(op.getInput()), {})));
+  program::BindOp::create(builder, op.getLoc(), place.buffer, offsets,
+                          op.getNames());
+}
+
+/// A carried value lives where the loop's result does.
+void BlockConverter::carry(Value value, const Storage &from, Value result,
+                           bool isResized) {
+  Storage place = storage.at(result);
+  if (isResized) {
+    program::GrowOp::create(builder, result.getLoc(), place.buffer,
+                            getTensorType(value).getNumElements());
+    place = Storage::getDense(place.buffer, getShape(value));
+  }
+  copy(value, from, place);
+}
+
+/// Each step computes the next carried values elsewhere, and then copies them.
 void BlockConverter::convertLoop(LoopOp loop) {
   mlir::Block &body = *loop.getBody();
-  size_t carried = body.getNumArguments();
-  ValueRange yielded = body.getTerminator()->getOperands();
-  for (auto [init, argument, result] :
-       llvm::zip(loop.getInits(), body.getArguments(), loop.getResults())) {
-    Storage place = storage.at(result);
-    copy(init, storage.at(init), place);
-    storage[argument] = place;
+  for (auto [i, init, argument] :
+       llvm::enumerate(loop.getInits(), body.getArguments())) {
+    Storage place = storage.at(loop.getResult(i));
+    carry(init, storage.at(init), loop.getResult(i), loop.isResized(i));
+    storage[argument] =
+        loop.isResized(i) ? Storage::getDense(place.buffer, getShape(argument))
+                          : place;
   }
 
-  SmallVector<std::pair<Value, Storage>> outputs;
-  for (size_t i : llvm::seq(carried, yielded.size())) {
+  // Rows of a known size are computed in place. Others need room first.
+  Dim step = Dim::symbol(loop.getCounter());
+  SmallVector<std::pair<Value, Storage>> rows, appended;
+  for (size_t i : llvm::seq(body.getNumArguments(), loop.getNumResults())) {
+    Value collected = loop.getYielded(i);
     Storage row = storage.at(loop.getResult(i));
-    row.offset += Dim::symbol(loop.getCounter()) * row.strides.front();
+    if (loop.isResized(i))
+      row = Storage::getDense(
+          row.buffer, getStackedType(1, getTensorType(collected)).getShape());
+    row.offset += step * row.strides.front();
     row.strides.erase(row.strides.begin());
-    outputs.emplace_back(yielded[i], row);
+    (loop.isResized(i) ? appended : rows).emplace_back(collected, row);
   }
 
   auto steps = program::ForOp::create(builder, loop.getLoc(), loop.getCounter(),
-                                      loop.getSteps());
+                                      loop.getSteps(), loop.getConditionAttr());
   mlir::OpBuilder::InsertionGuard guard(builder);
   builder.createBlock(&steps.getRegion());
-  BlockConverter(body, builder, symbols, storage).convert(outputs);
+  BlockConverter(body, builder, symbols, storage).convert(rows);
+  for (const auto &[collected, row] : appended) {
+    program::GrowOp::create(builder, loop.getLoc(), row.buffer,
+                            row.offset +
+                                getTensorType(collected).getNumElements());
+    copy(collected, storage.at(collected), row);
+  }
 
   // A value that only moves to another argument could be overwritten first.
   SmallVector<Storage> sources;
-  for (auto [argument, next] : llvm::zip(body.getArguments(), yielded)) {
+  for (auto [i, argument] : llvm::enumerate(body.getArguments())) {
+    Value next = loop.getYielded(i);
     bool moves =
         next != argument && llvm::is_contained(body.getArguments(), next);
     sources.push_back(moves ? allocate(next, builder) : storage.at(next));
     copy(next, storage.at(next), sources.back());
   }
-  for (auto [argument, source] : llvm::zip(body.getArguments(), sources))
-    copy(argument, source, storage.at(argument));
+  for (auto [i, source] : llvm::enumerate(sources))
+    carry(loop.getYielded(i), source, loop.getResult(i), loop.isResized(i));
 }
 
 void BlockConverter::copy(Value value, const Storage &from, const Storage &to) {

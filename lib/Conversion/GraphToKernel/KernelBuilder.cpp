@@ -30,8 +30,8 @@ void KernelBuilder::compute(Value value) {
     });
   sources.insert(group->anchor->getLoc());
   llvm::TypeSwitch<Operation *>(group->anchor)
-      .Case<MatMulOp, ConvOp, PoolOp, ReduceOp, SoftmaxOp, NormalizeOp>(
-          [&](auto anchor) { buildAnchor(anchor); });
+      .Case<MatMulOp, ConvOp, PoolOp, ReduceOp, ScanOp, SortOp, SoftmaxOp,
+            NormalizeOp>([&](auto anchor) { buildAnchor(anchor); });
 }
 
 void KernelBuilder::finish(Index index, Value element) {
@@ -110,6 +110,14 @@ void KernelBuilder::forEach(ArrayRef<Dim> extents,
   InsertionGuard guard(*this);
   setInsertionPointToStart(nest.getBody());
   body(getIndices(loops));
+}
+
+void KernelBuilder::forEachInOrder(ArrayRef<Dim> extents,
+                                   function_ref<void(Index)> body) {
+  forEach(extents, [&](Index index) {
+    cast<kernel::ForOp>(getBlock()->getParentOp()).setOrdered(true);
+    body(index);
+  });
 }
 
 Value KernelBuilder::reduce(kernel::Combiner combiner, Type type,
@@ -191,18 +199,14 @@ Value KernelBuilder::evaluate(const Dim &formula) {
   return kernel::EvalOp::create(*this, getI64Type(), formula);
 }
 
-Value KernelBuilder::gather(GatherOp op, Index index) {
-  int64_t rank = getRank(op.getIndices().front());
-  Index position = index.slice(op.getAxis(), rank);
-  Shape fixed(index.take_front(op.getAxis()));
-  fixed.append(op.getIndices().size(), 0);
-  llvm::append_range(fixed, index.drop_front(op.getAxis() + rank));
-
+/// How far into `tensor` the indices at `position` lead.
+template <typename Op>
+Value KernelBuilder::findIndexed(Op op, Value tensor, Index position) {
   Value zero = evaluate(0);
   Value shift = zero;
   for (auto [i, indices] : llvm::enumerate(op.getIndices())) {
     size_t axis = op.getAxis() + i;
-    const Dim &size = getShape(op.getInput())[axis];
+    const Dim &size = getShape(tensor)[axis];
     Value given = getElement(indices, position);
     Value limit = evaluate(size);
     Value wrapped = arith::SelectOp::create(
@@ -215,10 +219,50 @@ Value KernelBuilder::gather(GatherOp op, Index index) {
         describeAt(op.getLoc(), "an index is out of range for its axis"));
     Value step = arith::MulIOp::create(
         *this, arith::SelectOp::create(*this, isValid, wrapped, zero),
-        evaluate(storage.at(op.getInput()).strides[axis]));
+        evaluate(storage.at(tensor).strides[axis]));
     shift = createOrFold<arith::AddIOp>(step, shift);
   }
+  return shift;
+}
+
+/// The index with zeros for the axes that `op` indexes.
+template <typename Op>
+static Shape skipIndexed(Op op, ArrayRef<Dim> before, ArrayRef<Dim> after) {
+  Shape index(before);
+  index.append(op.getIndices().size(), 0);
+  llvm::append_range(index, after);
+  return index;
+}
+
+Value KernelBuilder::gather(GatherOp op, Index index) {
+  int64_t rank = getRank(op.getIndices().front());
+  Value shift = findIndexed(op, op.getInput(), index.slice(op.getAxis(), rank));
+  Shape fixed = skipIndexed(op, index.take_front(op.getAxis()),
+                            index.drop_front(op.getAxis() + rank));
   return kernel::LoadOp::create(*this, locate(op.getInput(), fixed), shift);
+}
+
+void KernelBuilder::scatter(ScatterOp op) {
+  ArrayRef<Dim> shape = getShape(op.getUpdates());
+  ArrayRef<Dim> positions = getShape(op.getIndices().front());
+  forEach(shape.take_front(op.getAxis()), [&](Index before) {
+    forEachInOrder(positions, [&](Index position) {
+      Value shift = findIndexed(op, op, position);
+      forEach(
+          shape.drop_front(op.getAxis() + positions.size()), [&](Index after) {
+            kernel::Access target = locate(op, skipIndexed(op, before, after));
+            Value update = getElement(op.getUpdates(),
+                                      llvm::to_vector(llvm::concat<const Dim>(
+                                          before, position, after)));
+            if (op.getCombiner())
+              update =
+                  combine(*op.getCombiner(), op,
+                          kernel::LoadOp::create(*this, target, shift), update);
+            kernel::StoreOp::create(*this, update, target.buffer, target.offset,
+                                    shift);
+          });
+    });
+  });
 }
 
 kernel::Access KernelBuilder::locate(Value tensor, Index index) {

@@ -22,12 +22,15 @@ public:
   void copy(ArrayRef<Dim> shape, const Storage &from, const Storage &to);
   /// Fills what a pad adds around its operand.
   void fillBorder(graph::PadOp pad);
+  /// Applies the updates to a result that holds the input.
+  void scatter(graph::ScatterOp op);
 
 private:
   using Index = ArrayRef<Dim>;
 
   // Loops.
   void forEach(ArrayRef<Dim> extents, function_ref<void(Index)> body);
+  void forEachInOrder(ArrayRef<Dim> extents, function_ref<void(Index)> body);
   Value reduce(kernel::Combiner combiner, Type type, ArrayRef<Dim> extents,
                function_ref<Value(Index)> body);
   Value sumInBlocks(Type type, ArrayRef<Dim> extents, Index outer,
@@ -38,6 +41,9 @@ private:
   Value getElement(Value tensor, Index index);
   Value computeElement(Operation *op, Index index);
   Value gather(graph::GatherOp op, Index index);
+  template <typename Op>
+  Value findIndexed(Op op, Value tensor, Index position);
+  Value combine(graph::Combiner combiner, Value tensor, Value lhs, Value rhs);
   Value evaluate(const Dim &formula);
   kernel::Access locate(Value tensor, Index index);
   void store(Value element, const Storage &destination, Index index);
@@ -48,6 +54,8 @@ private:
   void buildAnchor(graph::ConvOp op);
   void buildAnchor(graph::PoolOp op);
   void buildAnchor(graph::ReduceOp op);
+  void buildAnchor(graph::ScanOp op);
+  void buildAnchor(graph::SortOp op);
   void buildAnchor(graph::SoftmaxOp op);
   void buildAnchor(graph::NormalizeOp op);
   void finish(Index index, Value element);

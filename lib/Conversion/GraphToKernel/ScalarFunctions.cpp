@@ -70,11 +70,24 @@ Value dlc::buildScalarFunction(mlir::ImplicitLocOpBuilder &builder,
   };
   ScalarBuilder scalar(builder, operands);
   bool takesUnsigned = isUnsigned(op.getInputs().back());
+  Type type = getScalarType(op);
   if (op.getFn() == Fn::Select)
     return arith::SelectOp::create(builder, operands[0], operands[1],
                                    operands[2]);
-  if (op.getFn() == Fn::Cast)
-    return scalar.convert(getScalarType(op), takesUnsigned, isUnsigned(op));
+  if (op.getFn() == Fn::Bitcast)
+    return builder.createOrFold<arith::BitcastOp>(type, operands[0]);
+  if (op.getFn() == Fn::Cast) {
+    // Kernels hold a half as an integer.
+    Type half = builder.getF16Type();
+    if (graph::getElementType(op.getOperand(0)) == half)
+      return arith::ExtFOp::create(
+          builder, type,
+          builder.createOrFold<arith::BitcastOp>(half, operands[0]));
+    if (graph::getElementType(op) == half)
+      return arith::BitcastOp::create(
+          builder, type, arith::TruncFOp::create(builder, half, operands[0]));
+    return scalar.convert(type, takesUnsigned, isUnsigned(op));
+  }
   return operands.back().getType().isFloat()
              ? scalar.applyToFloats(op.getFn())
              : scalar.applyToIntegers(op.getFn(), takesUnsigned);
@@ -95,6 +108,9 @@ Value ScalarBuilder::applyToFloats(Fn fn) {
   case Fn::Log1p:   return apply<math::Log1pOp>();
   case Fn::Sin:     return apply<math::SinOp>();
   case Fn::Cos:     return apply<math::CosOp>();
+  case Fn::Asin:    return apply<math::AsinOp>();
+  case Fn::Acos:    return apply<math::AcosOp>();
+  case Fn::Atan:    return apply<math::AtanOp>();
   case Fn::Tanh:    return apply<math::TanhOp>();
   case Fn::Erf:     return apply<math::ErfOp>();
   case Fn::Sigmoid: return sigmoid(operands[0]);
@@ -140,6 +156,13 @@ Value ScalarBuilder::applyToIntegers(Fn fn, bool isUnsigned) {
     return apply<arith::OrIOp>();
   case Fn::Xor:
     return apply<arith::XOrIOp>();
+  case Fn::Shl:
+  case Fn::Shr:
+    return make<arith::SelectOp>(
+        make<arith::CmpIOp>(CmpIPredicate::ult, operands[1],
+                            constant(type.getIntOrFloatBitWidth())),
+        fn == Fn::Shl ? apply<arith::ShLIOp>() : apply<arith::ShRUIOp>(),
+        constant(0));
   case Fn::Eq:
     return compare(CmpIPredicate::eq);
   case Fn::Lt:

@@ -1,29 +1,73 @@
 // Gives each stored value of a graph its place in a buffer.
 
 #include "Storage.h"
+#include "dlc/Dialect/Graph/IR/Stages.h"
 #include "mlir/IR/Builders.h"
 
 using namespace dlc;
 using namespace dlc::graph;
 
+namespace {
+
+/// What a value has to put up with to live in a place.
+struct Conditions {
+  /// The stage from which the place exists.
+  size_t stage = 0;
+  /// A scatter writes over it.
+  bool isOverwritten = false;
+};
+
+} // namespace
+
+static bool isResized(Value value) {
+  auto loop = value.getDefiningOp<LoopOp>();
+  return loop && loop.isResized(cast<mlir::OpResult>(value).getResultNumber());
+}
+
 void dlc::assignStorage(mlir::Block &graph, const FusionPlan &plan,
                         ArrayRef<std::pair<Value, Storage>> outputs,
                         mlir::OpBuilder &builder, StorageMap &storage) {
-  storage.insert_range(outputs);
+  Stages<BindOp> stages(graph);
+  DenseMap<Value, Conditions> placed;
+  auto offer = [&](Value value, const Storage &place, Conditions conditions) {
+    conditions.stage =
+        std::max({conditions.stage, stages.find(getShape(value)),
+                  stages.find(place.offset), stages.find(place.strides)});
+    if (storage.contains(value) || isResized(value) ||
+        !stages.startsBefore(conditions.stage, value.getDefiningOp()) ||
+        (conditions.isOverwritten && !value.hasOneUse()))
+      return;
+    storage[value] = place;
+    placed[value] = conditions;
+  };
+
+  for (const auto &[value, place] : outputs)
+    offer(value, place, {});
   for (Operation &op : llvm::reverse(graph)) {
     for (Value value : op.getResults()) {
-      if (plan.isStored(value) && !storage.contains(value))
+      if (isResized(value))
+        storage[value] = Storage::getDense(
+            program::GrowableOp::create(builder, value.getLoc(),
+                                        getBufferType(value)),
+            getShape(value));
+      else if (plan.isStored(value) && !storage.contains(value))
         storage[value] = allocate(value, builder);
-      if (isAssembled(&op))
-        storage.insert_range(getPieces(&op, storage.at(value)));
+      if (!isAssembled(&op))
+        continue;
+      Conditions conditions = placed.lookup(value);
+      conditions.stage =
+          std::max(conditions.stage, stages.find(getShape(value)));
+      conditions.isOverwritten |= isa<ScatterOp>(op);
+      for (const auto &[piece, place] : getPieces(&op, storage.at(value)))
+        offer(piece, place, conditions);
     }
   }
 }
 
 Storage dlc::allocate(Value tensor, mlir::OpBuilder &builder) {
-  Value buffer = program::AllocOp::create(
-      builder, tensor.getLoc(), kernel::BufferType::get(getScalarType(tensor)),
-      getTensorType(tensor).getNumElements(), {});
+  Value buffer =
+      program::AllocOp::create(builder, tensor.getLoc(), getBufferType(tensor),
+                               getTensorType(tensor).getNumElements(), {});
   return Storage::getDense(buffer, getShape(tensor));
 }
 
@@ -32,6 +76,8 @@ SmallVector<std::pair<Value, Storage>> dlc::getPieces(Operation *op,
   if (auto pad = dyn_cast<PadOp>(op))
     return {{pad.getInput(), whole.getPart(pad.getLow())}};
 
+  if (auto scatter = dyn_cast<ScatterOp>(op))
+    return {{scatter.getInput(), whole}};
   auto concat = cast<ConcatOp>(op);
   SmallVector<std::pair<Value, Storage>> pieces;
   Shape corner(concat.getType().getRank(), 0);
@@ -58,8 +104,7 @@ Dim Storage::locate(ArrayRef<Dim> index) const {
 
 Type dlc::getScalarType(Value tensor) {
   Type type = getElementType(tensor);
-  if (!type.isUnsignedInteger())
+  if (!type.isUnsignedInteger() && !isNarrow(type))
     return type;
-  return mlir::IntegerType::get(type.getContext(),
-                                type.getIntOrFloatBitWidth());
+  return mlir::IntegerType::get(type.getContext(), 8 * getByteWidth(type));
 }

@@ -24,17 +24,22 @@ struct Storage {
   bool operator==(const Storage &) const = default;
 };
 
-/// A tensor's elements as kernels see them: without signedness.
+/// A tensor's elements as kernels see them: without signedness, and narrow
+/// ones as integers.
 Type getScalarType(Value tensor);
+inline Type getBufferType(Value tensor) {
+  return kernel::BufferType::get(getScalarType(tensor));
+}
 
-/// The operands of a pad or a concat, each with its place in `whole`.
+/// The operands that a pad, concat or scatter starts from, each with its place
+/// in `whole`.
 SmallVector<std::pair<Value, Storage>> getPieces(Operation *op,
                                                  const Storage &whole);
 
 using StorageMap = DenseMap<Value, Storage>;
 
 /// A value lives in the first place that needs it: one of `outputs`, or a piece
-/// of a pad or concat. Only a second such place then costs a copy. All other
+/// of what is assembled. Only a second such place then costs a copy. All other
 /// values get buffers of their own, which `builder` creates.
 void assignStorage(mlir::Block &graph, const FusionPlan &plan,
                    ArrayRef<std::pair<Value, Storage>> outputs,

@@ -2,10 +2,13 @@
 
 #include "HostEmitter.h"
 #include "dlc/Conversion/Runtime.h"
+#include "dlc/Dialect/Graph/IR/Stages.h"
 #include "dlc/Dialect/Kernel/Transforms/FormulaEmitter.h"
 #include "dlc/Support/Locations.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace dlc;
 using namespace dlc::program;
@@ -26,14 +29,27 @@ public:
 private:
   LogicalResult readKernelInterfaces();
   Value getSymbol(StringRef name);
-  void emitAssert(graph::AssertOp op);
-  void declareOutputs();
-  void reserveMemory();
-  void emitSteps(mlir::Block &block);
+  /// A formula that may use counters and bound names.
+  Dim resolve(const Dim &formula) const;
+  Value emit(const Dim &formula) { return formulas.emit(resolve(formula)); }
+
+  void emitBlock(mlir::Block &block);
+  void emitStep(Operation &op);
+  void emitBind(BindOp op);
+  void emitLoop(ForOp op);
   void emitLaunch(LaunchOp op);
+  void emitCheck(graph::Relation relation, const Dim &lhs, const Dim &rhs,
+                 const std::string &message);
+
+  void guardAgainstOverflow(ArrayRef<Dim> sizes);
+  void declareOutput(int64_t output, ArrayRef<Dim> shape);
+  void reserveArena(ArrayRef<AllocOp> buffers);
+  Value grow(Value buffer, const Dim &size);
   Value getAddress(Value buffer);
-  /// A formula that may use the counters of the enclosing loops.
-  Value emitInLoops(const Dim &formula);
+  int64_t takeArena() {
+    arenaCount = std::max(arenaCount, nextArena + 1);
+    return nextArena++;
+  }
 
   /// Fills the function's one array of words, and gives its address.
   Value passWords(ValueRange values);
@@ -50,9 +66,13 @@ private:
   Value call;
   LLVM::AllocaOp words;
   int64_t wordCount = 1;
-  Value arena;
-  DenseMap<Value, Value> arenaOffsets;
-  llvm::StringMap<Dim> counters;
+  /// What a loop's body took is free again after it.
+  int64_t nextArena = 0;
+  int64_t arenaCount = 0;
+  /// For each buffer, its arena's address and its offset there.
+  DenseMap<Value, std::pair<Value, Value>> places;
+  DenseMap<Value, int64_t> growables;
+  llvm::StringMap<Dim> names;
   int64_t launches = 0;
   bool hasFailed = false;
 };
@@ -77,18 +97,14 @@ LogicalResult HostEmitter::emit() {
   words = LLVM::AllocaOp::create(builder, pointerType, builder.getI64Type(),
                                  capacity);
 
-  for (graph::AssertOp op : entry.getOps<graph::AssertOp>())
-    emitAssert(op);
-  declareOutputs();
-  reserveMemory();
-  Value hasMemory =
-      LLVM::ICmpOp::create(builder, LLVM::ICmpPredicate::ne, arena,
-                           LLVM::ZeroOp::create(builder, pointerType));
-  formulas.when(formulas.bindIndex(arith::ExtUIOp::create(
-                    builder, builder.getI64Type(), hasMemory)),
-                [&] { emitSteps(*entry.getBody()); });
+  emitBlock(*entry.getBody());
   mlir::func::ReturnOp::create(builder);
+
   capacity.setValueAttr(builder.getI64IntegerAttr(wordCount));
+  builder.setInsertionPoint(function);
+  LLVM::GlobalOp::create(builder, builder.getI64Type(), /*isConstant=*/true,
+                         LLVM::Linkage::External, "dlc_arena_count",
+                         builder.getI64IntegerAttr(arenaCount));
   return failure(hasFailed);
 }
 
@@ -110,6 +126,9 @@ LogicalResult HostEmitter::readKernelInterfaces() {
 }
 
 Value HostEmitter::getSymbol(StringRef name) {
+  if (Dim::symbol(name) == graph::getCallNumber())
+    return emitRuntimeCall(builder, "dlc_rt_call_number", builder.getI64Type(),
+                           call);
   for (auto [input, type] : llvm::enumerate(entry.getSignature().getInputs()))
     for (auto [axis, size] :
          llvm::enumerate(cast<graph::TensorType>(type).getShape()))
@@ -123,49 +142,131 @@ Value HostEmitter::getSymbol(StringRef name) {
   return formulas.emit(0);
 }
 
-Value HostEmitter::emitInLoops(const Dim &formula) {
-  return formulas.emit(
-      substitute(formula, [&](const Atom &atom) -> std::optional<Dim> {
-        if (atom.kind == Atom::Kind::Symbol && counters.contains(atom.name))
-          return counters.at(atom.name);
-        return std::nullopt;
-      }));
+Dim HostEmitter::resolve(const Dim &formula) const {
+  if (names.empty())
+    return formula;
+  return substitute(formula, [&](const Atom &atom) -> std::optional<Dim> {
+    if (atom.kind == Atom::Kind::Symbol && names.contains(atom.name))
+      return names.at(atom.name);
+    return std::nullopt;
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// Steps
+//===----------------------------------------------------------------------===//
+
+/// Each stage starts with the checks, outputs and buffers that waited for it.
+void HostEmitter::emitBlock(mlir::Block &block) {
+  struct Start {
+    SmallVector<graph::AssertOp> asserts;
+    SmallVector<std::pair<int64_t, ArrayRef<Dim>>> outputs;
+    SmallVector<AllocOp> buffers;
+  };
+  graph::Stages<BindOp> stages(block);
+  std::map<size_t, Start> starts;
+  for (auto op : block.getOps<graph::AssertOp>())
+    starts[stages.find({op.getLhs(), op.getRhs()})].asserts.push_back(op);
+  for (AllocOp op : block.getOps<AllocOp>())
+    starts[stages.find(op.getSize())].buffers.push_back(op);
+  if (&block == entry.getBody()) {
+    for (auto [output, type] :
+         llvm::enumerate(entry.getSignature().getResults())) {
+      ArrayRef<Dim> shape = cast<graph::TensorType>(type).getShape();
+      starts[stages.find(shape)].outputs.emplace_back(output, shape);
+    }
+  }
+
+  size_t stage = 0;
+  auto startStage = [&] {
+    Start &start = starts[stage++];
+    for (graph::AssertOp op : start.asserts)
+      emitCheck(op.getRelation(), op.getLhs(), op.getRhs(),
+                describeAt(op.getLoc(), op.getMessage()));
+    Shape sizes = llvm::map_to_vector<4>(
+        start.buffers, [](AllocOp op) { return op.getSize(); });
+    for (auto [output, shape] : start.outputs)
+      llvm::append_range(sizes, shape);
+    guardAgainstOverflow(sizes);
+    for (auto [output, shape] : start.outputs)
+      declareOutput(output, shape);
+    reserveArena(start.buffers);
+  };
+
+  llvm::SaveAndRestore freeArenas(nextArena);
+  startStage();
+  formulas.when(formulas.bindIndex(emitRuntimeCall(builder, "dlc_rt_proceeds",
+                                                   builder.getI64Type(), call)),
+                [&] {
+                  for (Operation &op : block) {
+                    emitStep(op);
+                    if (isa<BindOp>(op))
+                      startStage();
+                  }
+                  // Where the names that it uses are known.
+                  if (auto loop = dyn_cast<ForOp>(block.getParentOp()))
+                    passWords(emit(loop.getCondition().value_or(1)));
+                });
+}
+
+void HostEmitter::emitStep(Operation &op) {
+  llvm::TypeSwitch<Operation *>(&op)
+      .Case([&](LaunchOp op) { emitLaunch(op); })
+      .Case([&](BindOp op) { emitBind(op); })
+      .Case([&](ForOp op) { emitLoop(op); })
+      .Case([&](GrowableOp op) { growables[op] = takeArena(); })
+      .Case([&](GrowOp op) {
+        guardAgainstOverflow(op.getSize());
+        grow(op.getBuffer(), op.getSize());
+      });
+}
+
+void HostEmitter::emitLoop(ForOp op) {
+  Dim steps = formulas.bindIndex(emit(max(op.getSteps(), 0)));
+  formulas.forEachWhile(steps, [&](const Dim &step) {
+    llvm::SaveAndRestore forgetNames(names);
+    names[op.getCounter()] = step;
+    // The body replaces this by its condition, unless the call has failed.
+    passWords(formulas.emit(0));
+    emitBlock(*op.getBody());
+    return formulas.bindIndex(
+        LLVM::LoadOp::create(builder, builder.getI64Type(), words));
+  });
+}
+
+/// An index is never negative, so a signed name is the difference of two.
+void HostEmitter::emitBind(BindOp op) {
+  auto clamp = [&](Value value) {
+    return formulas.bindIndex(arith::MaxSIOp::create(builder, value, emit(0)));
+  };
+  for (auto [name, offset] : llvm::zip_equal(op.getNames(), op.getOffsets())) {
+    Value value = emitRuntimeCall(
+        builder, "dlc_rt_read", builder.getI64Type(),
+        {call, advance(getAddress(op.getBuffer()), emit(offset * 8)),
+         emit(graph::maxBoundSize)});
+    Dim size = clamp(value);
+    if (name.asAtom()->isSigned)
+      size -= clamp(arith::SubIOp::create(builder, emit(0), value));
+    names[name.asAtom()->name] = size;
+  }
 }
 
 /// After a failure the runtime reserves nothing and launches nothing.
-void HostEmitter::emitAssert(graph::AssertOp op) {
-  Value lhs = emitInLoops(op.getLhs());
-  Value rhs = emitInLoops(op.getRhs());
-  bool isBound = op.getRelation() == graph::Relation::Le;
+void HostEmitter::emitCheck(graph::Relation relation, const Dim &left,
+                            const Dim &right, const std::string &message) {
+  Value lhs = emit(left);
+  Value rhs = emit(right);
+  bool isBound = relation == graph::Relation::Le;
   Value fails = arith::CmpIOp::create(
       builder, isBound ? CmpIPredicate::sgt : CmpIPredicate::ne, lhs, rhs);
-  if (op.getRelation() == graph::Relation::Broadcasts)
-    fails =
-        arith::AndIOp::create(builder, fails,
-                              arith::CmpIOp::create(builder, CmpIPredicate::ne,
-                                                    lhs, formulas.emit(1)));
+  if (relation == graph::Relation::Broadcasts)
+    fails = arith::AndIOp::create(
+        builder, fails,
+        arith::CmpIOp::create(builder, CmpIPredicate::ne, lhs, emit(1)));
   auto branch = mlir::scf::IfOp::create(builder, fails);
   mlir::OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPointToStart(branch.thenBlock());
-  emitFailure(builder, call, describeAt(op.getLoc(), op.getMessage()), lhs,
-              rhs);
-}
-
-void HostEmitter::emitSteps(mlir::Block &block) {
-  for (Operation &op : block) {
-    if (auto launch = dyn_cast<LaunchOp>(op))
-      emitLaunch(launch);
-    if (auto check = dyn_cast<graph::AssertOp>(op);
-        check && isa<ForOp>(block.getParentOp()))
-      emitAssert(check);
-    if (auto loop = dyn_cast<ForOp>(op))
-      formulas.forEach(0, formulas.bindIndex(emitInLoops(loop.getSteps())),
-                       [&](const Dim &step) {
-                         counters[loop.getCounter()] = step;
-                         emitSteps(*loop.getBody());
-                         counters.erase(loop.getCounter());
-                       });
-  }
+  emitFailure(builder, call, message, lhs, rhs);
 }
 
 Value HostEmitter::passWords(ValueRange values) {
@@ -179,40 +280,63 @@ Value HostEmitter::passWords(ValueRange values) {
   return words;
 }
 
-void HostEmitter::declareOutputs() {
-  for (auto [output, type] :
-       llvm::enumerate(entry.getSignature().getResults())) {
-    Value shape = passWords(llvm::map_to_vector(
-        cast<graph::TensorType>(type).getShape(),
-        [&](const Dim &size) { return formulas.emit(size); }));
-    emitRuntimeCall(builder, "dlc_rt_declare_output", nullptr,
-                    {call, formulas.emit(static_cast<int64_t>(output)), shape});
+//===----------------------------------------------------------------------===//
+// Memory
+//===----------------------------------------------------------------------===//
+
+void HostEmitter::guardAgainstOverflow(ArrayRef<Dim> sizes) {
+  // For each product of atoms, the largest multiple is guard enough.
+  std::map<Dim, uint64_t, DimLess> largest;
+  for (const Dim &size : sizes) {
+    for (const Term &term : size.getTerms()) {
+      uint64_t &known = largest[Dim(Term{1, term.factors})];
+      known = std::max(known, llvm::AbsoluteValue(term.coefficient));
+    }
   }
+  for (const auto &[atoms, multiple] : largest)
+    forEachOverflowGuard(atoms * static_cast<int64_t>(multiple),
+                         [&](const Dim &lhs, const Dim &rhs) {
+                           emitCheck(graph::Relation::Le, lhs, rhs,
+                                     "a size is too large for any memory");
+                         });
 }
 
-void HostEmitter::reserveMemory() {
+void HostEmitter::declareOutput(int64_t output, ArrayRef<Dim> shape) {
+  Value sizes = passWords(
+      llvm::map_to_vector(shape, [&](const Dim &size) { return emit(size); }));
+  emitRuntimeCall(builder, "dlc_rt_declare_output", nullptr,
+                  {call, emit(output), sizes});
+}
+
+void HostEmitter::reserveArena(ArrayRef<AllocOp> buffers) {
+  if (buffers.empty())
+    return;
   auto highest = [&](Value lhs, Value rhs) {
     return builder.createOrFold<arith::MaxSIOp>(lhs, rhs);
   };
   DenseMap<Value, Value> ends;
-  Value arenaBytes = formulas.emit(0);
-  for (AllocOp op : entry.getOps<AllocOp>()) {
-    Value offset = formulas.emit(0);
+  Value bytes = emit(0);
+  for (AllocOp op : buffers) {
+    Value offset = emit(0);
     for (Value below : op.getAbove())
       offset = highest(offset, ends.at(below));
-    arenaOffsets[op] = offset;
+    places[op].second = offset;
+    // A branch that is not taken may have any size for its results.
     ends[op] = builder.createOrFold<arith::AddIOp>(
-        offset, formulas.emit(op.getByteSize()));
-    arenaBytes = highest(arenaBytes, ends[op]);
+        offset, emit(max(op.getByteSize(), 0)));
+    bytes = highest(bytes, ends[op]);
   }
-  Value scratchBytes = formulas.emit(0);
-  entry.walk([&](LaunchOp op) {
-    scratchBytes = highest(
-        scratchBytes, formulas.emit(kernels.at(op.getKernel()).scratchBytes));
-  });
+  Value arena = emitRuntimeCall(builder, "dlc_rt_reserve", pointerType,
+                                {call, emit(takeArena()), bytes});
+  for (AllocOp op : buffers)
+    places[op].first = arena;
+}
 
-  arena = emitRuntimeCall(builder, "dlc_rt_reserve", pointerType,
-                          {call, arenaBytes, scratchBytes});
+Value HostEmitter::grow(Value buffer, const Dim &size) {
+  int64_t width = graph::getByteWidth(kernel::getElementType(buffer));
+  return emitRuntimeCall(
+      builder, "dlc_rt_grow", pointerType,
+      {call, emit(growables.at(buffer)), emit(size * width)});
 }
 
 Value HostEmitter::getAddress(Value buffer) {
@@ -228,7 +352,9 @@ Value HostEmitter::getAddress(Value buffer) {
     return advance(
         LLVM::AddressOfOp::create(builder, pointerType, "dlc_weights"),
         formulas.emit(static_cast<int64_t>(*constant.getOffset())));
-  return advance(arena, arenaOffsets.at(buffer));
+  if (growables.contains(buffer))
+    return grow(buffer, 0);
+  return advance(places.at(buffer).first, places.at(buffer).second);
 }
 
 void HostEmitter::emitLaunch(LaunchOp op) {
@@ -237,11 +363,13 @@ void HostEmitter::emitLaunch(LaunchOp op) {
   for (Value buffer : op.getBuffers())
     arguments.push_back(getAddress(buffer));
   for (const Dim &symbol : kernel.symbols)
-    arguments.push_back(emitInLoops(symbol));
+    arguments.push_back(emit(symbol));
+  if (kernel.scratchBytes != 0)
+    emitRuntimeCall(builder, "dlc_rt_reserve_scratch", nullptr,
+                    {call, emit(kernel.scratchBytes)});
   emitRuntimeCall(
       builder, "dlc_rt_launch", nullptr,
       {call, LLVM::AddressOfOp::create(builder, pointerType, op.getKernel()),
-       passWords(arguments), formulas.emit(kernel.tasks),
-       formulas.emit(kernel.cycles), formulas.emit(launches++),
-       emitInLoops(kernel.flops), emitInLoops(kernel.bytes)});
+       passWords(arguments), emit(kernel.tasks), emit(kernel.cycles),
+       emit(launches++), emit(kernel.flops), emit(kernel.bytes)});
 }

@@ -1,4 +1,6 @@
 dlc_library(DLCGraph
+  IR/BuildControlFlow.cpp
+  IR/BuildConversions.cpp
   IR/Constants.cpp
   IR/ControlOps.cpp
   IR/ElementOps.cpp

@@ -8,11 +8,11 @@ dlc_library(DLCPackaging
   Manifest.cpp
   Runtime.cpp
   Weights.cpp
-  LINK DLCLoader lldELF lldCommon)
-add_dependencies(DLCPackaging dlc-runtime-bitcode)
+  LINK DLCLoader DLCSupport lldELF lldCommon)
+add_dependencies(DLCPackaging dlc-runtime-object)
 
-set(bitcode "${PROJECT_BINARY_DIR}/runtime/Runtime.bc")
+set(object "${PROJECT_BINARY_DIR}/runtime/Runtime.o")
 set(header "${PROJECT_SOURCE_DIR}/runtime/include/dlc/Runtime/API.h")
 set_source_files_properties(Embedded.cpp PROPERTIES
-  COMPILE_DEFINITIONS "DLC_RUNTIME_BITCODE=\"${bitcode}\";DLC_API_HEADER=\"${header}\""
-  OBJECT_DEPENDS "${bitcode};${header}")
+  COMPILE_DEFINITIONS "DLC_RUNTIME_OBJECT=\"${object}\";DLC_API_HEADER=\"${header}\""
+  OBJECT_DEPENDS "${object};${header}")

@@ -9,12 +9,12 @@
   extern "C" [[gnu::visibility("hidden")]] const char symbol##Begin[],         \
       symbol##End[]
 
-EMBED(dlcRuntimeBitcode, DLC_RUNTIME_BITCODE);
+EMBED(dlcRuntimeObject, DLC_RUNTIME_OBJECT);
 EMBED(dlcApiHeader, DLC_API_HEADER);
 
-llvm::StringRef dlc::packaging::getRuntimeBitcode() {
-  return {dlcRuntimeBitcodeBegin,
-          static_cast<size_t>(dlcRuntimeBitcodeEnd - dlcRuntimeBitcodeBegin)};
+llvm::StringRef dlc::packaging::getRuntimeObject() {
+  return {dlcRuntimeObjectBegin,
+          static_cast<size_t>(dlcRuntimeObjectEnd - dlcRuntimeObjectBegin)};
 }
 
 llvm::StringRef dlc::packaging::getApiHeader() {

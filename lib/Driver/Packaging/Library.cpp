@@ -32,15 +32,15 @@ static Expected<std::string> buildLibrary(Workspace &workspace,
                                           StringRef name, StringRef extension) {
   program.code->setTargetTriple(machine.getTargetTriple());
   program.code->setDataLayout(machine.createDataLayout());
-  auto libcFunctions = addRuntime(*program.code, manifest, name);
-  if (!libcFunctions)
-    return libcFunctions.takeError();
-
-  auto code = workspace.write("code.o", [&](raw_pwrite_stream &os) {
+  prepareForRuntime(*program.code, manifest);
+  auto code = workspace.write("program.o", [&](raw_pwrite_stream &os) {
     return emitObject(*program.code, machine, os);
   });
+  if (code)
+    code = addRuntime(workspace, *code, name);
   if (!code)
     return code.takeError();
+
   // lld builds its output in memory, so a shared library, the usual output,
   // gets its weights after linking.
   bool isShared = extension == ".so";
@@ -56,7 +56,7 @@ static Expected<std::string> buildLibrary(Workspace &workspace,
     return extension == ".a" ? linkArchive(workspace, {*code, *weights})
                              : linkObject(workspace, {*code, *weights});
 
-  auto linked = linkSharedLibrary(workspace, {*code, *weights}, *libcFunctions);
+  auto linked = linkSharedLibrary(workspace, {*code, *weights});
   if (!linked)
     return linked.takeError();
   auto bytes = MemoryBuffer::getFile(*linked);

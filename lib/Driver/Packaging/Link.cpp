@@ -66,11 +66,12 @@ static std::vector<std::string> getMathFunctions() {
 
 Expected<std::string>
 dlc::packaging::linkSharedLibrary(Workspace &workspace,
-                                  ArrayRef<std::string> objects,
-                                  ArrayRef<std::string> libcFunctions) {
-  std::vector<std::string> libc = libcFunctions;
+                                  ArrayRef<std::string> objects) {
+  std::vector<std::string> libc = getLibcFunctions();
   // Code generation adds calls of these.
-  libc.insert(libc.end(), {"memcpy", "memmove", "memset"});
+  for (const char *function : {"memcpy", "memmove", "memset"})
+    if (!is_contained(libc, function))
+      libc.emplace_back(function);
 
   std::vector<std::string> inputs = objects;
   for (const auto &[soname, functions] :
@@ -90,7 +91,9 @@ dlc::packaging::linkSharedLibrary(Workspace &workspace,
 Expected<std::string>
 dlc::packaging::linkObject(Workspace &workspace,
                            ArrayRef<std::string> objects) {
-  return runLinker(workspace.add("library.o"), {"--relocatable"}, objects);
+  // A program's linker would keep one model's copy of a shared group.
+  return runLinker(workspace.add("library.o"),
+                   {"--relocatable", "--force-group-allocation"}, objects);
 }
 
 Expected<std::string>

@@ -3,6 +3,7 @@
 #include "dlc/Runtime/Manifest.h"
 #include "Packaging.h"
 #include "dlc/Runtime/API.h"
+#include "dlc/Support/ElementTypes.h"
 #include "dlc/Version.h"
 
 #include "mlir/IR/BuiltinTypes.h"
@@ -11,26 +12,8 @@
 using namespace llvm;
 using namespace dlc;
 
-static std::optional<dlc_type> getElementType(mlir::Type type) {
-  bool isUnsigned = type.isUnsignedInteger();
-  const std::pair<bool, dlc_type> cases[] = {
-      {type.isF16(), DLC_FLOAT16},
-      {type.isBF16(), DLC_BFLOAT16},
-      {type.isF32(), DLC_FLOAT32},
-      {type.isF64(), DLC_FLOAT64},
-      {type.isInteger(1), DLC_BOOL},
-      {type.isInteger(8), isUnsigned ? DLC_UINT8 : DLC_INT8},
-      {type.isInteger(16), isUnsigned ? DLC_UINT16 : DLC_INT16},
-      {type.isInteger(32), isUnsigned ? DLC_UINT32 : DLC_INT32},
-      {type.isInteger(64), isUnsigned ? DLC_UINT64 : DLC_INT64}};
-  for (auto [matches, result] : cases)
-    if (matches)
-      return result;
-  return std::nullopt;
-}
-
 static Error checkTensor(const TensorSignature &tensor) {
-  if (!getElementType(tensor.elementType))
+  if (!getTypeNumber(tensor.elementType))
     return createStringError("'" + tensor.name +
                              "' has an element type that the C API lacks");
   if (tensor.shape.size() > DLC_MAX_RANK)
@@ -90,9 +73,10 @@ private:
       std::vector<manifest::Dimension> shape;
       for (const TensorSignature::Dimension &size : tensor.shape)
         shape.push_back(addDimension(size));
+      auto labels = addStrings(tensor.labels);
       offsets.push_back(manifest::CreateTensorDirect(
-          builder, tensor.name.c_str(), *getElementType(tensor.elementType),
-          &shape));
+          builder, tensor.name.c_str(), *getTypeNumber(tensor.elementType),
+          &shape, labels.empty() ? nullptr : &labels));
     }
     return offsets;
   }

@@ -7,8 +7,8 @@
 
 namespace dlc::packaging {
 
-/// The runtime, as bitcode, and the text of its API.h.
-llvm::StringRef getRuntimeBitcode();
+/// The runtime, as an object file, and the text of its API.h.
+llvm::StringRef getRuntimeObject();
 llvm::StringRef getApiHeader();
 
 /// What API.h calls the model.
@@ -23,12 +23,6 @@ void writeHeader(llvm::ArrayRef<uint8_t> manifest, llvm::raw_ostream &os);
 inline std::string getWeightsSymbol(llvm::StringRef name) {
   return (name + "_weights").str();
 }
-
-/// Adds the runtime and the manifest to `code`, and leaves only the API
-/// visible. Returns the C library's functions that the runtime calls.
-llvm::Expected<std::vector<std::string>>
-addRuntime(llvm::Module &code, llvm::ArrayRef<uint8_t> manifest,
-           llvm::StringRef name);
 
 uint64_t countWeightBytes(llvm::ArrayRef<WeightChunk> weights);
 
@@ -66,10 +60,20 @@ private:
   std::vector<std::string> files;
 };
 
+/// Adds the manifest to `code`, and hides all that the runtime does not call.
+void prepareForRuntime(llvm::Module &code, llvm::ArrayRef<uint8_t> manifest);
+
+/// Joins the object file `code` with the runtime, and leaves only the API
+/// visible, under the model's name. Returns the result's path.
+llvm::Expected<std::string>
+addRuntime(Workspace &workspace, const std::string &code, llvm::StringRef name);
+
+/// The C library's functions that the runtime calls.
+std::vector<std::string> getLibcFunctions();
+
 /// Each of these combines object files, and returns the result's path.
 llvm::Expected<std::string>
-linkSharedLibrary(Workspace &workspace, llvm::ArrayRef<std::string> objects,
-                  llvm::ArrayRef<std::string> libcFunctions);
+linkSharedLibrary(Workspace &workspace, llvm::ArrayRef<std::string> objects);
 llvm::Expected<std::string> linkObject(Workspace &workspace,
                                        llvm::ArrayRef<std::string> objects);
 llvm::Expected<std::string> linkArchive(Workspace &workspace,

@@ -1,65 +1,91 @@
-// Joins the program with the runtime's bitcode, and decides what is visible.
+// Joins the program with the runtime, and decides what is visible.
 
 #include "Packaging.h"
 #include "dlc/Runtime/Manifest.h"
 
-#include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/Constants.h"
-#include "llvm/Linker/Linker.h"
+#include "llvm/ObjCopy/ConfigManager.h"
+#include "llvm/ObjCopy/ObjCopy.h"
+#include "llvm/Object/ObjectFile.h"
 #include "llvm/Transforms/IPO/Internalize.h"
 
 using namespace llvm;
+using namespace dlc::packaging;
 
-static void defineManifest(Module &code, ArrayRef<uint8_t> manifest) {
+static constexpr StringLiteral weightsName = "dlc_weights";
+
+void dlc::packaging::prepareForRuntime(Module &code,
+                                       ArrayRef<uint8_t> manifest) {
+  // A kernel's name must not capture a call that the runtime makes.
+  internalizeModule(code, [](const GlobalValue &value) {
+    return is_contained({"dlc_program", "dlc_arena_count"}, value.getName());
+  });
+
   Constant *bytes = ConstantDataArray::get(code.getContext(), manifest);
   auto *global =
       new GlobalVariable(code, bytes->getType(), /*isConstant=*/true,
                          GlobalValue::ExternalLinkage, bytes, "dlc_manifest");
   global->setSection(dlc::manifest::sectionName);
   global->setAlignment(Align(8));
-}
 
-Expected<std::vector<std::string>>
-dlc::packaging::addRuntime(Module &code, ArrayRef<uint8_t> manifest,
-                           StringRef name) {
-  auto runtime = parseBitcodeFile(
-      MemoryBufferRef(getRuntimeBitcode(), "runtime"), code.getContext());
-  if (!runtime)
-    return runtime.takeError();
-  (*runtime)->setTargetTriple(code.getTargetTriple());
-
-  StringSet<> exports;
-  std::vector<std::string> libcFunctions;
-  for (Function &function : **runtime) {
-    StringRef symbol = function.getName();
-    if (symbol.consume_front(placeholderPrefix)) {
-      function.setName((name + "_" + symbol).str());
-      exports.insert(function.getName());
-    } else if (function.isDeclaration() && !function.isIntrinsic() &&
-               symbol != "dlc_program") {
-      libcFunctions.push_back(symbol.str());
-    }
-  }
-
-  // A kernel's name must not capture a call that the runtime makes.
-  internalizeModule(code, [](const GlobalValue &value) {
-    return value.getName() == "dlc_program";
-  });
-  defineManifest(code, manifest);
-  if (Linker::linkModules(code, std::move(*runtime)))
-    return createStringError("cannot link the program with the runtime");
-  internalizeModule(code, [&](const GlobalValue &value) {
-    return exports.contains(value.getName());
-  });
-  // A program's linker would keep one model's copy of a shared group.
-  for (GlobalObject &object : code.global_objects())
-    object.setComdat(nullptr);
-
-  if (GlobalVariable *weights = code.getNamedGlobal("dlc_weights")) {
-    weights->setName(getWeightsSymbol(name));
+  if (GlobalVariable *weights = code.getNamedGlobal(weightsName)) {
     weights->setVisibility(GlobalValue::HiddenVisibility);
     // They may be out of reach of a 32-bit offset.
     weights->setCodeModel(CodeModel::Large);
   }
-  return libcFunctions;
+}
+
+static std::vector<std::string> listRuntimeSymbols(bool areDefined) {
+  auto runtime = cantFail(
+      object::ObjectFile::createObjectFile({getRuntimeObject(), "runtime"}));
+  std::vector<std::string> names;
+  for (const object::SymbolRef &symbol : runtime->symbols())
+    if (areDefined ==
+        !(cantFail(symbol.getFlags()) & object::SymbolRef::SF_Undefined))
+      names.push_back(cantFail(symbol.getName()).str());
+  return names;
+}
+
+std::vector<std::string> dlc::packaging::getLibcFunctions() {
+  std::vector<std::string> names = listRuntimeSymbols(/*areDefined=*/false);
+  erase_if(names, [](StringRef name) {
+    return name.starts_with("dlc_") || name == "_GLOBAL_OFFSET_TABLE_";
+  });
+  return names;
+}
+
+Expected<std::string> dlc::packaging::addRuntime(Workspace &workspace,
+                                                 const std::string &code,
+                                                 StringRef name) {
+  auto runtime = workspace.write("runtime.o", [](raw_ostream &os) {
+    os << getRuntimeObject();
+    return Error::success();
+  });
+  if (!runtime)
+    return runtime.takeError();
+  auto joined = linkObject(workspace, {code, *runtime});
+  if (!joined)
+    return joined.takeError();
+  auto binary = object::createBinary(*joined);
+  if (!binary)
+    return binary.takeError();
+
+  BumpPtrAllocator allocator;
+  StringSaver strings(allocator);
+  objcopy::ConfigManager config;
+  config.Common.SymbolsToRename[weightsName] =
+      strings.save(getWeightsSymbol(name));
+  for (StringRef symbol : listRuntimeSymbols(/*areDefined=*/true)) {
+    if (!symbol.starts_with(placeholderPrefix))
+      continue;
+    config.Common.SymbolsToRename[symbol] =
+        strings.save(name + "_" + symbol.drop_front(placeholderPrefix.size()));
+    cantFail(config.Common.SymbolsToKeepGlobal.addMatcher(
+        objcopy::NameOrPattern::create(strings.save(symbol),
+                                       objcopy::MatchStyle::Literal,
+                                       [](Error error) { return error; })));
+  }
+  return workspace.write("code.o", [&](raw_ostream &os) {
+    return objcopy::executeObjcopyOnBinary(config, *binary->getBinary(), os);
+  });
 }

@@ -1,20 +1,39 @@
 dlc_library(DLCONNXImport
+  Datum.cpp
   Import.cpp
   ModelFile.cpp
   Node.cpp
   Operators.cpp
+  RuntimeSchemas.cpp
   Signature.cpp
   Tensors.cpp
   Rules/Activations.cpp
   Rules/Arithmetic.cpp
+  Rules/Attention.cpp
+  Rules/Axes.cpp
+  Rules/Classifiers.cpp
   Rules/Contractions.cpp
+  Rules/ControlFlow.cpp
+  Rules/Convolutions.cpp
+  Rules/Detection.cpp
+  Rules/Features.cpp
+  Rules/Forest.cpp
   Rules/Indexing.cpp
+  Rules/LinearModels.cpp
   Rules/Normalizations.cpp
+  Rules/Pools.cpp
+  Rules/Quantization.cpp
+  Rules/Random.cpp
   Rules/Recurrent.cpp
   Rules/Reductions.cpp
   Rules/Resize.cpp
+  Rules/Sampling.cpp
+  Rules/Selection.cpp
+  Rules/Sequences.cpp
   Rules/Shapes.cpp
+  Rules/Signals.cpp
   Rules/Slicing.cpp
+  Rules/Trees.cpp
   Rules/Windows.cpp
   LINK DLCEvaluator)
 target_link_libraries(DLCONNXImport PRIVATE onnx)

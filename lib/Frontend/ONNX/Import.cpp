@@ -5,6 +5,7 @@
 #include "Operators.h"
 #include "Signature.h"
 #include "Tensors.h"
+#include "dlc/Support/ElementTypes.h"
 #include "mlir/IR/Verifier.h"
 
 using namespace dlc;
@@ -15,9 +16,12 @@ namespace {
 
 /// The names of a graph, or of one call of a function.
 struct Scope {
-  int opset;
+  Opsets opsets;
+  mlir::Block *block;
+  /// That of the graph around a subgraph.
+  Scope *parent = nullptr;
   /// An optional input that a call leaves out is null.
-  llvm::StringMap<Value> values;
+  llvm::StringMap<Datum> values;
   /// An initializer becomes a constant when it is first used.
   llvm::StringMap<onnx::TensorProto *> initializers;
   /// Optional outputs that no rule gives, and their operators. Exporters name
@@ -28,16 +32,21 @@ struct Scope {
 class Importer {
 public:
   Importer(GraphBuilder &b, StringRef path, onnx::ModelProto &model)
-      : b(b), file(b.getLoc()), model(model), operators(model), tensors(path) {}
+      : b(b), file(b.getLoc()), model(model), operators(model), tensors(path),
+        session{b, tensors} {}
 
   void importModel(const ImportOptions &options);
 
 private:
+  Data importGraph(onnx::GraphProto &graph, Scope &scope);
+  Data importSubgraph(onnx::GraphProto graph, ArrayRef<Datum> inputs,
+                      Scope &parent);
   void importNode(onnx::NodeProto &node, Scope &scope);
-  SmallVector<Value> importCall(onnx::FunctionProto &function,
-                                ArrayRef<Value> inputs);
-  void importOutputs(mlir::func::FuncOp function, Scope &scope);
-  Value lookup(StringRef name, Scope &scope);
+  Data importCall(onnx::FunctionProto &function, ArrayRef<Datum> inputs,
+                  const Scope &caller);
+  void importOutputs(mlir::func::FuncOp function, ArrayRef<Datum> outputs);
+  Datum lookup(StringRef name, Scope &scope);
+
   Location locate(const Twine &name) const {
     return mlir::NameLoc::get(b.getStringAttr(name), file);
   }
@@ -47,7 +56,7 @@ private:
   onnx::ModelProto &model;
   Operators operators;
   TensorReader tensors;
-  SizeEvaluator sizes;
+  Session session;
 };
 
 } // namespace
@@ -74,90 +83,131 @@ mlir::OwningOpRef<mlir::ModuleOp> dlc::importONNX(StringRef path,
   return module;
 }
 
-static void define(StringRef name, Value value, Scope &scope) {
+static void define(StringRef name, const Datum &datum, Scope &scope) {
   if (scope.initializers.contains(name) ||
-      !scope.values.try_emplace(name, value).second)
+      !scope.values.try_emplace(name, datum).second)
     refuse("the value '" + name + "' is defined twice");
 }
 
 void Importer::importModel(const ImportOptions &options) {
   operators.checkSupported();
-  onnx::GraphProto &graph = *model.mutable_graph();
-  if (graph.sparse_initializer_size() > 0)
-    refuse("sparse initializers are not supported");
-  Scope scope{getOpset(model.opset_import())};
-  for (onnx::TensorProto &tensor : *graph.mutable_initializer())
-    if (!scope.initializers.try_emplace(tensor.name(), &tensor).second)
-      refuse("the value '" + tensor.name() + "' is defined twice");
-
-  SmallVector<Input> inputs = importInputs(graph, options, b.getContext());
+  SmallVector<Input> inputs =
+      importInputs(model.graph(), options, b.getContext());
   auto types = llvm::map_to_vector(inputs, [](const Input &input) -> Type {
     return TensorType::get(input.shape, input.elementType);
   });
   auto function =
       mlir::func::FuncOp::create(b, "main", b.getFunctionType(types, {}));
   b.setInsertionPointToEnd(function.addEntryBlock());
+
+  Scope scope{getOpsets(model.opset_import()), b.getBlock()};
   for (auto [position, input] : llvm::enumerate(inputs)) {
     function.setArgAttr(position, nameAttrName, b.getStringAttr(input.name));
     define(input.name, function.getArgument(position), scope);
   }
+  importOutputs(function, importGraph(*model.mutable_graph(), scope));
+}
 
+Data Importer::importGraph(onnx::GraphProto &graph, Scope &scope) {
+  if (graph.sparse_initializer_size() > 0)
+    refuse("sparse initializers are not supported");
+  for (onnx::TensorProto &tensor : *graph.mutable_initializer())
+    if (!scope.initializers.try_emplace(tensor.name(), &tensor).second)
+      refuse("the value '" + tensor.name() + "' is defined twice");
+
+  Location outside = b.getLoc();
   for (onnx::NodeProto &node : *graph.mutable_node()) {
     std::string output = node.output().empty() ? "" : node.output(0);
     b.setLoc(locate(node.name().empty() ? node.op_type() + ":" + output
                                         : node.name()));
     importNode(node, scope);
   }
-  b.setLoc(file);
-  importOutputs(function, scope);
+  b.setLoc(outside);
+  return llvm::map_to_vector<2>(graph.output(), [&](auto &output) {
+    return lookup(output.name(), scope);
+  });
 }
 
-void Importer::importOutputs(mlir::func::FuncOp function, Scope &scope) {
+/// Takes a copy, since importing uses up tensors, and a loop's body may be
+/// imported more than once.
+Data Importer::importSubgraph(onnx::GraphProto graph, ArrayRef<Datum> inputs,
+                              Scope &parent) {
+  Scope scope{parent.opsets, b.getBlock(), &parent};
+  for (auto [formal, input] : llvm::zip(graph.input(), inputs))
+    define(formal.name(), input, scope);
+  return importGraph(graph, scope);
+}
+
+void Importer::importOutputs(mlir::func::FuncOp function,
+                             ArrayRef<Datum> outputs) {
   SmallVector<Value> results;
-  for (const onnx::ValueInfoProto &output : model.graph().output()) {
-    Value result = results.emplace_back(lookup(output.name(), scope));
+  for (auto [output, datum] : llvm::zip(model.graph().output(), outputs)) {
+    if (!datum.tensor)
+      refuse("output '" + output.name() +
+             "' is not a tensor; sequences and optionals are supported only "
+             "inside a graph");
     // The declared shape is often stale, and the real one is known anyway.
     int declared = output.type().tensor_type().elem_type();
-    int actual = exportType(getTensorType(result)).tensor_type().elem_type();
+    int actual = datum.isText ? onnx::TensorProto::STRING
+                              : *getTypeNumber(getElementType(datum.tensor));
     if (declared != onnx::TensorProto::UNDEFINED && declared != actual)
       refuse(llvm::formatv("output '{0}' is declared as {1}, but is {2}",
                            output.name(), getTypeName(declared),
                            getTypeName(actual)));
+    results.push_back(datum.tensor);
   }
   if (results.empty())
     refuse("the model has no outputs");
+
   mlir::func::ReturnOp::create(b, results);
   function.setType(b.getFunctionType(function.getArgumentTypes(),
                                      ValueRange(results).getTypes()));
-  for (auto [position, output] : llvm::enumerate(model.graph().output()))
+  for (auto [position, output, datum] :
+       llvm::enumerate(model.graph().output(), outputs)) {
     function.setResultAttr(position, nameAttrName,
                            b.getStringAttr(output.name()));
+    if (datum.labels)
+      function.setResultAttr(position, labelsAttrName, datum.labels);
+  }
 }
 
-Value Importer::lookup(StringRef name, Scope &scope) {
+Datum Importer::lookup(StringRef name, Scope &scope) {
   if (auto found = scope.values.find(name); found != scope.values.end())
     return found->second;
   if (scope.unsupported.contains(name))
     refuse("the optional output '" + name + "' of " +
            scope.unsupported.at(name) + " is not supported");
   onnx::TensorProto *tensor = scope.initializers.lookup(name);
+  if (!tensor && scope.parent)
+    return lookup(name, *scope.parent);
   if (!tensor)
     refuse("the value '" + name +
            "' is not an input, an initializer or an earlier node's output");
+
+  mlir::OpBuilder::InsertionGuard guard(b);
+  if (b.getBlock() != scope.block)
+    b.setInsertionPointToStart(scope.block);
   Value constant = tensors.take(b, *tensor);
   constant.setLoc(locate(name));
   return scope.values[name] = constant;
 }
 
 void Importer::importNode(onnx::NodeProto &node, Scope &scope) {
-  SmallVector<Value> inputs;
-  for (StringRef name : node.input())
-    inputs.push_back(name.empty() ? Value() : lookup(name, scope));
+  Data inputs;
+  for (StringRef name : node.input()) {
+    inputs.push_back(name.empty() ? Datum() : lookup(name, scope));
+    if (inputs.back().isText && node.op_type() != "Identity")
+      refuse("the value '" + name + "' holds strings, which are not supported");
+  }
 
-  Operator op = operators.resolve(node, scope.opset, inputs);
-  SmallVector<Value> outputs =
-      op.body ? importCall(*op.body, inputs)
-              : Node(node, *op.schema, inputs, b, tensors, sizes).run(op.rule);
+  Operator op = operators.resolve(node, scope.opsets, inputs);
+  auto importBody = [&](const onnx::GraphProto &body, ArrayRef<Datum> given) {
+    return importSubgraph(body, given, scope);
+  };
+  Data outputs =
+      op.body
+          ? importCall(*op.body, inputs, scope)
+          : Node(node, *op.schema, inputs, session, importBody).run(*op.rule);
   if (b.hasFailed())
     throw Reported();
 
@@ -169,19 +219,20 @@ void Importer::importNode(onnx::NodeProto &node, Scope &scope) {
       scope.unsupported[name] = node.op_type();
       continue;
     }
-    checkShape(getShape(output), "the value '" + name + "'");
+    if (output.tensor)
+      checkShape(getShape(output.tensor), "the value '" + name + "'");
     define(name, output, scope);
   }
 }
 
-SmallVector<Value> Importer::importCall(onnx::FunctionProto &function,
-                                        ArrayRef<Value> inputs) {
-  Scope scope{getOpset(function.opset_import())};
+Data Importer::importCall(onnx::FunctionProto &function, ArrayRef<Datum> inputs,
+                          const Scope &caller) {
+  Scope scope{getOpsets(function.opset_import(), caller.opsets), b.getBlock()};
   for (auto [position, name] : llvm::enumerate(function.input()))
-    define(name, position < inputs.size() ? inputs[position] : Value(), scope);
+    define(name, position < inputs.size() ? inputs[position] : Datum(), scope);
   for (onnx::NodeProto &node : *function.mutable_node())
     importNode(node, scope);
-  return llvm::map_to_vector(function.output(), [&](StringRef name) {
+  return llvm::map_to_vector<2>(function.output(), [&](StringRef name) {
     return scope.values.lookup(name);
   });
 }

@@ -1,6 +1,7 @@
 // A node as an import rule sees it.
 
 #include "Node.h"
+#include "Rules/Rules.h"
 #include "Tensors.h"
 #include "onnx/defs/schema.h"
 
@@ -11,13 +12,36 @@ using llvm::formatv;
 using onnx::AttributeProto;
 
 Node::Node(onnx::NodeProto &proto, const onnx::OpSchema &schema,
-           ArrayRef<Value> inputs, GraphBuilder &b, TensorReader &tensors,
-           SizeEvaluator &sizes)
-    : proto(proto), schema(schema), inputs(inputs),
-      outputs(proto.output_size()), b(b), tensors(tensors), sizes(sizes) {}
+           ArrayRef<Datum> data, Session &session, ImportGraph importGraph)
+    : proto(proto), schema(schema), data(data),
+      inputs(llvm::map_range(data, std::mem_fn(&Datum::tensor))),
+      outputs(proto.output_size()), session(session), b(session.b),
+      importSubgraph(importGraph) {}
 
-SmallVector<Value> Node::run(Value (*rule)(GraphBuilder &, Node &)) {
-  outputs.front() = rule(b, *this);
+/// The last of a schema's inputs or outputs may stand for several.
+static StringRef
+getTypeVariable(ArrayRef<onnx::OpSchema::FormalParameter> formals,
+                size_t position) {
+  return formals[std::min(position, formals.size() - 1)].GetTypeStr();
+}
+
+Data Node::run(const Rule &rule) {
+  llvm::StringMap<Type> narrowTypes;
+  for (auto [position, input] : llvm::enumerate(inputs)) {
+    if (!input || rule.types == Rule::AsStored ||
+        !isNarrow(graph::getElementType(input)))
+      continue;
+    narrowTypes[getTypeVariable(schema.inputs(), position)] =
+        graph::getElementType(input);
+    input = b.widen(input);
+  }
+  if (Value first = rule.import(b, *this))
+    setOutput(0, first);
+  for (auto [position, output] : llvm::enumerate(outputs))
+    if (Type type =
+            narrowTypes.lookup(getTypeVariable(schema.outputs(), position));
+        type && output.tensor)
+      output.tensor = b.convert(output.tensor, type, /*saturates=*/false);
   return outputs;
 }
 
@@ -39,6 +63,19 @@ int64_t onnx_import::normalizeAxis(int64_t axis, int64_t rank) {
   if (axis < -rank || axis >= rank)
     refuse(formatv("axis {0} is out of range for rank {1}", axis, rank));
   return axis < 0 ? axis + rank : axis;
+}
+
+bool onnx_import::hasSignedName(const Dim &formula) {
+  bool found = false;
+  formula.forEachVariable([&](const Atom &atom) { found |= atom.isSigned; });
+  return found;
+}
+
+Dim onnx_import::requireSize(GraphBuilder &b, const Dim &size,
+                             const Twine &message) {
+  b.require(Relation::Le, 0, size, message);
+  // Other formulas stay as they are, so that they still equal their like.
+  return hasSignedName(size) ? max(size, 0) : size;
 }
 
 void onnx_import::checkLength(StringRef name, size_t actual, size_t expected) {
@@ -70,11 +107,46 @@ const AttributeProto &Node::getAttribute(StringRef name) const {
 
 int64_t Node::getInt(StringRef name) const { return getAttribute(name).i(); }
 
+int64_t Node::getInt(StringRef name, int64_t fallback) const {
+  return findAttribute(name) ? getInt(name) : fallback;
+}
+
 bool Node::getFlag(StringRef name) const {
   return findAttribute(name) && getInt(name) != 0;
 }
 
 double Node::getFloat(StringRef name) const { return getAttribute(name).f(); }
+
+double Node::getFloat(StringRef name, double fallback) const {
+  return findAttribute(name) ? getFloat(name) : fallback;
+}
+
+Floats Node::getFloats(StringRef name) {
+  std::string tensorName = (name + "_as_tensor").str();
+  const AttributeProto *attribute = findAttribute(name);
+  if (findAttribute(tensorName) || (attribute && attribute->has_t()))
+    return matchNumbers(
+               b.widen(getValue(attribute && attribute->has_t() ? name
+                                                                : tensorName)))
+        .value_or(Floats());
+  if (!attribute)
+    return {};
+  Floats numbers(attribute->floats().begin(), attribute->floats().end());
+  llvm::append_range(numbers, attribute->ints());
+  return numbers;
+}
+
+Data Node::importGraph(StringRef name, ArrayRef<Datum> arguments,
+                       size_t results) {
+  const onnx::GraphProto &graph = getAttribute(name).g();
+  if (std::cmp_not_equal(graph.input_size(), arguments.size()) ||
+      std::cmp_not_equal(graph.output_size(), results))
+    refuse(formatv(
+        "'{0}' has {1} inputs and {2} outputs, but needs {3} and {4}", name,
+        graph.input_size(), graph.output_size(), arguments.size(), results));
+  stopIfFailed();
+  return importSubgraph(graph, arguments);
+}
 
 StringRef Node::getString(StringRef name) const {
   return getAttribute(name).s();
@@ -95,7 +167,13 @@ StringRef Node::getChoice(StringRef name, ArrayRef<StringRef> choices) const {
 }
 
 Type Node::getElementType(StringRef name) const {
-  return importElementType(getInt(name), b.getContext(), "'" + name + "'");
+  const AttributeProto &attribute = getAttribute(name);
+  const onnx::TypeProto *type = &attribute.tp();
+  while (type->has_sequence_type())
+    type = &type->sequence_type().elem_type();
+  return importElementType(attribute.has_tp() ? type->tensor_type().elem_type()
+                                              : attribute.i(),
+                           b.getContext(), "'" + name + "'");
 }
 
 int64_t Node::getAxis() const {
@@ -120,7 +198,7 @@ bool Node::has(StringRef name) const {
 Value Node::getValue(StringRef name) {
   for (AttributeProto &attribute : *proto.mutable_attribute())
     if (attribute.name() == name && attribute.type() == AttributeProto::TENSOR)
-      return tensors.take(b, *attribute.mutable_t());
+      return session.tensors.take(b, *attribute.mutable_t());
   const AttributeProto *attribute = findAttribute(name);
   if (!attribute)
     return findInput(name);
@@ -159,7 +237,28 @@ Shape Node::getDims(StringRef name) {
   return {ints.begin(), ints.end()};
 }
 
+Dim Node::getDim(StringRef name) {
+  if (!findInput(name))
+    return getInt(name);
+  return evaluate(getScalar(name), "'" + name + "'").front();
+}
+
+Shape Node::getSizes(StringRef name) {
+  Shape sizes = getDims(name);
+  for (Dim &size : sizes)
+    size = requireSize(b, size, "'" + name + "' has a negative size");
+  return sizes;
+}
+
+bool Node::isStatic(StringRef name) {
+  Value input = findInput(name);
+  return !input || getTensorType(input).getNumElements() == 0 ||
+         matchNumbers(input);
+}
+
 Ints Node::getInts(StringRef name) {
+  if (!has(name))
+    return {};
   Shape dims = getDims(name);
   if (std::optional<Ints> ints = asConstants(dims))
     return *ints;
@@ -186,25 +285,35 @@ Ints Node::getAxes(StringRef name, int64_t rank) {
 }
 
 void Node::stopIfFailed() const {
-  if (b.hasFailed() || sizes.hasFailed())
+  if (b.hasFailed() || session.sizes.hasFailed())
     throw Reported();
 }
 
 Shape Node::evaluate(Value value, const Twine &what) {
+  if (std::optional<Shape> dims = matchDims(value))
+    return *dims;
+  // Each element takes a name.
+  constexpr int64_t maxElements = 4096;
+  if (!asConstants(getShape(value)) ||
+      product(getShape(value)).getConstantTerm() > maxElements)
+    refuse(what + " of " + schema.Name() + " has the shape " +
+           toString(getShape(value)) +
+           ", but needs a small static one; fix its sizes with --dim");
+  Shape dims = session.sizes.getOrBindDims(value, b);
   stopIfFailed();
-  std::optional<Shape> dims = sizes.getDims(value);
+  return dims;
+}
+
+std::optional<Shape> Node::matchDims(Value value) {
   stopIfFailed();
-  if (!dims)
-    refuse(what + " of " + schema.Name() +
-           " cannot be worked out from constants and the sizes of inputs; "
-           "depending on data is not supported, and some computations need "
-           "sizes fixed with --dim");
-  return *dims;
+  std::optional<Shape> dims = session.sizes.getDims(value);
+  stopIfFailed();
+  return dims;
 }
 
 std::optional<SmallVector<double>> Node::matchNumbers(Value value) {
   stopIfFailed();
-  std::optional<SmallVector<double>> numbers = sizes.getNumbers(value);
+  std::optional<SmallVector<double>> numbers = session.sizes.getNumbers(value);
   stopIfFailed();
   return numbers;
 }

@@ -3,6 +3,7 @@
 #ifndef DLC_LIB_FRONTEND_ONNX_NODE_H
 #define DLC_LIB_FRONTEND_ONNX_NODE_H
 
+#include "Datum.h"
 #include "Refusal.h"
 #include "dlc/Dialect/Graph/Evaluator/SizeEvaluator.h"
 #include "dlc/Dialect/Graph/IR/GraphBuilder.h"
@@ -10,6 +11,7 @@
 
 namespace onnx {
 class AttributeProto;
+class GraphProto;
 class NodeProto;
 class OpSchema;
 } // namespace onnx
@@ -18,6 +20,17 @@ namespace dlc::onnx_import {
 
 class TensorReader;
 using Ints = SmallVector<int64_t>;
+using Floats = SmallVector<double>;
+struct Rule;
+
+/// What the nodes of a model share.
+struct Session {
+  graph::GraphBuilder &b;
+  TensorReader &tensors;
+  graph::SizeEvaluator sizes;
+  /// How many nodes have drawn random numbers.
+  int64_t randomStreams = 0;
+};
 
 /// The node has been checked against its schema: what is required is there,
 /// with a type that the schema allows. Ranks and values have not been checked.
@@ -27,12 +40,15 @@ using Ints = SmallVector<int64_t>;
 /// refuses the node if there is no value, and no default in the schema.
 class Node {
 public:
+  /// Builds a subgraph at the insertion point, within the node's scope.
+  using ImportGraph =
+      function_ref<Data(const onnx::GraphProto &, ArrayRef<Datum>)>;
+
   Node(onnx::NodeProto &proto, const onnx::OpSchema &schema,
-       ArrayRef<Value> inputs, graph::GraphBuilder &b, TensorReader &tensors,
-       graph::SizeEvaluator &sizes);
+       ArrayRef<Datum> data, Session &session, ImportGraph importGraph);
 
   /// The outputs that `rule` gives; the others are null.
-  SmallVector<Value> run(Value (*rule)(graph::GraphBuilder &, Node &));
+  Data run(const Rule &rule);
 
   /// The opset in which the operator last changed.
   int getVersion() const;
@@ -42,22 +58,33 @@ public:
     return position < inputs.size() ? inputs[position] : Value();
   }
   ArrayRef<Value> getInputs() const { return inputs; }
+  /// The inputs as they are, tensors or not.
+  ArrayRef<Datum> getData() const { return data; }
   /// The first input, which must have at least this rank.
   Value getInputOfRank(int64_t least) const;
 
   size_t getNumOutputs() const { return outputs.size(); }
   bool hasOutput(size_t position) const;
-  /// For outputs after the first, which the rule returns.
-  void setOutput(size_t position, Value value) { outputs[position] = value; }
+  /// For outputs that the rule does not return.
+  void setOutput(size_t position, Datum datum) {
+    if (position < outputs.size())
+      outputs[position] = std::move(datum);
+  }
+  /// A number that no other node gets.
+  int64_t takeRandomStream() { return session.randomStreams++; }
 
   //===--------------------------------------------------------------------===//
   // Attributes
   //===--------------------------------------------------------------------===//
 
   int64_t getInt(StringRef name) const;
+  int64_t getInt(StringRef name, int64_t fallback) const;
   /// False also if this opset does not have the attribute.
   bool getFlag(StringRef name) const;
   double getFloat(StringRef name) const;
+  double getFloat(StringRef name, double fallback) const;
+  /// A list of numbers, in any of its forms. Empty if absent.
+  Floats getFloats(StringRef name);
   StringRef getString(StringRef name) const;
   /// Empty if absent.
   SmallVector<StringRef> getStrings(StringRef name) const;
@@ -67,6 +94,8 @@ public:
   Type getElementType(StringRef name) const;
   /// The attribute `axis`, as an axis of the first input.
   int64_t getAxis() const;
+  /// Builds a subgraph, which must give `outputs` values.
+  Data importGraph(StringRef name, ArrayRef<Datum> inputs, size_t outputs);
 
   //===--------------------------------------------------------------------===//
   // Parameters
@@ -77,15 +106,25 @@ public:
   Value getValue(StringRef name);
   /// The same for one with a single element, as a scalar.
   Value getScalar(StringRef name);
+  /// What depends on data is bound to names.
   Shape getDims(StringRef name);
+  /// The same for one with a single element.
+  Dim getDim(StringRef name);
+  /// The same for elements that must not be negative.
+  Shape getSizes(StringRef name);
+  /// Whether it follows from constants alone, or is absent.
+  bool isStatic(StringRef name);
   Ints getInts(StringRef name);
   /// One for each of `count` things, and `fallback` for each if absent.
   Ints getInts(StringRef name, size_t count, int64_t fallback);
   /// Distinct axes, counted from the front, in their given order.
   Ints getAxes(StringRef name, int64_t rank);
 
-  /// The elements of a value that must follow from constants and sizes.
+  /// The elements of a small tensor of whole numbers, with names for those that
+  /// depend on data.
   Shape evaluate(Value value, const Twine &what);
+  /// The same, if they follow from constants and sizes.
+  std::optional<Shape> matchDims(Value value);
   /// The elements of a value, if it follows from constants.
   std::optional<SmallVector<double>> matchNumbers(Value value);
 
@@ -97,15 +136,23 @@ private:
 
   onnx::NodeProto &proto;
   const onnx::OpSchema &schema;
-  ArrayRef<Value> inputs;
-  SmallVector<Value> outputs;
+  ArrayRef<Datum> data;
+  /// Null for all but tensors.
+  SmallVector<Value> inputs;
+  Data outputs;
+  Session &session;
   graph::GraphBuilder &b;
-  TensorReader &tensors;
-  graph::SizeEvaluator &sizes;
+  ImportGraph importSubgraph;
 };
 
 /// Counts a negative axis from the back, and refuses one out of range.
 int64_t normalizeAxis(int64_t axis, int64_t rank);
+
+/// Whether a formula uses a number that data gives, and that may be negative.
+bool hasSignedName(const Dim &formula);
+
+/// Requires a formula not to be negative, and lets the compiler know.
+Dim requireSize(graph::GraphBuilder &b, const Dim &size, const Twine &message);
 
 /// Refuses a parameter that does not have `expected` elements.
 void checkLength(StringRef name, size_t actual, size_t expected);

@@ -1,6 +1,7 @@
 // Finds what implements a node: an import rule, or a function of other nodes.
 
 #include "Operators.h"
+#include "RuntimeSchemas.h"
 #include "Tensors.h"
 #include "dlc/Frontend/ONNX/Import.h"
 #include "onnx/checker.h"
@@ -16,16 +17,20 @@ using onnx::OpSchema;
 static constexpr int oldestOpset = 7;
 static constexpr int newestOpset = 27;
 
-static const llvm::StringMap<Rule::Import> &getRules() {
+static const llvm::StringMap<const Rule *> &getRules() {
   static const auto rules = [] {
-    llvm::StringMap<Rule::Import> all;
+    llvm::StringMap<const Rule *> all;
     for (ArrayRef<Rule> family :
-         {getActivationRules(), getArithmeticRules(), getContractionRules(),
-          getIndexingRules(), getNormalizationRules(), getRecurrentRules(),
-          getReductionRules(), getResizeRules(), getShapeRules(),
-          getSlicingRules(), getWindowRules()})
+         {getActivationRules(),    getArithmeticRules(),  getAttentionRules(),
+          getContractionRules(),   getControlFlowRules(), getDetectionRules(),
+          getFeatureRules(),       getIndexingRules(),    getLinearModelRules(),
+          getNormalizationRules(), getPoolRules(),        getConvolutionRules(),
+          getQuantizationRules(),  getRandomRules(),      getRecurrentRules(),
+          getReductionRules(),     getResizeRules(),      getSamplingRules(),
+          getSelectionRules(),     getSequenceRules(),    getShapeRules(),
+          getSignalRules(),        getSlicingRules(),     getTreeRules()})
       for (const Rule &rule : family)
-        all[rule.name] = rule.import;
+        all[rule.name] = &rule;
     return all;
   }();
   return rules;
@@ -37,31 +42,44 @@ SmallVector<StringRef> dlc::getONNXOperators() {
   return names;
 }
 
-static bool isStandard(StringRef domain) {
-  return domain.empty() || domain == "ai.onnx";
+static std::string getDomain(StringRef given) {
+  return given == "ai.onnx" ? "" : given.str();
 }
 
-int onnx_import::getOpset(
-    const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>
-        &imports) {
+static std::string getFullName(const NodeProto &node) {
+  std::string domain = getDomain(node.domain());
+  return domain.empty() ? node.op_type() : domain + "." + node.op_type();
+}
+
+Opsets onnx_import::getOpsets(
+    const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto> &imports,
+    const Opsets &ofCaller) {
+  Opsets opsets;
   for (const onnx::OperatorSetIdProto &opset : imports) {
-    if (!isStandard(opset.domain()))
-      continue;
-    if (opset.version() < 1 || opset.version() > newestOpset)
+    std::string domain = getDomain(opset.domain());
+    if (domain.empty() &&
+        (opset.version() < 1 || opset.version() > newestOpset))
       refuse(llvm::formatv("opset {0} is not supported; dlc knows {1} to {2}",
                            opset.version(), oldestOpset, newestOpset));
-    return static_cast<int>(opset.version());
+    int &version = opsets[domain];
+    version = static_cast<int>(
+        std::clamp<int64_t>(opset.version(), version, INT_MAX));
   }
-  return 0;
+  for (const auto &[domain, version] : ofCaller)
+    opsets.try_emplace(domain, version);
+  return opsets;
 }
 
 /// An older opset will do for an operator that has not changed since.
-static const OpSchema *findSchema(const NodeProto &node, int opset) {
-  if (!isStandard(node.domain()))
-    return nullptr;
+static const OpSchema *findSchema(const NodeProto &node, const Opsets &opsets) {
+  std::string domain = getDomain(node.domain());
+  int opset = opsets.lookup(domain);
   const OpSchema *schema = onnx::OpSchemaRegistry::Schema(
-      node.op_type(), std::max(opset, oldestOpset));
-  return schema && schema->since_version() <= opset ? schema : nullptr;
+      node.op_type(), domain.empty() ? std::max(opset, oldestOpset) : opset,
+      domain);
+  if (schema && schema->since_version() <= opset)
+    return schema;
+  return findRuntimeSchema(getFullName(node));
 }
 
 //===----------------------------------------------------------------------===//
@@ -119,39 +137,38 @@ buildBody(const NodeProto &node, const OpSchema &schema,
 
 void Operators::checkSupported() {
   std::set<std::string> names;
-  collectUnsupported(model.graph().node(), getOpset(model.opset_import()),
+  collectUnsupported(model.graph().node(), getOpsets(model.opset_import()),
                      names);
   if (!names.empty())
     refuse(Twine("unsupported operator") + (names.size() > 1 ? "s: " : ": ") +
            llvm::join(names, ", "));
 }
 
-static std::string describe(const NodeProto &node, int opset) {
-  if (!isStandard(node.domain()))
-    return node.domain() + "." + node.op_type();
-  if (!findSchema(node, opset) && findSchema(node, newestOpset))
-    return node.op_type() + " (in opset " + std::to_string(opset) + ")";
-  return node.op_type();
+static std::string describe(const NodeProto &node, const Opsets &opsets) {
+  if (!findSchema(node, opsets) && findSchema(node, {{"", newestOpset}}))
+    return llvm::formatv("{0} (in opset {1})", node.op_type(),
+                         opsets.lookup(""));
+  return getFullName(node);
 }
 
-void Operators::collectUnsupported(const Nodes &nodes, int opset,
+void Operators::collectUnsupported(const Nodes &nodes, const Opsets &opsets,
                                    std::set<std::string> &names) {
   for (const NodeProto &node : nodes) {
     for (const onnx::AttributeProto &attribute : node.attribute())
-      collectUnsupported(attribute.g().node(), opset, names);
+      collectUnsupported(attribute.g().node(), opsets, names);
     if (const FunctionProto *function = findFunction(node)) {
       if (checkedFunctions.insert(function).second)
-        collectUnsupported(function->node(), getOpset(function->opset_import()),
-                           names);
-    } else if (!isSupported(node, opset)) {
-      names.insert(describe(node, opset));
+        collectUnsupported(function->node(),
+                           getOpsets(function->opset_import(), opsets), names);
+    } else if (!isSupported(node, opsets)) {
+      names.insert(describe(node, opsets));
     }
   }
 }
 
-bool Operators::isSupported(const NodeProto &node, int opset) {
-  const OpSchema *schema = findSchema(node, opset);
-  if (!schema || getRules().contains(node.op_type()))
+bool Operators::isSupported(const NodeProto &node, const Opsets &opsets) {
+  const OpSchema *schema = findSchema(node, opsets);
+  if (!schema || getRules().contains(getFullName(node)))
     return schema != nullptr;
   if (!schema->HasFunction() && !schema->HasContextDependentFunction())
     return false;
@@ -164,7 +181,8 @@ bool Operators::isSupported(const NodeProto &node, int opset) {
     schema->Verify(node);
     if (auto body =
             buildBody(node, *schema, std::vector(node.input_size(), floats)))
-      collectUnsupported(body->node(), getOpset(body->opset_import()), names);
+      collectUnsupported(body->node(), getOpsets(body->opset_import(), opsets),
+                         names);
   } catch (const std::exception &) {
     // Importing the node reports this, if it is a fault, with a location.
     return true;
@@ -182,6 +200,13 @@ static void checkTypes(const OpSchema &schema,
   for (auto [position, proto] : llvm::enumerate(inputTypes)) {
     const OpSchema::FormalParameter &formal =
         schema.inputs()[std::min(position, schema.inputs().size() - 1)];
+    if (proto.has_sequence_type() || proto.has_optional_type()) {
+      if (llvm::all_of(formal.GetTypes(), [](onnx::DataType type) {
+            return type->starts_with("tensor");
+          }))
+        refuse("input '" + formal.GetName() + "' must be a tensor");
+      continue;
+    }
     if (!proto.has_tensor_type()) {
       if (formal.GetOption() != OpSchema::Optional)
         refuse("input '" + formal.GetName() + "' is missing");
@@ -199,8 +224,23 @@ static void checkTypes(const OpSchema &schema,
   }
 }
 
-Operator Operators::resolve(const NodeProto &node, int opset,
-                            ArrayRef<Value> inputs) const {
+static onnx::TypeProto describeType(const Datum &datum) {
+  if (datum.tensor)
+    return exportType(graph::getTensorType(datum.tensor));
+  onnx::TypeProto type;
+  if (datum.sequence) {
+    onnx::TypeProto *element =
+        datum.isOptional ? type.mutable_optional_type()->mutable_elem_type()
+                         : type.mutable_sequence_type()->mutable_elem_type();
+    *element =
+        exportType(graph::TensorType::get({}, datum.sequence->elementType));
+    element->mutable_tensor_type()->clear_shape();
+  }
+  return type;
+}
+
+Operator Operators::resolve(const NodeProto &node, const Opsets &opsets,
+                            ArrayRef<Datum> inputs) const {
   if (const FunctionProto *function = findFunction(node)) {
     if (node.input_size() > function->input_size() ||
         node.output_size() > function->output_size())
@@ -208,19 +248,20 @@ Operator Operators::resolve(const NodeProto &node, int opset,
     return {.body = bindAttributes(*function, node, nullptr)};
   }
 
-  Operator op{.schema = findSchema(node, opset)};
+  Operator op{.schema = findSchema(node, opsets)};
   if (op.schema) {
     std::vector<onnx::TypeProto> types;
-    for (Value input : inputs)
-      types.push_back(input ? exportType(graph::getTensorType(input))
-                            : onnx::TypeProto());
+    for (const Datum &input : inputs)
+      types.push_back(describeType(input));
+    if (op.schema->Deprecated())
+      refuse(describe(node, opsets) + " is no longer in the model's opset");
     op.schema->Verify(node);
     checkTypes(*op.schema, types);
-    op.rule = getRules().lookup(node.op_type());
+    op.rule = getRules().lookup(getFullName(node));
     if (!op.rule)
       op.body = buildBody(node, *op.schema, types);
   }
   if (!op.rule && !op.body)
-    refuse("unsupported operator: " + describe(node, opset));
+    refuse("unsupported operator: " + describe(node, opsets));
   return op;
 }

@@ -12,14 +12,17 @@ namespace dlc::onnx_import {
 
 using Nodes = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
 
-/// The version of the standard opset that a model or function imports, or 0.
-int getOpset(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>
-                 &imports);
+/// The version of each domain that a model or function imports. The standard's
+/// own has the empty name. A function may leave some to its caller.
+using Opsets = llvm::StringMap<int>;
+Opsets getOpsets(
+    const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto> &imports,
+    const Opsets &ofCaller = {});
 
 struct Operator {
   /// Null for a function of the model's own.
   const onnx::OpSchema *schema = nullptr;
-  Rule::Import rule = nullptr;
+  const Rule *rule = nullptr;
   /// What to import instead if there is no rule, with its attributes bound.
   std::optional<onnx::FunctionProto> body;
 };
@@ -32,14 +35,14 @@ public:
   void checkSupported();
 
   /// Checks the node against its schema. An absent input is null.
-  Operator resolve(const onnx::NodeProto &node, int opset,
-                   ArrayRef<Value> inputs) const;
+  Operator resolve(const onnx::NodeProto &node, const Opsets &opsets,
+                   ArrayRef<Datum> inputs) const;
 
 private:
   const onnx::FunctionProto *findFunction(const onnx::NodeProto &node) const;
-  void collectUnsupported(const Nodes &nodes, int opset,
+  void collectUnsupported(const Nodes &nodes, const Opsets &opsets,
                           std::set<std::string> &names);
-  bool isSupported(const onnx::NodeProto &node, int opset);
+  bool isSupported(const onnx::NodeProto &node, const Opsets &opsets);
 
   const onnx::ModelProto &model;
   std::map<std::array<StringRef, 3>, const onnx::FunctionProto *> functions;

@@ -13,6 +13,8 @@ struct Input {
   StringRef name;
   Type elementType;
   Shape shape;
+  /// What the options say of it, if anything.
+  Shape given;
 };
 
 /// The inputs that have no initializer, with the sizes that the options fix.

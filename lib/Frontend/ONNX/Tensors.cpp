@@ -3,6 +3,7 @@
 #include "Tensors.h"
 #include "Refusal.h"
 #include "dlc/Dialect/Graph/Evaluator/Tensor.h"
+#include "dlc/Support/ElementTypes.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <filesystem>
@@ -18,23 +19,6 @@ namespace fs = std::filesystem;
 // Types
 //===----------------------------------------------------------------------===//
 
-static auto getElementTypes(MLIRContext *context) {
-  mlir::Builder b(context);
-  return std::to_array<std::pair<TensorProto::DataType, Type>>({
-      {TensorProto::FLOAT, b.getF32Type()},
-      {TensorProto::DOUBLE, b.getF64Type()},
-      {TensorProto::BOOL, b.getI1Type()},
-      {TensorProto::INT8, b.getI8Type()},
-      {TensorProto::INT16, b.getI16Type()},
-      {TensorProto::INT32, b.getI32Type()},
-      {TensorProto::INT64, b.getI64Type()},
-      {TensorProto::UINT8, b.getIntegerType(8, /*isSigned=*/false)},
-      {TensorProto::UINT16, b.getIntegerType(16, /*isSigned=*/false)},
-      {TensorProto::UINT32, b.getIntegerType(32, /*isSigned=*/false)},
-      {TensorProto::UINT64, b.getIntegerType(64, /*isSigned=*/false)},
-  });
-}
-
 std::string onnx_import::getTypeName(int64_t dataType) {
   if (!llvm::isInt<32>(dataType) ||
       !TensorProto::DataType_IsValid(static_cast<int>(dataType)))
@@ -45,9 +29,8 @@ std::string onnx_import::getTypeName(int64_t dataType) {
 
 Type onnx_import::importElementType(int64_t dataType, MLIRContext *context,
                                     const Twine &owner) {
-  for (auto [candidate, type] : getElementTypes(context))
-    if (candidate == dataType)
-      return type;
+  if (Type type = getNumberedType(dataType, context))
+    return type;
   refuse(owner + " has element type " + getTypeName(dataType) +
          ", which is not supported");
 }
@@ -55,9 +38,7 @@ Type onnx_import::importElementType(int64_t dataType, MLIRContext *context,
 onnx::TypeProto onnx_import::exportType(TensorType type) {
   onnx::TypeProto proto;
   onnx::TypeProto::Tensor &tensor = *proto.mutable_tensor_type();
-  for (auto [dataType, candidate] : getElementTypes(type.getContext()))
-    if (candidate == type.getElementType())
-      tensor.set_elem_type(dataType);
+  tensor.set_elem_type(*getTypeNumber(type.getElementType()));
   onnx::TensorShapeProto &shape = *tensor.mutable_shape();
   for (const Dim &size : type.getShape()) {
     onnx::TensorShapeProto::Dimension &dim = *shape.add_dim();
@@ -127,7 +108,11 @@ Value TensorReader::take(GraphBuilder &b, TensorProto &tensor) {
   Type type = importElementType(tensor.data_type(), b.getContext(), owner);
   Shape shape(tensor.dims().begin(), tensor.dims().end());
   checkShape(shape, owner);
-  int64_t count = product(shape).getConstantTerm();
+  int64_t elements = product(shape).getConstantTerm();
+  // Several elements of 2 or 4 bits share a byte.
+  int64_t bits = type.getIntOrFloatBitWidth();
+  bool isPacked = isNarrow(type) && bits < 8;
+  int64_t count = isPacked ? llvm::divideCeil(elements, 8 / bits) : elements;
   size_t width = getByteWidth(type);
 
   mlir::AsmResourceBlob blob;
@@ -147,7 +132,36 @@ Value TensorReader::take(GraphBuilder &b, TensorProto &tensor) {
   if (type.isInteger(1) &&
       llvm::any_of(blob.getData(), [](uint8_t byte) { return byte > 1; }))
     refuse(owner + " has a boolean that is neither 0 nor 1");
-  return b.constant(TensorType::get(shape, type), std::move(blob));
+  if (!isPacked)
+    return b.constant(TensorType::get(shape, type), std::move(blob));
+
+  Type byte = b.getIntegerType(8, /*isSigned=*/false);
+  bool hasWholeRows = !shape.empty() && mod(shape.back(), 8 / bits) == 0;
+  Shape packed = hasWholeRows ? shape : Shape{count};
+  if (hasWholeRows)
+    packed.back() = floorDiv(shape.back(), 8 / bits);
+  Value codes =
+      unpackBits(b, b.constant(TensorType::get(packed, byte), std::move(blob)),
+                 std::ssize(packed) - 1, bits);
+  if (!hasWholeRows)
+    codes = b.reshape(b.sliceAxis(codes, 0, 0, elements), shape);
+  return b.bitcast(b.convert(codes, byte), type);
+}
+
+Value onnx_import::unpackBits(GraphBuilder &b, Value bytes, int64_t axis,
+                              int64_t bits) {
+  Shape shape(getShape(bytes));
+  Shape spread = shape;
+  spread.insert(spread.begin() + axis + 1, 1);
+  Shape places(shape.size() - axis, 1);
+  places.front() = 8 / bits;
+  shape[axis] *= 8 / bits;
+
+  Value shifts = b.reshape(b.convert(b.iota(8 / bits), b.getI32Type()), places);
+  Value shifted =
+      b.apply(Fn::Shr, {b.convert(b.reshape(bytes, spread), b.getI32Type()),
+                        b.apply(Fn::Mul, shifts, static_cast<double>(bits))});
+  return b.reshape(b.apply(Fn::And, shifted, (1 << bits) - 1), shape);
 }
 
 //===----------------------------------------------------------------------===//

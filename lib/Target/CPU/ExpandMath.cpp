@@ -112,7 +112,8 @@ void ExpandMathPass::runOnOperation() {
   mlir::RewritePatternSet calls(context);
   mlir::populateMathToLibmConversionPatterns(calls);
   mlir::ConversionTarget target(*context);
-  target.addIllegalOp<math::ErfOp, math::ExpM1Op, math::Log1pOp>();
+  target.addIllegalOp<math::AcosOp, math::AsinOp, math::AtanOp, math::ErfOp,
+                      math::ExpM1Op, math::Log1pOp>();
   target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
 
   if (failed(applyPatternsGreedily(getOperation(), std::move(inlined))) ||

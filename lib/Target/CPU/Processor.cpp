@@ -14,8 +14,8 @@ using namespace dlc::cpu;
 /// The features that make kernels faster. Code uses no others, so that a
 /// library also runs on processors that differ only in those.
 static constexpr llvm::StringLiteral usefulFeatures[] = {
-    "sse3", "ssse3", "sse4.1",  "sse4.2",   "avx",      "avx2",    "fma",
-    "bmi",  "bmi2",  "avx512f", "avx512bw", "avx512dq", "avx512vl"};
+    "sse3", "ssse3", "sse4.1", "sse4.2",  "avx",      "avx2",     "fma",
+    "f16c", "bmi",   "bmi2",   "avx512f", "avx512bw", "avx512dq", "avx512vl"};
 
 FailureOr<Processor> Processor::lookup(StringRef name, Location loc) {
   Processor processor;

@@ -87,7 +87,7 @@ static std::optional<size_t> findTransposedLoop(Nest nest, Lanes lanes) {
 }
 
 Lanes ScheduleLoopsPass::chooseLanes(Nest nest) {
-  bool mustBeScalar = false;
+  bool mustBeScalar = isOrdered(nest);
   nest->walk([&](Operation *op) {
     mustBeScalar |= isa<ScratchOp>(op) || given.contains(op);
     // Lanes go through inner loops together.
@@ -123,6 +123,8 @@ Lanes ScheduleLoopsPass::chooseLanes(Nest nest) {
 /// Unrolls as many of the last loops as stay within `budget` copies.
 static SmallVector<int64_t> unrollSmallLoops(Nest nest, int64_t budget) {
   SmallVector<int64_t> tile(nest.getExtents().size(), 1);
+  if (isOrdered(nest))
+    return tile;
   for (auto [size, extent] :
        llvm::reverse(llvm::zip(tile, nest.getExtents()))) {
     std::optional<int64_t> steps = extent.asConstant();
@@ -153,7 +155,7 @@ static int64_t chooseEvenTile(const Dim &extent, int64_t limit) {
 
 /// Short inner loops stay whole, which keeps their trip counts constant.
 static int64_t countTaskLoops(Nest nest, Lanes lanes) {
-  if (!isa<FuncOp>(nest->getParentOp()))
+  if (!isa<FuncOp>(nest->getParentOp()) || isOrdered(nest))
     return 0;
   SmallVector<Loop> loops = getLoops(nest);
   int64_t cycles = estimate(estimateTicks(nest, lanes)) / ticksPerCycle;

@@ -30,12 +30,19 @@ void TileEmitter::emitOp(Operation *op, Tile &tile) {
     llvm::TypeSwitch<Operation *>(op)
         .Case([&](StoreOp op) {
           store(instance.values.at(op.getValue()),
-                locate(getAccesses(op).front(), nullptr, tile, instance),
+                locate(getAccesses(op).front(), op.getShift(), tile, instance),
                 tile.lanes);
         })
         .Case([&](ScratchOp op) {
           instance.values[op] = allocateScratch(
               op.getSize() * graph::getByteWidth(getElementType(op)));
+        })
+        .Case([&](SortOp op) {
+          emitRuntimeCall(builder, "dlc_rt_sort", nullptr,
+                          {instance.values.at(op.getKeys()),
+                           instance.values.at(op.getOrder()),
+                           formulas.emit(resolve(op.getSize(), instance)),
+                           formulas.emit(resolve(op.getCount(), instance))});
         })
         .Case([&](EvalOp op) {
           instance.values[op] =
@@ -119,26 +126,6 @@ void TileEmitter::emitCheck(CheckOp op, const Instance &instance) {
 // Reductions
 //===----------------------------------------------------------------------===//
 
-static arith::AtomicRMWKind getKind(Nest nest) {
-  using enum arith::AtomicRMWKind;
-  bool isFloat = nest->getResult(0).getType().isFloat();
-  auto reduce = dyn_cast<ReduceOp>(*nest);
-  switch (reduce ? reduce.getCombiner() : Combiner::Sum) {
-  case Combiner::Sum:
-    return isFloat ? addf : addi;
-  case Combiner::Prod:
-    return isFloat ? mulf : muli;
-  case Combiner::Max:
-    return isFloat ? maximumf : maxs;
-  case Combiner::Min:
-    return isFloat ? minimumf : mins;
-  case Combiner::UMax:
-    return maxu;
-  case Combiner::UMin:
-    return minu;
-  }
-}
-
 Values TileEmitter::accumulateProducts(DotOp dot, const Tile &tile,
                                        ValueRange sums,
                                        function_ref<size_t(size_t)> getSum) {
@@ -174,7 +161,9 @@ Values TileEmitter::accumulateProducts(DotOp dot, const Tile &tile,
 /// of its tile, and combines them and their lanes at the end.
 void TileEmitter::emitReduction(Nest nest, Tile &tile) {
   Value result = nest->getResult(0);
-  arith::AtomicRMWKind kind = getKind(nest);
+  auto reduce = dyn_cast<ReduceOp>(*nest);
+  arith::AtomicRMWKind kind = getArithKind(
+      reduce ? reduce.getCombiner() : Combiner::Sum, result.getType());
   auto combine = [&](Value lhs, Value rhs) {
     return arith::getReductionOp(kind, builder, builder.getLoc(), lhs, rhs);
   };
@@ -202,7 +191,6 @@ void TileEmitter::emitReduction(Nest nest, Tile &tile) {
         if (auto dot = dyn_cast<DotOp>(*nest))
           return accumulateProducts(dot, inner, carried, getSum);
 
-        auto reduce = cast<ReduceOp>(*nest);
         for (Operation &op : reduce.getBody()->without_terminator())
           emitOp(&op, inner);
         Values next = carried;

@@ -22,11 +22,11 @@ using testing::ThrowsMessage;
 /// its conversions become calls of the runtime's.
 static constexpr char addWeight[] = R"(
   @dlc_weights = external constant [0 x i8]
+  @dlc_arena_count = constant i64 0
   @message = private constant [9 x i8] c"too long\00"
   declare ptr @dlc_rt_input(ptr, i64)
   declare i64 @dlc_rt_input_dim(ptr, i64, i64)
   declare void @dlc_rt_declare_output(ptr, i64, ptr)
-  declare ptr @dlc_rt_reserve(ptr, i64, i64)
   declare ptr @dlc_rt_output(ptr, i64)
   declare void @dlc_rt_launch(ptr, ptr, ptr, i64, i64, i64, i64, i64)
   declare void @dlc_rt_fail(ptr, ptr, i64, i64)
@@ -57,21 +57,15 @@ static constexpr char addWeight[] = R"(
     %shape = alloca i64
     %n = call i64 @dlc_rt_input_dim(ptr %call, i64 0, i64 0)
     %long = icmp sgt i64 %n, 4
-    br i1 %long, label %fail, label %reserve
+    br i1 %long, label %fail, label %run
   fail:
     call void @dlc_rt_fail(ptr %call, ptr @message, i64 %n, i64 4)
-    br label %reserve
-  reserve:
+    br label %run
+  run:
     store i64 %n, ptr %shape
     call void @dlc_rt_declare_output(ptr %call, i64 0, ptr %shape)
-    %arena = call ptr @dlc_rt_reserve(ptr %call, i64 0, i64 0)
-    %none = icmp eq ptr %arena, null
-    br i1 %none, label %done, label %run
-  run:
     call void @dlc_rt_launch(ptr %call, ptr @free, ptr %call, i64 %n,
                              i64 1000000, i64 0, i64 0, i64 0)
-    br label %done
-  done:
     ret void
   })";
 

@@ -13,7 +13,8 @@ namespace dlc {
 struct ImportOptions {
   /// Sizes for named dimensions.
   llvm::StringMap<int64_t> dims;
-  /// Shapes for inputs. They also fix the named dimensions that they cover.
+  /// Shapes for inputs, with -1 for a dynamic size of its own. Where they agree
+  /// on a named dimension, they fix it in the other inputs too.
   llvm::StringMap<llvm::SmallVector<int64_t>> shapes;
 };
 
@@ -25,7 +26,8 @@ struct ImportOptions {
 mlir::OwningOpRef<mlir::ModuleOp>
 importONNX(StringRef path, const ImportOptions &options, MLIRContext &context);
 
-/// The operators that have an import rule, in order.
+/// The operators that have an import rule, in order, as "Add" or as
+/// "ai.onnx.ml.Scaler".
 SmallVector<StringRef> getONNXOperators();
 
 } // namespace dlc

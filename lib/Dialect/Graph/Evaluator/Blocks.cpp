@@ -18,6 +18,7 @@ public:
 private:
   LogicalResult run(Operation *op);
   LogicalResult run(AssertOp op);
+  void run(BindOp op);
   LogicalResult run(LoopOp op);
   const Tensor *lookup(Value value) const;
 
@@ -34,7 +35,7 @@ static FailureOr<Symbols> bindSymbols(mlir::func::FuncOp function,
            << function.getNumArguments() << " arguments, not "
            << arguments.size();
 
-  Symbols symbols;
+  Symbols symbols = {{getCallNumber().asAtom()->name, 0}};
   for (auto [formal, actual] : llvm::zip(function.getArguments(), arguments))
     for (auto [dim, size] : llvm::zip(getShape(formal), actual.getShape()))
       if (const Atom *atom = dim.asAtom();
@@ -103,6 +104,10 @@ LogicalResult Interpreter::run(Operation *op) {
     return run(assertion);
   if (auto loop = dyn_cast<LoopOp>(op))
     return run(loop);
+  if (auto bind = dyn_cast<BindOp>(op)) {
+    run(bind);
+    return success();
+  }
   FailureOr<Tensor> result = evaluate(
       op,
       llvm::map_to_vector(op->getOperands(),
@@ -122,34 +127,52 @@ LogicalResult Interpreter::run(AssertOp op) {
          << " (" << lhs << " vs " << rhs << ")";
 }
 
+void Interpreter::run(BindOp op) {
+  for (auto [name, value] : llvm::zip_equal(
+           op.getNames(), lookup(op.getInput())->getElements<int64_t>()))
+    symbols[name.asAtom()->name] = std::clamp(
+        value, name.asAtom()->isSigned ? -maxBoundSize : 0, maxBoundSize);
+}
+
 LogicalResult Interpreter::run(LoopOp op) {
-  size_t carried = op.getInits().size();
   Tensors results;
   for (Value init : op.getInits())
     results.push_back(lookup(init)->clone());
-  for (Value stacked : op.getResults().drop_front(carried)) {
-    auto shape = resolve(op, getShape(stacked), symbols);
-    if (failed(shape))
-      return failure();
-    results.emplace_back(getElementType(stacked), *shape);
-  }
-  auto steps = resolve(op, op.getSteps(), symbols);
-  if (failed(steps))
-    return failure();
+  size_t carried = results.size();
+  std::vector<Tensors> steps;
 
-  for (int64_t step = 0; step < steps->front(); ++step) {
-    symbols[op.getCounter()] = step;
-    FailureOr<Tensors> yielded =
-        run(*op.getBody(), ArrayRef(results).take_front(carried));
+  auto limit = resolve(op, op.getSteps(), symbols);
+  if (failed(limit))
+    return failure();
+  while (std::ssize(steps) < limit->front()) {
+    symbols[op.getCounter()] = std::ssize(steps);
+    FailureOr<Tensors> yielded = run(*op.getBody(), results);
     if (failed(yielded))
       return failure();
-    for (auto [position, result, value] : llvm::enumerate(results, *yielded)) {
-      if (position < carried)
-        result = std::move(value);
-      else
-        llvm::copy(value.getBytes(), result.getMutableBytes().begin() +
-                                         step * value.getBytes().size());
-    }
+    std::move(yielded->begin(), yielded->begin() + carried, results.begin());
+    steps.push_back(std::move(*yielded));
+    if (op.getCondition() &&
+        substituteSymbols(*op.getCondition(), symbols) == 0)
+      break;
+  }
+
+  for (size_t position : llvm::seq<size_t>(carried, op.getNumResults())) {
+    // With no step to tell them, the sizes that only the body knows are 0.
+    SmallVector<int64_t> shape = {std::ssize(steps)};
+    for (auto [axis, inside, after] :
+         llvm::enumerate(getShape(op.getYielded(position)),
+                         getShape(op.getResult(position)).drop_front()))
+      shape.push_back(
+          !steps.empty() ? steps.front()[position].getShape()[axis]
+          : inside == after
+              ? max(substituteSymbols(after, symbols), 0).getConstantTerm()
+              : 0);
+    char *target =
+        results.emplace_back(getElementType(op.getResult(position)), shape)
+            .getMutableBytes()
+            .data();
+    for (const Tensors &yielded : steps)
+      target = llvm::copy(yielded[position].getBytes(), target);
   }
   for (auto [result, tensor] : llvm::zip_equal(op.getResults(), results))
     live.try_emplace(result, std::move(tensor));

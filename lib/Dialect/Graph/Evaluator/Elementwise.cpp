@@ -38,7 +38,29 @@ static LogicalResult computeAs(ElementwiseOp op, Evaluation e) {
   return success();
 }
 
+/// From or to `f16`, which tensors hold as bits.
+static void convertHalves(const Tensor &input, Tensor &result) {
+  for (int64_t i : llvm::seq(input.getNumElements())) {
+    if (input.getElementType().isF16())
+      result.setFromDouble(
+          i, std::bit_cast<_Float16>(input.getElements<uint16_t>()[i]));
+    else
+      result.getMutableElements<uint16_t>()[i] =
+          std::bit_cast<uint16_t>(static_cast<_Float16>(input.getAsDouble(i)));
+  }
+}
+
 LogicalResult graph::compute(ElementwiseOp op, Evaluation e) {
+  Type from = e.getInput().getElementType();
+  Type to = e.result.getElementType();
+  if (op.getFn() == Fn::Bitcast || (op.getFn() == Fn::Cast && from == to)) {
+    llvm::copy(e.getInput().getBytes(), e.result.getMutableBytes().begin());
+    return success();
+  }
+  if (op.getFn() == Fn::Cast && (from.isF16() || to.isF16())) {
+    convertHalves(e.getInput(), e.result);
+    return success();
+  }
   return withElementType(e.operands.back()->getElementType(),
                          [&]<typename T>(T) { return computeAs<T>(op, e); });
 }

@@ -64,11 +64,11 @@ FailureOr<Tensor> graph::evaluateAs(Type elementType, Operation *op,
   LogicalResult computed =
       llvm::TypeSwitch<Operation *, LogicalResult>(op)
           .Case<SizesOp, IotaOp, ElementwiseOp, ReshapeOp, BroadcastOp,
-                TransposeOp, SliceOp, PadOp, ConcatOp, GatherOp, ReduceOp,
-                PoolOp, SoftmaxOp, NormalizeOp, MatMulOp, ConvOp>(
-              [&](auto primitive) {
-                return compute(primitive, Evaluation{operands, result, *dims});
-              });
+                TransposeOp, SliceOp, PadOp, ConcatOp, GatherOp, ScatterOp,
+                ReduceOp, ScanOp, SortOp, PoolOp, SoftmaxOp, NormalizeOp,
+                MatMulOp, ConvOp>([&](auto primitive) {
+            return compute(primitive, Evaluation{operands, result, *dims});
+          });
   if (failed(computed))
     return failure();
   return result;

@@ -125,7 +125,7 @@ std::optional<Formula> graph::applyFormula(Fn fn, ArrayRef<Formula> operands,
     return x;
 
   bool mayWrap = type.isUnsignedInteger() ||
-                 llvm::is_contained({8U, 16U}, type.getIntOrFloatBitWidth());
+                 (getByteWidth(type) < 4 && !type.isInteger(1));
   if (mayWrap || !isModerate(x.numerator) || !isModerate(y.numerator))
     return std::nullopt;
   if (x.denominator != 1 || y.denominator != 1 ||

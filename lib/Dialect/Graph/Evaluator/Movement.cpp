@@ -2,6 +2,7 @@
 // strided layout to another.
 
 #include "Primitives.h"
+#include "Scalars.h"
 
 using namespace dlc;
 using namespace dlc::graph;
@@ -108,20 +109,22 @@ LogicalResult graph::compute(ConcatOp op, Evaluation e) {
   return success();
 }
 
-LogicalResult graph::compute(GatherOp op, Evaluation e) {
-  // Treat the input as [outer, choices, row], and the result likewise.
-  ArrayRef<const Tensor *> indices = e.operands.drop_front();
+/// For each element that a gather or scatter picks, in order, calls `visit`
+/// with its position in the input and its number.
+template <typename Op, typename Visit>
+static LogicalResult forEachPicked(Op op, Evaluation e, Visit visit) {
+  // Treat the input as [outer, choices, row].
+  auto indices = e.operands.take_back(op.getIndices().size());
   ArrayRef<int64_t> shape = e.getInput().getShape();
   ArrayRef<int64_t> indexed = shape.slice(op.getAxis(), indices.size());
   int64_t choices = llvm::product_of(indexed);
-  int64_t rowBytes =
-      llvm::product_of(shape.drop_front(op.getAxis() + indices.size()),
-                       getByteWidth(e.result.getElementType()));
+  int64_t row =
+      llvm::product_of(shape.drop_front(op.getAxis() + indices.size()));
 
   std::vector<int64_t> chosen(indices.front()->getNumElements());
   for (auto [tensor, size] : llvm::zip_equal(indices, indexed)) {
     for (auto [choice, index] :
-         llvm::zip_equal(chosen, tensor->getElements<int64_t>())) {
+         llvm::zip_equal(chosen, tensor->template getElements<int64_t>())) {
       if (index < -size || index >= size)
         return mlir::emitError(op.getLoc(), "index ")
                << index << " is out of range for an axis of size " << size;
@@ -129,12 +132,36 @@ LogicalResult graph::compute(GatherOp op, Evaluation e) {
     }
   }
 
-  const char *input = e.getInput().getBytes().data();
-  char *output = e.result.getMutableBytes().data();
+  int64_t number = 0;
   for (int64_t outer :
        llvm::seq(llvm::product_of(shape.take_front(op.getAxis()))))
     for (int64_t choice : chosen)
-      output = std::copy_n(input + (outer * choices + choice) * rowBytes,
-                           rowBytes, output);
+      for (int64_t i : llvm::seq(row))
+        visit((outer * choices + choice) * row + i, number++);
   return success();
+}
+
+LogicalResult graph::compute(GatherOp op, Evaluation e) {
+  return withElementType(e.result.getElementType(), [&]<typename T>(T) {
+    ArrayRef<T> input = e.getInput().getElements<T>();
+    auto result = e.result.getMutableElements<T>();
+    return forEachPicked(op, e, [&](int64_t position, int64_t number) {
+      result[number] = input[position];
+    });
+  });
+}
+
+LogicalResult graph::compute(ScatterOp op, Evaluation e) {
+  llvm::copy(e.getInput().getBytes(), e.result.getMutableBytes().begin());
+  std::optional<Combiner> combiner = op.getCombiner();
+  return withElementType(e.result.getElementType(), [&]<typename T>(T) {
+    ArrayRef<T> updates = e.operands[1]->getElements<T>();
+    auto result = e.result.getMutableElements<T>();
+    return forEachPicked(op, e, [&](int64_t position, int64_t number) {
+      result[position] =
+          combiner ? static_cast<T>(applyScalar(
+                         getFn(*combiner), result[position], updates[number]))
+                   : updates[number];
+    });
+  });
 }

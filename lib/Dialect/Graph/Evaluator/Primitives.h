@@ -24,11 +24,6 @@ FailureOr<Tensor> evaluateAs(Type elementType, Operation *op,
 /// The values, starts or amounts of padding, for a primitive that has them.
 ArrayRef<Dim> getSymbolicAttribute(Operation *op);
 
-inline Fn getFn(Combiner combiner) {
-  constexpr std::array fns{Fn::Add, Fn::Mul, Fn::Max, Fn::Min};
-  return fns[llvm::to_underlying(combiner)];
-}
-
 struct Evaluation {
   ArrayRef<const Tensor *> operands;
   Tensor &result;
@@ -50,7 +45,10 @@ LogicalResult compute(PadOp op, Evaluation e);
 LogicalResult compute(ConcatOp op, Evaluation e);
 LogicalResult compute(GatherOp op, Evaluation e);
 
+LogicalResult compute(ScatterOp op, Evaluation e);
 LogicalResult compute(ReduceOp op, Evaluation e);
+LogicalResult compute(ScanOp op, Evaluation e);
+LogicalResult compute(SortOp op, Evaluation e);
 LogicalResult compute(PoolOp op, Evaluation e);
 LogicalResult compute(SoftmaxOp op, Evaluation e);
 LogicalResult compute(NormalizeOp op, Evaluation e);

@@ -3,6 +3,8 @@
 #include "Primitives.h"
 #include "Scalars.h"
 
+#include <numeric>
+
 using namespace dlc;
 using namespace dlc::graph;
 
@@ -48,6 +50,40 @@ LogicalResult graph::compute(ReduceOp op, Evaluation e) {
         [&](int64_t from, int64_t to) { totals.combine(to, input[from]); });
     totals.store();
   });
+  return success();
+}
+
+LogicalResult graph::compute(ScanOp op, Evaluation e) {
+  withElementType(e.result.getElementType(), [&]<typename T>(T) {
+    ArrayRef<int64_t> shape = e.result.getShape();
+    int64_t stride = llvm::product_of(shape.drop_front(op.getAxis() + 1));
+    ArrayRef<T> input = e.getInput().getElements<T>();
+    SmallVector<std::conditional_t<std::is_integral_v<T>, T, double>> totals(
+        input.begin(), input.end());
+    for (int64_t i : llvm::seq(std::ssize(totals)))
+      if (i / stride % shape[op.getAxis()] != 0)
+        totals[i] =
+            applyScalar(getFn(op.getCombiner()), totals[i - stride], totals[i]);
+    llvm::copy(totals, e.result.getMutableElements<T>().begin());
+  });
+  return success();
+}
+
+LogicalResult graph::compute(SortOp op, Evaluation e) {
+  int64_t count = e.result.getShape().back();
+  std::vector<int64_t> order(e.getInput().getShape().back());
+  if (count > std::ssize(order))
+    return op.emitOpError("has too few keys");
+  ArrayRef<int64_t> keys = e.getInput().getElements<int64_t>();
+  for (auto result = e.result.getMutableElements<int64_t>(); !result.empty();
+       result = result.drop_front(count),
+            keys = keys.drop_front(order.size())) {
+    std::iota(order.begin(), order.end(), int64_t());
+    llvm::sort(order, [&](int64_t i, int64_t j) {
+      return std::pair(keys[i], i) < std::pair(keys[j], j);
+    });
+    std::copy_n(order.begin(), count, result.begin());
+  }
   return success();
 }
 

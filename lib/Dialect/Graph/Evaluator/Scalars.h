@@ -64,6 +64,12 @@ inline double applyScalar(Fn fn, double x, double y) {
     return std::sin(x);
   case Fn::Cos:
     return std::cos(x);
+  case Fn::Asin:
+    return std::asin(x);
+  case Fn::Acos:
+    return std::acos(x);
+  case Fn::Atan:
+    return std::atan(x);
   case Fn::Tanh:
     return std::tanh(x);
   case Fn::Erf:
@@ -123,6 +129,14 @@ T applyScalar(Fn fn, T x, T y) {
     return static_cast<T>(x | y);
   case Fn::Xor:
     return static_cast<T>(x ^ y);
+  case Fn::Shl:
+  case Fn::Shr: {
+    constexpr uint64_t width = 8 * sizeof(T);
+    uint64_t bits = widen(x) & llvm::maskTrailingOnes<uint64_t>(width);
+    if (widen(y) >= width)
+      return T();
+    return static_cast<T>(fn == Fn::Shl ? bits << y : bits >> y);
+  }
   default:
     llvm_unreachable("not a function from integers to integers");
   }

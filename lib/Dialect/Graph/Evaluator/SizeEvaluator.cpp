@@ -43,6 +43,8 @@ static SmallVector<int64_t> getStaticShape(Value value) {
 /// Whether `op` has a static shape, and is small enough to be worth working
 /// out.
 static bool isCandidate(Operation *op) {
+  if (isa<LoopOp>(op))
+    return false;
   constexpr uint64_t maxElements = 1 << 22;
   uint64_t count = 1;
   for (const Dim &size : getShape(op->getResult(0))) {
@@ -76,6 +78,57 @@ const SizeEvaluator::Contents &SizeEvaluator::demand(Value value) {
     known.try_emplace(stack.pop_back_val(), std::move(contents));
   }
   return known.at(value);
+}
+
+Shape SizeEvaluator::getOrBindDims(Value value, GraphBuilder &builder) {
+  if (getTensorType(value).getNumElements() == 0)
+    return {};
+  constexpr int maxDepth = 12;
+  bind(value, builder, maxDepth);
+  return *getDims(value);
+}
+
+/// The operands whose elements are all that `op` gives, if they are few.
+static ValueRange getSources(Operation *op) {
+  auto elementwise = dyn_cast<ElementwiseOp>(op);
+  bool keepsElements =
+      elementwise ? elementwise.getFn() == Fn::Cast &&
+                        elementwise.getType().getElementType().isInteger(64)
+                  : isa<ReshapeOp, BroadcastOp, SliceOp, ConcatOp>(op);
+  bool areFewIntegers = llvm::all_of(op->getOperands(), [](Value operand) {
+    constexpr int64_t few = 32;
+    Type type = getElementType(operand);
+    return (type.isSignlessInteger(64) || type.isSignlessInteger(32)) &&
+           getTensorType(operand).getNumElements().asConstant().value_or(
+               few + 1) <= few &&
+           asConstants(getShape(operand));
+  });
+  return keepsElements && areFewIntegers && isCandidate(op) ? op->getOperands()
+                                                            : ValueRange();
+}
+
+void SizeEvaluator::bind(Value value, GraphBuilder &builder, int depth) {
+  if (getDims(value))
+    return;
+  if (Operation *op = value.getDefiningOp();
+      op && depth > 0 && !getSources(op).empty()) {
+    for (Value source : getSources(op))
+      bind(source, builder, depth - 1);
+    Contents contents = compute(op);
+    known[value] = std::move(contents);
+    if (getDims(value))
+      return;
+  }
+
+  // The names are then valid wherever the value is.
+  mlir::OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointAfterValue(value);
+  Type type = getElementType(value);
+  Formulas formulas;
+  for (const Dim &name :
+       builder.bind(value, !type.isInteger(1) && !type.isUnsignedInteger()))
+    formulas.push_back({name});
+  known[value] = std::move(formulas);
 }
 
 static Tensor toTensor(ArrayRef<Formula> constants, Value value) {

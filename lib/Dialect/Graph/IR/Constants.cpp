@@ -46,7 +46,8 @@ std::optional<double> graph::matchSplat(Value value) {
   if (isa_and_present<BroadcastOp, ReshapeOp, TransposeOp, SliceOp>(op))
     return matchSplat(op->getOperand(0));
   auto constant = dyn_cast_if_present<ConstantOp>(op);
-  if (!constant || constant.getBytes().empty())
+  if (!constant || constant.getBytes().empty() ||
+      isNarrow(getElementType(value)))
     return std::nullopt;
 
   Type type = getElementType(value);

@@ -11,29 +11,38 @@ TensorType graph::getStackedType(const Dim &count, TensorType element) {
   return element.withShape(shape);
 }
 
+bool LoopOp::isResized(size_t position) {
+  TensorType yielded = getTensorType(getYielded(position));
+  Type result = getResult(position).getType();
+  if (position >= getInits().size())
+    return result != getStackedType(getSteps(), yielded);
+  return !llvm::all_equal<Type>({result, yielded,
+                                 getInits()[position].getType(),
+                                 getBody()->getArgument(position).getType()});
+}
+
+/// Whether the two differ in their sizes at most.
+static bool isAlike(Type lhs, Type rhs) {
+  auto left = dyn_cast<TensorType>(lhs);
+  auto right = dyn_cast<TensorType>(rhs);
+  return left && right && left.getRank() == right.getRank() &&
+         left.getElementType() == right.getElementType();
+}
+
 LogicalResult LoopOp::verifyRegions() {
   auto yield = dyn_cast<YieldOp>(getBody()->back());
   size_t carried = getInits().size();
   if (!yield || yield.getNumOperands() < carried ||
-      !llvm::equal(getInits().getTypes(), getBody()->getArgumentTypes()) ||
+      !llvm::equal(getInits().getTypes(), getBody()->getArgumentTypes(),
+                   isAlike) ||
       !llvm::equal(getInits().getTypes(),
-                   yield.getValues().take_front(carried).getTypes()))
+                   yield.getValues().take_front(carried).getTypes(), isAlike))
     return emitOpError("must take and yield each value that it carries");
 
   SmallVector<Type> expected(getInits().getTypes());
   for (Value collected : yield.getValues().drop_front(carried))
     expected.push_back(getStackedType(getSteps(), getTensorType(collected)));
-  if (!llvm::equal(expected, getResultTypes()))
+  if (!llvm::equal(expected, getResultTypes(), isAlike))
     return emitOpError("must give ") << expected;
-
-  bool typesVary = false;
-  getBody()->walk([&](Operation *op) {
-    for (Value result : op->getResults())
-      for (const Dim &size : getShape(result))
-        size.forEachVariable(
-            [&](const Atom &atom) { typesVary |= atom.name == getCounter(); });
-  });
-  if (typesVary)
-    return emitOpError("has a type that depends on its counter");
   return success();
 }

@@ -36,6 +36,16 @@ LogicalResult IotaOp::verify() {
   return success();
 }
 
+LogicalResult BindOp::verify() {
+  if (!getElementType(getInput()).isSignlessInteger(64) ||
+      getInput().getType().getNumElements() != std::ssize(getNames()) ||
+      !llvm::all_of(getNames(), [](const Dim &name) {
+        return name.asAtom() && name.asAtom()->kind == Atom::Kind::Symbol;
+      }))
+    return emitOpError("needs a name for each element of an i64 tensor");
+  return success();
+}
+
 std::optional<bool> graph::decide(Relation relation, const Dim &lhs,
                                   const Dim &rhs) {
   bool holds = lhs == rhs;
@@ -57,6 +67,9 @@ unsigned graph::getArity(Fn fn) {
 }
 
 bool graph::accepts(Fn fn, Type elementType) {
+  if (isNarrow(elementType))
+    return fn == Fn::Select || fn == Fn::Bitcast ||
+           (fn == Fn::Cast && elementType.isF16());
   switch (fn) {
   case Fn::Cast:
   case Fn::Select:
@@ -68,6 +81,10 @@ bool graph::accepts(Fn fn, Type elementType) {
   case Fn::Or:
   case Fn::Xor:
     return elementType.isInteger();
+  case Fn::Shl:
+  case Fn::Shr:
+    return elementType.isInteger() && !elementType.isInteger(1);
+  case Fn::Bitcast:
   case Fn::Neg:
   case Fn::Abs:
   case Fn::Add:
@@ -81,6 +98,13 @@ bool graph::accepts(Fn fn, Type elementType) {
   default:
     return elementType.isFloat();
   }
+}
+
+static bool canConvert(Fn fn, Type from, Type to) {
+  if (fn == Fn::Bitcast)
+    return accepts(fn, to) && getByteWidth(from) == getByteWidth(to);
+  return accepts(fn, to) && ((from.isFloat() && to.isFloat()) ||
+                             !(isNarrow(from) || isNarrow(to)));
 }
 
 LogicalResult ElementwiseOp::verify() {
@@ -105,15 +129,19 @@ LogicalResult ElementwiseOp::verify() {
              << input.getType();
   }
 
+  if (isConversion(fn) &&
+      !canConvert(fn, operandType, getType().getElementType()))
+    return emitOpError() << "cannot " << stringifyFn(fn) << " " << operandType
+                         << " to " << getType().getElementType();
   Type expected = isComparison(fn) ? boolean : operandType;
-  if (fn != Fn::Cast && getType().getElementType() != expected)
+  if (!isConversion(fn) && getType().getElementType() != expected)
     return emitOpError("must give ")
            << expected << ", not " << getType().getElementType();
   return success();
 }
 
 mlir::OpFoldResult ElementwiseOp::fold(FoldAdaptor) {
-  if (getFn() == Fn::Cast && getInputs().front().getType() == getType())
+  if (isConversion(getFn()) && getInputs().front().getType() == getType())
     return getInputs().front();
   return {};
 }

@@ -2,7 +2,6 @@
 
 #include "dlc/Dialect/Graph/IR/GraphBuilder.h"
 #include "mlir/IR/PatternMatch.h"
-#include "llvm/ADT/StringSet.h"
 
 using namespace dlc;
 using namespace dlc::graph;
@@ -68,6 +67,8 @@ Value GraphBuilder::scalar(mlir::TypedAttr value) {
 }
 
 Value GraphBuilder::scalar(Type elementType, double value) {
+  if (isNarrow(elementType))
+    return convert(scalar(getF32Type(), value), elementType);
   if (elementType.isFloat())
     return scalar(getFloatAttr(elementType, value));
   return scalar(getIntegerAttr(
@@ -124,11 +125,6 @@ Value GraphBuilder::apply(Fn fn, ValueRange operands) {
 
 Value GraphBuilder::apply(Fn fn, Value lhs, double rhs) {
   return apply(fn, {lhs, scalar(getElementType(lhs), rhs)});
-}
-
-Value GraphBuilder::convert(Value input, Type elementType) {
-  return make<ElementwiseOp>(TensorType::get(getShape(input), elementType),
-                             Fn::Cast, input);
 }
 
 //===----------------------------------------------------------------------===//
@@ -211,7 +207,7 @@ Value GraphBuilder::conform(Value input, ArrayRef<Dim> shape,
 }
 
 /// Of two formulas for one size, the one that tells more.
-static const Dim &preferConstant(const Dim &lhs, const Dim &rhs) {
+static Dim preferConstant(const Dim &lhs, const Dim &rhs) {
   return rhs.isConstant() ? rhs : lhs;
 }
 
@@ -238,14 +234,27 @@ Value GraphBuilder::concat(ValueRange inputs, int64_t axis) {
   return make<ConcatOp>(first.getType(), parts, axis);
 }
 
-Value GraphBuilder::gather(Value input, ValueRange indices, int64_t axis) {
+SmallVector<Value> GraphBuilder::prepareIndices(ValueRange indices) {
   Shape shape;
   for (Value index : indices)
     shape = broadcastShapes(shape, getShape(index));
-  SmallVector<Value> operands;
-  for (Value index : indices)
-    operands.push_back(broadcastTo(convert(index, getI64Type()), shape));
-  return make<GatherOp>(input.getType(), input, operands, axis);
+  return llvm::map_to_vector(indices, [&](Value index) {
+    return broadcastTo(convert(index, getI64Type()), shape);
+  });
+}
+
+Value GraphBuilder::gather(Value input, ValueRange indices, int64_t axis) {
+  return make<GatherOp>(input.getType(), input, prepareIndices(indices), axis);
+}
+
+Value GraphBuilder::scatter(Value input, Value updates, ValueRange indices,
+                            int64_t axis, std::optional<Combiner> combiner) {
+  auto picked = gather(input, indices, axis).getDefiningOp<GatherOp>();
+  SmallVector<Value> prepared = picked.getIndices();
+  updates = broadcastTo(updates, picked.getType().getShape());
+  picked.erase();
+  return make<ScatterOp>(input.getType(), input, updates, prepared, axis,
+                         combiner ? getAttr<CombinerAttr>(*combiner) : nullptr);
 }
 
 //===----------------------------------------------------------------------===//
@@ -286,6 +295,19 @@ Value GraphBuilder::pool(Combiner combiner, Value input,
   requireWindowsFit(input, Shape(window), strides, dilations);
   return make<PoolOp>(input.getType(), combiner, input, window, strides,
                       dilations);
+}
+
+Value GraphBuilder::scan(Combiner combiner, Value input, int64_t axis) {
+  return make<ScanOp>(input.getType(), combiner, input, axis);
+}
+
+Value GraphBuilder::sort(Value input, const Dim &count, bool isDescending) {
+  Shape shape(getShape(input));
+  require(Relation::Le, count, std::exchange(shape.back(), count),
+          "more elements are asked for than there are");
+  Value keys = getSortKeys(input);
+  return make<SortOp>(TensorType::get(shape, getI64Type()),
+                      isDescending ? apply(Fn::Xor, keys, -1) : keys);
 }
 
 Value GraphBuilder::softmax(Value input, int64_t axis) {
@@ -348,50 +370,4 @@ Value GraphBuilder::conv(Value input, Value filter, ArrayRef<int64_t> strides,
       conform(input, shape, "the input and the filter have different channels");
   return make<ConvOp>(input.getType(), input, filter, strides, dilations,
                       groups);
-}
-
-//===----------------------------------------------------------------------===//
-// Control flow
-//===----------------------------------------------------------------------===//
-
-/// A name that no enclosing loop or input has.
-static std::string chooseCounter(mlir::Block *block) {
-  llvm::StringSet<> taken;
-  for (; block; block = block->getParentOp()->getBlock()) {
-    if (auto loop = dyn_cast<LoopOp>(block->getParentOp()))
-      taken.insert(loop.getCounter());
-    for (Value argument : block->getArguments())
-      for (const Dim &size : getShape(argument))
-        size.forEachVariable(
-            [&](const Atom &atom) { taken.insert(atom.name); });
-  }
-  std::string name = "step";
-  while (taken.contains(name))
-    name += '_';
-  return name;
-}
-
-ValueRange GraphBuilder::loop(
-    const Dim &steps, ValueRange inits,
-    function_ref<SmallVector<Value>(const Dim &, ValueRange)> body) {
-  // The results' types are known only once the body is, which meanwhile needs
-  // a loop around it.
-  std::string counter = chooseCounter(getBlock());
-  auto draft = LoopOp::create(*this, mlir::TypeRange(), counter, steps, inits);
-  SmallVector<Type> types(inits.getTypes());
-  {
-    InsertionGuard guard(*this);
-    mlir::Block *block = createBlock(&draft.getRegion(), {}, types,
-                                     SmallVector(types.size(), getLoc()));
-    SmallVector<Value> yielded =
-        body(Dim::symbol(counter), block->getArguments());
-    YieldOp::create(*this, yielded);
-    for (Value collected : llvm::drop_begin(yielded, inits.size()))
-      types.push_back(getStackedType(steps, getTensorType(collected)));
-  }
-  auto result = LoopOp::create(*this, types, counter, steps, inits);
-  result.getRegion().takeBody(draft.getRegion());
-  draft.erase();
-  anyFailure = anyFailure || failed(result.verifyRegions());
-  return result.getResults();
 }

@@ -105,8 +105,15 @@ bool graph::isElementType(Type type) {
   if (auto integer = dyn_cast<mlir::IntegerType>(type))
     return type.isSignlessInteger(1) ||
            (!integer.isSigned() &&
-            llvm::is_contained({8U, 16U, 32U, 64U}, integer.getWidth()));
-  return type.isF32() || type.isF64();
+            llvm::is_contained({2U, 4U, 8U, 16U, 32U, 64U},
+                               integer.getWidth()));
+  return type.isF32() || type.isF64() || isNarrow(type);
+}
+
+bool graph::isNarrow(Type elementType) {
+  if (elementType.isFloat())
+    return elementType.getIntOrFloatBitWidth() <= 16;
+  return elementType.isInteger(2) || elementType.isInteger(4);
 }
 
 int64_t graph::getByteWidth(Type elementType) {

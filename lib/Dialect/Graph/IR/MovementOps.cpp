@@ -149,10 +149,10 @@ OpFoldResult ConcatOp::fold(FoldAdaptor) {
   return {};
 }
 
-LogicalResult GatherOp::inferReturnTypes(MLIRContext *,
-                                         std::optional<Location> loc,
-                                         Adaptor adaptor,
-                                         SmallVectorImpl<Type> &types) {
+/// The type of the elements that a gather or a scatter picks.
+template <typename Adaptor>
+static FailureOr<TensorType> inferIndexed(std::optional<Location> loc,
+                                          Adaptor adaptor) {
   TensorType input = getTensorType(adaptor.getInput());
   ValueRange indices = adaptor.getIndices();
   if (indices.empty() || !llvm::all_equal(indices.getTypes()) ||
@@ -165,6 +165,31 @@ LogicalResult GatherOp::inferReturnTypes(MLIRContext *,
   Shape shape(input.getShape().take_front(adaptor.getAxis()));
   llvm::append_range(shape, getShape(indices.front()));
   llvm::append_range(shape, input.getShape().drop_front(end));
-  types.push_back(input.withShape(shape));
-  return success();
+  return input.withShape(shape);
+}
+
+LogicalResult GatherOp::inferReturnTypes(MLIRContext *,
+                                         std::optional<Location> loc,
+                                         Adaptor adaptor,
+                                         SmallVectorImpl<Type> &types) {
+  FailureOr<TensorType> picked = inferIndexed(loc, adaptor);
+  if (succeeded(picked))
+    types.push_back(*picked);
+  return picked;
+}
+
+LogicalResult ScatterOp::inferReturnTypes(MLIRContext *,
+                                          std::optional<Location> loc,
+                                          Adaptor adaptor,
+                                          SmallVectorImpl<Type> &types) {
+  FailureOr<TensorType> picked = inferIndexed(loc, adaptor);
+  if (failed(picked))
+    return failure();
+  if (adaptor.getUpdates().getType() != *picked)
+    return emitOptionalError(loc, "the updates must be ", *picked, ", not ",
+                             adaptor.getUpdates().getType());
+  types.push_back(adaptor.getInput().getType());
+  return adaptor.getCombiner()
+             ? verifyCombiner(loc, *adaptor.getCombiner(), *picked)
+             : success();
 }

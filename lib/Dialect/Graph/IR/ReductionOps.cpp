@@ -23,11 +23,15 @@ mlir::TypedAttr graph::getIdentityAttr(Combiner combiner, Type elementType) {
       elementType, isExtreme ? limit : llvm::APInt(width, neutral));
 }
 
-static LogicalResult verifyCombiner(std::optional<Location> loc,
+Fn graph::getFn(Combiner combiner) {
+  constexpr std::array fns{Fn::Add, Fn::Mul, Fn::Max, Fn::Min};
+  return fns[llvm::to_underlying(combiner)];
+}
+
+LogicalResult graph::verifyCombiner(std::optional<Location> loc,
                                     Combiner combiner, TensorType input) {
-  if (input.getElementType().isInteger(1) &&
-      (combiner == Combiner::Sum || combiner == Combiner::Prod))
-    return emitOptionalError(loc, "booleans have no ",
+  if (!accepts(getFn(combiner), input.getElementType()))
+    return emitOptionalError(loc, input.getElementType(), " has no ",
                              stringifyCombiner(combiner));
   return success();
 }
@@ -53,11 +57,34 @@ mlir::OpFoldResult ReduceOp::fold(FoldAdaptor) {
   return getInput().getType() == getType() ? getInput() : mlir::OpFoldResult();
 }
 
+LogicalResult ScanOp::inferReturnTypes(MLIRContext *,
+                                       std::optional<Location> loc,
+                                       Adaptor adaptor,
+                                       SmallVectorImpl<Type> &types) {
+  TensorType input = getTensorType(adaptor.getInput());
+  if (adaptor.getAxis() >= input.getRank())
+    return emitOptionalError(loc, input, " has no axis ", adaptor.getAxis());
+  types.push_back(input);
+  return verifyCombiner(loc, adaptor.getCombiner(), input);
+}
+
+LogicalResult SortOp::verify() {
+  ArrayRef<Dim> from = getShape(getInput());
+  ArrayRef<Dim> to = getType().getShape();
+  if (!getElementType(getInput()).isSignlessInteger(64) ||
+      getType().getElementType() != getElementType(getInput()) ||
+      from.empty() || to.empty() || from.drop_back() != to.drop_back() ||
+      decide(Relation::Le, to.back(), from.back()) == false)
+    return emitOpError("cannot make ")
+           << getType() << " from " << getInput().getType();
+  return success();
+}
+
 static LogicalResult inferRowwise(std::optional<Location> loc, Value input,
                                   int64_t axis, SmallVectorImpl<Type> &types) {
   if (axis >= getRank(input))
     return emitOptionalError(loc, input.getType(), " has no axis ", axis);
-  if (!getElementType(input).isFloat())
+  if (!accepts(Fn::Exp, getElementType(input)))
     return emitOptionalError(loc, input.getType(), " does not hold floats");
   types.push_back(input.getType());
   return success();

@@ -47,9 +47,20 @@ static double countSteps(Operation *op) {
   return 0;
 }
 
+/// Quantised weights stay narrow in the library. Halves do not: at twice the
+/// size they run as fast as any other weights.
+static bool widensWeights(Operation *op) {
+  constexpr double few = 256;
+  Value result = op->getResult(0);
+  return matchFn(result, Fn::Cast) && countElements(result) > few &&
+         getByteWidth(getElementType(op->getOperand(0))) == 1 &&
+         !getElementType(op->getOperand(0)).isInteger(1) &&
+         getByteWidth(getElementType(result)) > 1;
+}
+
 static bool isWorthFolding(Operation *op) {
-  if (!isa<GraphDialect>(op->getDialect()) ||
-      isa<ConstantOp, BroadcastOp, AssertOp, LoopOp, YieldOp>(op))
+  if (!isa<GraphDialect>(op->getDialect()) || op->getNumResults() != 1 ||
+      isa<ConstantOp, BroadcastOp, LoopOp>(op) || widensWeights(op))
     return false;
   bool hasSymbols = false;
   op->getAttrDictionary().walk(

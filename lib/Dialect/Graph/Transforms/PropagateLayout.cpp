@@ -182,6 +182,12 @@ Value Relayout::repeat(Operation *op) {
         return PadOp::create(builder, getType(), restore(op.getInput()),
                              op.getFiller(), reorder(op.getLow()));
       })
+      .Case([&](GatherOp op) -> Value {
+        if (op.getIndices().size() != 1 || getRank(op.getIndices()[0]) != 1)
+          return nullptr;
+        return builder.gather(restore(op.getInput()), op.getIndices(),
+                              permutation[op.getAxis()]);
+      })
       .Case([&](ReduceOp op) {
         SmallVector<int64_t> axes = llvm::map_to_vector(
             op.getAxes(), [&](int64_t axis) { return permutation[axis]; });

@@ -49,6 +49,24 @@ void LoadOp::build(OpBuilder &builder, OperationState &state,
         access.offset, shift);
 }
 
+mlir::arith::AtomicRMWKind kernel::getArithKind(Combiner combiner, Type type) {
+  using enum mlir::arith::AtomicRMWKind;
+  switch (combiner) {
+  case Combiner::Sum:
+    return type.isFloat() ? addf : addi;
+  case Combiner::Prod:
+    return type.isFloat() ? mulf : muli;
+  case Combiner::Max:
+    return type.isFloat() ? maximumf : maxs;
+  case Combiner::Min:
+    return type.isFloat() ? minimumf : mins;
+  case Combiner::UMax:
+    return maxu;
+  case Combiner::UMin:
+    return minu;
+  }
+}
+
 ForOp FuncOp::getNest() { return cast<ForOp>(getBody()->front()); }
 
 /// Checks that the formulas of `op` itself use only indices that are bound.
@@ -112,6 +130,8 @@ LogicalResult kernel::verifyNest(Operation *op) {
   if (std::ssize(tile) != rank || schedule.getTasks() > rank ||
       llvm::any_of(tile, [](int64_t size) { return size < 1; }))
     return op->emitOpError("needs a positive tile for each of its loops");
+  if (isOrdered(nest) && (llvm::product_of(tile) != 1 || schedule.getTasks()))
+    return op->emitOpError("is ordered, but has tiles or tasks");
   if (int64_t width = schedule.getWidth(); width != 1) {
     if (!llvm::isPowerOf2_64(width) ||
         !llvm::is_contained(llvm::seq(rank), schedule.getVector()) ||

@@ -53,9 +53,10 @@ Dim FormulaEmitter::getLanes(int64_t width) {
 // Control flow
 //===----------------------------------------------------------------------===//
 
-Values FormulaEmitter::fill(Operation *op, function_ref<Values()> body) {
+Values FormulaEmitter::fill(mlir::Region &region, function_ref<Values()> body) {
+  Operation *op = region.getParentOp();
   mlir::OpBuilder::InsertionGuard guard(builder);
-  mlir::Block &block = op->getRegion(0).front();
+  mlir::Block &block = region.front();
   block.clear();
   builder.setInsertionPointToStart(&block);
   scopes.back().child = op;
@@ -74,7 +75,7 @@ FormulaEmitter::forEach(const Dim &begin, const Dim &end, ValueRange carried,
   Value first = emit(begin);
   Value last = emit(end);
   auto loop = scf::ForOp::create(builder, first, last, emit(1), carried);
-  return fill(loop, [&] {
+  return fill(loop.getRegion(), [&] {
     return body(bindIndex(loop.getInductionVar(), end),
                 loop.getRegionIterArgs());
   });
@@ -85,6 +86,26 @@ void FormulaEmitter::forEach(const Dim &begin, const Dim &end,
   forEach(begin, end, {}, [&](const Dim &index, ValueRange) {
     body(index);
     return Values();
+  });
+}
+
+void FormulaEmitter::forEachWhile(const Dim &end,
+                                  function_ref<Dim(const Dim &)> body) {
+  Value limit = emit(end);
+  auto loop = scf::WhileOp::create(
+      builder, limit.getType(), emit(0),
+      [&](mlir::OpBuilder &before, Location loc, ValueRange index) {
+        scf::ConditionOp::create(
+            before, loc,
+            arith::CmpIOp::create(before, loc, arith::CmpIPredicate::slt,
+                                  index.front(), limit),
+            index);
+      },
+      /*afterBuilder=*/nullptr);
+  fill(loop.getAfter(), [&] {
+    Dim index = bindIndex(loop.getAfterArguments().front());
+    Dim stops = 1 - min(max(body(index), 0), 1);
+    return Values{emit(index + 1 + stops * end)};
   });
 }
 
@@ -103,7 +124,7 @@ Values FormulaEmitter::when(const Dim &count, ValueRange fallback,
     mlir::OpBuilder otherwise = branch.getElseBodyBuilder();
     scf::YieldOp::create(otherwise, builder.getLoc(), fallback);
   }
-  return fill(branch, body);
+  return fill(branch.getThenRegion(), body);
 }
 
 void FormulaEmitter::when(const Dim &count, function_ref<void()> body) {

@@ -6,8 +6,10 @@
 using namespace dlc;
 using namespace dlc::program;
 using graph::parseDim;
+using graph::parseDims;
 using graph::parseRegionWithArguments;
 using graph::printDim;
+using graph::printDims;
 using graph::printRegionWithArguments;
 
 /// Buffer types by their elements alone.

@@ -1,5 +1,6 @@
-// Places buffers in one arena, and constants among the weights.
+// Places buffers in arenas, and constants among the weights.
 
+#include "dlc/Dialect/Graph/IR/Stages.h"
 #include "dlc/Dialect/Program/Transforms/Passes.h"
 
 namespace dlc::program {
@@ -29,27 +30,20 @@ struct PlanMemoryPass : program::impl::PlanMemoryPassBase<PlanMemoryPass> {
 };
 } // namespace
 
-/// In order of birth. A buffer from outside a loop is live all through it.
-static std::vector<Buffer> findLifetimes(EntryOp entry) {
-  DenseMap<Operation *, std::pair<int64_t, int64_t>> spans;
-  int64_t time = 0;
-  entry.walk([&](Operation *op, const mlir::WalkStage &stage) {
-    if (stage.isBeforeAllRegions())
-      spans[op].first = ++time;
-    spans[op].second = time;
-  });
-
+/// In order of birth. A buffer that a loop uses is live all through it.
+static std::vector<Buffer>
+findLifetimes(ArrayRef<AllocOp> arena,
+              const DenseMap<Operation *, int64_t> &times) {
   std::vector<Buffer> buffers;
-  entry.walk([&](AllocOp op) {
-    Buffer &buffer = buffers.emplace_back(
-        Buffer{op, time, 0, std::max(estimate(op.getByteSize()), int64_t{1})});
+  for (AllocOp op : arena) {
+    Buffer &buffer = buffers.emplace_back(Buffer{
+        op, INT64_MAX, 0, std::max(estimate(op.getByteSize()), int64_t{1})});
     for (Operation *user : op->getUsers()) {
-      auto [first, last] =
-          spans.at(op->getBlock()->findAncestorOpInBlock(*user));
-      buffer.birth = std::min(buffer.birth, first);
-      buffer.death = std::max(buffer.death, last);
+      int64_t time = times.at(op->getBlock()->findAncestorOpInBlock(*user));
+      buffer.birth = std::min(buffer.birth, time);
+      buffer.death = std::max(buffer.death, time);
     }
-  });
+  }
   llvm::sort(buffers, [](const Buffer &lhs, const Buffer &rhs) {
     return lhs.birth < rhs.birth;
   });
@@ -79,8 +73,7 @@ static int64_t findLowestGap(Buffer &buffer) {
   return offset;
 }
 
-static void planArena(EntryOp entry) {
-  std::vector<Buffer> buffers = findLifetimes(entry);
+static void planArena(std::vector<Buffer> buffers) {
   auto order = llvm::to_vector(llvm::make_pointer_range(buffers));
   llvm::sort(order, [](const Buffer *lhs, const Buffer *rhs) {
     return lhs->size > rhs->size;
@@ -95,14 +88,27 @@ static void planArena(EntryOp entry) {
       if (isLower(rival, buffer))
         below.push_back(rival->op);
     buffer->op.getAboveMutable().assign(below);
-    buffer->op->moveBefore(&entry.getBody()->front());
+    buffer->op->moveBefore(&buffer->op->getBlock()->front());
   }
+}
+
+static void planArenas(mlir::Block *block) {
+  graph::Stages<BindOp> stages(*block);
+  std::map<size_t, SmallVector<AllocOp>> arenas;
+  DenseMap<Operation *, int64_t> times;
+  for (auto [time, op] : llvm::enumerate(*block)) {
+    times[&op] = static_cast<int64_t>(time);
+    if (auto alloc = dyn_cast<AllocOp>(op))
+      arenas[stages.find(alloc.getSize())].push_back(alloc);
+  }
+  for (const auto &[stage, arena] : arenas)
+    planArena(findLifetimes(arena, times));
 }
 
 static void planWeights(EntryOp entry) {
   llvm::SetVector<Operation *> constants;
-  entry.walk([&](LaunchOp launch) {
-    for (Value operand : launch.getBuffers())
+  entry.walk([&](Operation *user) {
+    for (Value operand : user->getOperands())
       if (auto constant = operand.getDefiningOp<ConstantOp>())
         constants.insert(constant);
   });
@@ -116,7 +122,7 @@ static void planWeights(EntryOp entry) {
 
 void PlanMemoryPass::runOnOperation() {
   for (EntryOp entry : getOperation().getOps<EntryOp>()) {
-    planArena(entry);
+    entry.walk(planArenas);
     planWeights(entry);
   }
 }

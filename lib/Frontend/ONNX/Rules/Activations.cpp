@@ -74,10 +74,7 @@ static Value importSoftplus(GraphBuilder &b, Node &node) {
                            b.apply(Fn::Log1p, b.apply(Fn::Exp, negative))});
 }
 
-static Value importGelu(GraphBuilder &b, Node &node) {
-  Value x = node.getInput();
-  if (node.getChoice("approximate", {"none", "tanh"}) == "none")
-    return b.apply(Fn::Gelu, x);
+static Value approximateGelu(GraphBuilder &b, Value x) {
   // (1 + tanh(y)) / 2 is sigmoid(2 * y), which does not cancel.
   constexpr double scale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
   Value square = b.apply(Fn::Mul, {x, x});
@@ -87,29 +84,61 @@ static Value importGelu(GraphBuilder &b, Node &node) {
                  {x, b.apply(Fn::Sigmoid, b.apply(Fn::Mul, {x, slope}))});
 }
 
+static Value importGelu(GraphBuilder &b, Node &node) {
+  if (node.getChoice("approximate", {"none", "tanh"}) == "none")
+    return b.apply(Fn::Gelu, node.getInput());
+  return approximateGelu(b, node.getInput());
+}
+
+static Value importBiasGelu(GraphBuilder &b, Node &node) {
+  return b.apply(Fn::Gelu, b.apply(Fn::Add, node.getInputs()));
+}
+
+static Value importFastGelu(GraphBuilder &b, Node &node) {
+  Expr x(b, node.getInput());
+  return approximateGelu(b, node.getInput(1) ? x + node.getInput(1) : x);
+}
+
+static Value importQuickGelu(GraphBuilder &b, Node &node) {
+  Expr x(b, node.getInput());
+  return x * (x * node.getFloat("alpha", 1.702)).apply(Fn::Sigmoid);
+}
+
 static Value importDropout(GraphBuilder &b, Node &node) {
-  auto isZero = [&](Value scalar) {
-    return scalar && node.matchNumbers(scalar) == SmallVector<double>{0};
-  };
+  Expr x(b, node.getInput());
+  Type type = getElementType(x);
+  Expr keeps = fill(b, b.getI1Type(), 1, getShape(x));
   Value training = node.getScalar("training_mode");
-  if (training && !isZero(training) && !isZero(node.getScalar("ratio")))
-    refuse("Dropout in training mode is not supported");
-  Value x = node.getInput();
-  if (node.hasOutput(1)) {
-    Type type = node.getVersion() < 10 ? getElementType(x) : b.getI1Type();
-    node.setOutput(1, b.broadcastTo(b.scalar(type, 1), getShape(x)));
+  if (training && node.matchNumbers(training) != Floats{0}) {
+    Value given = node.getScalar("ratio");
+    Expr ratio = Expr(b, training)
+                     .select(given ? b.convert(given, type) : x.lift(0.5), 0);
+    keeps = drawUniform(b, node, type, getShape(x)) >= ratio;
+    x = x * keeps.to(type) / (1 - ratio);
   }
+  if (node.hasOutput(1))
+    node.setOutput(1, node.getVersion() < 10 ? keeps.to(type) : keeps);
   return x;
 }
 
 ArrayRef<Rule> onnx_import::getActivationRules() {
   static constexpr Rule rules[] = {
-      {"Celu", importCelu},           {"Clip", importClip},
-      {"Dropout", importDropout},     {"Elu", importElu},
-      {"Gelu", importGelu},           {"HardSigmoid", importHardSigmoid},
-      {"HardSwish", importHardSwish}, {"LeakyRelu", importLeakyRelu},
-      {"PRelu", importPRelu},         {"Relu", importRelu},
-      {"Selu", importSelu},           {"Softplus", importSoftplus},
+      {"Celu", importCelu},
+      {"Clip", importClip},
+      {"Dropout", importDropout},
+      {"Elu", importElu},
+      {"Gelu", importGelu},
+      {"HardSigmoid", importHardSigmoid},
+      {"HardSwish", importHardSwish},
+      {"LeakyRelu", importLeakyRelu},
+      {"PRelu", importPRelu},
+      {"Relu", importRelu},
+      {"Selu", importSelu},
+      {"Softplus", importSoftplus},
+      {"com.microsoft.BiasGelu", importBiasGelu},
+      {"com.microsoft.FastGelu", importFastGelu},
+      {"com.microsoft.Gelu", importGelu},
+      {"com.microsoft.QuickGelu", importQuickGelu},
   };
   return rules;
 }

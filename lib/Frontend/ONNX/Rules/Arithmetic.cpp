@@ -147,28 +147,72 @@ static Value importIsInf(GraphBuilder &b, Node &node) {
                           matches("detect_negative", -HUGE_VAL)});
 }
 
+static Value importBitShift(GraphBuilder &b, Node &node) {
+  bool isLeft = node.getChoice("direction", {"LEFT", "RIGHT"}) == "LEFT";
+  return b.apply(isLeft ? Fn::Shl : Fn::Shr, node.getInputs());
+}
+
+/// Converting to a bare exponent rounds down, so this moves up what should not.
+static Value roundExponent(GraphBuilder &b, Node &node, Value input) {
+  StringRef mode = node.getChoice("round_mode", {"up", "down", "nearest"});
+  Expr x = Expr(b, input).to(b.getF32Type()).apply(Fn::Abs);
+  constexpr double least = 0x1p-127, largest = 0x1p127;
+  if (!node.getFlag("saturate"))
+    x = ((x >= least) & (x <= largest)).select(x, NAN);
+  Expr bits(b, b.bitcast(x.clamp(least, largest), b.getI32Type()));
+  int carry = mode == "up" ? 0x7fffff : mode == "nearest" ? 0x400000 : 0;
+  // The least value is a denormal, with half the fraction's range.
+  bits = (x > least * (mode == "nearest" ? 1.5 : 1)).select(bits + carry, bits);
+  return b.bitcast(bits, b.getF32Type());
+}
+
+static Value castTo(GraphBuilder &b, Node &node, Type type) {
+  Value x = node.getInput();
+  if (isa<mlir::Float8E8M0FNUType>(type))
+    x = roundExponent(b, node, x);
+  return b.convert(x, type, node.getInt("saturate", 1) != 0);
+}
+
 static Value importCast(GraphBuilder &b, Node &node) {
-  return b.convert(node.getInput(), node.getElementType("to"));
+  return castTo(b, node, node.getElementType("to"));
 }
 
 static Value importCastLike(GraphBuilder &b, Node &node) {
-  return b.convert(node.getInput(), getElementType(node.getInput(1)));
+  return castTo(b, node, getElementType(node.getInput(1)));
+}
+
+static Value importBitCast(GraphBuilder &b, Node &node) {
+  Value x = node.getInput();
+  Type from = getElementType(x);
+  Type to = node.getElementType("to");
+  auto asStored = [&](Type type) {
+    return type.isInteger(1) ? b.getI8Type() : type;
+  };
+  if (asStored(from).getIntOrFloatBitWidth() !=
+      asStored(to).getIntOrFloatBitWidth())
+    refuse("the two types have different widths");
+  return b.convert(b.bitcast(b.convert(x, asStored(from)), asStored(to)), to);
 }
 
 ArrayRef<Rule> onnx_import::getArithmeticRules() {
   static constexpr Rule rules[] = {
       {"Abs", importAs<Fn::Abs>},
+      {"Acos", importAs<Fn::Acos>},
       {"Acosh", importAcosh},
       {"Add", importAs<Fn::Add>},
       {"And", importAs<Fn::And>},
+      {"Asin", importAs<Fn::Asin>},
       {"Asinh", importAsinh},
+      {"Atan", importAs<Fn::Atan>},
       {"Atanh", importAtanh},
+      {"BitCast", importBitCast, Rule::AsStored},
+      {"BitShift", importBitShift},
       {"BitwiseAnd", importAs<Fn::And>},
       {"BitwiseNot", importBitwiseNot},
       {"BitwiseOr", importAs<Fn::Or>},
       {"BitwiseXor", importAs<Fn::Xor>},
-      {"Cast", importCast},
-      {"CastLike", importCastLike},
+      {"Cast", importCast, Rule::AsStored},
+      {"CastLike", importCastLike, Rule::AsStored},
       {"Ceil", importAs<Fn::Ceil>},
       {"Cos", importAs<Fn::Cos>},
       {"Cosh", importCosh},
@@ -204,7 +248,7 @@ ArrayRef<Rule> onnx_import::getArithmeticRules() {
       {"Sum", importVariadic<Fn::Add>},
       {"Tan", importTan},
       {"Tanh", importAs<Fn::Tanh>},
-      {"Where", importAs<Fn::Select>},
+      {"Where", importAs<Fn::Select>, Rule::AsStored},
       {"Xor", importAs<Fn::Xor>},
   };
   return rules;

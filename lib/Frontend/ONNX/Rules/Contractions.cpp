@@ -1,4 +1,4 @@
-// Import rules for matrix products and Einsum.
+// Import rules for matrix products, determinants and Einsum.
 
 #include "Rules.h"
 #include "llvm/ADT/StringExtras.h"
@@ -31,6 +31,52 @@ static Value importGemm(GraphBuilder &b, Node &node) {
     return result;
   return b.apply(
       Fn::Add, {result, b.broadcastTo(scale(bias, "beta"), getShape(result))});
+}
+
+static Value importFusedMatMul(GraphBuilder &b, Node &node) {
+  auto orient = [&](size_t position, StringRef name) {
+    Value x = node.getInput(position);
+    int64_t rank = getRank(x);
+    if (rank > 2 && node.getFlag(("transBatch" + name).str()))
+      x = b.moveAxis(x, 0, rank - 2);
+    return rank > 1 && node.getFlag(("trans" + name).str())
+               ? b.moveAxis(x, rank - 1, rank - 2)
+               : x;
+  };
+  Value lhs = orient(0, "A");
+  return b.apply(Fn::Mul, b.matmul(lhs, orient(1, "B")),
+                 node.getFloat("alpha", 1));
+}
+
+/// Gaussian elimination with partial pivoting, in double precision.
+static Value importDet(GraphBuilder &b, Node &node) {
+  ArrayRef<Dim> shape = getShape(node.getInputOfRank(2));
+  Dim size = shape.back();
+  b.require(Relation::Eq, shape.end()[-2], size, "the matrices are not square");
+  Shape matrices = {product(shape.drop_back(2)), size, size};
+  Expr x = Expr(b, node.getInput()).reshape(matrices).to(b.getF64Type());
+  Expr row = iotaAlong(b, matrices, 1);
+
+  auto eliminate = [&](const Dim &step, ValueRange carried) {
+    Expr a(b, carried[0]);
+    Expr chosen = findExtreme(
+        b, Combiner::Max,
+        (row >= step).select(a.slice(2, step, 1).apply(Fn::Abs), -1), 1);
+    Expr source = row.equals(step).select(
+        chosen, (~row.equals(chosen)).select(row, step));
+    a = a.lift(b.gather(
+        a, {iotaAlong(b, {matrices[0], size}, 0), pick(b, source, 2, 0)}, 0));
+    Expr column = a.slice(2, step, 1);
+    Expr pivot = column.slice(1, step, 1);
+    Expr factor = ((row > step) & ~pivot.equals(0)).select(column / pivot, 0);
+    return GraphBuilder::Values{a - factor * a.slice(1, step, 1),
+                                carried[1] *
+                                    chosen.equals(step).select(pivot, -pivot)};
+  };
+  Value ones = fill(b, b.getF64Type(), 1, {matrices[0], 1, 1});
+  return Expr(b, b.loop(size, {x, ones}, eliminate).back())
+      .reshape(shape.drop_back(2))
+      .to(getElementType(node.getInput()));
 }
 
 //===----------------------------------------------------------------------===//
@@ -89,7 +135,7 @@ static Labelled takeDiagonals(GraphBuilder &b, const Labelled &x) {
   Value value = b.conform(x.value, x.getSizes(x.labels),
                           "axes with the same label have different sizes");
   Shape shape = x.getSizes(distinct);
-  auto indices = llvm::map_to_vector(x.labels, [&](char label) {
+  auto indices = llvm::map_to_vector(x.labels, [&](char label) -> Value {
     return iotaAlong(b, shape, static_cast<int64_t>(distinct.find(label)));
   });
   return {b.gather(value, indices, 0), distinct};
@@ -188,9 +234,11 @@ static Value importEinsum(GraphBuilder &b, Node &node) {
 
 ArrayRef<Rule> onnx_import::getContractionRules() {
   static constexpr Rule rules[] = {
+      {"Det", importDet},
       {"Einsum", importEinsum},
       {"Gemm", importGemm},
       {"MatMul", importMatMul},
+      {"com.microsoft.FusedMatMul", importFusedMatMul},
   };
   return rules;
 }

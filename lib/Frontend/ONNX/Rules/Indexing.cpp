@@ -2,6 +2,8 @@
 
 #include "Rules.h"
 
+#include "llvm/ADT/StringSwitch.h"
+
 using namespace dlc;
 using namespace dlc::graph;
 using namespace dlc::onnx_import;
@@ -10,16 +12,19 @@ static Value importGather(GraphBuilder &b, Node &node) {
   return b.gather(node.getInput(), node.getInput(1), node.getAxis());
 }
 
-static Value importGatherElements(GraphBuilder &b, Node &node) {
-  Value x = node.getInput();
+/// For the operators whose indices replace those of one axis.
+static SmallVector<Value> getElementIndices(GraphBuilder &b, Node &node) {
   Value given = node.getInput(1);
-  if (getRank(x) != getRank(given))
+  if (getRank(node.getInput()) != getRank(given))
     refuse("the data and the indices have different ranks");
-  SmallVector<Value> indices;
-  for (int64_t axis : getAxesFrom(0, x))
-    indices.push_back(
-        axis == node.getAxis() ? given : iotaAlong(b, getShape(given), axis));
-  return b.gather(x, indices, 0);
+  int64_t indexed = node.getAxis();
+  return llvm::map_to_vector(getAxesFrom(0, given), [&](int64_t axis) -> Value {
+    return axis == indexed ? given : iotaAlong(b, getShape(given), axis);
+  });
+}
+
+static Value importGatherElements(GraphBuilder &b, Node &node) {
+  return b.gather(node.getInput(), getElementIndices(b, node), 0);
 }
 
 /// How many axes, from `first` on, each row of the second input indexes.
@@ -34,56 +39,56 @@ static int64_t getIndexDepth(Node &node, int64_t first) {
   return depth;
 }
 
-static Value importGatherND(GraphBuilder &b, Node &node) {
+/// For the operators whose indices are rows, after some axes of batch.
+static SmallVector<Value> getRowIndices(GraphBuilder &b, Node &node) {
   Value given = node.getInput(1);
-  int64_t batchRank = node.has("batch_dims") ? node.getInt("batch_dims") : 0;
+  int64_t batchRank = node.getInt("batch_dims", 0);
   int64_t depth = getIndexDepth(node, batchRank);
   ArrayRef<Dim> shape = getShape(given).drop_back();
   SmallVector<Value> indices;
   for (int64_t axis : llvm::seq(batchRank))
     indices.push_back(iotaAlong(b, shape, axis));
   for (int64_t i : llvm::seq(depth))
-    indices.push_back(
-        b.reshape(b.sliceAxis(given, std::ssize(shape), i, 1), shape));
-  return b.gather(node.getInput(), indices, 0);
+    indices.push_back(pick(b, given, std::ssize(shape), i));
+  return indices;
 }
 
-/// Exporters write `x[a:b] = y` as a scatter. With constant indices it is a
-/// gather from the rows of both tensors.
-static Value importScatterND(GraphBuilder &b, Node &node) {
-  node.getChoice("reduction", {"none"});
+static Value importGatherND(GraphBuilder &b, Node &node) {
+  return b.gather(node.getInput(), getRowIndices(b, node), 0);
+}
+
+template <SmallVector<Value> (*getIndices)(GraphBuilder &, Node &)>
+static Value importScatter(GraphBuilder &b, Node &node) {
   Value x = node.getInput();
-  int64_t depth = getIndexDepth(node, 0);
-  Ints indices = node.getInts("indices");
-  std::optional<Ints> sizes = asConstants(getShape(x).take_front(depth));
-  if (!sizes)
-    refuse("ScatterND needs static sizes on the axes that it indexes");
+  bool isBoolean = getElementType(x).isInteger(1);
+  auto combiner =
+      llvm::StringSwitch<std::optional<Combiner>>(
+          node.getChoice("reduction", {"none", "add", "mul", "max", "min"}))
+          .Case("add", isBoolean ? Combiner::Max : Combiner::Sum)
+          .Case("mul", isBoolean ? Combiner::Min : Combiner::Prod)
+          .Case("max", Combiner::Max)
+          .Case("min", Combiner::Min)
+          .Default(std::nullopt);
+  return b.scatter(x, node.getInput(2), getIndices(b, node), 0, combiner);
+}
 
-  int64_t rows = llvm::product_of(*sizes);
-  int64_t updates = std::ssize(indices) / depth;
-  Tensor sources(b.getI64Type(), rows);
-  auto elements = sources.getMutableElements<int64_t>();
-  llvm::copy(llvm::seq(rows), elements.begin());
-  for (int64_t update : llvm::seq(updates)) {
-    int64_t row = 0;
-    for (auto [index, size] :
-         llvm::zip(llvm::drop_begin(indices, update * depth), *sizes)) {
-      if (index < -size || index >= size)
-        refuse(llvm::formatv(
-            "index {0} is out of range for an axis of size {1}", index, size));
-      row = row * size + (index < 0 ? index + size : index);
-    }
-    elements[row] = rows + update;
-  }
-
-  auto toRows = [&](Value value, int64_t count) {
-    return b.reshape(value, {count, product(getShape(x).drop_front(depth))});
-  };
-  Value both =
-      b.concat({toRows(x, rows), toRows(node.getInput(2), updates)}, 0);
-  Value chosen = b.constant(TensorType::get(Dim(rows), b.getI64Type()),
-                            std::move(sources).takeBlob());
-  return b.reshape(b.gather(both, chosen, 0), getShape(x));
+static Value importTensorScatter(GraphBuilder &b, Node &node) {
+  Value cache = node.getInput();
+  Value update = expectRank(b, node.getInput(1), getRank(cache), "update");
+  int64_t axis = node.getAxis();
+  if (axis == 0)
+    refuse("'axis' must not be that of the batch");
+  ArrayRef<Dim> shape = getShape(update).take_front(axis + 1);
+  SmallVector<Value> indices;
+  for (int64_t leading : llvm::seq(axis))
+    indices.push_back(iotaAlong(b, shape, leading));
+  Expr position = iotaAlong(b, shape, axis);
+  if (Value starts = node.getInput(2))
+    position = position + alignTo(b, starts, 0, axis + 1);
+  if (node.getChoice("mode", {"linear", "circular"}) == "circular")
+    position = position % max(getShape(cache)[axis], 1);
+  indices.push_back(position);
+  return b.scatter(cache, update, indices, 0);
 }
 
 /// For each element of the last two axes, the number of its diagonal.
@@ -123,8 +128,8 @@ static Value importOneHot(GraphBuilder &b, Node &node) {
   int64_t axis = normalizeAxis(node.getInt("axis"), std::ssize(shape) + 1);
   shape.insert(shape.begin() + axis, 1);
   indices = b.reshape(indices, shape);
-  shape[axis] = node.evaluate(depth, "'depth'").front();
-  b.require(Relation::Le, 0, shape[axis], "'depth' is negative");
+  shape[axis] = requireSize(b, node.evaluate(depth, "'depth'").front(),
+                            "'depth' is negative");
   Value isHot = b.apply(Fn::Eq, {indices, iotaAlong(b, shape, axis)});
   return b.apply(Fn::Select, {isHot, b.sliceAxis(values, 0, 1, 1),
                               b.sliceAxis(values, 0, 0, 1)});
@@ -132,13 +137,16 @@ static Value importOneHot(GraphBuilder &b, Node &node) {
 
 ArrayRef<Rule> onnx_import::getIndexingRules() {
   static constexpr Rule rules[] = {
-      {"EyeLike", importEyeLike},
-      {"Gather", importGather},
-      {"GatherElements", importGatherElements},
-      {"GatherND", importGatherND},
-      {"OneHot", importOneHot},
-      {"ScatterND", importScatterND},
-      {"Trilu", importTrilu},
+      {"EyeLike", importEyeLike, Rule::AsStored},
+      {"Gather", importGather, Rule::AsStored},
+      {"GatherElements", importGatherElements, Rule::AsStored},
+      {"GatherND", importGatherND, Rule::AsStored},
+      {"OneHot", importOneHot, Rule::AsStored},
+      {"Scatter", importScatter<getElementIndices>},
+      {"ScatterElements", importScatter<getElementIndices>},
+      {"ScatterND", importScatter<getRowIndices>},
+      {"TensorScatter", importTensorScatter, Rule::AsStored},
+      {"Trilu", importTrilu, Rule::AsStored},
   };
   return rules;
 }

@@ -32,48 +32,103 @@ static Value meanSquare(GraphBuilder &b, Value x, ArrayRef<int64_t> axes) {
 
 static Value importBatchNormalization(GraphBuilder &b, Node &node) {
   // Before opset 14, asking for the statistics is what means training.
-  if (node.getFlag("training_mode") ||
+  if (node.getVersion() < 14 &&
       llvm::any_of(llvm::seq(1, 5), [&](int i) { return node.hasOutput(i); }))
-    refuse("BatchNormalization in training mode is not supported");
+    refuse("BatchNormalization in training mode needs opset 14");
   Value x = node.getInputOfRank(1);
   auto get = [&](size_t position) {
     return b.convert(node.getInput(position), getElementType(x));
   };
-  Value deviation =
-      b.apply(Fn::Sqrt, b.apply(Fn::Add, get(4), node.getFloat("epsilon")));
-  Value scale = b.apply(Fn::Div, {get(1), deviation});
-  Value shift = b.apply(Fn::Sub, {get(2), b.apply(Fn::Mul, {get(3), scale})});
-  return scaleAndShiftChannels(b, x, scale, shift);
+  Expr mean(b, get(3));
+  Expr variance(b, get(4));
+  if (node.getFlag("training_mode")) {
+    Ints axes = getAxesFrom(0, node.getInputOfRank(2));
+    axes.erase(axes.begin() + 1);
+    Expr centre(b, b.mean(x, axes));
+    double momentum = node.getFloat("momentum");
+    auto update = [&](size_t output, Expr &running, Value current) {
+      Expr last = std::exchange(running, flatten(b, current));
+      node.setOutput(output, (last * momentum + running * (1 - momentum))
+                                 .to(getElementType(node.getInput(3))));
+    };
+    update(1, mean, centre);
+    update(2, variance, meanSquare(b, x - centre, axes));
+  }
+  Expr scale = get(1) / (variance + node.getFloat("epsilon")).apply(Fn::Sqrt);
+  return scaleAndShiftChannels(b, x, scale, get(2) - mean * scale);
+}
+
+Value onnx_import::normalizeLayer(GraphBuilder &b, Value x, int64_t axis,
+                                  double epsilon, Value scale, Value shift) {
+  x = applyParameter(b, Fn::Mul, normalizeFrom(b, x, axis, epsilon), scale);
+  return applyParameter(b, Fn::Add, x, shift);
+}
+
+static int64_t getFirstAxis(Node &node) {
+  return normalizeAxis(node.getInt("axis", -1), getRank(node.getInput()));
 }
 
 static Value importLayerNormalization(GraphBuilder &b, Node &node) {
   Value x = node.getInput();
-  int64_t axis = node.getAxis();
-  double epsilon = node.getFloat("epsilon");
+  int64_t axis = getFirstAxis(node);
+  double epsilon = node.getFloat("epsilon", 1e-5);
   if (node.hasOutput(1) || node.hasOutput(2)) {
+    Type type = node.has("stash_type") ? node.getElementType("stash_type")
+                                       : b.getF32Type();
     Ints axes = getAxesFrom(axis, x);
-    Value mean = b.mean(x, axes);
-    Value variance = meanSquare(b, b.apply(Fn::Sub, {x, mean}), axes);
-    Value deviation = b.apply(Fn::Sqrt, b.apply(Fn::Add, variance, epsilon));
-    Value inverse = b.apply(Fn::Div, {scalarLike(b, x, 1), deviation});
-    for (auto [position, value] : {std::pair(1, mean), {2, inverse}})
-      if (node.hasOutput(position))
-        node.setOutput(position,
-                       b.convert(value, node.getElementType("stash_type")));
+    Expr mean(b, b.mean(x, axes));
+    Expr variance(b, meanSquare(b, x - mean, axes));
+    node.setOutput(1, mean.to(type));
+    node.setOutput(2, (1 / (variance + epsilon).apply(Fn::Sqrt)).to(type));
   }
-  x = normalizeFrom(b, x, axis, epsilon);
-  x = applyParameter(b, Fn::Mul, x, node.getInput(1));
-  return applyParameter(b, Fn::Add, x, node.getInput(2));
+  return normalizeLayer(b, x, axis, epsilon, node.getInput(1),
+                        node.getInput(2));
+}
+
+static Value normalizeByRoot(GraphBuilder &b, Value x, int64_t axis,
+                             double epsilon, Value scale) {
+  Expr power(b, meanSquare(b, x, getAxesFrom(axis, x)));
+  Expr result = x / (power + epsilon).apply(Fn::Sqrt);
+  return applyParameter(b, Fn::Mul, result.to(getElementType(scale)), scale);
 }
 
 static Value importRMSNormalization(GraphBuilder &b, Node &node) {
-  Value x = node.getInput();
-  Value scale = node.getInput(1);
-  Value power =
-      b.apply(Fn::Add, meanSquare(b, x, getAxesFrom(node.getAxis(), x)),
-              node.getFloat("epsilon"));
-  x = b.apply(Fn::Div, {x, b.apply(Fn::Sqrt, power)});
-  return applyParameter(b, Fn::Mul, b.convert(x, getElementType(scale)), scale);
+  return normalizeByRoot(b, node.getInput(), getFirstAxis(node),
+                         node.getFloat("epsilon", 1e-5), node.getInput(1));
+}
+
+template <bool isCentred>
+static Value importSkipNormalization(GraphBuilder &b, Node &node) {
+  Value x =
+      applyParameter(b, Fn::Add, node.getInputOfRank(1), node.getValue("bias"));
+  x = applyParameter(b, Fn::Add, x, node.getValue("skip"));
+  node.setOutput(3, x);
+  double epsilon = node.getFloat("epsilon", 1e-12);
+  Value scale = node.getValue("gamma");
+  return isCentred ? normalizeLayer(b, x, getRank(x) - 1, epsilon, scale,
+                                    node.getValue("beta"))
+                   : normalizeByRoot(b, x, getRank(x) - 1, epsilon, scale);
+}
+
+static Value importEmbedLayerNormalization(GraphBuilder &b, Node &node) {
+  Value ids = expectRank(b, node.getInput(), 2, "input_ids");
+  auto embed = [&](StringRef table, Value rows) {
+    return Expr(
+        b, b.gather(expectRank(b, node.getValue(table), 2, table), rows, 0));
+  };
+  Value positions = node.getValue("position_ids");
+  Expr sum = embed("word_embedding", ids) +
+             embed("position_embedding",
+                   positions ? positions : b.iota(getShape(ids)[1]));
+  if (Value segments = node.getValue("segment_ids"))
+    sum = sum + embed("segment_embedding", segments);
+
+  Value mask = node.getValue("mask");
+  node.setOutput(1, mask ? flatten(b, expectRank(b, mask, 2, "mask").sum(1))
+                         : fill(b, b.getI32Type(), 0, getShape(ids)[0]));
+  node.setOutput(2, sum);
+  return normalizeLayer(b, sum, 2, node.getFloat("epsilon", 1e-12),
+                        node.getValue("gamma"), node.getValue("beta"));
 }
 
 static Value importInstanceNormalization(GraphBuilder &b, Node &node) {
@@ -133,6 +188,11 @@ ArrayRef<Rule> onnx_import::getNormalizationRules() {
       {"LayerNormalization", importLayerNormalization},
       {"MeanVarianceNormalization", importMeanVarianceNormalization},
       {"RMSNormalization", importRMSNormalization},
+      {"SimplifiedLayerNormalization", importRMSNormalization},
+      {"com.microsoft.EmbedLayerNormalization", importEmbedLayerNormalization},
+      {"com.microsoft.SkipLayerNormalization", importSkipNormalization<true>},
+      {"com.microsoft.SkipSimplifiedLayerNormalization",
+       importSkipNormalization<false>},
   };
   return rules;
 }

@@ -10,6 +10,12 @@ using namespace dlc::onnx_import;
 namespace {
 using Values = SmallVector<Value>;
 
+struct Activation {
+  StringRef name;
+  double alpha = 0;
+  double beta = 0;
+};
+
 /// One direction of a layer, as the cell that makes a step sees it.
 struct Direction {
   /// A parameter's part for this direction; null if the node has none.
@@ -32,7 +38,7 @@ struct Direction {
   int64_t number;
   int64_t directions;
   Dim hidden;
-  ArrayRef<StringRef> activations;
+  ArrayRef<Activation> activations;
   /// As [hidden, gates * hidden].
   Value recurrence;
   /// Null unless the cell adds it itself.
@@ -63,15 +69,62 @@ Value Direction::getParameter(StringRef name, ArrayRef<Dim> shape) const {
   return b.reshape(b.sliceAxis(all, 0, number, 1), shape);
 }
 
-static Value applyActivation(GraphBuilder &b, StringRef name, Value x) {
+static Value applyActivation(GraphBuilder &b, const Activation &activation,
+                             Value input) {
+  auto [name, alpha, beta] = activation;
+  Expr x(b, input);
   if (name.equals_insensitive("Sigmoid"))
-    return b.apply(Fn::Sigmoid, x);
+    return x.apply(Fn::Sigmoid);
   if (name.equals_insensitive("Tanh"))
-    return b.apply(Fn::Tanh, x);
+    return x.apply(Fn::Tanh);
   if (name.equals_insensitive("Relu"))
-    return b.apply(Fn::Max, x, 0);
-  refuse("the activation '" + name +
-         "' is not supported; the choices are Sigmoid, Tanh, Relu");
+    return x.atLeast(0);
+  if (name.equals_insensitive("Affine"))
+    return x * alpha + beta;
+  if (name.equals_insensitive("LeakyRelu"))
+    return (x < 0).select(x * alpha, x);
+  if (name.equals_insensitive("ThresholdedRelu"))
+    return (x > alpha).select(x, 0);
+  if (name.equals_insensitive("ScaledTanh"))
+    return (x * beta).apply(Fn::Tanh) * alpha;
+  if (name.equals_insensitive("HardSigmoid"))
+    return (x * alpha + beta).clamp(0, 1);
+  if (name.equals_insensitive("Elu"))
+    return (x < 0).select(x.apply(Fn::Expm1) * alpha, x);
+  if (name.equals_insensitive("Softsign"))
+    return x / (x.apply(Fn::Abs) + 1);
+  if (name.equals_insensitive("Softplus"))
+    return x.atLeast(0) + (-x.apply(Fn::Abs)).apply(Fn::Exp).apply(Fn::Log1p);
+  refuse("there is no activation '" + name + "'");
+}
+
+/// Each activation that has an alpha or a beta takes the next one of the
+/// node's.
+static SmallVector<Activation> getActivations(Node &node,
+                                              ArrayRef<StringRef> names) {
+  constexpr double none = NAN;
+  static constexpr Activation defaults[] = {
+      {"Affine", 1, 0},          {"Elu", 1, none},
+      {"HardSigmoid", 0.2, 0.5}, {"LeakyRelu", 0.01, none},
+      {"ScaledTanh", 1, 1},      {"ThresholdedRelu", 1, none}};
+  Floats alphas = node.getFloats("activation_alpha");
+  Floats betas = node.getFloats("activation_beta");
+  auto take = [](Floats &given, double fallback) {
+    if (given.empty() || std::isnan(fallback))
+      return fallback;
+    double first = given.front();
+    given.erase(given.begin());
+    return first;
+  };
+  SmallVector<Activation> activations;
+  for (StringRef name : names) {
+    activations.push_back({name});
+    for (const Activation &known : defaults)
+      if (name.equals_insensitive(known.name))
+        activations.back() = {name, take(alphas, known.alpha),
+                              take(betas, known.beta)};
+  }
+  return activations;
 }
 
 Value Direction::activate(size_t position, Value x) const {
@@ -200,22 +253,21 @@ static Value importLayer(GraphBuilder &b, Node &node, const Cell &cell) {
   Dim hidden = node.has("hidden_size") ? node.getInt("hidden_size")
                                        : getShape(node.getInput(2)).back();
 
-  SmallVector<StringRef> activations = node.getStrings("activations");
+  SmallVector<StringRef> names = node.getStrings("activations");
   size_t perDirection = cell.defaultActivations.size();
-  if (!activations.empty() && activations.size() < directions * perDirection)
-    checkLength("activations", activations.size(), directions * perDirection);
+  if (names.empty())
+    while (names.size() < directions * perDirection)
+      llvm::append_range(names, cell.defaultActivations);
+  if (names.size() < directions * perDirection)
+    checkLength("activations", names.size(), directions * perDirection);
+  SmallVector<Activation> activations = getActivations(node, names);
 
   SmallVector<Values> parts(cell.states.size() + 1);
   for (int64_t number : llvm::seq(directions)) {
     Direction direction{
-        b,
-        node,
-        number,
-        directions,
-        hidden,
-        activations.empty()
-            ? cell.defaultActivations
-            : ArrayRef(activations).drop_front(number * perDirection)};
+        b,      node,
+        number, directions,
+        hidden, ArrayRef(activations).drop_front(number * perDirection)};
     for (auto [joined, result] :
          llvm::zip(parts, runDirection(direction, cell, x,
                                        order == "reverse" || number == 1))) {

@@ -1,6 +1,6 @@
-// Import rules for reductions, softmax and running sums.
+// Import rules for reductions, softmax and running totals.
 
-#include "Rules.h"
+#include "Axes.h"
 
 using namespace dlc;
 using namespace dlc::graph;
@@ -65,10 +65,31 @@ static Value dropUnlessKept(GraphBuilder &b, Node &node, Value x,
   return b.reshape(x, shape);
 }
 
+/// Each axis becomes two, one to keep and one to reduce. Data decides which of
+/// them has the size, and which is 1.
+static Value reduceAtRunTime(GraphBuilder &b, Node &node, Reduction reduction) {
+  Value x = node.getInput();
+  Expr isReduced = getAxisMask(b, node, "axes", getRank(x));
+  Expr sizes = listSizes(b, getShape(x));
+  Shape split = b.bind(
+      stack(b, {(~isReduced).select(sizes, 1), isReduced.select(sizes, 1)}));
+  Shape kept;
+  Ints axes;
+  for (int64_t axis : llvm::seq(getRank(x))) {
+    kept.push_back(split[2 * axis]);
+    axes.push_back(2 * axis + 1);
+  }
+  return b.reshape(reduction(b, b.reshape(x, split), axes),
+                   node.getFlag("keepdims") ? kept
+                                            : dropAxes(b, node, getShape(x)));
+}
+
 template <Reduction reduction>
 static Value importReduce(GraphBuilder &b, Node &node) {
   Value x = node.getInput();
-  Ints axes = node.has("axes") ? node.getAxes("axes", getRank(x)) : Ints();
+  if (!node.isStatic("axes"))
+    return reduceAtRunTime(b, node, reduction);
+  Ints axes = node.getAxes("axes", getRank(x));
   if (axes.empty() && !node.getFlag("noop_with_empty_axes"))
     axes = getAxesFrom(0, x);
   llvm::sort(axes);
@@ -91,17 +112,15 @@ static Value importLpNormalization(GraphBuilder &b, Node &node) {
                               b.apply(Fn::Div, {x, norm})});
 }
 
-/// The first or last index of the extreme element. As in numpy, NaN is the most
-/// extreme.
-static Value findExtreme(GraphBuilder &b, Combiner combiner, Value x,
-                         int64_t axis, bool last) {
+Expr onnx_import::findExtreme(GraphBuilder &b, Combiner combiner, Value x,
+                              int64_t axis, bool last) {
   Value hit = b.apply(Fn::Eq, {x, b.reduce(combiner, x, axis)});
   if (getElementType(x).isFloat())
     hit = b.apply(Fn::Or, {hit, logicalNot(b, b.apply(Fn::Eq, {x, x}))});
   Combiner choice = last ? Combiner::Max : Combiner::Min;
   Value indices = b.apply(Fn::Select, {hit, iotaAlong(b, getShape(x), axis),
                                        b.identity(choice, b.getI64Type())});
-  return b.reduce(choice, indices, axis);
+  return {b, b.reduce(choice, indices, axis)};
 }
 
 template <Combiner combiner>
@@ -128,7 +147,7 @@ static Value logSoftmax(GraphBuilder &b, Value x, int64_t axis) {
 }
 
 static Value hardmax(GraphBuilder &b, Value x, int64_t axis) {
-  Value index = findExtreme(b, Combiner::Max, x, axis, /*last=*/false);
+  Value index = findExtreme(b, Combiner::Max, x, axis);
   return b.convert(b.apply(Fn::Eq, {index, iotaAlong(b, getShape(x), axis)}),
                    getElementType(x));
 }
@@ -142,54 +161,37 @@ static Value importRowwise(GraphBuilder &b, Node &node) {
   return b.reshape(function(b, rows, axis), getShape(x));
 }
 
-/// For each element of a matrix, the sum of those before it in its row.
-///
-/// Summing each prefix afresh is quadratic, so that is done only within blocks,
-/// and again for the blocks' totals. With two levels the work is linear up to
-/// tens of millions of elements in a row.
-static Value sumPrefixes(GraphBuilder &b, Value x, int levels = 2) {
-  constexpr int64_t block = 32;
-  Dim rows = getShape(x)[0];
-  Dim size = getShape(x)[1];
-  Value zero = scalarLike(b, x, 0);
-  if (levels == 0 || provablyLessEqual(size, block)) {
-    Value isBefore =
-        b.apply(Fn::Lt, {b.iota(size), iotaAlong(b, {size, size}, 0)});
-    Value terms =
-        b.apply(Fn::Select, {isBefore, b.reshape(x, {rows, 1, size}), zero});
-    return b.reshape(b.reduce(Combiner::Sum, terms, 2), {rows, size});
-  }
-  Dim blocks = ceilDiv(size, block);
-  x = b.pad(x, zero, {0, 0}, {0, blocks * block - size});
-  x = b.reshape(x, {rows * blocks, block});
-  Value totals = b.reshape(b.reduce(Combiner::Sum, x, 1), {rows, blocks});
-  Value earlier =
-      b.reshape(sumPrefixes(b, totals, levels - 1), {rows * blocks, 1});
-  Value sums = b.apply(Fn::Add, {earlier, sumPrefixes(b, x)});
-  return b.sliceAxis(b.reshape(sums, {rows, blocks * block}), 1, 0, size);
-}
-
-static Value importCumSum(GraphBuilder &b, Node &node) {
-  Value x = node.getInput();
-  int64_t last = getRank(x) - 1;
-  int64_t axis = normalizeAxis(node.getInts("axis", 1, 0).front(), last + 1);
+template <Combiner combiner>
+static Value importCumulative(GraphBuilder &b, Node &node) {
+  AroundAxis around(b, node, getShape(node.getInput()));
   auto orient = [&](Value rows) {
     return node.getFlag("reverse") ? reverse(b, rows, 1) : rows;
   };
-  Value moved = b.moveAxis(x, axis, last);
-  ArrayRef<Dim> shape = getShape(moved);
-  Value rows = b.reshape(moved, {product(shape.drop_back()), shape.back()});
-  Value sums = orient(sumPrefixes(b, orient(rows)));
-  sums = b.moveAxis(b.reshape(sums, shape), last, axis);
-  return node.getFlag("exclusive") ? sums : b.apply(Fn::Add, {sums, x});
+  Value x = orient(b.reshape(node.getInput(), around.merged));
+  if (node.getFlag("exclusive"))
+    x = b.sliceAxis(
+        b.pad(x, b.identity(combiner, getElementType(x)), {0, 1, 0}, {0, 0, 0}),
+        1, 0, around.merged[1]);
+  return b.reshape(orient(b.scan(combiner, x, 1)), around.original);
+}
+
+static Value importGlobalLpPool(GraphBuilder &b, Node &node) {
+  Expr x(b, node.getInputOfRank(2));
+  auto p = static_cast<double>(node.getInt("p"));
+  return x.apply(Fn::Abs)
+      .apply(Fn::Pow, p)
+      .sum(getAxesFrom(2, x))
+      .apply(Fn::Pow, 1 / p);
 }
 
 ArrayRef<Rule> onnx_import::getReductionRules() {
   static constexpr Rule rules[] = {
       {"ArgMax", importArgExtreme<Combiner::Max>},
       {"ArgMin", importArgExtreme<Combiner::Min>},
-      {"CumSum", importCumSum},
+      {"CumProd", importCumulative<Combiner::Prod>},
+      {"CumSum", importCumulative<Combiner::Sum>},
       {"GlobalAveragePool", importGlobalPool<mean>},
+      {"GlobalLpPool", importGlobalLpPool},
       {"GlobalMaxPool", importGlobalPool<reduce<Combiner::Max>>},
       {"Hardmax", importRowwise<hardmax>},
       {"LogSoftmax", importRowwise<logSoftmax>},

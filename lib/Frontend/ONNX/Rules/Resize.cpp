@@ -1,6 +1,6 @@
 // The import rule for Resize. Each axis in turn is a weighted sum of gathers.
 
-#include "Rules.h"
+#include "Interpolation.h"
 
 using namespace dlc;
 using namespace dlc::graph;
@@ -12,8 +12,10 @@ struct ResizedAxis {
   int64_t axis;
   Dim from;
   Dim to;
-  /// Given instead of the size, which is then rounded down.
-  std::optional<double> scale;
+  /// A scalar, given instead of the size, which is then rounded.
+  Value scale;
+  /// The part of the axis that `tf_crop_and_resize` takes, as two fractions.
+  Value region;
 };
 
 } // namespace
@@ -21,122 +23,146 @@ struct ResizedAxis {
 static StringRef getCoordinateMode(Node &node) {
   return node.getChoice("coordinate_transformation_mode",
                         {"asymmetric", "half_pixel", "half_pixel_symmetric",
-                         "pytorch_half_pixel", "align_corners"});
+                         "pytorch_half_pixel", "align_corners",
+                         "tf_half_pixel_for_nn", "tf_crop_and_resize"});
+}
+
+/// A length of the result as one of the input.
+static Expr unscale(const Expr &x, const ResizedAxis &r) {
+  return r.scale ? x / x.lift(r.scale).to(getElementType(x))
+                 : x * r.from / r.to;
 }
 
 /// For each position of the result, its coordinate in the input.
-static Value getCoordinates(GraphBuilder &b, Node &node, const ResizedAxis &r,
-                            Type type) {
+static Expr getCoordinates(GraphBuilder &b, Node &node, const ResizedAxis &r,
+                           Type type) {
   StringRef mode = getCoordinateMode(node);
-  Value i = b.convert(b.iota(r.to), type);
-  auto rescale = [&](Value x, const Dim &numerator, const Dim &denominator) {
-    return b.apply(Fn::Div, {b.apply(Fn::Mul, {x, sizeLike(b, x, numerator)}),
-                             sizeLike(b, x, denominator)});
-  };
-  auto unscale = [&](Value x) {
-    return r.scale ? b.apply(Fn::Div, x, *r.scale) : rescale(x, r.from, r.to);
-  };
+  Expr i = Expr(b, b.iota(r.to)).to(type);
   if (mode == "asymmetric")
-    return unscale(i);
+    return unscale(i, r);
+  if (mode == "tf_half_pixel_for_nn")
+    return unscale(i + 0.5, r);
   if (mode == "align_corners")
-    return rescale(i, r.from - 1, max(r.to - 1, 1));
-
-  Value x = b.apply(Fn::Sub, unscale(b.apply(Fn::Add, i, 0.5)), 0.5);
+    return i * (r.from - 1) / max(r.to - 1, 1);
+  if (mode == "tf_crop_and_resize") {
+    Expr start = pick(b, r.region, 0, 0).to(type);
+    Expr share = (i.lift(r.to) > 1).select(i / (r.to - 1), 0.5);
+    return (start + share * (pick(b, r.region, 0, 1).to(type) - start)) *
+           (r.from - 1);
+  }
+  Expr x = unscale(i + 0.5, r) - 0.5;
   if (mode == "pytorch_half_pixel")
-    return b.apply(Fn::Mul, {x, sizeLike(b, x, min(r.to - 1, 1))});
-  if (mode == "half_pixel")
-    return x;
-  Value margin =
-      b.apply(Fn::Sub, {sizeLike(b, x, r.from), unscale(sizeLike(b, x, r.to))});
-  return b.apply(Fn::Add, {x, b.apply(Fn::Mul, margin, 0.5)});
-}
-
-static Value clampToAxis(GraphBuilder &b, Value i, const ResizedAxis &r) {
-  return b.apply(Fn::Min, {b.apply(Fn::Max, i, 0), sizeLike(b, i, r.from - 1)});
+    return x * min(r.to - 1, 1);
+  return mode == "half_pixel" ? x
+                              : x + (r.from - unscale(x.lift(r.to), r)) * 0.5;
 }
 
 static Value resizeNearest(GraphBuilder &b, Node &node, Value x,
-                           const ResizedAxis &r) {
-  // A scale such as 1/3 has been rounded, and only in its own precision does
-  // dividing by it give the whole numbers that were meant.
-  Value i =
-      getCoordinates(b, node, r, r.scale ? b.getF32Type() : b.getF64Type());
+                           const ResizedAxis &r, Expr coordinate) {
   StringRef mode =
       node.getChoice("nearest_mode", {"floor", "ceil", "round_prefer_floor",
                                       "round_prefer_ceil"});
-  if (node.getVersion() == 10 && r.scale < 1)
-    mode = "ceil";
   bool roundsUp = mode == "ceil" || mode == "round_prefer_floor";
   if (mode.starts_with("round"))
-    i = b.apply(Fn::Add, i, roundsUp ? -0.5 : 0.5);
-  i = b.apply(roundsUp ? Fn::Ceil : Fn::Floor, i);
-  return b.gather(x, clampToAxis(b, i, r), r.axis);
+    coordinate = coordinate + (roundsUp ? -0.5 : 0.5);
+  Expr index = coordinate.apply(roundsUp ? Fn::Ceil : Fn::Floor);
+  if (node.getVersion() == 10)
+    index = (index.lift(r.scale) < 1).select(coordinate.apply(Fn::Ceil), index);
+  return b.gather(x, index.toIndex().clamp(0, r.from - 1), r.axis);
 }
 
-/// The weight of the element `tap` places after the one before a coordinate.
-static Value getWeight(GraphBuilder &b, Node &node, bool isCubic, int tap,
-                       Value distance) {
-  double a = isCubic ? node.getFloat("cubic_coeff_a") : 0;
-  SmallVector<double> polynomial{-1, 1};
-  if (isCubic && (tap == 0 || tap == 1))
-    polynomial = {a + 2, -(a + 3), 0, 1};
-  else if (isCubic)
-    polynomial = {a, -5 * a, 8 * a, -4 * a};
-  Value weight = scalarLike(b, distance, polynomial.front());
-  for (double coefficient : llvm::drop_begin(polynomial))
-    weight =
-        b.apply(Fn::Add, b.apply(Fn::Mul, {weight, distance}), coefficient);
-  return weight;
+/// Shrinking stretches the kernel, so that it covers every pixel. All its taps
+/// are one, with a second axis.
+static Tap findWideTaps(GraphBuilder &b, Node &node, const ResizedAxis &r,
+                        const Expr &coordinate, std::optional<double> cubic) {
+  Expr stretch =
+      unscale(coordinate.lift(1), r).atLeast(1).atMost(r.from * 4 + 4);
+  Expr radius = (stretch * (cubic ? 2 : 1)).apply(Fn::Ceil);
+  Dim reach = max(node.evaluate(radius, "the kernel's size").front(), 1);
+  Expr centre = insertAxis(b, coordinate, 1);
+  Expr index =
+      centre.apply(Fn::Floor).toIndex() + b.iota(reach * 2) + (1 - reach);
+  Expr distance = (index.to(getElementType(centre)) - centre) / stretch;
+  return {index, cubic ? weighCubic(distance, *cubic) : weighLinear(distance)};
 }
 
 static Value interpolate(GraphBuilder &b, Node &node, Value x,
-                         const ResizedAxis &r, bool isCubic) {
-  if (!getElementType(x).isFloat() || node.getFlag("antialias"))
-    refuse("interpolating integers, or with 'antialias', is not supported");
-  Value coordinate = getCoordinates(b, node, r, b.getF64Type());
-  Value before = b.apply(Fn::Floor, coordinate);
-  SmallVector<std::pair<Value, Value>> taps;
-  Value total = scalarLike(b, coordinate, 0);
-  for (int tap : isCubic ? llvm::seq(-1, 3) : llvm::seq(0, 2)) {
-    Value i = b.apply(Fn::Add, before, tap);
-    Value clamped = clampToAxis(b, i, r);
-    Value weight =
-        getWeight(b, node, isCubic, tap,
-                  b.apply(Fn::Abs, b.apply(Fn::Sub, {i, coordinate})));
+                         const ResizedAxis &r, const Expr &coordinate,
+                         std::optional<double> cubic) {
+  bool isWide = node.getFlag("antialias");
+  Taps taps = isWide ? Taps{findWideTaps(b, node, r, coordinate, cubic)}
+                     : findTaps(coordinate, cubic);
+  Expr total = coordinate.lift(0);
+  for (auto &[index, weight] : taps) {
+    Expr given = std::exchange(index, index.clamp(0, r.from - 1));
     if (node.getFlag("exclude_outside"))
-      weight = b.apply(Fn::Select, {b.apply(Fn::Eq, {i, clamped}), weight,
-                                    scalarLike(b, weight, 0)});
-    total = b.apply(Fn::Add, {total, weight});
-    taps.emplace_back(clamped, weight);
+      weight = given.equals(index).select(weight, 0);
+    total = total + (isWide ? weight.sum(1) : weight);
   }
 
   Value sum;
-  for (auto [index, weight] : taps) {
-    Value share =
-        b.convert(b.apply(Fn::Div, {weight, total}), getElementType(x));
-    Value term = b.apply(Fn::Mul, {b.gather(x, index, r.axis),
-                                   alignTo(b, share, r.axis, getRank(x))});
-    sum = sum ? b.apply(Fn::Add, {sum, term}) : term;
+  for (const auto &[index, weight] : taps) {
+    Expr pixels(b, b.gather(x, index, r.axis));
+    Expr term = pixels * alignTo(b, (weight / total).to(getElementType(x)),
+                                 r.axis, getRank(pixels));
+    sum = sum ? sum + term : term;
   }
-  return sum;
+  return isWide ? pick(b, Expr(b, sum).sum(r.axis + 1), r.axis + 1, 0) : sum;
 }
 
-static Dim scaleSize(GraphBuilder &b, Node &node, const Dim &size,
-                     double scale) {
-  if (!std::isfinite(scale) || scale <= 0)
-    refuse("'scales' must be positive");
-  Value exact =
-      b.apply(Fn::Mul, b.convert(b.sizes(size, {}), b.getF32Type()), scale);
-  auto round = [&](Fn fn) {
-    return node.evaluate(b.apply(fn, exact), "the scaled size").front();
-  };
-  // The standard's text divides by the rounded size here, and its tests by the
-  // exact one.
-  if (getCoordinateMode(node) == "align_corners" &&
-      round(Fn::Floor) != round(Fn::Ceil))
-    refuse("align_corners is ambiguous unless the scaled size is whole; give "
-           "'sizes' instead of 'scales'");
-  return round(Fn::Floor);
+static void applyScales(GraphBuilder &b, Node &node,
+                        llvm::MutableArrayRef<ResizedAxis> axes) {
+  Value given = node.getValue("scales");
+  if (!given)
+    refuse("either 'sizes' or 'scales' must be given");
+  given = b.conform(given, Dim(std::ssize(axes)),
+                    "'scales' needs an element for each axis");
+  for (auto [i, r] : llvm::enumerate(axes)) {
+    Expr scale = pick(b, given, 0, static_cast<int64_t>(i));
+    auto evaluate = [&](Value x) {
+      return node.evaluate(x, "the scaled size").front();
+    };
+    r.scale = scale;
+    r.to = r.from;
+    if (node.matchNumbers(scale) == Floats{1})
+      continue;
+    b.require(Relation::Eq, evaluate((scale > 0) & (scale < HUGE_VAL)), 1,
+              "'scales' must be positive");
+    Expr exact = r.from * scale;
+    r.to = requireSize(b, evaluate(exact.apply(Fn::Floor)),
+                       "the scaled size is negative");
+    // The standard's text divides by the rounded size here, and its tests by
+    // the exact one.
+    if (getCoordinateMode(node) == "align_corners")
+      b.require(
+          Relation::Eq, r.to, evaluate(exact.apply(Fn::Ceil)),
+          "align_corners is ambiguous unless the scaled size is whole; give "
+          "'sizes' instead of 'scales'");
+  }
+}
+
+static void applySizes(GraphBuilder &b, Node &node,
+                       llvm::MutableArrayRef<ResizedAxis> axes) {
+  Shape sizes = node.getSizes("sizes");
+  checkLength("sizes", sizes.size(), axes.size());
+  StringRef policy = node.getChoice("keep_aspect_ratio_policy",
+                                    {"stretch", "not_larger", "not_smaller"});
+  Combiner choice = policy == "not_larger" ? Combiner::Min : Combiner::Max;
+  Expr scale(b, b.identity(choice, b.getF64Type()));
+  for (auto [r, size] : llvm::zip(axes, sizes)) {
+    r.to = size;
+    if (policy != "stretch")
+      scale = scale.apply(getFn(choice), scale.lift(size) / r.from);
+  }
+  if (policy == "stretch")
+    return;
+  for (ResizedAxis &r : axes) {
+    r.scale = scale;
+    r.to = max(node.evaluate((scale * r.from + 0.5).apply(Fn::Floor),
+                             "the scaled size")
+                   .front(),
+               0);
+  }
 }
 
 static SmallVector<ResizedAxis> getResizedAxes(GraphBuilder &b, Node &node) {
@@ -145,25 +171,15 @@ static SmallVector<ResizedAxis> getResizedAxes(GraphBuilder &b, Node &node) {
   for (int64_t axis :
        node.has("axes") ? node.getAxes("axes", getRank(x)) : getAxesFrom(0, x))
     axes.push_back({axis, getShape(x)[axis]});
+  Value sizes = node.getValue("sizes");
+  (sizes && product(getShape(sizes)) != 0 ? applySizes : applyScales)(b, node,
+                                                                      axes);
 
-  if (node.has("sizes") && !node.getDims("sizes").empty()) {
-    node.getChoice("keep_aspect_ratio_policy", {"stretch"});
-    Shape sizes = node.getDims("sizes");
-    checkLength("sizes", sizes.size(), axes.size());
-    for (auto [r, size] : llvm::zip(axes, sizes)) {
-      b.require(Relation::Le, 0, size, "'sizes' has a negative size");
-      r.to = size;
-    }
-    return axes;
-  }
-  Value given = node.getValue("scales");
-  auto scales = given ? node.matchNumbers(given) : std::nullopt;
-  if (!scales)
-    refuse("either 'sizes' or constant 'scales' must be given");
-  checkLength("scales", scales->size(), axes.size());
-  for (auto [r, scale] : llvm::zip(axes, *scales)) {
-    r.scale = scale;
-    r.to = scale == 1 ? r.from : scaleSize(b, node, r.from, scale);
+  if (getCoordinateMode(node) == "tf_crop_and_resize") {
+    Value regions = expectRank(b, node.getValue("roi"), 1, "roi")
+                        .reshape({2, std::ssize(axes)});
+    for (auto [i, r] : llvm::enumerate(axes))
+      r.region = pick(b, regions, 1, static_cast<int64_t>(i));
   }
   return axes;
 }
@@ -172,17 +188,36 @@ static Value importResize(GraphBuilder &b, Node &node) {
   StringRef mode = node.getChoice("mode", {"nearest", "linear", "cubic"});
   if (mode == "cubic" && node.getVersion() < 11)
     refuse("cubic interpolation needs opset 11");
-  // The modes that this refuses also change axes that keep their size.
-  getCoordinateMode(node);
+  std::optional<double> cubic;
+  if (mode == "cubic")
+    cubic = node.getFloat("cubic_coeff_a");
+  Type type = getElementType(node.getInput());
+  bool rounds = mode != "nearest" && !type.isFloat();
+  Expr x = Expr(b, node.getInput()).to(rounds ? b.getF64Type() : type);
 
-  Value x = node.getInput();
+  Expr isInside(b, b.scalar(b.getI1Type(), 1));
   for (const ResizedAxis &r : getResizedAxes(b, node)) {
-    if (r.from == r.to && r.scale.value_or(1) == 1)
+    bool isUnscaled =
+        r.from == r.to && (!r.scale || node.matchNumbers(r.scale) == Floats{1});
+    if (isUnscaled && !r.region)
       continue;
-    x = mode == "nearest" ? resizeNearest(b, node, x, r)
-                          : interpolate(b, node, x, r, mode == "cubic");
+    // A scale such as 1/3 has been rounded, and only in its own precision does
+    // dividing by it give the whole numbers that were meant.
+    Expr coordinate =
+        getCoordinates(b, node, r,
+                       mode == "nearest" && r.scale ? getElementType(r.scale)
+                                                    : b.getF64Type());
+    x = x.lift(mode == "nearest"
+                   ? resizeNearest(b, node, x, r, coordinate)
+                   : interpolate(b, node, x, r, coordinate, cubic));
+    if (r.region)
+      isInside =
+          isInside & alignTo(b, (coordinate >= 0) & (coordinate <= r.from - 1),
+                             r.axis, getRank(x));
   }
-  return x;
+  if (getCoordinateMode(node) == "tf_crop_and_resize")
+    x = isInside.select(x, node.getFloat("extrapolation_value"));
+  return (rounds ? x.apply(Fn::Round) : x).to(type);
 }
 
 ArrayRef<Rule> onnx_import::getResizeRules() {

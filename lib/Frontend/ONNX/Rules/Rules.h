@@ -4,28 +4,45 @@
 #define DLC_LIB_FRONTEND_ONNX_RULES_RULES_H
 
 #include "../Node.h"
+#include "Expr.h"
 
 namespace dlc::onnx_import {
 
 struct Rule {
-  /// Returns the node's first output.
+  /// Returns the node's first output, or null if it has set that.
   using Import = Value (*)(graph::GraphBuilder &b, Node &node);
 
   llvm::StringLiteral name;
   Import import;
+  /// Most rules get narrow inputs widened, and their outputs are narrowed
+  /// again.
+  enum : uint8_t { Widened, AsStored } types = Widened;
 };
 
 ArrayRef<Rule> getActivationRules();
 ArrayRef<Rule> getArithmeticRules();
+ArrayRef<Rule> getAttentionRules();
 ArrayRef<Rule> getContractionRules();
+ArrayRef<Rule> getControlFlowRules();
+ArrayRef<Rule> getConvolutionRules();
+ArrayRef<Rule> getDetectionRules();
+ArrayRef<Rule> getFeatureRules();
 ArrayRef<Rule> getIndexingRules();
+ArrayRef<Rule> getLinearModelRules();
 ArrayRef<Rule> getNormalizationRules();
+ArrayRef<Rule> getPoolRules();
+ArrayRef<Rule> getQuantizationRules();
+ArrayRef<Rule> getRandomRules();
 ArrayRef<Rule> getRecurrentRules();
 ArrayRef<Rule> getReductionRules();
 ArrayRef<Rule> getResizeRules();
+ArrayRef<Rule> getSamplingRules();
+ArrayRef<Rule> getSelectionRules();
+ArrayRef<Rule> getSequenceRules();
 ArrayRef<Rule> getShapeRules();
+ArrayRef<Rule> getSignalRules();
 ArrayRef<Rule> getSlicingRules();
-ArrayRef<Rule> getWindowRules();
+ArrayRef<Rule> getTreeRules();
 
 /// A scalar with the element type of `other`.
 inline Value scalarLike(graph::GraphBuilder &b, Value other, double value) {
@@ -51,9 +68,9 @@ inline Value alignTo(graph::GraphBuilder &b, Value x, int64_t axis,
 }
 
 /// The index along `axis`, to broadcast against a tensor of this shape.
-inline Value iotaAlong(graph::GraphBuilder &b, ArrayRef<Dim> shape,
-                       int64_t axis) {
-  return alignTo(b, b.iota(shape[axis]), axis, std::ssize(shape));
+inline Expr iotaAlong(graph::GraphBuilder &b, ArrayRef<Dim> shape,
+                      int64_t axis) {
+  return {b, alignTo(b, b.iota(shape[axis]), axis, std::ssize(shape))};
 }
 
 /// Merges the axes from `axis` on into one.
@@ -62,6 +79,79 @@ inline Value mergeFrom(graph::GraphBuilder &b, Value x, int64_t axis) {
   shape.push_back(product(graph::getShape(x).drop_front(axis)));
   return b.reshape(x, shape);
 }
+
+inline Expr flatten(graph::GraphBuilder &b, Value x) {
+  return {b, mergeFrom(b, x, 0)};
+}
+
+inline Expr fill(graph::GraphBuilder &b, Type type, double value,
+                 ArrayRef<Dim> shape) {
+  return {b, b.broadcastTo(b.scalar(type, value), shape)};
+}
+
+/// An `i64` vector.
+inline Expr listSizes(graph::GraphBuilder &b, ArrayRef<Dim> sizes) {
+  return {b, b.sizes(sizes, Dim(std::ssize(sizes)))};
+}
+
+/// Refuses the node unless `numbers` fill the shape.
+Expr makeConstant(graph::GraphBuilder &b, Type type, ArrayRef<double> numbers,
+                  ArrayRef<Dim> shape, StringRef name);
+
+/// The shape with another size on one axis.
+inline Shape withSize(ArrayRef<Dim> shape, int64_t axis, const Dim &size) {
+  Shape changed(shape);
+  changed[axis] = size;
+  return changed;
+}
+
+inline Expr insertAxis(graph::GraphBuilder &b, Value x, int64_t axis) {
+  Shape shape(graph::getShape(x));
+  shape.insert(shape.begin() + axis, 1);
+  return {b, b.reshape(x, shape)};
+}
+
+/// Element `index` along an axis, without that axis.
+inline Expr pick(graph::GraphBuilder &b, Value x, int64_t axis,
+                 const Dim &index) {
+  Shape shape(graph::getShape(x));
+  shape.erase(shape.begin() + axis);
+  return {b, b.reshape(b.sliceAxis(x, axis, index, 1), shape)};
+}
+
+/// Joins tensors along a new last axis.
+inline Expr stack(graph::GraphBuilder &b, ArrayRef<Value> parts) {
+  int64_t axis = graph::getRank(parts.front());
+  return {b, b.concat(llvm::map_to_vector(parts,
+                                          [&](Value part) -> Value {
+                                            return insertAxis(b, part, axis);
+                                          }),
+                      axis)};
+}
+
+/// Refuses a tensor of any other rank.
+inline Expr expectRank(graph::GraphBuilder &b, Value x, int64_t rank,
+                       StringRef name) {
+  if (!x)
+    refuse("'" + name + "' is missing");
+  if (graph::getRank(x) != rank)
+    refuse(llvm::formatv("'{0}' must have {1} axes, but is {2}", name, rank,
+                         toString(graph::getShape(x))));
+  return {b, x};
+}
+
+/// The first or last index of the extreme element, on an axis of size 1. As in
+/// numpy, NaN is the most extreme.
+Expr findExtreme(graph::GraphBuilder &b, graph::Combiner combiner, Value x,
+                 int64_t axis, bool last = false);
+
+/// Uniform in [0, 1), and new in each call and in each step of a loop.
+Expr drawUniform(graph::GraphBuilder &b, Node &node, Type type,
+                 ArrayRef<Dim> shape);
+
+/// With `scale` and `shift`, which may be null, over the axes from `axis` on.
+Value normalizeLayer(graph::GraphBuilder &b, Value x, int64_t axis,
+                     double epsilon, Value scale, Value shift);
 
 inline Value reverse(graph::GraphBuilder &b, Value x, int64_t axis) {
   const Dim &size = graph::getShape(x)[axis];

@@ -1,13 +1,25 @@
 // Import rules that make tensors, measure them or change their shapes.
 
-#include "Rules.h"
+#include "Axes.h"
 
 using namespace dlc;
 using namespace dlc::graph;
 using namespace dlc::onnx_import;
 
+Expr onnx_import::makeConstant(GraphBuilder &b, Type type,
+                               ArrayRef<double> numbers, ArrayRef<Dim> shape,
+                               StringRef name) {
+  checkLength(name, numbers.size(), product(shape).getConstantTerm());
+  Tensor tensor(type, std::ssize(numbers));
+  for (auto [position, number] : llvm::enumerate(numbers))
+    tensor.setFromDouble(static_cast<int64_t>(position), number);
+  return {b, b.constant(TensorType::get(shape, type),
+                        std::move(tensor).takeBlob())};
+}
+
 static Value importIdentity(GraphBuilder &, Node &node) {
-  return node.getInput();
+  node.setOutput(0, node.getData().front());
+  return {};
 }
 
 static Value importConstant(GraphBuilder &, Node &node) {
@@ -19,18 +31,11 @@ static Value importConstant(GraphBuilder &, Node &node) {
   refuse("the constant has no value");
 }
 
-static Shape getSizes(GraphBuilder &b, Node &node, StringRef name) {
-  Shape sizes = node.getDims(name);
-  for (const Dim &size : sizes)
-    b.require(Relation::Le, 0, size, "'" + name + "' has a negative size");
-  return sizes;
-}
-
 static Value importConstantOfShape(GraphBuilder &b, Node &node) {
   Value value = node.getScalar("value");
   if (!value)
     value = b.scalar(b.getF32Type(), 0);
-  return b.broadcastTo(value, getSizes(b, node, "input"));
+  return b.broadcastTo(value, node.getSizes("input"));
 }
 
 static Dim countRange(GraphBuilder &b, Node &node) {
@@ -43,12 +48,12 @@ static Dim countRange(GraphBuilder &b, Node &node) {
     Value steps = b.apply(Fn::Div, {b.apply(Fn::Sub, {limit, start}), delta});
     return node.evaluate(b.apply(Fn::Ceil, steps), "the length").front();
   }
-  Dim span = node.getDims("limit").front() - node.getDims("start").front();
-  Dim step = node.getDims("delta").front();
-  if (provablyLessEqual(step, -1))
-    return ceilDiv(-span, -step);
-  b.require(Relation::Le, 1, step, "'delta' is not positive");
-  return ceilDiv(span, step);
+  Dim span = node.getDim("limit") - node.getDim("start");
+  Dim step = node.getDim("delta");
+  Dim stride = max(step, -step);
+  b.require(Relation::Le, 1, stride, "'delta' is zero");
+  Dim isBackwards = min(max(-step, 0), 1);
+  return ceilDiv(span - span * isBackwards * 2, stride);
 }
 
 static Value importRange(GraphBuilder &b, Node &node) {
@@ -77,9 +82,36 @@ static Value importSize(GraphBuilder &b, Node &node) {
   return b.sizes(getTensorType(node.getInput()).getNumElements(), {});
 }
 
+/// Where data decides the sizes, it also decides which are 0 and -1.
+static Shape resolveReshape(GraphBuilder &b, Node &node, Shape given) {
+  ArrayRef<Dim> from = getShape(node.getInput());
+  SmallVector<size_t> open;
+  for (auto [axis, size] : llvm::enumerate(given))
+    if (hasSignedName(size) && !provablyLessEqual(0, size))
+      open.push_back(axis);
+  if (open.empty())
+    return given;
+
+  Expr sizes = listSizes(b, given);
+  if (!node.getFlag("allowzero")) {
+    Shape copied(from.take_front(given.size()));
+    copied.resize(given.size(), 0);
+    sizes = sizes.equals(0).select(listSizes(b, copied), sizes);
+  }
+  Expr known = sizes.apply(Fn::Abs).reduce(Combiner::Prod, 0).atLeast(1);
+  sizes = sizes.equals(-1).select(product(from) / known, sizes);
+  for (size_t axis : open) {
+    b.require(Relation::Le, -1, given[axis], "'shape' has a negative size");
+    given[axis] = b.bind(sizes.slice(0, static_cast<int64_t>(axis), 1)).front();
+  }
+  return given;
+}
+
 static Value importReshape(GraphBuilder &b, Node &node) {
   Value x = node.getInput();
-  Shape shape = node.getDims("shape");
+  Shape given = node.getDims("shape");
+  Shape shape = resolveReshape(b, node, given);
+  bool bindsSizes = shape != given;
   std::string message =
       "cannot reshape " + toString(getShape(x)) + " to " + toString(shape);
   Dim *inferred = nullptr;
@@ -95,6 +127,11 @@ static Value importReshape(GraphBuilder &b, Node &node) {
       b.require(Relation::Le, 0, size, message);
     }
   }
+  // A product that wraps could pass for the right one.
+  if (bindsSizes)
+    forEachOverflowGuard(product(shape), [&](const Dim &lhs, const Dim &rhs) {
+      b.require(Relation::Le, lhs, rhs, "'shape' is too large");
+    });
   if (inferred) {
     if (product(shape) == 0)
       refuse(message + ": any size would do for -1");
@@ -113,16 +150,17 @@ static Value importFlatten(GraphBuilder &b, Node &node) {
 
 static Value importSqueeze(GraphBuilder &b, Node &node) {
   Value x = node.getInput();
-  Ints axes = node.has("axes") ? node.getAxes("axes", getRank(x)) : Ints();
+  if (!node.isStatic("axes"))
+    return b.reshape(x, dropAxes(b, node, getShape(x)));
+  Ints axes = node.getAxes("axes", getRank(x));
   Shape shape;
   for (auto [axis, size] : llvm::enumerate(getShape(x))) {
-    std::optional<bool> drops = node.has("axes")
-                                    ? llvm::is_contained(axes, axis)
-                                    : decide(Relation::Eq, size, 1);
-    if (!drops)
-      refuse("without 'axes', the rank depends on whether " + size.str() +
-             " is 1; fix that size with --dim");
-    if (*drops)
+    bool drops = node.has("axes") ? llvm::is_contained(axes, axis) : size == 1;
+    if (!drops && !node.has("axes"))
+      b.require(Relation::Le, 1, max(size - 1, 1 - size),
+                "without 'axes', the rank would change when " + size.str() +
+                    " is 1; fix that size with --dim");
+    if (drops)
       b.require(Relation::Eq, size, 1, "a squeezed axis must have size 1");
     else
       shape.push_back(size);
@@ -132,13 +170,18 @@ static Value importSqueeze(GraphBuilder &b, Node &node) {
 
 static Value importUnsqueeze(GraphBuilder &b, Node &node) {
   Value x = node.getInput();
-  Ints axes =
-      node.getAxes("axes", getRank(x) + std::ssize(node.getInts("axes")));
+  int64_t rank = getRank(x) + countAxes(node, "axes");
+  if (!node.isStatic("axes")) {
+    Value positions = b.sort(getAxisMask(b, node, "axes", rank), getRank(x));
+    return b.reshape(
+        x, b.bind(b.scatter(listSizes(b, Shape(rank, 1)),
+                            listSizes(b, getShape(x)), positions, 0)));
+  }
+  Ints axes = node.getAxes("axes", rank);
   llvm::sort(axes);
-  Shape shape(getShape(x));
   for (int64_t axis : axes)
-    shape.insert(shape.begin() + axis, 1);
-  return b.reshape(x, shape);
+    x = insertAxis(b, x, axis);
+  return x;
 }
 
 static Value importTranspose(GraphBuilder &b, Node &node) {
@@ -150,7 +193,7 @@ static Value importTranspose(GraphBuilder &b, Node &node) {
 
 static Value importExpand(GraphBuilder &b, Node &node) {
   Value x = node.getInput();
-  Shape wanted = getSizes(b, node, "shape");
+  Shape wanted = node.getSizes("shape");
   Shape shape = b.broadcastShapes(getShape(x), wanted);
   for (auto [from, to] : llvm::zip(llvm::reverse(wanted), llvm::reverse(shape)))
     b.require(Relation::Broadcasts, from, to,
@@ -161,7 +204,7 @@ static Value importExpand(GraphBuilder &b, Node &node) {
 
 static Value importTile(GraphBuilder &b, Node &node) {
   Value x = node.getInput();
-  Shape repeats = getSizes(b, node, "repeats");
+  Shape repeats = node.getSizes("repeats");
   checkLength("repeats", repeats.size(), getRank(x));
   Shape once;
   Shape repeated;
@@ -210,19 +253,19 @@ ArrayRef<Rule> onnx_import::getShapeRules() {
   static constexpr Rule rules[] = {
       {"Constant", importConstant},
       {"ConstantOfShape", importConstantOfShape},
-      {"DepthToSpace", importDepthToSpace},
-      {"Expand", importExpand},
-      {"Flatten", importFlatten},
-      {"Identity", importIdentity},
+      {"DepthToSpace", importDepthToSpace, Rule::AsStored},
+      {"Expand", importExpand, Rule::AsStored},
+      {"Flatten", importFlatten, Rule::AsStored},
+      {"Identity", importIdentity, Rule::AsStored},
       {"Range", importRange},
-      {"Reshape", importReshape},
-      {"Shape", importShape},
-      {"Size", importSize},
-      {"SpaceToDepth", importSpaceToDepth},
-      {"Squeeze", importSqueeze},
-      {"Tile", importTile},
-      {"Transpose", importTranspose},
-      {"Unsqueeze", importUnsqueeze},
+      {"Reshape", importReshape, Rule::AsStored},
+      {"Shape", importShape, Rule::AsStored},
+      {"Size", importSize, Rule::AsStored},
+      {"SpaceToDepth", importSpaceToDepth, Rule::AsStored},
+      {"Squeeze", importSqueeze, Rule::AsStored},
+      {"Tile", importTile, Rule::AsStored},
+      {"Transpose", importTranspose, Rule::AsStored},
+      {"Unsqueeze", importUnsqueeze, Rule::AsStored},
   };
   return rules;
 }

@@ -1,6 +1,6 @@
 // Import rules that cut, join and pad tensors.
 
-#include "Rules.h"
+#include "Axes.h"
 
 using namespace dlc;
 using namespace dlc::graph;
@@ -29,7 +29,7 @@ static Value importSplit(GraphBuilder &b, Node &node) {
   SmallVector<Value> parts;
   Dim start;
   for (auto [position, length] : llvm::enumerate(sizes)) {
-    b.require(Relation::Le, 0, length, "a part has a negative size");
+    length = requireSize(b, length, "a part has a negative size");
     node.setOutput(position,
                    parts.emplace_back(b.sliceAxis(x, axis, start, length)));
     start += length;
@@ -60,51 +60,68 @@ static Dim resolveBound(GraphBuilder &b, const Dim &bound, const Dim &size) {
   return bound + size * isNegative;
 }
 
-static Ints getAxesOrAll(Node &node, int64_t count) {
-  int64_t rank = getRank(node.getInput());
-  if (node.has("axes"))
-    return node.getAxes("axes", rank);
-  return llvm::to_vector(llvm::seq(std::min(count, rank)));
+static Value sliceOneAxis(GraphBuilder &b, Value x, int64_t axis,
+                          const Dim &first, const Dim &end, const Dim &step) {
+  // A bound need not be clamped on the side where the slice is empty anyway.
+  Dim size = getShape(x)[axis];
+  Dim start = max(resolveBound(b, first, size), 0);
+  Dim stop = resolveBound(b, end, size);
+  Dim top = min(start, size - 1);
+  Dim up = min(stop, size) - start;
+  Dim down = top - max(stop, -1);
+
+  if (std::optional<int64_t> fixed = step.asConstant()) {
+    if (fixed == 0)
+      refuse("a step is zero");
+    Dim span = fixed < 0 ? down : up;
+    start = fixed < 0 ? top : start;
+    if (isBeyond(b, step, size))
+      return b.sliceAxis(x, axis, start, min(max(span, 0), 1));
+    return b.sliceAxis(x, axis, start, max(ceilDiv(span, std::abs(*fixed)), 0),
+                       *fixed);
+  }
+
+  b.require(Relation::Le, 1, max(step, -step), "a step is zero");
+  Expr stride(b, b.sizes(step, {}));
+  Expr isBackwards = stride < 0;
+  Expr span = isBackwards.select(b.sizes(down, {}), up);
+  Expr length = stride.apply(Fn::Abs);
+  Dim count = b.bind((span + length - 1) / length).front();
+  return b.gather(
+      x, isBackwards.select(b.sizes(top, {}), start) + stride * b.iota(count),
+      axis);
 }
 
 static Value importSlice(GraphBuilder &b, Node &node) {
   Value x = node.getInput();
+  Shape sizes(getShape(x));
   Shape firsts = node.getDims("starts");
-  Shape ends = node.getDims("ends");
-  Ints axes = getAxesOrAll(node, std::ssize(firsts));
-  checkLength("starts", firsts.size(), axes.size());
-  checkLength("ends", ends.size(), axes.size());
+  Shape steps =
+      node.has("steps") ? node.getDims("steps") : Shape(firsts.size(), 1);
+  firsts = spreadOverAxes(b, node, firsts, Shape(sizes.size(), 0));
+  Shape ends = spreadOverAxes(b, node, node.getDims("ends"), sizes);
+  steps = llvm::count(steps, 1) == std::ssize(steps)
+              ? Shape(sizes.size(), 1)
+              : spreadOverAxes(b, node, steps, Shape(sizes.size(), 1));
+  for (auto [axis, size, first, end, step] :
+       llvm::enumerate(sizes, firsts, ends, steps))
+    if (first != 0 || end != size || step != 1)
+      x = sliceOneAxis(b, x, static_cast<int64_t>(axis), first, end, step);
+  return x;
+}
 
-  Shape shape(getShape(x));
-  Shape starts(shape.size(), 0);
-  Ints steps(shape.size(), 1);
-  for (auto [axis, first, end, step] :
-       llvm::zip(axes, firsts, ends, node.getInts("steps", axes.size(), 1))) {
-    if (step == 0)
-      refuse("a step is zero");
-    // A bound need not be clamped on the side where the slice is empty anyway.
-    Dim size = shape[axis];
-    Dim start = max(resolveBound(b, first, size), 0);
-    Dim stop = resolveBound(b, end, size);
-    if (step < 0)
-      start = min(start, size - 1);
-    Dim span = step < 0 ? start - max(stop, -1) : min(stop, size) - start;
-    starts[axis] = start;
-    if (isBeyond(b, step, size)) {
-      shape[axis] = min(max(span, 0), 1);
-    } else {
-      shape[axis] = max(ceilDiv(span, std::abs(step)), 0);
-      steps[axis] = step;
-    }
-  }
-  return b.slice(x, starts, steps, shape);
+/// A product of sums has exponentially many terms, so a sum that data decides
+/// gets a name.
+static Dim condense(GraphBuilder &b, const Dim &size) {
+  return hasSignedName(size) ? b.bind(b.sizes(size, {})).front() : size;
 }
 
 /// Pads one axis with its own elements.
 static Value extend(GraphBuilder &b, StringRef mode, Value x, int64_t axis,
                     const Dim &low, const Dim &high) {
   Dim size = getShape(x)[axis];
-  Value i = b.apply(Fn::Sub, {b.iota(low + size + high), b.sizes(low, {})});
+  Value i = b.apply(Fn::Sub,
+                    {b.iota(condense(b, low + size + high)), b.sizes(low, {})});
   if (mode == "edge") {
     i = b.apply(Fn::Min, {b.apply(Fn::Max, i, 0), b.sizes(size - 1, {})});
   } else if (mode == "wrap") {
@@ -126,21 +143,19 @@ static Value crop(GraphBuilder &b, Value x, ArrayRef<Dim> low,
   for (auto [size, before, after] : llvm::zip(shape, low, high)) {
     size -= starts.emplace_back(max(-before, 0)) + max(-after, 0);
     b.require(Relation::Le, 0, size, "'pads' removes more than there is");
+    size = condense(b, size);
   }
   return b.slice(x, starts, Ints(shape.size(), 1), shape);
 }
 
 static Value importPad(GraphBuilder &b, Node &node) {
   Value x = node.getInput();
-  Ints axes = getAxesOrAll(node, getRank(x));
   Shape pads = node.getDims("pads");
-  checkLength("pads", pads.size(), 2 * axes.size());
-  Shape low(getRank(x), 0);
-  Shape high(getRank(x), 0);
-  for (auto [i, axis] : llvm::enumerate(axes)) {
-    low[axis] = pads[i];
-    high[axis] = pads[i + axes.size()];
-  }
+  size_t count = node.has("axes") ? countAxes(node, "axes") : getRank(x);
+  checkLength("pads", pads.size(), 2 * count);
+  Shape none(getRank(x), 0);
+  Shape low = spreadOverAxes(b, node, ArrayRef(pads).take_front(count), none);
+  Shape high = spreadOverAxes(b, node, ArrayRef(pads).take_back(count), none);
   auto getAdded = [](ArrayRef<Dim> amounts) {
     return llvm::map_to_vector(amounts, [](const Dim &n) { return max(n, 0); });
   };
@@ -152,7 +167,11 @@ static Value importPad(GraphBuilder &b, Node &node) {
         node.getScalar(node.has("value") ? "value" : "constant_value");
     filler =
         filler ? b.convert(filler, getElementType(x)) : scalarLike(b, x, 0);
-    return crop(b, b.pad(x, filler, getAdded(low), getAdded(high)), low, high);
+    SmallVector<Dim> after = getAdded(high);
+    for (auto [size, first, last] :
+         llvm::zip(getShape(x), getAdded(low), after))
+      last = condense(b, size + first + last) - size - first;
+    return crop(b, b.pad(x, filler, getAdded(low), after), low, high);
   }
   x = crop(b, x, low, high);
   for (auto [axis, before, after] :
@@ -162,12 +181,27 @@ static Value importPad(GraphBuilder &b, Node &node) {
   return x;
 }
 
+static Value importReverseSequence(GraphBuilder &b, Node &node) {
+  Value x = node.getInputOfRank(2);
+  int64_t time = node.getInt("time_axis");
+  if ((time != 0 && time != 1) || node.getInt("batch_axis") != 1 - time)
+    refuse("'time_axis' and 'batch_axis' must be 0 and 1, in either order");
+  ArrayRef<Dim> shape = getShape(x).take_front(2);
+  Value lengths = b.reshape(node.getInput(1), withSize(shape, time, 1));
+  Expr step = iotaAlong(b, shape, time);
+  SmallVector<Value> indices = {iotaAlong(b, shape, 1 - time)};
+  indices.insert(indices.begin() + time,
+                 (step < lengths).select(lengths - step - 1, step));
+  return b.gather(x, indices, 0);
+}
+
 ArrayRef<Rule> onnx_import::getSlicingRules() {
   static constexpr Rule rules[] = {
-      {"Concat", importConcat},
-      {"Pad", importPad},
-      {"Slice", importSlice},
-      {"Split", importSplit},
+      {"Concat", importConcat, Rule::AsStored},
+      {"Pad", importPad, Rule::AsStored},
+      {"ReverseSequence", importReverseSequence, Rule::AsStored},
+      {"Slice", importSlice, Rule::AsStored},
+      {"Split", importSplit, Rule::AsStored},
   };
   return rules;
 }

@@ -19,7 +19,8 @@ typedef enum dlc_status {
   DLC_CHECK_FAILED = 4
 } dlc_status;
 
-/* Element types, numbered as in ONNX. A bool is one byte that holds 0 or 1. */
+/* Element types, numbered as in ONNX. A bool is one byte that holds 0 or 1,
+   and an element of 2 or 4 bits is the low bits of a byte. */
 typedef int32_t dlc_type;
 enum {
   DLC_FLOAT32 = 1,
@@ -34,7 +35,17 @@ enum {
   DLC_FLOAT64 = 11,
   DLC_UINT32 = 12,
   DLC_UINT64 = 13,
-  DLC_BFLOAT16 = 16
+  DLC_BFLOAT16 = 16,
+  DLC_FLOAT8_E4M3FN = 17,
+  DLC_FLOAT8_E4M3FNUZ = 18,
+  DLC_FLOAT8_E5M2 = 19,
+  DLC_FLOAT8_E5M2FNUZ = 20,
+  DLC_UINT4 = 21,
+  DLC_INT4 = 22,
+  DLC_FLOAT4_E2M1FN = 23,
+  DLC_FLOAT8_E8M0FNU = 24,
+  DLC_UINT2 = 25,
+  DLC_INT2 = 26
 };
 
 /* What the model says of an input or output. */
@@ -111,11 +122,16 @@ int dlc_model_find_output(const char *name);
 dlc_status dlc_model_input_info(int index, dlc_tensor_info *info);
 dlc_status dlc_model_output_info(int index, dlc_tensor_info *info);
 
+/* The name of a classifier's class `number`, or NULL. It labels that column of
+   an output of scores, and that value in an output of integers. */
+const char *dlc_model_output_label(int index, int64_t number);
+
 /* Both arrays have an entry for each of the model's tensors, in its order. */
 dlc_status dlc_model_run(dlc_context *context, const dlc_input *inputs,
                          dlc_output *outputs);
 
-/* Sets the outputs' types, shapes and bytes, and touches no tensor's data. */
+/* Sets the outputs' types, shapes and bytes, and touches no tensor's data.
+   Where a shape depends on data, its dynamic sizes are -1 and its bytes 0. */
 dlc_status dlc_model_infer_shapes(dlc_context *context, const dlc_input *inputs,
                                   dlc_output *outputs);
 

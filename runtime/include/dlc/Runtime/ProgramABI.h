@@ -1,11 +1,12 @@
 // What a compiled program and the runtime linked with it ask of each other.
 // None of these symbols is visible outside the library.
 //
-// One call of the program goes through these steps, in this order:
-//   1. read the inputs' dimensions, and check what compiling could not prove;
-//   2. declare the shape of every output;
-//   3. reserve memory, and return if there is none;
-//   4. launch kernels.
+// A program reads the inputs' dimensions, checks what compiling could not
+// prove, declares outputs, reserves memory and launches kernels. Whenever it
+// has read more sizes from their results, it does the same for what depends on
+// those. Once a call has failed, or if the caller only wants shapes, the
+// runtime reserves, reads and launches nothing, so the program need not stop at
+// once.
 
 #ifndef DLC_RUNTIME_PROGRAMABI_H
 #define DLC_RUNTIME_PROGRAMABI_H
@@ -29,6 +30,7 @@ using DlcKernel = void (*)(const void *arguments, int64_t begin, int64_t end,
 /// The inputs already agree with the manifest's signature.
 void dlc_program(DlcCall *call);
 
+extern const int64_t dlc_arena_count;
 extern const uint8_t dlc_manifest[];
 extern const uint8_t dlc_weights[];
 
@@ -39,13 +41,26 @@ extern const uint8_t dlc_weights[];
 const void *dlc_rt_input(DlcCall *call, int64_t input);
 int64_t dlc_rt_input_dim(DlcCall *call, int64_t input, int64_t axis);
 
-/// `shape` holds as many sizes as the manifest gives this output axes.
+/// How many runs the context has made before this one.
+int64_t dlc_rt_call_number(DlcCall *call);
+
+/// 1 if kernels are still to run, and otherwise 0.
+int64_t dlc_rt_proceeds(DlcCall *call);
+
+/// `*element` clamped to within `limit` of 0, or 0 if no kernel has run.
+int64_t dlc_rt_read(DlcCall *call, const int64_t *element, int64_t limit);
+
+/// Finds memory for an output. `shape` holds as many sizes as the manifest
+/// gives it axes.
 void dlc_rt_declare_output(DlcCall *call, int64_t output, const int64_t *shape);
 
-/// Finds memory for the declared outputs, for the arena and for each thread's
-/// scratch. Returns the arena, which is aligned to 64 bytes, or null if the
-/// program must return: after an error, or if the caller only wants shapes.
-void *dlc_rt_reserve(DlcCall *call, int64_t arenaBytes, int64_t scratchBytes);
+/// These make room in an arena, and return its address, which is aligned to 64
+/// bytes. Only the second keeps its contents.
+void *dlc_rt_reserve(DlcCall *call, int64_t arena, int64_t bytes);
+void *dlc_rt_grow(DlcCall *call, int64_t arena, int64_t bytes);
+
+/// Makes room in each thread's scratch.
+void dlc_rt_reserve_scratch(DlcCall *call, int64_t bytes);
 
 void *dlc_rt_output(DlcCall *call, int64_t output);
 
@@ -57,6 +72,11 @@ void *dlc_rt_output(DlcCall *call, int64_t output);
 void dlc_rt_launch(DlcCall *call, DlcKernel kernel, const void *arguments,
                    int64_t tasks, int64_t cycles, int64_t id, int64_t flops,
                    int64_t bytes);
+
+/// Fills `order` with the positions of `size` keys, of which the first `count`
+/// are those of the least keys, in order.
+void dlc_rt_sort(const int64_t *keys, int64_t *order, int64_t size,
+                 int64_t count);
 
 /// Makes the call fail. The message is `message`, then " (first vs second)".
 /// Kernels may call this from any thread; the first failure is the one kept.

@@ -7,12 +7,16 @@
 // for the elements of a value where it needs a shape. Only what that value
 // depends on is evaluated, and only once; the operations are left dead.
 //
+// What depends on data is given names with `graph.bind`, as far up as data
+// movement leads, so that the elements around it keep their formulas.
+//
 // Sizes are taken to fit in 32-bit integers, and to be exact as floats.
 
 #ifndef DLC_DIALECT_GRAPH_EVALUATOR_SIZEEVALUATOR_H
 #define DLC_DIALECT_GRAPH_EVALUATOR_SIZEEVALUATOR_H
 
 #include "dlc/Dialect/Graph/Evaluator/Tensor.h"
+#include "dlc/Dialect/Graph/IR/GraphBuilder.h"
 
 #include <variant>
 
@@ -30,6 +34,8 @@ class SizeEvaluator {
 public:
   /// The elements of `value`, if they are known and whole.
   std::optional<Shape> getDims(Value value);
+  /// The same, with new names for those that are not. The shape must be static.
+  Shape getOrBindDims(Value value, GraphBuilder &builder);
   /// The elements of `value`, if they do not depend on sizes either.
   std::optional<SmallVector<double>> getNumbers(Value value);
 
@@ -42,6 +48,7 @@ private:
   using Contents = std::variant<Unknown, Tensor, Formulas>;
 
   const Contents &demand(Value value);
+  void bind(Value value, GraphBuilder &builder, int depth);
   Contents compute(Operation *op);
   std::optional<Formulas> computeFormulas(Operation *op);
   std::optional<Formulas> computeElementwise(ElementwiseOp op);

@@ -7,15 +7,16 @@
 
 namespace dlc::graph {
 
-/// Calls `visit` with a zero of the C++ type that holds such an element.
+/// Calls `visit` with a zero of the C++ type that holds such an element, or the
+/// bits of a narrow one.
 template <typename Visit>
 auto withElementType(Type type, Visit &&visit) {
-  if (type.isFloat())
+  if (type.isF32() || type.isF64())
     return type.isF32() ? visit(float()) : visit(double());
-  bool isUnsigned = type.isUnsignedInteger();
-  switch (type.getIntOrFloatBitWidth()) {
-  case 1:
+  if (type.isInteger(1))
     return visit(bool());
+  bool isUnsigned = type.isUnsignedInteger() || isNarrow(type);
+  switch (8 * getByteWidth(type)) {
   case 8:
     return isUnsigned ? visit(uint8_t()) : visit(int8_t());
   case 16:

@@ -13,7 +13,9 @@ def GraphDialect : Dialect {
   let summary = "A model as a few primitives on tensors with symbolic shapes";
   let description = [{
     A model is a `func.func` whose arguments and results carry a `graph.name`.
-    Each named dimension is a whole dimension of some argument.
+    Each named dimension is a whole dimension of some argument, a loop's
+    counter, or bound to data by a `graph.bind`. The empty name stands for the
+    number of calls that a context has made, from which random numbers start.
 
     The primitives are strict: nothing broadcasts, pads or converts implicitly,
     and sizes that must agree have the same formula. What a front end cannot
@@ -34,6 +36,9 @@ def Graph_TensorType : TypeDef<GraphDialect, "Tensor"> {
   let summary = "tensor with a symbolic shape";
   let description = [{
     The rank is static. Signless integers are signed, and `i1` is a boolean.
+    *Narrow* elements, which are floats of under 32 bits and integers of 2 or 4,
+    can only be moved, selected and bitcast; `f16` can also be cast to and from
+    the other floats. Each element takes at least a byte.
 
     ```mlir
     !graph.tensor<f32[batch, past + 1, 384]>

@@ -5,6 +5,8 @@
 
 #include "dlc/Dialect/Graph/IR/Constants.h"
 #include "mlir/IR/Builders.h"
+#include "mlir/IR/OwningOpRef.h"
+#include "llvm/ADT/StringSet.h"
 
 namespace dlc::graph {
 
@@ -15,6 +17,7 @@ namespace dlc::graph {
 class GraphBuilder : public mlir::ImplicitLocOpBuilder {
 public:
   using ImplicitLocOpBuilder::ImplicitLocOpBuilder;
+  ~GraphBuilder();
 
   bool hasFailed() const { return anyFailure; }
   /// Reports the first failure, and swallows those that follow from it.
@@ -38,6 +41,9 @@ public:
   Value sizes(ArrayRef<Dim> values, ArrayRef<Dim> shape);
   Value iota(const Dim &size);
 
+  /// New names for the elements of a small tensor of integers.
+  Shape bind(Value input, bool isSigned = false);
+
   //===--------------------------------------------------------------------===//
   // Elementwise, with numpy's broadcasting
   //===--------------------------------------------------------------------===//
@@ -45,7 +51,13 @@ public:
   Value apply(Fn fn, ValueRange operands);
   /// With a scalar of the same element type as the second operand.
   Value apply(Fn fn, Value lhs, double rhs);
-  Value convert(Value input, Type elementType);
+  /// Between any two types. What is too large for a float of 8 bits becomes its
+  /// largest value if `saturates`, and else its infinity or NaN.
+  Value convert(Value input, Type elementType, bool saturates = true);
+  Value bitcast(Value input, Type elementType);
+  /// A narrow tensor in the 32-bit type that holds its values; any other as it
+  /// is.
+  Value widen(Value input);
   Shape broadcastShapes(ArrayRef<Dim> lhs, ArrayRef<Dim> rhs);
 
   //===--------------------------------------------------------------------===//
@@ -65,6 +77,9 @@ public:
   Value concat(ValueRange inputs, int64_t axis);
   /// Broadcasts the indices against each other, and converts them to `i64`.
   Value gather(Value input, ValueRange indices, int64_t axis);
+  /// The same, and broadcasts the updates to what the indices pick.
+  Value scatter(Value input, Value updates, ValueRange indices, int64_t axis,
+                std::optional<Combiner> combiner = std::nullopt);
   /// The same tensor under other formulas for its sizes, which must be equal.
   Value conform(Value input, ArrayRef<Dim> shape, const Twine &message);
 
@@ -76,6 +91,12 @@ public:
   Value mean(Value input, ArrayRef<int64_t> axes);
   Value pool(Combiner combiner, Value input, ArrayRef<int64_t> window,
              ArrayRef<int64_t> strides, ArrayRef<int64_t> dilations);
+  Value scan(Combiner combiner, Value input, int64_t axis);
+  /// The positions of the `count` least or greatest elements along the last
+  /// axis, of any type, in order. NaN is the greatest.
+  Value sort(Value input, const Dim &count, bool isDescending = false);
+  /// Integers that are ordered as `sort` orders the elements.
+  Value getSortKeys(Value input);
   Value softmax(Value input, int64_t axis);
   Value normalize(Value input, int64_t axis, double epsilon);
   /// As `numpy.matmul`: vectors are promoted, and batch axes broadcast.
@@ -87,11 +108,20 @@ public:
   // Control flow
   //===--------------------------------------------------------------------===//
 
-  /// `body` gets the number of the step and the carried values, and returns
-  /// what a `graph.loop` yields.
-  ValueRange
-  loop(const Dim &steps, ValueRange inits,
-       function_ref<SmallVector<Value>(const Dim &, ValueRange)> body);
+  using Values = SmallVector<Value>;
+  using LoopBody = function_ref<Values(const Dim &step, ValueRange carried)>;
+
+  /// `body` returns what a `graph.loop` yields. If it changes the sizes of a
+  /// carried value, it is called again with new names for them.
+  Values loop(const Dim &steps, ValueRange inits, LoopBody body);
+  /// Within a body: ends the loop after this step unless `condition` is
+  /// positive.
+  void continueIf(const Dim &condition) { loopCondition = condition; }
+  /// `condition` is 0 or 1. The two sides may give different sizes.
+  Values branch(const Dim &condition, function_ref<Values()> then,
+                function_ref<Values()> otherwise);
+  /// Those of the enclosing loops.
+  Shape getCounters();
 
 private:
   /// Builds, verifies and folds a primitive. One that infers its type replaces
@@ -105,7 +135,18 @@ private:
                          ArrayRef<int64_t> strides,
                          ArrayRef<int64_t> dilations);
 
+  SmallVector<Value> prepareIndices(ValueRange indices);
+  Value encodeSmallFloat(Value input, mlir::FloatType type, bool saturates);
+  Dim makeName(bool isSigned = false);
+
+  class LoopBuilder;
+
   bool anyFailure = false;
+  std::optional<Dim> loopCondition;
+  llvm::StringSet<> takenNames;
+  int64_t namesMade = 0;
+  /// Bodies that had to be built again. A front end may still refer to them.
+  std::vector<mlir::OwningOpRef<Operation *>> drafts;
 };
 
 } // namespace dlc::graph

@@ -22,6 +22,15 @@ namespace dlc::graph {
 /// The attribute that names a model's argument or result.
 inline constexpr llvm::StringLiteral nameAttrName = "graph.name";
 
+/// The attribute of a result that holds a text for each class: for each index
+/// along its last axis or, if it holds integers, for each of their values.
+inline constexpr llvm::StringLiteral labelsAttrName = "graph.labels";
+
+/// No name that `graph.bind` gives is larger than this.
+inline constexpr int64_t maxBoundSize = int64_t{1} << 40;
+
+inline Dim getCallNumber() { return Dim::symbol(""); }
+
 /// Those that the model does not name are numbered, as in "input0".
 mlir::ArrayAttr getInputNames(mlir::func::FuncOp model);
 mlir::ArrayAttr getOutputNames(mlir::func::FuncOp model);
@@ -42,7 +51,9 @@ TensorType getStackedType(const Dim &count, TensorType element);
 
 /// Whether a tensor can have elements of this type.
 bool isElementType(Type type);
-/// A boolean takes a byte.
+/// Whether elements of this type are for storing only.
+bool isNarrow(Type elementType);
+/// A boolean takes a byte, as does all that is smaller.
 int64_t getByteWidth(Type elementType);
 
 /// The elements that the attribute of a constant holds.
@@ -51,8 +62,13 @@ ArrayRef<char> getConstantBytes(Attribute value);
 /// The result of reducing nothing.
 mlir::TypedAttr getIdentityAttr(Combiner combiner, Type elementType);
 
+Fn getFn(Combiner combiner);
+LogicalResult verifyCombiner(std::optional<Location> loc, Combiner combiner,
+                             TensorType input);
+
 unsigned getArity(Fn fn);
 inline bool isComparison(Fn fn) { return fn >= Fn::Eq && fn <= Fn::Le; }
+inline bool isConversion(Fn fn) { return fn <= Fn::Bitcast; }
 /// Whether `fn` is defined on operands of this type.
 bool accepts(Fn fn, Type elementType);
 

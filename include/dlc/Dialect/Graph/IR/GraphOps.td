@@ -10,9 +10,11 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 
 // Ordered by the number of operands.
 def Graph_Fn : Graph_Enum<"Fn", "scalar function", [
-  "Cast", "Neg", "Abs", "Floor", "Ceil", "Round", "Sqrt", "Exp", "Expm1", "Log",
-  "Log1p", "Sin", "Cos", "Tanh", "Erf", "Sigmoid", "Gelu",
+  "Cast", "Bitcast", "Neg", "Abs", "Floor", "Ceil", "Round", "Sqrt", "Exp",
+  "Expm1", "Log", "Log1p", "Sin", "Cos", "Asin", "Acos", "Atan", "Tanh", "Erf",
+  "Sigmoid", "Gelu",
   "Add", "Sub", "Mul", "Div", "Rem", "Pow", "Max", "Min", "And", "Or", "Xor",
+  "Shl", "Shr",
   "Eq", "Lt", "Le",
   "Select"
 ]>;
@@ -102,6 +104,22 @@ def Graph_AssertOp : Op<GraphDialect, "assert"> {
   }];
 }
 
+def Graph_BindOp : Op<GraphDialect, "bind"> {
+  let summary = "names the elements of a small `i64` tensor as sizes";
+  let description = [{
+    Types and formulas may use the names from here to the end of the block. An
+    element is clamped to 2^40, and to 0 or, if its name is signed, to -2^40.
+
+    ```mlir
+    graph.bind %x as [count, ?start] : <i64[2]>
+    ```
+  }];
+  let arguments = (ins Graph_TensorType:$input, Graph_DimsAttr:$names);
+  let assemblyFormat =
+      "$input `as` custom<Dims>($names) attr-dict `:` type($input)";
+  let hasVerifier = 1;
+}
+
 //===----------------------------------------------------------------------===//
 // Elementwise
 //===----------------------------------------------------------------------===//
@@ -115,6 +133,9 @@ def Graph_ElementwiseOp : Graph_Op<"elementwise"> {
       the dividend; a zero divisor fails the call.
     - `cast` to a boolean tests for non-zero. From a float to an integer it
       rounds towards zero and saturates, and NaN gives 0.
+    - `bitcast` keeps the bytes, and so their number. It takes no booleans.
+    - `shr` shifts in zeros. A shift by the width or more, or by a negative
+      amount, gives 0.
     - `select` takes the condition first.
 
     ```mlir
@@ -258,6 +279,27 @@ def Graph_GatherOp : Graph_InferredOp<"gather"> {
   }];
 }
 
+def Graph_ScatterOp : Graph_InferredOp<"scatter"> {
+  let summary = "writes at indices that are data";
+  let description = [{
+    The result is the input with the updates put where a `graph.gather` would
+    find them, one after another in row-major order. With a combiner, each is
+    combined with what is there.
+
+    ```mlir
+    %0 = graph.scatter sum %rows into %table[%ids] axis 0
+        : <f32[n, 8]>, <f32[100, 8]>, <i64[n]>
+    ```
+  }];
+  let arguments = (ins Graph_TensorType:$input, Graph_TensorType:$updates,
+                       Variadic<Graph_TensorType>:$indices, Graph_Axis:$axis,
+                       OptionalAttr<Graph_Combiner>:$combiner);
+  let assemblyFormat = [{
+    ($combiner^)? $updates `into` $input `[` $indices `]` `axis` $axis attr-dict
+    `:` type($updates) `,` type($input) `,` custom<TensorTypes>(type($indices))
+  }];
+}
+
 //===----------------------------------------------------------------------===//
 // Reductions
 //===----------------------------------------------------------------------===//
@@ -279,6 +321,34 @@ def Graph_ReduceOp : Graph_InferredOp<"reduce"> {
     attr-dict `:` type($input) `->` type($result)
   }];
   let hasFolder = 1;
+}
+
+def Graph_ScanOp : Graph_InferredOp<"scan"> {
+  let summary = "combines each element with all before it along an axis";
+  let description = [{
+    ```mlir
+    %0 = graph.scan sum %x axis 1 : <f32[n, 8]>
+    ```
+  }];
+  let arguments = (ins Graph_Combiner:$combiner, Graph_TensorType:$input,
+                       Graph_Axis:$axis);
+  let assemblyFormat =
+      "$combiner $input `axis` $axis attr-dict `:` type($input)";
+}
+
+def Graph_SortOp : Graph_Op<"sort"> {
+  let summary = "the positions of the least `i64` keys in each row, in order";
+  let description = [{
+    Equal keys keep their order. The result's last size says how many positions
+    are wanted, and is no more than the input's.
+
+    ```mlir
+    %0 = graph.sort %keys : <i64[b, n]> -> <i64[b, 5]>
+    ```
+  }];
+  let arguments = (ins Graph_TensorType:$input);
+  let assemblyFormat = "$input attr-dict `:` type($input) `->` type($result)";
+  let hasVerifier = 1;
 }
 
 def Graph_PoolOp : Graph_InferredOp<"pool"> {
@@ -375,12 +445,18 @@ def Graph_LoopOp
   let summary = "repeats its body, carrying some values and collecting others";
   let description = [{
     Within the body, `counter` is a named size that counts the steps from 0. No
-    type may depend on it, and no enclosing loop or input may have its name.
-    The body may use any value from outside.
+    enclosing loop or input may have its name. The body may use any value from
+    outside. With `while`, the loop also ends after a step in which that
+    formula is 0. A loop of 0 or 1 steps is a branch.
 
     The body yields the next value of each of its arguments, and then values to
     collect. The results are the last of the former, and the latter stacked
     along a new first axis.
+
+    A carried value may change its sizes, and a collected one may have sizes
+    that only the body knows, if they are the same in every step. The argument
+    and the result then have new names for them, which must be bound to the
+    true sizes before the value is used.
 
     ```mlir
     %total, %sums = graph.loop "t" to n carry(%zero : <f32[1]>)
@@ -392,16 +468,24 @@ def Graph_LoopOp
     ```
   }];
   let arguments = (ins StrAttr:$counter, Graph_DimAttr:$steps,
+                       OptionalAttr<Graph_DimAttr>:$condition,
                        Variadic<Graph_TensorType>:$inits);
   let results = (outs Variadic<Graph_TensorType>:$results);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
-    $counter `to` custom<Dim>($steps)
+    $counter `to` custom<Dim>($steps) (`while` custom<Dim>($condition)^)?
     (`carry` `(` $inits^ `:` custom<TensorTypes>(type($inits)) `)`)?
     `->` custom<TensorTypes>(type($results))
     custom<RegionWithArguments>($region) attr-dict
   }];
   let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    Value getYielded(size_t position) {
+      return getBody()->getTerminator()->getOperand(position);
+    }
+    /// Whether the size of a result is unknown when the loop starts.
+    bool isResized(size_t position);
+  }];
 }
 
 def Graph_YieldOp

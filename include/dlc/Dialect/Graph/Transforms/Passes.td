@@ -21,7 +21,7 @@ def FoldConstantsPass : Pass<"graph-fold-constants", "::mlir::func::FuncOp"> {
     Runs the evaluator on each operation whose operands are known, and frees a
     constant as soon as its last use is folded. Broadcasts stay symbolic, and
     an operation is left to run time if folding it would make the library much
-    larger or the compiler slow.
+    larger or the compiler slow. Weights of one byte or less are never widened.
   }];
 }
 

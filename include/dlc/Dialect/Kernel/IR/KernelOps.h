@@ -34,6 +34,8 @@ inline Type getElementType(Value buffer) {
   return cast<BufferType>(buffer.getType()).getElementType();
 }
 
+mlir::arith::AtomicRMWKind getArithKind(Combiner combiner, Type type);
+
 LogicalResult verifyNest(Operation *op);
 
 } // namespace dlc::kernel

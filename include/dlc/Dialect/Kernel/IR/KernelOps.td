@@ -114,15 +114,19 @@ def Kernel_FuncOp : Kernel_Op<"func", [
 
 def Kernel_ForOp : Kernel_NestOp<"for", [
     NoTerminator, RecursiveMemoryEffects, SingleBlock]> {
-  let summary = "loops whose iterations are independent";
+  let summary = "loops";
   let description = [{
+    The iterations are independent, unless they are `ordered`. Those run one
+    at a time, in order, and so their schedule has no tiles, vectors or tasks.
+
     ```mlir
     kernel.for [d0 to batch, d1 to 384] { ... }
     ```
   }];
-  let arguments = nestArguments;
+  let arguments = !con(nestArguments, (ins UnitAttr:$ordered));
   let regions = (region SizedRegion<1>:$region);
-  let assemblyFormat = !strconcat(nestFormat, "$region attr-dict");
+  let assemblyFormat =
+      !strconcat("(`ordered` $ordered^)?", nestFormat, "$region attr-dict");
   let builders = [OpBuilder<(ins "ArrayRef<Loop>":$loops)>];
   let skipDefaultBuilders = 1;
 }
@@ -211,15 +215,43 @@ def Kernel_LoadOp : Kernel_Op<"load", [Kernel_Holds<"buffer", "result">]> {
 def Kernel_StoreOp : Kernel_Op<"store", [Kernel_Holds<"buffer", "value">]> {
   let summary = "writes an element";
   let description = [{
+    `shift` is as for `kernel.load`.
+
     ```mlir
     kernel.store %0, %y[384 * d0 + d1] : f32
     ```
   }];
   let arguments = (ins Kernel_Scalar:$value,
                        Arg<Kernel_BufferType, "", [MemWrite]>:$buffer,
-                       Graph_DimAttr:$offset);
+                       Graph_DimAttr:$offset, Optional<I64>:$shift);
   let assemblyFormat = [{
-    $value `,` $buffer `[` custom<Dim>($offset) `]` attr-dict `:` type($value)
+    $value `,` $buffer `[` custom<Dim>($offset) `]` (`+` $shift^)? attr-dict
+    `:` type($value)
+  }];
+  let builders = [
+    OpBuilder<(ins "::mlir::Value":$value, "::mlir::Value":$buffer,
+                   "const Dim &":$offset), [{
+      build($_builder, $_state, value, buffer, offset, /*shift=*/nullptr);
+    }]>
+  ];
+}
+
+def Kernel_SortOp : Kernel_Op<"sort"> {
+  let summary = "finds the positions of the least keys";
+  let description = [{
+    Both buffers have `size` elements of `i64`. The first `count` of `order`
+    become what `graph.sort` gives for `keys`.
+
+    ```mlir
+    kernel.sort 5 of n, %keys into %order : <i64>, <i64>
+    ```
+  }];
+  let arguments = (ins Arg<Kernel_BufferType, "", [MemRead]>:$keys,
+                       Arg<Kernel_BufferType, "", [MemWrite]>:$order,
+                       Graph_DimAttr:$size, Graph_DimAttr:$count);
+  let assemblyFormat = [{
+    custom<Dim>($count) `of` custom<Dim>($size) `,` $keys `into` $order
+    attr-dict `:` type($keys) `,` type($order)
   }];
 }
 

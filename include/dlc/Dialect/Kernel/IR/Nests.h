@@ -7,6 +7,11 @@
 
 namespace dlc::kernel {
 
+inline bool isOrdered(Nest nest) {
+  auto loops = dyn_cast<ForOp>(*nest);
+  return loops && loops.getOrdered();
+}
+
 SmallVector<Loop> getLoops(Nest nest);
 void setLoops(Nest nest, ArrayRef<Loop> loops);
 

@@ -38,6 +38,10 @@ public:
                  function_ref<Values(const Dim &, ValueRange)> body);
   void forEach(const Dim &begin, const Dim &end,
                function_ref<void(const Dim &)> body);
+  /// Runs `body` for indices from 0 up to `end`, while what it gives is
+  /// positive.
+  void forEachWhile(const Dim &end, function_ref<Dim(const Dim &)> body);
+
   /// Gives what `body` does if `count` is positive, and otherwise `fallback`.
   Values when(const Dim &count, ValueRange fallback,
               function_ref<Values()> body);
@@ -52,7 +56,7 @@ private:
     DenseMap<Value, std::map<Dim, Value, DimLess>> addresses;
   };
 
-  Values fill(Operation *op, function_ref<Values()> body);
+  Values fill(mlir::Region &region, function_ref<Values()> body);
   size_t getDepth(const Dim &formula) const;
   std::pair<Dim, Dim> splitInnermost(const Dim &formula) const;
   Value emitAt(size_t depth, function_ref<Value()> build);

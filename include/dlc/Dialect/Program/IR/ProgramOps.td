@@ -23,8 +23,8 @@ def Program_EntryOp : Program_Op<"entry", [
   let summary = "what one call of the library does";
   let description = [{
     The arguments are the buffers of the inputs and then of the outputs. The
-    inputs' types give the named sizes their values. Each `graph.assert` that
-    is not in a loop is checked before any kernel runs.
+    inputs' types give the named sizes their values. Here as in a loop, each
+    `graph.assert` is checked as soon as its sizes are known.
 
     ```mlir
     program.entry ["x"] -> ["y"]
@@ -35,7 +35,8 @@ def Program_EntryOp : Program_Op<"entry", [
     ```
   }];
   let arguments = (ins StrArrayAttr:$inputNames, StrArrayAttr:$outputNames,
-                       TypeAttrOf<FunctionType>:$signature);
+                       TypeAttrOf<FunctionType>:$signature,
+                       OptionalAttr<DictArrayAttr>:$outputAttrs);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
     $inputNames `->` $outputNames `:` $signature
@@ -64,8 +65,11 @@ def Program_ConstantOp : Program_Op<"constant", [Pure]> {
 }
 
 def Program_AllocOp : Program_Op<"alloc"> {
-  let summary = "a buffer in the arena";
+  let summary = "a buffer in an arena";
   let description = [{
+    Buffers share an arena if they are in one block, and their sizes become
+    known at the same time.
+
     Planning lists the buffers that this one lies `above`. It starts where the
     highest of them ends, and may overlap any other.
 
@@ -83,6 +87,44 @@ def Program_AllocOp : Program_Op<"alloc"> {
   let extraClassDeclaration = [{
     /// Rounded up to the alignment of every buffer.
     Dim getByteSize();
+  }];
+}
+
+def Program_GrowableOp : Program_Op<"growable"> {
+  let summary = "a buffer with memory of its own, which starts empty";
+  let description = [{
+    ```mlir
+    %0 = program.growable : <f32>
+    ```
+  }];
+  let results = (outs Res<Kernel_BufferType, "", [MemAlloc]>:$result);
+  let assemblyFormat = "attr-dict `:` type($result)";
+}
+
+def Program_GrowOp : Program_Op<"grow"> {
+  let summary = "makes room in a growable buffer, and keeps its contents";
+  let description = [{
+    ```mlir
+    program.grow %0 to 384 * t + 384 : <f32>
+    ```
+  }];
+  let arguments = (ins Kernel_BufferType:$buffer, Graph_DimAttr:$size);
+  let assemblyFormat =
+      "$buffer `to` custom<Dim>($size) attr-dict `:` type($buffer)";
+}
+
+def Program_BindOp : Program_Op<"bind"> {
+  let summary = "names elements of an `i64` buffer, as `graph.bind` does";
+  let description = [{
+    ```mlir
+    program.bind %0[0, 1] as [count, ?start] : <i64>
+    ```
+  }];
+  let arguments = (ins Kernel_BufferType:$buffer, Graph_DimsAttr:$offsets,
+                       Graph_DimsAttr:$names);
+  let assemblyFormat = [{
+    $buffer `` custom<Dims>($offsets) `as` custom<Dims>($names) attr-dict
+    `:` type($buffer)
   }];
 }
 
@@ -106,14 +148,19 @@ def Program_ForOp : Program_Op<"for", [NoTerminator, SingleBlock]> {
   let description = [{
     Kernels launched in the body see `counter` as a named size. A buffer that is
     allocated in the body does not keep its contents from step to step.
+    `while` is as for `graph.loop`.
 
     ```mlir
     program.for "t" to n { ... }
     ```
   }];
-  let arguments = (ins StrAttr:$counter, Graph_DimAttr:$steps);
+  let arguments = (ins StrAttr:$counter, Graph_DimAttr:$steps,
+                       OptionalAttr<Graph_DimAttr>:$condition);
   let regions = (region SizedRegion<1>:$region);
-  let assemblyFormat = "$counter `to` custom<Dim>($steps) $region attr-dict";
+  let assemblyFormat = [{
+    $counter `to` custom<Dim>($steps) (`while` custom<Dim>($condition)^)?
+    $region attr-dict
+  }];
 }
 
 #endif // DLC_DIALECT_PROGRAM_IR_PROGRAMOPS_TD

@@ -41,7 +41,7 @@ def MergeKernelsPass : Pass<"program-merge-kernels", "::mlir::ModuleOp"> {
 }
 
 def PlanMemoryPass : Pass<"program-plan-memory", "::mlir::ModuleOp"> {
-  let summary = "Place buffers in one arena, and constants among the weights";
+  let summary = "Place buffers in arenas, and constants among the weights";
   let description = [{
     Packs the buffers largest first, each into the lowest gap among those that
     are live at the same time, with typical values for the named sizes. Only

@@ -1,0 +1,277 @@
+// Import rules for ONNX Runtime's fused attention and rotary embeddings. Heads
+// are laid out as [batch, heads, tokens, width].
+
+#include "Rules.h"
+
+using namespace dlc;
+using namespace dlc::graph;
+using namespace dlc::onnx_import;
+
+static int64_t getHeads(Node &node, StringRef name = "num_heads") {
+  if (node.getInt(name) < 1)
+    refuse("'" + name + "' must be positive");
+  return node.getInt(name);
+}
+
+/// Takes [batch, tokens, heads * width].
+static Expr splitHeads(GraphBuilder &b, Value x, const Dim &heads) {
+  ArrayRef<Dim> shape = getShape(expectRank(b, x, 3, "an operand"));
+  return {b, b.moveAxis(b.reshape(x, {shape[0], shape[1], heads,
+                                      floorDiv(shape[2], heads)}),
+                        1, 2)};
+}
+
+static Value joinHeads(GraphBuilder &b, Value x) {
+  return mergeFrom(b, b.moveAxis(x, 1, 2), 2);
+}
+
+/// Gives each of `heads` its group's keys or values.
+static Value shareHeads(GraphBuilder &b, Value x, const Dim &heads) {
+  Value groups = insertAxis(b, x, 2);
+  Shape shared = withSize(getShape(groups), 2, floorDiv(heads, getShape(x)[1]));
+  return b.reshape(b.broadcastTo(groups, shared),
+                   withSize(getShape(x), 1, heads));
+}
+
+/// `mask` changes the scores, which are [batch, heads, queries, keys].
+static Value attend(GraphBuilder &b, Node &node, Expr queries, Value keys,
+                    Value values, function_ref<Expr(Expr)> mask) {
+  Dim heads = getShape(queries)[1];
+  double scale = node.getFloat("scale", 0);
+  queries =
+      scale != 0
+          ? queries * scale
+          : queries * (1 / queries.lift(getShape(queries)[3]).apply(Fn::Sqrt));
+  Expr scores(b,
+              b.matmul(queries, b.moveAxis(shareHeads(b, keys, heads), 2, 3)));
+  if (double cap = node.getFloat("softcap", 0); cap > 0)
+    scores = (scores / cap).apply(Fn::Tanh) * cap;
+  if (Value bias = node.getValue("attention_bias"))
+    scores = scores + b.broadcastTo(bias, getShape(scores));
+  return joinHeads(
+      b, b.matmul(b.softmax(mask(scores), 3), shareHeads(b, values, heads)));
+}
+
+/// Which keys count. `mask` is lengths, ends and then starts, or flags.
+static Expr findVisible(GraphBuilder &b, Value mask, ArrayRef<Dim> scores) {
+  if (getRank(mask) == 2 || getRank(mask) == 3)
+    return insertAxis(b, getRank(mask) == 2 ? insertAxis(b, mask, 1) : mask,
+                      1) > 0;
+  Expr bounds(b,
+              alignTo(b, expectRank(b, mask, 1, "the mask").toIndex(), 0, 4));
+  Expr key = iotaAlong(b, scores, 3);
+  Dim batch = scores[0];
+  if (getShape(bounds).front() != batch * 2)
+    return key < bounds.reshape({batch, 1, 1, 1});
+  return (key < bounds.slice(0, 0, batch)) &
+         (key >= bounds.slice(0, batch, batch));
+}
+
+/// For Attention and MultiHeadAttention, whose masks lower a score.
+static Value attendWithMask(GraphBuilder &b, Node &node, const Expr &queries,
+                            Value keys, Value values, Value mask,
+                            const Dim &past) {
+  return attend(b, node, queries, keys, values, [&](Expr scores) {
+    ArrayRef<Dim> shape = getShape(scores);
+    if (mask)
+      scores =
+          scores +
+          b.broadcastTo(findVisible(b, mask, shape)
+                            .select(scores.lift(0),
+                                    node.getFloat("mask_filter_value", -10000)),
+                        shape);
+    if (!node.getFlag("unidirectional"))
+      return scores;
+    return (iotaAlong(b, shape, 3) <= iotaAlong(b, shape, 2) + past)
+        .select(scores, -HUGE_VAL);
+  });
+}
+
+static Value importAttention(GraphBuilder &b, Node &node) {
+  for (StringRef name : {"do_rotary", "past_present_share_buffer"})
+    if (node.getFlag(name))
+      refuse("'" + name + "' is not supported");
+  Expr weights = expectRank(b, node.getInput(1), 2, "weights");
+  Shape widths = node.has("qkv_hidden_sizes")
+                     ? node.getSizes("qkv_hidden_sizes")
+                     : Shape(3, floorDiv(getShape(weights)[1], 3));
+  checkLength("qkv_hidden_sizes", widths.size(), 3);
+  b.require(Relation::Eq, llvm::sum_of(widths, Dim()), getShape(weights)[1],
+            "the weights are not those of queries, keys and values");
+
+  SmallVector<Expr, 3> parts;
+  Dim start;
+  for (const Dim &width : widths) {
+    Expr x(b, b.matmul(node.getInput(), weights.slice(1, start, width)));
+    if (Value bias = node.getValue("bias"))
+      x = x +
+          b.sliceAxis(b.reshape(bias, getShape(weights)[1]), 0, start, width);
+    parts.push_back(splitHeads(b, x, getHeads(node)));
+    start += width;
+  }
+  Value past = node.getValue("past");
+  if (past)
+    for (int64_t i : {0, 1})
+      parts[i + 1] = {b,
+                      b.concat({pick(b, expectRank(b, past, 5, "past"), 0, i),
+                                parts[i + 1]},
+                               2)};
+  if (node.hasOutput(1))
+    node.setOutput(
+        1,
+        b.concat({insertAxis(b, parts[1], 0), insertAxis(b, parts[2], 0)}, 0));
+  return attendWithMask(b, node, parts[0], parts[1], parts[2],
+                        node.getValue("mask_index"),
+                        past ? getShape(past)[3] : 0);
+}
+
+static Value importMultiHeadAttention(GraphBuilder &b, Node &node) {
+  SmallVector<Expr, 3> parts;
+  Dim start;
+  for (size_t i : {0, 1, 2}) {
+    Expr x(b, node.getInput(i));
+    if (!x || getRank(x) > 4)
+      refuse("packed queries, keys and values are not supported");
+    // Keys and values that are split already have their biases too.
+    if (i > 0 && getRank(x) == 4) {
+      parts.push_back(x);
+      continue;
+    }
+    Dim width = getShape(expectRank(b, x, 3, "an operand"))[2];
+    if (Value bias = node.getValue("bias")) {
+      b.require(Relation::Le, start + width, product(getShape(bias)),
+                "'bias' is too short");
+      x = x + flatten(b, bias).slice(0, start, width);
+    }
+    parts.push_back(splitHeads(b, x, getHeads(node)));
+    start += width;
+  }
+  Dim before = getShape(parts[1])[2];
+  for (size_t i : {1, 2}) {
+    if (Value past = node.getInput(i + 5))
+      parts[i] = {b, b.concat({past, parts[i]}, 2)};
+    node.setOutput(i, parts[i]);
+  }
+  return attendWithMask(b, node, parts[0], parts[1], parts[2],
+                        node.getValue("key_padding_mask"),
+                        getShape(parts[1])[2] - before);
+}
+
+/// Turns pairs of each head's first elements by the angles of `positions`,
+/// which are [batch, tokens].
+static Expr rotate(GraphBuilder &b, Node &node, Expr x, Value positions,
+                   bool isInterleaved) {
+  auto lookUp = [&](StringRef name) {
+    return insertAxis(
+        b, b.gather(expectRank(b, node.getValue(name), 2, name), positions, 0),
+        1);
+  };
+  Expr cos = lookUp("cos_cache");
+  Expr sin = lookUp("sin_cache");
+  Dim width = getShape(x)[3];
+  Dim pairs = getShape(cos)[3];
+  if (int64_t given = node.getInt("rotary_embedding_dim", 0); given > 0) {
+    b.require(Relation::Le, given / 2, std::exchange(pairs, given / 2),
+              "the caches are too narrow");
+    cos = cos.slice(3, 0, pairs);
+    sin = sin.slice(3, 0, pairs);
+  }
+  b.require(Relation::Le, pairs * 2, width, "the caches are wider than a head");
+
+  int64_t step = isInterleaved ? 2 : 1;
+  Value first = b.sliceAxis(x, 3, 0, pairs, step);
+  Value second = b.sliceAxis(x, 3, isInterleaved ? 1 : pairs, pairs, step);
+  SmallVector<Value> turned = {cos * first - sin * second,
+                               sin * first + cos * second};
+  if (isInterleaved)
+    turned = {mergeFrom(b, stack(b, turned), 3)};
+  turned.push_back(x.slice(3, pairs * 2, width - pairs * 2));
+  return {b, b.concat(turned, 3)};
+}
+
+static Value importRotaryEmbedding(GraphBuilder &b, Node &node) {
+  if (node.getFloat("scale", 1) != 1)
+    refuse("'scale' is not supported");
+  Expr x(b, node.getInputOfRank(3));
+  bool isSplit = getRank(x) == 4;
+  if (!isSplit) {
+    Dim width =
+        getShape(expectRank(b, node.getInput(2), 2, "cos_cache"))[1] * 2;
+    x = splitHeads(b, x,
+                   node.getFlag("num_heads") ? getHeads(node)
+                                             : floorDiv(getShape(x)[2], width));
+  }
+  // A single position is that of the first token.
+  Expr positions = Expr(b, node.getInput(1)).toIndex();
+  if (getRank(positions) != 2)
+    positions = positions.reshape({1, 1}) + b.iota(getShape(x)[2]);
+  x = rotate(b, node, x, positions, node.getFlag("interleaved"));
+  return isSplit ? x : joinHeads(b, x);
+}
+
+static Value importGroupQueryAttention(GraphBuilder &b, Node &node) {
+  int64_t heads = getHeads(node);
+  int64_t groups = getHeads(node, "kv_num_heads");
+  SmallVector<Expr, 3> parts;
+  if (node.getInput(1) && node.getInput(2)) {
+    for (size_t i : {0, 1, 2})
+      parts.push_back(splitHeads(b, node.getInput(i), i == 0 ? heads : groups));
+  } else {
+    Expr all = splitHeads(b, node.getInput(), heads + 2 * groups);
+    parts = {all.slice(1, 0, heads), all.slice(1, heads, groups),
+             all.slice(1, heads + groups, groups)};
+  }
+
+  // In the first step a sequence may be padded at its end. In later ones the
+  // new tokens are its last.
+  Dim batch = getShape(parts[0])[0];
+  Dim tokens = getShape(parts[0])[2];
+  Dim total = requireSize(b, node.getDim("total_sequence_length"),
+                          "'total_sequence_length' is negative");
+  Expr lengths =
+      Expr(b, node.getValue("seqlens_k")).toIndex().reshape({batch, 1}) + 1;
+  Expr positions = (lengths.lift(total) > tokens).select(lengths - tokens, 0) +
+                   b.iota(tokens);
+  if (node.getFlag("do_rotary")) {
+    Value given = node.getValue("position_ids");
+    for (size_t i : {0, 1})
+      parts[i] =
+          rotate(b, node, parts[i],
+                 given ? expectRank(b, given, 2, "position_ids") : positions,
+                 node.getFlag("rotary_interleaved"));
+  }
+
+  // The cache may have room for more than the total.
+  for (size_t i : {1, 2}) {
+    Value cache = node.getInput(i + 2)
+                      ? expectRank(b, node.getInput(i + 2), 4, "a cache")
+                      : parts[i].slice(2, 0, 0);
+    Dim added = max(total - getShape(cache)[2], 0);
+    cache =
+        b.pad(cache, scalarLike(b, cache, 0), {0, 0, 0, 0}, {0, 0, added, 0});
+    ArrayRef<Dim> shape = getShape(parts[i]).drop_back();
+    cache = b.scatter(cache, parts[i],
+                      {iotaAlong(b, shape, 0), iotaAlong(b, shape, 1),
+                       insertAxis(b, positions, 1)},
+                      0);
+    node.setOutput(i, cache);
+    parts[i] = Expr(b, cache).slice(2, 0, total);
+  }
+
+  return attend(b, node, parts[0], parts[1], parts[2], [&](const Expr &scores) {
+    Expr age = positions.reshape({batch, 1, tokens, 1}) - b.iota(total);
+    int64_t window = node.getInt("local_window_size", -1);
+    return (window > 0 ? (age >= 0) & (age < window) : age >= 0)
+        .select(scores, -HUGE_VAL);
+  });
+}
+
+ArrayRef<Rule> onnx_import::getAttentionRules() {
+  static constexpr Rule rules[] = {
+      {"com.microsoft.Attention", importAttention},
+      {"com.microsoft.GroupQueryAttention", importGroupQueryAttention},
+      {"com.microsoft.MultiHeadAttention", importMultiHeadAttention},
+      {"com.microsoft.RotaryEmbedding", importRotaryEmbedding},
+  };
+  return rules;
+}

@@ -1,0 +1,148 @@
+// Import rules of `ai.onnx.ml` that prepare features and label results.
+
+#include "Classifiers.h"
+
+using namespace dlc;
+using namespace dlc::graph;
+using namespace dlc::onnx_import;
+
+/// A list with one number for all features, or one for each.
+static Expr getPerFeature(GraphBuilder &b, Node &node, StringRef name,
+                          Value x) {
+  Value numbers = node.getValue(name);
+  if (!numbers)
+    refuse("'" + name + "' is missing");
+  if (getShape(numbers).front() == 1)
+    numbers = b.reshape(numbers, {});
+  return {b, b.broadcastTo(b.convert(numbers, getElementType(x)), getShape(x))};
+}
+
+static Value importScaler(GraphBuilder &b, Node &node) {
+  Expr x(b, node.getInput());
+  if (!getElementType(x).isF64())
+    x = x.to(b.getF32Type());
+  if (node.has("offset"))
+    x = x - getPerFeature(b, node, "offset", x);
+  if (node.has("scale"))
+    x = x * getPerFeature(b, node, "scale", x);
+  return x.to(b.getF32Type());
+}
+
+static Value importNormalizer(GraphBuilder &b, Node &node) {
+  Expr x = getSamples(b, node);
+  StringRef kind = node.getChoice("norm", {"MAX", "L1", "L2"});
+  Expr norm = kind == "MAX"  ? x.reduce(Combiner::Max, 1)
+              : kind == "L1" ? x.apply(Fn::Abs).sum(1)
+                             : (x * x).sum(1).apply(Fn::Sqrt);
+  return norm.equals(0)
+      .select(x, x / norm)
+      .to(b.getF32Type())
+      .reshape(getShape(node.getInput()));
+}
+
+static Value importBinarizer(GraphBuilder &b, Node &node) {
+  Expr x(b, node.getInput());
+  return (x.to(b.getF64Type()) > node.getFloat("threshold"))
+      .to(getElementType(x));
+}
+
+/// Here NaN equals NaN.
+static Expr matches(const Expr &x, const Expr &y) {
+  return x.equals(y) | ~(x.equals(x) | y.equals(y));
+}
+
+static Value importImputer(GraphBuilder &b, Node &node) {
+  Expr x(b, node.getInput());
+  std::string kind = getElementType(x).isFloat() ? "float" : "int64";
+  Expr missing =
+      Expr(b, node.getValue("replaced_value_" + kind)).to(getElementType(x));
+  return matches(x, missing)
+      .select(getPerFeature(b, node, "imputed_value_" + kind + "s", x), x);
+}
+
+static Value importArrayFeatureExtractor(GraphBuilder &b, Node &node) {
+  Value x = node.getInputOfRank(1);
+  if (getRank(x) == 1)
+    x = insertAxis(b, x, 0);
+  return b.gather(x, flatten(b, node.getInput(1)), getRank(x) - 1);
+}
+
+static Value importFeatureVectorizer(GraphBuilder &b, Node &node) {
+  Shape widths = node.getSizes("inputdimensions");
+  checkLength("inputdimensions", widths.size(), node.getInputs().size());
+  SmallVector<Value> parts;
+  for (auto [input, width] : llvm::zip(node.getInputs(), widths)) {
+    Expr x = getRank(input) < 2 ? insertAxis(b, flatten(b, input), 0)
+                                : Expr(b, mergeFrom(b, input, 1));
+    Dim used = min(getShape(x)[1], width);
+    x = x.slice(1, 0, used).to(b.getF32Type());
+    parts.push_back(b.pad(x, x.lift(0), {0, 0}, {0, width - used}));
+  }
+  return b.concat(parts, 1);
+}
+
+static Value importOneHotEncoder(GraphBuilder &b, Node &node) {
+  if (!node.has("cats_int64s"))
+    refuse("strings are not supported");
+  Value x = node.getInput();
+  Expr isHot = insertAxis(b, x, getRank(x))
+                   .toIndex()
+                   .equals(node.getValue("cats_int64s"));
+  if (!node.getFlag("zeros")) {
+    Value areKnown = flatten(b, isHot.reduce(Combiner::Max, getRank(x)))
+                         .reduce(Combiner::Min, 0);
+    b.require(Relation::Eq, b.bind(areKnown).front(), 1,
+              "a category is unknown");
+  }
+  return isHot.to(b.getF32Type());
+}
+
+static Value importLabelEncoder(GraphBuilder &b, Node &node) {
+  auto getList = [&](const std::string &name) {
+    for (StringRef form : {"_tensor", "_int64s", "_floats"})
+      if (Value list = node.getValue(name + form.str()))
+        return flatten(b, list);
+    refuse("strings are not supported");
+  };
+  Expr keys = getList("keys");
+  Expr values = getList("values");
+  Type type = getElementType(values);
+  Value fallback = node.getValue(node.has("default_tensor") ? "default_tensor"
+                                 : type.isFloat()           ? "default_float"
+                                                            : "default_int64");
+  checkLength("values", getShape(values).front().getConstantTerm(),
+              getShape(keys).front().getConstantTerm());
+
+  // The last of equal keys counts, and -1 is the fallback.
+  Value x = node.getInput();
+  Expr found = matches(insertAxis(b, x, getRank(x)), keys.to(getElementType(x)))
+                   .select(b.iota(getShape(keys).front()), -1)
+                   .reduce(Combiner::Max, getRank(x));
+  return b.gather(b.concat({values, flatten(b, fallback).to(type)}, 0),
+                  found.reshape(getShape(x)).atLeast(-1), 0);
+}
+
+/// The maps are the rows of a tensor, and their keys its labels.
+static Value importZipMap(GraphBuilder &b, Node &node) {
+  Datum rows = getSamples(b, node);
+  rows.labels = getLabels(b, node);
+  b.require(Relation::Eq, getShape(rows.tensor)[1], std::ssize(rows.labels),
+            "there must be a label for each column");
+  node.setOutput(0, rows);
+  return {};
+}
+
+ArrayRef<Rule> onnx_import::getFeatureRules() {
+  static constexpr Rule rules[] = {
+      {"ai.onnx.ml.ArrayFeatureExtractor", importArrayFeatureExtractor},
+      {"ai.onnx.ml.Binarizer", importBinarizer},
+      {"ai.onnx.ml.FeatureVectorizer", importFeatureVectorizer},
+      {"ai.onnx.ml.Imputer", importImputer},
+      {"ai.onnx.ml.LabelEncoder", importLabelEncoder},
+      {"ai.onnx.ml.Normalizer", importNormalizer},
+      {"ai.onnx.ml.OneHotEncoder", importOneHotEncoder},
+      {"ai.onnx.ml.Scaler", importScaler},
+      {"ai.onnx.ml.ZipMap", importZipMap},
+  };
+  return rules;
+}

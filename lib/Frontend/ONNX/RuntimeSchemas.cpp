@@ -1,0 +1,160 @@
+// Schemas for the operators that ONNX Runtime's optimiser and quantiser write.
+
+#include "RuntimeSchemas.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/ADT/StringSwitch.h"
+
+using namespace dlc;
+using onnx::AttributeProto;
+using onnx::OpSchema;
+
+namespace {
+
+/// An input or output is `name`, `name?` if optional or `name*` if repeated,
+/// and then `:type` unless that is T. A type that starts with T or F is some
+/// float, and any other is free. An attribute is `name:i`, `name:f` and so on.
+/// What is not listed is refused.
+struct Signature {
+  llvm::StringLiteral name, inputs, outputs, attributes;
+};
+
+} // namespace
+
+static constexpr llvm::StringLiteral quantizedUnary =
+    "X:Q X_scale X_zero_point?:Q Y_scale Y_zero_point?:Q";
+static constexpr llvm::StringLiteral quantizedBinary =
+    "A:Q A_scale A_zero_point?:Q B:Q B_scale B_zero_point?:Q C_scale "
+    "C_zero_point?:Q";
+static constexpr llvm::StringLiteral skipOutputs =
+    "output mean?:F inv_std_var?:F input_skip_bias_sum?";
+
+static constexpr Signature signatures[] = {
+    {"LayerNormalization", "X Scale B?", "Y Mean?:F InvStdDev?:F",
+     "axis:i epsilon:f stash_type:i"},
+    {"SimplifiedLayerNormalization", "X scale:T1", "Y:T1 inv_std_var?:F",
+     "axis:i epsilon:f stash_type:i"},
+    {"com.microsoft.Attention",
+     "input weights bias? mask_index?:I past? attention_bias?",
+     "output present?",
+     "num_heads:i unidirectional:i qkv_hidden_sizes:ints scale:f "
+     "mask_filter_value:f do_rotary:i past_present_share_buffer:i"},
+    {"com.microsoft.BiasGelu", "A B", "C", ""},
+    {"com.microsoft.DequantizeLinear", "x:Q x_scale x_zero_point?:Q", "y",
+     "axis:i"},
+    {"com.microsoft.DynamicQuantizeMatMul",
+     "A B:Q b_scale b_zero_point?:Q bias?", "Y", ""},
+    {"com.microsoft.EmbedLayerNormalization",
+     "input_ids:I segment_ids?:I word_embedding position_embedding "
+     "segment_embedding? gamma beta mask?:I position_ids?:I",
+     "output mask_index?:I embedding_sum?", "epsilon:f mask_index_type:i"},
+    {"com.microsoft.FastGelu", "X bias?", "Y", ""},
+    {"com.microsoft.FusedMatMul", "A B", "Y",
+     "alpha:f transA:i transB:i transBatchA:i transBatchB:i"},
+    {"com.microsoft.Gelu", "X", "Y", ""},
+    {"com.microsoft.GroupQueryAttention",
+     "query key? value? past_key? past_value? seqlens_k:I "
+     "total_sequence_length:I cos_cache? sin_cache? position_ids?:I1 "
+     "attention_bias?",
+     "output present_key? present_value?",
+     "num_heads:i kv_num_heads:i scale:f softcap:f local_window_size:i "
+     "do_rotary:i rotary_interleaved:i"},
+    {"com.microsoft.MatMulIntegerToFloat",
+     "A:Q B:Q1 a_scale b_scale a_zero_point?:Q b_zero_point?:Q1 bias?", "Y",
+     ""},
+    {"com.microsoft.MatMulNBits", "A B:Q scales zero_points?:Q1 g_idx?:I bias?",
+     "Y", "K:i N:i bits:i block_size:i accuracy_level:i"},
+    {"com.microsoft.MultiHeadAttention",
+     "query key? value? bias? key_padding_mask?:I attention_bias? past_key? "
+     "past_value?",
+     "output present_key? present_value?",
+     "num_heads:i unidirectional:i scale:f mask_filter_value:f"},
+    {"com.microsoft.QGemm",
+     "A:Q a_scale a_zero_point:Q B:Q1 b_scale b_zero_point:Q1 C?:I y_scale? "
+     "y_zero_point?:Q2",
+     "Y:Q3", "alpha:f transA:i transB:i"},
+    {"com.microsoft.QLinearAdd", quantizedBinary, "C:Q", ""},
+    {"com.microsoft.QLinearAveragePool", quantizedUnary, "Y:Q",
+     "auto_pad:s ceil_mode:i count_include_pad:i kernel_shape:ints pads:ints "
+     "strides:ints channels_last:i"},
+    {"com.microsoft.QLinearConcat", "Y_scale Y_zero_point:Q inputs*:V", "Y:Q",
+     "axis:i"},
+    {"com.microsoft.QLinearGlobalAveragePool", quantizedUnary, "Y:Q",
+     "channels_last:i"},
+    {"com.microsoft.QLinearLeakyRelu", quantizedUnary, "Y:Q", "alpha:f"},
+    {"com.microsoft.QLinearMul", quantizedBinary, "C:Q", ""},
+    {"com.microsoft.QLinearSigmoid", quantizedUnary, "Y:Q", ""},
+    {"com.microsoft.QLinearSoftmax", quantizedUnary, "Y:Q", "axis:i opset:i"},
+    {"com.microsoft.QuantizeLinear", "x y_scale y_zero_point?:Q", "y:Q",
+     "axis:i"},
+    {"com.microsoft.QuickGelu", "X", "Y", "alpha:f"},
+    {"com.microsoft.RotaryEmbedding",
+     "input position_ids:I cos_cache sin_cache", "output",
+     "num_heads:i rotary_embedding_dim:i interleaved:i scale:f"},
+    {"com.microsoft.SkipLayerNormalization", "input skip gamma beta? bias?",
+     skipOutputs, "epsilon:f"},
+    {"com.microsoft.SkipSimplifiedLayerNormalization", "input skip gamma bias?",
+     skipOutputs, "epsilon:f"},
+};
+
+static SmallVector<StringRef> getWords(StringRef text) {
+  SmallVector<StringRef> words;
+  llvm::SplitString(text, words);
+  return words;
+}
+
+static OpSchema buildSchema(const Signature &signature) {
+  OpSchema schema;
+  auto [domain, name] = signature.name.rsplit('.');
+  schema.SetName((name.empty() ? domain : name).str()).SinceVersion(1);
+
+  std::set<std::string> types;
+  for (bool isInput : {true, false}) {
+    int position = 0;
+    for (StringRef word :
+         getWords(isInput ? signature.inputs : signature.outputs)) {
+      auto [formal, given] = word.split(':');
+      auto option = formal.consume_back("?")   ? OpSchema::Optional
+                    : formal.consume_back("*") ? OpSchema::Variadic
+                                               : OpSchema::Single;
+      std::string type = given.empty() ? "T" : given.str();
+      types.insert(type);
+      if (isInput)
+        schema.Input(position++, formal.str(), "", type, option,
+                     /*is_homogeneous=*/option != OpSchema::Variadic);
+      else
+        schema.Output(position++, formal.str(), "", type, option);
+    }
+  }
+  for (const std::string &type : types)
+    schema.TypeConstraint(type,
+                          type.starts_with('T') || type.starts_with('F')
+                              ? OpSchema::all_float_types_ir4()
+                              : OpSchema::all_non_complex_tensor_types_ir10(),
+                          "");
+
+  for (StringRef word : getWords(signature.attributes)) {
+    auto [attribute, kind] = word.split(':');
+    schema.Attr(attribute.str(), "",
+                llvm::StringSwitch<AttributeProto::AttributeType>(kind)
+                    .Case("i", AttributeProto::INT)
+                    .Case("ints", AttributeProto::INTS)
+                    .Case("f", AttributeProto::FLOAT)
+                    .Default(AttributeProto::STRING),
+                /*required=*/false);
+  }
+  schema.Finalize();
+  return schema;
+}
+
+const OpSchema *onnx_import::findRuntimeSchema(StringRef name) {
+  static const auto schemas = [] {
+    llvm::StringMap<OpSchema> all;
+    for (const Signature &signature : signatures)
+      all[signature.name] = buildSchema(signature);
+    return all;
+  }();
+  auto found = schemas.find(name);
+  return found == schemas.end() ? nullptr : &found->second;
+}
