@@ -6,7 +6,7 @@ SOURCES = $(shell git ls-files -co --exclude-standard '*.c' '*.cpp' '*.h')
 export PYTHONPATH := $(CURDIR)/build/python
 
 .PHONY: build demo test lint format test-models bench bench-matmul bench-sweep bench-footprint \
-        configure product
+        docs configure product
 
 build: configure
 	$(BUILD)
@@ -34,6 +34,9 @@ format:
 	@clang-format-22 -i $(wildcard $(SOURCES))
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
+
+docs: build
+	$(BIN)/python scripts/operators.py > docs/operators.md
 
 # These pass ARGS on, as in: make bench ARGS="--models resnet50 --threads 1"
 test-models: product

@@ -13,8 +13,8 @@ EXECUTABLE = Path(dlc.__file__).parent / "bin" / "dlc"
 TESTS = Path(__file__).parent
 DIGITS = TESTS.parent.parent / "examples" / "digits"
 
-# Every element type that the compiler takes.
-TYPES = [np.dtype(code) for code in "?bBhHiIqQfd"]
+# The element types that NumPy has.
+TYPES = [np.dtype(code) for code in "?bBhHiIqQefd"]
 
 # Two of everything, with the outputs out of alphabetical order.
 PAIR = """

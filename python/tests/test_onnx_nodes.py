@@ -5,7 +5,6 @@ Each must pass, or be refused as onnx_refusals.txt expects.
 
 import re
 from fnmatch import fnmatch
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -15,21 +14,9 @@ from onnx.backend.test.runner import Runner
 
 import dlc
 import dlc.backend
+from operators import NODE_TESTS, ROOT, list_node_tests, read_refusals, write_page
 
-NODE_TESTS = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
-# Those that are left out expect numpy's own random numbers.
-NAMES = sorted(
-    name
-    for folder in NODE_TESTS.iterdir()
-    if not (name := folder.name.removeprefix("test_")).startswith(("bernoulli", "training_dropout"))
-)
-
-
-def read_refusals():
-    lines = Path(__file__).with_name("onnx_refusals.txt").read_text().splitlines()
-    return [line.split(maxsplit=1) for line in lines if line and not line.startswith("#")]
-
-
+NAMES = list_node_tests()
 REFUSALS = read_refusals()
 
 
@@ -65,3 +52,7 @@ def test_node(name):
 def test_each_expected_refusal_names_a_test():
     for pattern, _ in REFUSALS:
         assert any(fnmatch(name, pattern) for name in NAMES), pattern
+
+
+def test_the_page_of_operators_is_current():
+    assert (ROOT / "docs" / "operators.md").read_text() == write_page()

@@ -8,6 +8,7 @@
 // CHECK-NEXT: llvm.call @dlc_rt_fail
 // CHECK: llvm.call @dlc_rt_declare_output
 // CHECK: llvm.call @dlc_rt_reserve
+// CHECK: llvm.call @dlc_rt_proceeds
 // CHECK: llvm.mlir.addressof @dlc_weights
 // CHECK: llvm.call @dlc_rt_output
 // CHECK: llvm.mlir.addressof @copy
@@ -16,7 +17,9 @@
 program.entry ["x"] -> ["y"] : (!graph.tensor<f32[n]>) -> !graph.tensor<f32[n]>
     (%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
   %0 = program.constant <f32> array<f32: 1.0, 2.0> at 0
+  %1 = program.alloc n : <f32>
   program.launch @copy(%0, %y) : f32, f32
+  program.launch @copy(%x, %1) : f32, f32
   graph.assert le n, 2, "too long"
 }
 

@@ -158,3 +158,28 @@ func.func @booleans(%x: !i1 {test.range = array<i64: 0, 1>},
   return %0, %1, %2, %3, %4, %5, %6, %7, %8
       : !i1, !i1, !i1, !i1, !i1, !i1, !i1, !i32, !f32
 }
+
+func.func @shifts(%x: !graph.tensor<i32[n]> {test.range = array<i64: -999, 999>},
+                  %by: !graph.tensor<i32[n]> {test.range = array<i64: -3, 40>})
+    -> (!graph.tensor<i32[n]>, !graph.tensor<i32[n]>) attributes {test.sizes = [{n = 203}]} {
+  %0 = graph.elementwise shl %x, %by : <i32[n]>
+  %1 = graph.elementwise shr %x, %by : <i32[n]>
+  return %0, %1 : !graph.tensor<i32[n]>, !graph.tensor<i32[n]>
+}
+
+func.func @halves(%x: !graph.tensor<f32[n]>) -> (!graph.tensor<i16[n]>, !graph.tensor<f32[n]>)
+    attributes {test.sizes = [{n = 203}]} {
+  %0 = graph.elementwise cast %x : <f32[n]> -> <f16[n]>
+  %1 = graph.elementwise bitcast %0 : <f16[n]> -> <i16[n]>
+  %2 = graph.elementwise cast %0 : <f16[n]> -> <f32[n]>
+  return %1, %2 : !graph.tensor<i16[n]>, !graph.tensor<f32[n]>
+}
+
+func.func @inverse_trigonometry(%x: !graph.tensor<f32[n]> {test.special})
+    -> (!graph.tensor<f32[n]>, !graph.tensor<f32[n]>, !graph.tensor<f32[n]>)
+    attributes {test.sizes = [{n = 37}]} {
+  %0 = graph.elementwise asin %x : <f32[n]>
+  %1 = graph.elementwise acos %x : <f32[n]>
+  %2 = graph.elementwise atan %x : <f32[n]>
+  return %0, %1, %2 : !graph.tensor<f32[n]>, !graph.tensor<f32[n]>, !graph.tensor<f32[n]>
+}

@@ -256,7 +256,9 @@ Values GraphBuilder::branch(const Dim &condition, function_ref<Values()> then,
       return reshape(side, getTensorType(side).getNumElements());
     };
     Value chosen = flatten(x);
-    x = reshape(concat({chosen, flatten(y)}, 0), shape);
+    Value both = concat({chosen, flatten(y)}, 0);
+    // Unchecked: the counts differ only if a check of the taken side fails.
+    x = make<ReshapeOp>(getTensorType(both).withShape(shape), both);
   }
   return first;
 }

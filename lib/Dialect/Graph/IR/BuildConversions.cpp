@@ -45,10 +45,12 @@ Value GraphBuilder::widen(Value input) {
     return apply(Fn::Sub, apply(Fn::Xor, bits, count >> 1), count >> 1);
 
   SmallVector<float> values;
-  for (int code : llvm::seq(count))
-    values.push_back(APFloat(cast<mlir::FloatType>(type).getFloatSemantics(),
-                             llvm::APInt(width, code))
-                         .convertToFloat());
+  for (int code : llvm::seq(count)) {
+    APFloat value(cast<mlir::FloatType>(type).getFloatSemantics(),
+                  llvm::APInt(width, code));
+    // A NaN of a format with no fraction would convert to infinity.
+    values.push_back(value.isNaN() ? NAN : value.convertToFloat());
+  }
   return gather(constant(TensorType::get(Dim(count), getF32Type()),
                          mlir::HeapAsmResourceBlob::allocateAndCopyInferAlign(
                              ArrayRef(values))),

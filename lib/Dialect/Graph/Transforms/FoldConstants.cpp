@@ -16,6 +16,7 @@ using namespace dlc::graph;
 static constexpr int64_t maxGrowth = 1 << 16;
 /// How many steps the evaluator may take beyond one for each such element.
 static constexpr int64_t maxExtraSteps = 1 << 26;
+static constexpr int64_t maxFilterSize = 1 << 24;
 
 namespace {
 class FoldConstantsPass
@@ -58,7 +59,20 @@ static bool widensWeights(Operation *op) {
          getByteWidth(getElementType(result)) > 1;
 }
 
+/// A filter is written out even if it is a broadcast, since its scales, layout
+/// and algorithm are all settled on a constant.
+static bool isFilledFilter(Operation *op) {
+  auto broadcast = dyn_cast<BroadcastOp>(op);
+  return broadcast && broadcast.getInput().getDefiningOp<ConstantOp>() &&
+         countElements(broadcast) <= maxFilterSize &&
+         llvm::any_of(op->getUses(), [](mlir::OpOperand &use) {
+           return isa<ConvOp>(use.getOwner()) && use.getOperandNumber() == 1;
+         });
+}
+
 static bool isWorthFolding(Operation *op) {
+  if (isFilledFilter(op))
+    return true;
   if (!isa<GraphDialect>(op->getDialect()) || op->getNumResults() != 1 ||
       isa<ConstantOp, BroadcastOp, LoopOp>(op) || widensWeights(op))
     return false;

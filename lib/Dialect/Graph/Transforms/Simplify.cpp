@@ -31,7 +31,8 @@ static Value sinkBroadcast(ElementwiseOp op, GraphBuilder &builder) {
 }
 
 /// A broadcast scalar has no layout to change.
-static Value reshapeSplat(ReshapeOp op, GraphBuilder &builder) {
+template <typename MovementOp>
+static Value moveSplat(MovementOp op, GraphBuilder &builder) {
   Value source = skipBroadcast(op.getInput());
   if (source == op.getInput() || getTensorType(source).getNumElements() != 1)
     return nullptr;
@@ -134,7 +135,8 @@ namespace {
 struct SimplifyPass : graph::impl::SimplifyPassBase<SimplifyPass> {
   void runOnOperation() override {
     if (failed(applyRules(getOperation(), dropNeutralOperand, expandPower,
-                          sinkBroadcast, reshapeSplat, sliceAtConstantIndex,
+                          sinkBroadcast, moveSplat<ReshapeOp>,
+                          moveSplat<TransposeOp>, sliceAtConstantIndex,
                           gatherScales, mergePads)))
       signalPassFailure();
   }

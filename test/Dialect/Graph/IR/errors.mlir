@@ -54,12 +54,24 @@ func.func @matmul(%a: !graph.tensor<f32[2, k]>, %b: !graph.tensor<f32[3, 4]>) {
 
 // -----
 
-func.func @growing_loop(%a: !graph.tensor<f32[n]>) {
-  // expected-error @+1 {{has a type that depends on its counter}}
-  %0 = graph.loop "t" to n -> <f32[n, 1]> () {
-    %1 = graph.slice %a starts [0] steps [1] : <f32[n]> -> <f32[t]>
-    %2 = graph.reduce sum %1 axes [0] : <f32[t]> -> <f32[1]>
-    graph.yield %2 : <f32[1]>
-  }
+func.func @bind(%a: !graph.tensor<i64[2]>) {
+  // expected-error @+1 {{needs a name for each element of an i64 tensor}}
+  graph.bind %a as [count] : <i64[2]>
+  return
+}
+
+// -----
+
+func.func @sort(%a: !graph.tensor<i64[2, 3]>) {
+  // expected-error @+1 {{cannot make '!graph.tensor<i64[2, 4]>' from '!graph.tensor<i64[2, 3]>'}}
+  %0 = graph.sort %a : <i64[2, 3]> -> <i64[2, 4]>
+  return
+}
+
+// -----
+
+func.func @arithmetic_on_narrow_type(%a: !graph.tensor<bf16[2]>) {
+  // expected-error @+1 {{neg is not defined on 'bf16'}}
+  %0 = graph.elementwise neg %a : <bf16[2]>
   return
 }

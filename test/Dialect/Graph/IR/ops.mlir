@@ -75,3 +75,17 @@ func.func @reductions(%x: !graph.tensor<f32[n, w, 4]>, %f: !graph.tensor<f32[3, 
       : <f32[n, w, 4]>, <f32[3, 2, 6]> -> <f32[n, w - 4, 6]>
   return
 }
+
+// CHECK-LABEL: @indexed
+func.func @indexed(%x: !graph.tensor<f32[9]>, %y: !graph.tensor<f32[2]>,
+                   %at: !graph.tensor<i64[2]>) {
+  // CHECK: graph.scatter max %arg1 into %arg0[%arg2] axis 0 : <f32[2]>, <f32[9]>, <i64[2]>
+  %0 = graph.scatter max %y into %x[%at] axis 0 : <f32[2]>, <f32[9]>, <i64[2]>
+  // CHECK: graph.scan prod %arg0 axis 0 : <f32[9]>
+  %1 = graph.scan prod %x axis 0 : <f32[9]>
+  // CHECK: graph.sort %arg2 : <i64[2]> -> <i64[1]>
+  %2 = graph.sort %at : <i64[2]> -> <i64[1]>
+  // CHECK: graph.bind %arg2 as [count, ?start] : <i64[2]>
+  graph.bind %at as [count, ?start] : <i64[2]>
+  return
+}

@@ -23,6 +23,26 @@ func.func @too_large_or_symbolic(%x: !graph.tensor<f32[n]>)
   return %0, %1 : !graph.tensor<i64[1000000]>, !graph.tensor<i32[1]>
 }
 
+// CHECK-LABEL: @quantised_weights_stay_narrow
+// CHECK: graph.elementwise cast {{.*}} : <i8[300]> -> <f32[300]>
+func.func @quantised_weights_stay_narrow() -> !graph.tensor<f32[300]> {
+  %0 = graph.iota : <i64[300]>
+  %1 = graph.elementwise cast %0 : <i64[300]> -> <i8[300]>
+  %2 = graph.elementwise cast %1 : <i8[300]> -> <f32[300]>
+  return %2 : !graph.tensor<f32[300]>
+}
+
+// CHECK-LABEL: @filled_filter
+// CHECK-NEXT: %[[FILTER:.*]] = graph.constant <f32[1, 2, 2]>
+// CHECK-NEXT: graph.conv %arg0, %[[FILTER]]
+func.func @filled_filter(%x: !graph.tensor<f32[1, 9, 2]>) -> !graph.tensor<f32[1, 9, 2]> {
+  %half = graph.constant <f32[1, 1, 1]> array<f32: 0.5>
+  %0 = graph.broadcast %half : <f32[1, 1, 1]> -> <f32[1, 2, 2]>
+  %1 = graph.conv %x, %0 strides [1] dilations [1] groups 1
+      : <f32[1, 9, 2]>, <f32[1, 2, 2]> -> <f32[1, 9, 2]>
+  return %1 : !graph.tensor<f32[1, 9, 2]>
+}
+
 // Folding one constant must not free the data of the other.
 // CHECK-LABEL: @shared_data
 // CHECK: graph.constant <i8[2]> dense_resource<w>

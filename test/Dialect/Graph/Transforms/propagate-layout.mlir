@@ -40,3 +40,16 @@ func.func @only_if_free(%x: !graph.tensor<f32[2, 3]>, %y: !graph.tensor<f32[3, 2
   %2 = graph.elementwise add %1, %y : <f32[3, 2]>
   return %2 : !graph.tensor<f32[3, 2]>
 }
+
+// With no window around, a pointwise convolution is a product in either layout.
+// CHECK-LABEL: @pointwise
+// CHECK-NOT: graph.conv
+// CHECK: graph.matmul {{.*}} -> <f32[1, 1, 5, 9]>
+func.func @pointwise(%x: !graph.tensor<f32[1, 4, 9]>, %w: !graph.tensor<f32[1, 4, 5]>)
+    -> !graph.tensor<f32[1, 5, 9]> {
+  %0 = graph.transpose %x [0, 2, 1] : <f32[1, 4, 9]> -> <f32[1, 9, 4]>
+  %1 = graph.conv %0, %w strides [1] dilations [1] groups 1
+      : <f32[1, 9, 4]>, <f32[1, 4, 5]> -> <f32[1, 9, 5]>
+  %2 = graph.transpose %1 [0, 2, 1] : <f32[1, 9, 5]> -> <f32[1, 5, 9]>
+  return %2 : !graph.tensor<f32[1, 5, 9]>
+}

@@ -72,3 +72,12 @@ func.func @scales(%q: !graph.tensor<f32[3, 3]>, %k: !graph.tensor<f32[3, 3]>)
   %3 = graph.matmul %1, %2 : <f32[3, 3]>, <f32[3, 3]> -> <f32[3, 3]>
   return %3 : !graph.tensor<f32[3, 3]>
 }
+
+// CHECK-LABEL: @transposed_splat
+// CHECK-NOT: graph.transpose
+// CHECK: graph.broadcast {{.*}} -> <f32[3, 2]>
+func.func @transposed_splat(%x: !graph.tensor<f32[1, 1]>) -> !graph.tensor<f32[3, 2]> {
+  %0 = graph.broadcast %x : <f32[1, 1]> -> <f32[2, 3]>
+  %1 = graph.transpose %0 [1, 0] : <f32[2, 3]> -> <f32[3, 2]>
+  return %1 : !graph.tensor<f32[3, 2]>
+}

@@ -22,15 +22,31 @@ func.func private @step()
 
 // -----
 
-// What the first launch of a step reads must outlast the step's last.
-// CHECK: %[[OUTER:.*]] = program.alloc 2000 : <f32>
-// CHECK-NEXT: program.alloc 1000 above(%[[OUTER]] : f32)
+// What a loop uses is live all through it, and its body has an arena of its own.
+// CHECK: %[[FIRST:.*]] = program.alloc 2000 : <f32>
+// CHECK-NEXT: program.alloc 1000 above(%[[FIRST]] : f32)
+// CHECK-NEXT: program.for
+// CHECK-NEXT: program.alloc 500 : <f32>
 program.entry ["x"] -> [] : (!graph.tensor<f32[n]>) -> () (%x: !kernel.buffer<f32>) {
-  %outer = program.alloc 2000 : <f32>
+  %first = program.alloc 2000 : <f32>
+  %last = program.alloc 1000 : <f32>
   program.for "t" to n {
-    %inner = program.alloc 1000 : <f32>
-    program.launch @step(%outer, %x) : f32, f32
-    program.launch @step(%x, %inner) : f32, f32
+    %inner = program.alloc 500 : <f32>
+    program.launch @step(%first, %inner) : f32, f32
+    program.launch @step(%inner, %last) : f32, f32
   }
+}
+func.func private @step()
+
+// -----
+
+// A buffer whose size depends on data is in a later arena, so above nothing.
+// CHECK-DAG: program.alloc 2000 : <f32>
+// CHECK-DAG: program.alloc count : <f32>
+program.entry ["x"] -> [] : (!graph.tensor<i64[]>) -> () (%x: !kernel.buffer<i64>) {
+  %early = program.alloc 2000 : <f32>
+  program.bind %x[0] as [count] : <i64>
+  %late = program.alloc count : <f32>
+  program.launch @step(%early, %late) : f32, f32
 }
 func.func private @step()

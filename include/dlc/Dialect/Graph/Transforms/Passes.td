@@ -19,9 +19,10 @@ def FoldConstantsPass : Pass<"graph-fold-constants", "::mlir::func::FuncOp"> {
   let summary = "Evaluate what does not depend on the inputs";
   let description = [{
     Runs the evaluator on each operation whose operands are known, and frees a
-    constant as soon as its last use is folded. Broadcasts stay symbolic, and
-    an operation is left to run time if folding it would make the library much
-    larger or the compiler slow. Weights of one byte or less are never widened.
+    constant as soon as its last use is folded. Broadcasts stay symbolic,
+    except as filters, and an operation is left to run time if folding it would
+    make the library much larger or the compiler slow. Weights of one byte or
+    less are never widened.
   }];
 }
 

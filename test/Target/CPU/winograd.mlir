@@ -1,0 +1,55 @@
+// RUN: dlc-opt %s --split-input-file --graph-fold-constants --convert-graph-to-kernel \
+// RUN:   --cpu-winograd --mlir-elide-resource-strings-if-larger=8 | FileCheck %s
+
+// F(4x4) has 36 points, and one kernel takes tiles through all its stages.
+// CHECK-LABEL: program.entry
+// CHECK: program.constant {{.*}} tensor<147456xf32>
+// CHECK-COUNT-1: program.launch
+// CHECK-NOT: program.launch
+func.func @main(%x: !graph.tensor<f32[1, 58, 58, 64]>) -> !graph.tensor<f32[1, 56, 56, 64]> {
+  %half = graph.constant <f32[1, 1, 1, 1]> array<f32: 0.5>
+  %w = graph.broadcast %half : <f32[1, 1, 1, 1]> -> <f32[3, 3, 64, 64]>
+  %0 = graph.conv %x, %w strides [1, 1] dilations [1, 1] groups 1
+      : <f32[1, 58, 58, 64]>, <f32[3, 3, 64, 64]> -> <f32[1, 56, 56, 64]>
+  return %0 : !graph.tensor<f32[1, 56, 56, 64]>
+}
+
+// -----
+
+// With few tiles the weights weigh more: F(2x2), with 16 points, in stages.
+// CHECK-LABEL: program.entry
+// CHECK: program.constant {{.*}} tensor<4194304xf32>
+// CHECK-COUNT-3: program.launch
+func.func @main(%x: !graph.tensor<f32[1, 9, 9, 512]>) -> !graph.tensor<f32[1, 7, 7, 512]> {
+  %half = graph.constant <f32[1, 1, 1, 1]> array<f32: 0.5>
+  %w = graph.broadcast %half : <f32[1, 1, 1, 1]> -> <f32[3, 3, 512, 512]>
+  %0 = graph.conv %x, %w strides [1, 1] dilations [1, 1] groups 1
+      : <f32[1, 9, 9, 512]>, <f32[3, 3, 512, 512]> -> <f32[1, 7, 7, 512]>
+  return %0 : !graph.tensor<f32[1, 7, 7, 512]>
+}
+
+// -----
+
+// A strided convolution keeps its weights.
+// CHECK-LABEL: program.entry
+// CHECK: program.constant {{.*}} tensor<36864xf32>
+func.func @main(%x: !graph.tensor<f32[1, 59, 59, 64]>) -> !graph.tensor<f32[1, 29, 29, 64]> {
+  %half = graph.constant <f32[1, 1, 1, 1]> array<f32: 0.5>
+  %w = graph.broadcast %half : <f32[1, 1, 1, 1]> -> <f32[3, 3, 64, 64]>
+  %0 = graph.conv %x, %w strides [2, 2] dilations [1, 1] groups 1
+      : <f32[1, 59, 59, 64]>, <f32[3, 3, 64, 64]> -> <f32[1, 29, 29, 64]>
+  return %0 : !graph.tensor<f32[1, 29, 29, 64]>
+}
+
+// -----
+
+// The transform would turn an infinite weight into NaN.
+// CHECK-LABEL: program.entry
+// CHECK: program.constant {{.*}} tensor<36864xf32>
+func.func @main(%x: !graph.tensor<f32[1, 58, 58, 64]>) -> !graph.tensor<f32[1, 56, 56, 64]> {
+  %half = graph.constant <f32[1, 1, 1, 1]> array<f32: 0x7F800000>
+  %w = graph.broadcast %half : <f32[1, 1, 1, 1]> -> <f32[3, 3, 64, 64]>
+  %0 = graph.conv %x, %w strides [1, 1] dilations [1, 1] groups 1
+      : <f32[1, 58, 58, 64]>, <f32[3, 3, 64, 64]> -> <f32[1, 56, 56, 64]>
+  return %0 : !graph.tensor<f32[1, 56, 56, 64]>
+}
