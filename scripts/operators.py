@@ -55,7 +55,7 @@ def write_page() -> str:
         else "-"
         for schema in onnx.defs.get_all_schemas()
     }
-    command = [ROOT / "build" / "bin" / "dlc-translate", "--list-onnx-operators"]
+    command = [str(ROOT / "build" / "bin" / "dlc-translate"), "--list-onnx-operators"]
     ways |= dict.fromkeys(subprocess.check_output(command, input="", text=True).split(), "rule")
 
     refusals = read_refusals()

@@ -15,6 +15,8 @@ void dlc::addGraphPasses(OpPassManager &passes) {
   OpPassManager &model = passes.nest<mlir::func::FuncOp>();
   auto cleanUp = [&] {
     model.addPass(graph::createSimplifyPass());
+    // Or else shared weights would be folded into a copy for each use.
+    model.addPass(mlir::createCSEPass());
     model.addPass(graph::createFoldConstantsPass());
     model.addPass(mlir::createCSEPass());
   };

@@ -1,5 +1,7 @@
 """Corners of ONNX that an importer or an optimisation easily gets wrong."""
 
+from pathlib import Path
+
 import numpy as np
 import onnx
 import pytest
@@ -229,3 +231,21 @@ def test_external_data_holds_weights_and_shapes(tmp_path):
     onnx.save(model, path, save_as_external_data=True, location="data", size_threshold=0)
     y = np.where(constants["flags"], constants["w"], normal(3)).reshape(-1, 25)
     assert_gives(dlc.compile(path), {"x": normal(3)}, y=y)
+
+
+@pytest.mark.parametrize(
+    ("shape", "node", "weights"),
+    [
+        ("n, 7, 300", "MatMul", (300, 300)),
+        ("1, 64, 28, 28", "Conv<pads=[1, 1, 1, 1]>", (64, 64, 3, 3)),
+    ],
+)
+def test_layers_that_share_weights_store_them_once(shape, node, weights):
+    def measure(layers):
+        nodes = " ".join(f"x{i + 1} = {node}(x{i}, w)" for i in range(layers))
+        model = build(f"float[{shape}] x0", nodes, [f"x{layers}"], w=normal(*weights))
+        onnx.save(model, "model.onnx")
+        dlc.compile("model.onnx", "model.so")
+        return Path("model.so").stat().st_size
+
+    assert measure(8) < 1.3 * measure(1)

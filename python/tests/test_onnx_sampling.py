@@ -11,7 +11,8 @@ import dlc
 def test_grid_sample_inside_and_far_outside(mode):
     options = [(pad, align) for pad in ("zeros", "border", "reflection") for align in (0, 1)]
     nodes = "".join(
-        f'{pad}{align} = GridSample<mode="{mode}", padding_mode="{pad}", align_corners={align}>(x, g) '
+        f'{pad}{align} = GridSample<mode="{mode}", padding_mode="{pad}", '
+        f"align_corners={align}>(x, g) "
         for pad, align in options
     )
     names = [f"{pad}{align}" for pad, align in options]

@@ -174,3 +174,20 @@ def test_integer_products_are_exact():
     b = np.random.default_rng(0).integers(-128, -120, (5000, 40), np.int8)
     model = compile_model(build("uint8[m, 5000] a", "y = MatMulInteger(a, b)", ["y"], b=b))
     np.testing.assert_array_equal(model.run({"a": a})["y"], a.astype(np.int32) @ b, strict=True)
+
+
+@pytest.mark.parametrize("per_channel", [False, True])
+def test_quantised_recurrent_layer(per_channel):
+    weights = {"w": normal(2, 32, 5) / 2, "r": normal(2, 32, 8) / 2, "b": normal(2, 64)}
+    nodes = 'y = LSTM<hidden_size=8, direction="bidirectional">(x, w, r, b)'
+    model = build("float[n, 1, 5] x", nodes, [], opset=17, **weights)
+    model.graph.output.append(
+        helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, [None] * 4)
+    )
+    del model.opset_import[1:]
+    onnx.save(model, "float.onnx")
+    options = {"per_channel": per_channel, "weight_type": quantization.QuantType.QUInt8}
+    quantization.quantize_dynamic("float.onnx", "small.onnx", **options)
+    small = onnx.load("small.onnx")
+    assert [node.op_type for node in small.graph.node] == ["DynamicQuantizeLSTM"]
+    assert_agrees(small, {"x": normal(6, 1, 5)})

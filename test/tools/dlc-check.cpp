@@ -291,10 +291,10 @@ int main(int argc, char **argv) {
   int64_t faults = 0;
   for (FuncOp function : module->getOps<FuncOp>()) {
     llvm::PrettyStackTraceFormat where("checking @%s",
-                                       function.getName().data());
+                                       function.getName().str().c_str());
     ++(succeeded(check(function, folder)) ? passed : faults);
   }
-  (void)llvm::sys::fs::remove_directories(folder);
+  std::ignore = llvm::sys::fs::remove_directories(folder);
   llvm::outs() << passed << " right, " << faults << " wrong\n";
   return faults == 0 && passed > 0 ? 0 : 1;
 }

@@ -43,6 +43,10 @@ static constexpr Signature signatures[] = {
     {"com.microsoft.BiasGelu", "A B", "C", ""},
     {"com.microsoft.DequantizeLinear", "x:Q x_scale x_zero_point?:Q", "y",
      "axis:i"},
+    {"com.microsoft.DynamicQuantizeLSTM",
+     "X W:Q R:Q B? sequence_lens?:I initial_h? initial_c? P? W_scale "
+     "W_zero_point:Q R_scale R_zero_point:Q",
+     "Y? Y_h? Y_c?", "clip:f direction:s hidden_size:i input_forget:i"},
     {"com.microsoft.DynamicQuantizeMatMul",
      "A B:Q b_scale b_zero_point?:Q bias?", "Y", ""},
     {"com.microsoft.EmbedLayerNormalization",

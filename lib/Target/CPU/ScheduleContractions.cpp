@@ -171,11 +171,13 @@ RegisterTile Contraction::chooseTile(int64_t width) {
   for (int64_t v = std::min<int64_t>(vectors, rows <= 2 ? 8 : 4); v > 0; --v) {
     int64_t fitting = (processor.vectorRegisters - v - 1) / v;
     for (int64_t r = std::min({fitting, maxRows, rows}); r > 0; --r) {
+      int64_t wholeTiles = rows / r;
+      int64_t wholePanels = vectors / v;
       auto getPanelCycles = [&](int64_t panel) {
-        return static_cast<double>(rows / r) * getCycles(r, panel) +
+        return static_cast<double>(wholeTiles) * getCycles(r, panel) +
                getCycles(rows % r, panel);
       };
-      double cycles = static_cast<double>(vectors / v) * getPanelCycles(v) +
+      double cycles = static_cast<double>(wholePanels) * getPanelCycles(v) +
                       getPanelCycles(vectors % v);
       // Among near equals, the widest reads the left operand least often.
       if (cycles < 0.99 * fewest) {

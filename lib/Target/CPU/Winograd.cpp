@@ -33,12 +33,14 @@ struct Convolution {
   int64_t features;
   /// As [3][3][channels][features].
   ArrayRef<float> filters;
+  program::ConstantOp constant;
 };
 
 /// Writes the stages for one convolution.
 class Rewriter {
 public:
-  Rewriter(const Convolution &conv, int64_t size, mlir::SymbolTable &symbols);
+  Rewriter(const Convolution &conv, int64_t size, Value weights,
+           mlir::SymbolTable &symbols);
 
   void emitAsKernels();
   void emitInBlocks(int64_t blockTiles);
@@ -63,7 +65,6 @@ private:
   SmallVector<Loop> enterLoops(ArrayRef<Dim> extents);
   Shape getCorner(const Dim &tile);
   static Dim getPlaneSize(const Dim &tiles, int64_t width);
-  Value createWeights();
 
   Convolution conv;
   WinogradTransforms transforms;
@@ -123,7 +124,8 @@ std::optional<Convolution> Convolution::match(Launch launch) {
                      taps,
                      taps[2].extent.getConstantTerm(),
                      loops[4].extent.getConstantTerm(),
-                     filters};
+                     filters,
+                     constant};
 }
 
 //===----------------------------------------------------------------------===//
@@ -178,6 +180,21 @@ static int64_t chooseBlock(const Convolution &conv, int64_t size,
              : 0;
 }
 
+static Value transformFilters(Convolution conv, int64_t size) {
+  WinogradTransforms transforms(size);
+  size_t count = transforms.getPoints() * transforms.getPoints() *
+                 conv.channels * conv.features;
+  mlir::AsmResourceBlob blob = graph::allocateBlob(count * sizeof(float));
+  transforms.transformFilters(
+      conv.filters,
+      {reinterpret_cast<float *>(blob.getMutableData().data()), count});
+  mlir::ImplicitLocOpBuilder builder(conv.constant.getLoc(), conv.constant);
+  return program::ConstantOp::create(
+      builder, conv.constant.getType(),
+      graph::getConstantAttr(builder.getF32Type(), std::move(blob)),
+      /*offset=*/nullptr);
+}
+
 void WinogradPass::runOnOperation() {
   mlir::SymbolTable symbols(getOperation());
   auto processor = Processor::lookup(cpu, getOperation().getLoc());
@@ -185,6 +202,8 @@ void WinogradPass::runOnOperation() {
   if (failed(processor) || failed(launches))
     return signalPassFailure();
 
+  // Layers that share filters share the transformed ones too.
+  DenseMap<std::tuple<Operation *, int64_t, int64_t, int64_t>, Value> shared;
   for (Launch launch : *launches) {
     std::optional<Convolution> conv = Convolution::match(launch);
     if (!conv)
@@ -200,7 +219,11 @@ void WinogradPass::runOnOperation() {
     if (size == 1)
       continue;
 
-    Rewriter rewriter(*conv, size, symbols);
+    Value &weights =
+        shared[{conv->constant, conv->channels, conv->features, size}];
+    if (!weights)
+      weights = transformFilters(*conv, size);
+    Rewriter rewriter(*conv, size, weights, symbols);
     if (int64_t block = chooseBlock(*conv, size, *processor))
       rewriter.emitInBlocks(block);
     else
@@ -213,26 +236,14 @@ void WinogradPass::runOnOperation() {
 // Rewriting
 //===----------------------------------------------------------------------===//
 
-Rewriter::Rewriter(const Convolution &conv, int64_t size,
+Rewriter::Rewriter(const Convolution &conv, int64_t size, Value weights,
                    mlir::SymbolTable &symbols)
     : conv(conv), transforms(size), symbols(symbols),
       builder(this->conv.launch.op.getLoc(), conv.launch.op),
       tiles({conv.pixels[0].extent, ceilDiv(conv.pixels[1].extent, size),
              ceilDiv(conv.pixels[2].extent, size)}),
-      points(transforms.getPoints() * transforms.getPoints()),
-      weights(createWeights()), freshIndex(getFreshIndex(conv.dot)) {}
-
-Value Rewriter::createWeights() {
-  size_t count = points * conv.channels * conv.features;
-  mlir::AsmResourceBlob blob = graph::allocateBlob(count * sizeof(float));
-  transforms.transformFilters(
-      conv.filters,
-      {reinterpret_cast<float *>(blob.getMutableData().data()), count});
-  return program::ConstantOp::create(
-      builder, conv.dot.getRhs().getType(),
-      graph::getConstantAttr(builder.getF32Type(), std::move(blob)),
-      /*offset=*/nullptr);
-}
+      points(transforms.getPoints() * transforms.getPoints()), weights(weights),
+      freshIndex(getFreshIndex(conv.dot)) {}
 
 /// One more cache line keeps the planes of a tile in different cache sets.
 Dim Rewriter::getPlaneSize(const Dim &tiles, int64_t width) {

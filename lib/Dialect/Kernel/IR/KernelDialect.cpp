@@ -7,10 +7,12 @@
 
 using namespace dlc;
 using namespace dlc::kernel;
+// NOLINTBEGIN(misc-unused-using-decls): generated code uses them.
 using graph::parseDim;
 using graph::parseRegionWithArguments;
 using graph::printDim;
 using graph::printRegionWithArguments;
+// NOLINTEND(misc-unused-using-decls)
 using mlir::AsmParser;
 using mlir::ParseResult;
 

@@ -5,12 +5,14 @@
 
 using namespace dlc;
 using namespace dlc::program;
+// NOLINTBEGIN(misc-unused-using-decls): generated code uses them.
 using graph::parseDim;
 using graph::parseDims;
 using graph::parseRegionWithArguments;
 using graph::printDim;
 using graph::printDims;
 using graph::printRegionWithArguments;
+// NOLINTEND(misc-unused-using-decls)
 
 /// Buffer types by their elements alone.
 static mlir::ParseResult parseBufferTypes(mlir::AsmParser &parser,

@@ -73,6 +73,18 @@ static int64_t findLowestGap(Buffer &buffer) {
   return offset;
 }
 
+/// The rivals below a buffer, less those that one of the others is above.
+static SmallVector<Buffer *> findSupports(Buffer &buffer) {
+  llvm::sort(buffer.rivals, isLower);
+  SmallVector<Buffer *> supports;
+  for (Buffer *rival : llvm::reverse(buffer.rivals))
+    if (isLower(rival, &buffer) && llvm::none_of(supports, [&](Buffer *higher) {
+          return higher->birth <= rival->death && rival->birth <= higher->death;
+        }))
+      supports.push_back(rival);
+  return supports;
+}
+
 static void planArena(std::vector<Buffer> buffers) {
   auto order = llvm::to_vector(llvm::make_pointer_range(buffers));
   llvm::sort(order, [](const Buffer *lhs, const Buffer *rhs) {
@@ -83,11 +95,9 @@ static void planArena(std::vector<Buffer> buffers) {
 
   llvm::sort(order, isLower);
   for (Buffer *buffer : llvm::reverse(order)) {
-    SmallVector<Value> below;
-    for (Buffer *rival : buffer->rivals)
-      if (isLower(rival, buffer))
-        below.push_back(rival->op);
-    buffer->op.getAboveMutable().assign(below);
+    buffer->op.getAboveMutable().assign(llvm::map_to_vector(
+        findSupports(*buffer),
+        [](Buffer *support) -> Value { return support->op; }));
     buffer->op->moveBefore(&buffer->op->getBlock()->front());
   }
 }

@@ -184,14 +184,19 @@ static Value importMatMulIntegerToFloat(GraphBuilder &b, Node &node) {
   return addBias(sums.to(getElementType(scale)) * scale, node.getInput(6));
 }
 
+Value onnx_import::multiplyByCodes(GraphBuilder &b, Value x, Value codes,
+                                   Value scale) {
+  Coding coding = fitCoding(b, {b, x});
+  x = quantize(b, x, coding, getElementType(coding.zero));
+  Expr sums = multiplyCodes(b, x, coding.zero, codes, {});
+  return sums.to(b.getF32Type()) * (coding.scale * scale);
+}
+
 static Value importDynamicQuantizeMatMul(GraphBuilder &b, Node &node) {
-  Coding coding = fitCoding(b, {b, node.getInput()});
-  Value codes =
-      quantize(b, node.getInput(), coding, getElementType(coding.zero));
-  Expr sums =
-      multiplyCodes(b, codes, coding.zero, node.getInput(1), node.getInput(3));
-  return addBias(sums.to(b.getF32Type()) * (coding.scale * node.getInput(2)),
-                 node.getInput(4));
+  Value codes = subtractZero(b, node.getInput(1), node.getInput(3));
+  return addBias(
+      {b, multiplyByCodes(b, node.getInput(), codes, node.getInput(2))},
+      node.getInput(4));
 }
 
 static Value importQGemm(GraphBuilder &b, Node &node) {

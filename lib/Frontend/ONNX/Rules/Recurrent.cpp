@@ -16,10 +16,22 @@ struct Activation {
   double beta = 0;
 };
 
+struct Matrix {
+  /// With a column for each gate's unit.
+  Value weights;
+  /// Null unless the weights are integer codes.
+  Value scale;
+};
+
 /// One direction of a layer, as the cell that makes a step sees it.
 struct Direction {
   /// A parameter's part for this direction; null if the node has none.
   Value getParameter(StringRef name, ArrayRef<Dim> shape) const;
+  Matrix getMatrix(StringRef name, const Dim &rows, const Dim &columns) const;
+  Value project(Value x, const Matrix &matrix) const {
+    return matrix.scale ? multiplyByCodes(b, x, matrix.weights, matrix.scale)
+                        : b.matmul(x, matrix.weights);
+  }
   /// `count` gates, from `first` on, along the last axis.
   Value getGates(Value x, int64_t first, int64_t count = 1) const {
     return b.sliceAxis(x, getRank(x) - 1, hidden * first, hidden * count);
@@ -39,8 +51,7 @@ struct Direction {
   int64_t directions;
   Dim hidden;
   ArrayRef<Activation> activations;
-  /// As [hidden, gates * hidden].
-  Value recurrence;
+  Matrix recurrence;
   /// Null unless the cell adds it itself.
   Value recurrenceBias;
 };
@@ -67,6 +78,19 @@ Value Direction::getParameter(StringRef name, ArrayRef<Dim> shape) const {
                   "'" + name + "' is " + toString(getShape(all)) + ", not " +
                       toString(expected));
   return b.reshape(b.sliceAxis(all, 0, number, 1), shape);
+}
+
+Matrix Direction::getMatrix(StringRef name, const Dim &rows,
+                            const Dim &columns) const {
+  std::string scaleName = (name + "_scale").str();
+  Value scales = node.getValue(scaleName);
+  if (!scales)
+    return {b.transpose(getParameter(name, {columns, rows}), {1, 0})};
+  Shape shape(getRank(scales) > 1, columns);
+  Expr codes(b, getParameter(name, {rows, columns}));
+  Expr zero(b, getParameter((name + "_zero_point").str(), shape));
+  return {codes.to(b.getI32Type()) - zero.to(b.getI32Type()),
+          getParameter(scaleName, shape)};
 }
 
 static Value applyActivation(GraphBuilder &b, const Activation &activation,
@@ -140,16 +164,16 @@ Value Direction::activate(size_t position, Value x) const {
 //===----------------------------------------------------------------------===//
 
 static Values stepRNN(const Direction &d, Value input, ValueRange states) {
-  return {d.activate(0, d.add(d.b.matmul(states[0], d.recurrence), input))};
+  return {d.activate(0, d.add(d.project(states[0], d.recurrence), input))};
 }
 
 /// The gates are update, reset and hidden.
 static Values stepGRU(const Direction &d, Value input, ValueRange states) {
   Value h = states[0];
-  Value own =
-      d.add(d.b.matmul(h, d.recurrenceBias ? d.recurrence
-                                           : d.getGates(d.recurrence, 0, 2)),
-            d.recurrenceBias);
+  Value weights = d.recurrence.weights;
+  Value own = d.add(
+      d.b.matmul(h, d.recurrenceBias ? weights : d.getGates(weights, 0, 2)),
+      d.recurrenceBias);
   auto getGate = [&](int64_t gate) {
     return d.activate(0, d.add(d.getGates(own, gate), d.getGates(input, gate)));
   };
@@ -157,7 +181,7 @@ static Values stepGRU(const Direction &d, Value input, ValueRange states) {
   Value reset = getGate(1);
   Value recalled = d.recurrenceBias ? d.multiply(reset, d.getGates(own, 2))
                                     : d.b.matmul(d.multiply(reset, h),
-                                                 d.getGates(d.recurrence, 2));
+                                                 d.getGates(weights, 2));
   Value fresh = d.activate(1, d.add(recalled, d.getGates(input, 2)));
   fresh = d.multiply(d.complement(update), fresh);
   return {d.add(fresh, d.multiply(update, h))};
@@ -165,7 +189,7 @@ static Values stepGRU(const Direction &d, Value input, ValueRange states) {
 
 /// The gates are input, output, forget and cell; peepholes lack the last.
 static Values stepLSTM(const Direction &d, Value input, ValueRange states) {
-  Value sums = d.add(d.b.matmul(states[0], d.recurrence), input);
+  Value sums = d.add(d.project(states[0], d.recurrence), input);
   Value peepholes = d.getParameter("P", d.hidden * 3);
   auto getGate = [&](int64_t gate, Value cell) {
     Value peek =
@@ -195,9 +219,8 @@ static Values runDirection(Direction d, const Cell &cell, Value x,
   Dim width = d.hidden * cell.gates;
   Value zero = scalarLike(b, x, 0);
 
-  Value weights = d.getParameter("W", {width, getShape(x)[2]});
-  Value inputs = b.matmul(x, b.transpose(weights, {1, 0}));
-  d.recurrence = b.transpose(d.getParameter("R", {width, d.hidden}), {1, 0});
+  Value inputs = d.project(x, d.getMatrix("W", getShape(x)[2], width));
+  d.recurrence = d.getMatrix("R", d.hidden, width);
   Value biases = d.getParameter("B", width * 2);
   if (!biases)
     biases = b.broadcastTo(zero, width * 2);
@@ -304,6 +327,9 @@ static Value importLSTM(GraphBuilder &b, Node &node) {
 
 ArrayRef<Rule> onnx_import::getRecurrentRules() {
   static constexpr Rule rules[] = {
-      {"GRU", importGRU}, {"LSTM", importLSTM}, {"RNN", importRNN}};
+      {"GRU", importGRU},
+      {"LSTM", importLSTM},
+      {"RNN", importRNN},
+      {"com.microsoft.DynamicQuantizeLSTM", importLSTM}};
   return rules;
 }

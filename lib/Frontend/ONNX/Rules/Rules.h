@@ -153,6 +153,10 @@ Expr drawUniform(graph::GraphBuilder &b, Node &node, Type type,
 Value normalizeLayer(graph::GraphBuilder &b, Value x, int64_t axis,
                      double epsilon, Value scale, Value shift);
 
+/// Quantises `x` to bytes, multiplies it by integer `codes`, and scales back.
+Value multiplyByCodes(graph::GraphBuilder &b, Value x, Value codes,
+                      Value scale);
+
 inline Value reverse(graph::GraphBuilder &b, Value x, int64_t axis) {
   const Dim &size = graph::getShape(x)[axis];
   return b.sliceAxis(x, axis, size - 1, size, -1);

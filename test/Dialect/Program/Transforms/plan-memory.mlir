@@ -22,6 +22,20 @@ func.func private @step()
 
 // -----
 
+// In a stack, each buffer names only the next one down.
+// CHECK: %[[A:.*]] = program.alloc 3000 : <f32>
+// CHECK-NEXT: %[[B:.*]] = program.alloc 2000 above(%[[A]] : f32)
+// CHECK-NEXT: program.alloc 1000 above(%[[B]] : f32)
+program.entry [] -> [] : () -> () () {
+  %a = program.alloc 3000 : <f32>
+  %b = program.alloc 2000 : <f32>
+  %c = program.alloc 1000 : <f32>
+  program.launch @step(%a, %b, %c) : f32, f32, f32
+}
+func.func private @step()
+
+// -----
+
 // What a loop uses is live all through it, and its body has an arena of its own.
 // CHECK: %[[FIRST:.*]] = program.alloc 2000 : <f32>
 // CHECK-NEXT: program.alloc 1000 above(%[[FIRST]] : f32)
