@@ -4,12 +4,27 @@
 // bound that can only make the polynomial smaller, until every term is plainly
 // non-negative. This is Fourier-Motzkin elimination cut down to one inequality:
 // quick and sound, but it never splits into cases, so it is not complete.
+// Most claims that it is asked about are false, so it first tries some values.
 
 #include "dlc/Support/Dim.h"
+#include "llvm/Support/DJB.h"
+
+#include <cmath>
 
 using namespace dlc;
 
 namespace {
+
+/// A value for each name and index.
+struct Sample {
+  /// NaN if an index has no value here.
+  double evaluate(const Dim &dim) const;
+  double evaluate(const Atom &atom) const;
+
+  const IndexRanges &ranges;
+  double scale;
+  bool takesLastIndex;
+};
 
 class Prover {
 public:
@@ -18,6 +33,7 @@ public:
   bool isNonNegative(const Dim &dim);
 
 private:
+  bool hasCounterexample(const Dim &dim) const;
   bool isPlainlyNonNegative(const Dim &dim);
   bool isNonNegative(const Atom &atom);
   bool eliminate(const Dim &dim, const Atom &atom);
@@ -71,6 +87,50 @@ static bool isModerate(const Dim &dim) {
          });
 }
 
+double Sample::evaluate(const Dim &dim) const {
+  auto sum = static_cast<double>(dim.getConstantTerm());
+  for (const Term &term : dim.getTerms()) {
+    auto value = static_cast<double>(term.coefficient);
+    for (const auto &atom : term.factors)
+      value *= evaluate(*atom);
+    // Beyond this, doubles round.
+    sum += std::abs(value) < 0x1p48 ? value : NAN;
+  }
+  return sum;
+}
+
+double Sample::evaluate(const Atom &atom) const {
+  if (atom.kind == Atom::Kind::Symbol)
+    return scale * (1 + llvm::djbHash(atom.name) % 3);
+  if (atom.kind == Atom::Kind::Index) {
+    auto range = ranges.find(atom.id);
+    double count = range == ranges.end() ? 1e5 : evaluate(range->second);
+    return count >= 1 ? (count - 1) * takesLastIndex : NAN;
+  }
+  double result = evaluate(atom.operands.front());
+  for (const Dim &operand : llvm::drop_begin(atom.operands)) {
+    double next = evaluate(operand);
+    if (std::isunordered(result, next))
+      return NAN;
+    if (atom.kind == Atom::Kind::FloorDiv)
+      result = next >= 1 ? std::floor(result / next) : NAN;
+    else if (atom.kind == Atom::Kind::Broadcast)
+      result = result == 1 ? next : result;
+    else
+      result = atom.kind == Atom::Kind::Min ? std::min(result, next)
+                                            : std::max(result, next);
+  }
+  return result;
+}
+
+bool Prover::hasCounterexample(const Dim &dim) const {
+  for (double scale : {1021, 0, 1, 37})
+    for (bool takesLastIndex : {true, false})
+      if (Sample{ranges, scale, takesLastIndex}.evaluate(dim) < 0)
+        return true;
+  return false;
+}
+
 bool Prover::isNonNegative(const Dim &dim) {
   if (dim.isConstant())
     return dim.getConstantTerm() >= 0;
@@ -79,7 +139,8 @@ bool Prover::isNonNegative(const Dim &dim) {
   if (isPlainlyNonNegative(dim))
     return true;
   constexpr size_t maxTerms = 32;
-  if (!isModerate(dim) || dim.getTerms().size() > maxTerms)
+  if (!isModerate(dim) || dim.getTerms().size() > maxTerms ||
+      hasCounterexample(dim))
     return false;
 
   // Compound atoms go first, since indices and names may hide inside them.
