@@ -28,6 +28,8 @@ IREE_FLAGS = [
     "--iree-llvmcpu-target-cpu=host",
     "--iree-opt-level=O3",
     "--iree-opt-data-tiling",
+    # Its norms need more than the default.
+    "--iree-llvmcpu-stack-allocation-limit=1048576",
 ]
 IREE_COMPILE_SECONDS = 300
 

@@ -227,10 +227,38 @@ Dim dlc::substituteSymbols(const Dim &dim,
   });
 }
 
-int64_t dlc::estimate(const Dim &dim) {
+/// For each name, the most by which it is divided.
+static void findDivisors(ArrayRef<Dim> formulas, int64_t divisor,
+                         llvm::StringMap<int64_t> &divisors) {
+  constexpr int64_t largest = 1 << 12;
+  for (const Dim &formula : formulas) {
+    for (const Term &term : formula.getTerms()) {
+      for (const auto &atom : term.factors) {
+        int64_t next = atom->kind == Atom::Kind::FloorDiv
+                           ? atom->operands[1].asConstant().value_or(1)
+                           : 1;
+        // A divisor of a product is not one of each factor.
+        next =
+            term.factors.size() == 1 ? divisor * std::min(next, largest) : next;
+        findDivisors(atom->operands, std::min(next, largest), divisors);
+        if (atom->kind == Atom::Kind::Symbol)
+          divisors[atom->name] = std::max(divisors[atom->name], next);
+      }
+    }
+  }
+}
+
+int64_t dlc::estimate(const Dim &dim, ArrayRef<Dim> sizes) {
   // Large for a batch and small for a length, but of the right order for their
   // product, which is what most kernels see.
   constexpr int64_t typicalSize = 32;
-  return substitute(dim, [](const Atom &) { return Dim(typicalSize); })
+  llvm::StringMap<int64_t> divisors;
+  findDivisors(sizes, 1, divisors);
+  return substitute(dim,
+                    [&](const Atom &atom) {
+                      return Dim(
+                          typicalSize *
+                          std::max<int64_t>(divisors.lookup(atom.name), 1));
+                    })
       .getConstantTerm();
 }

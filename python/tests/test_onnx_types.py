@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper
-from onnx_support import assert_agrees, build, compile_model, compile_text, normal
+from onnx_support import assert_agrees, assert_gives, build, compile_model, compile_text, normal
 from onnxruntime import quantization
 from support import command
 
@@ -191,3 +191,10 @@ def test_quantised_recurrent_layer(per_channel):
     small = onnx.load("small.onnx")
     assert [node.op_type for node in small.graph.node] == ["DynamicQuantizeLSTM"]
     assert_agrees(small, {"x": normal(6, 1, 5)})
+
+
+def test_a_scale_of_dynamic_size_is_for_the_tensor_or_for_each_column():
+    model = compile_text("int8[2, 3] x, float[n] s", "y = DequantizeLinear(x, s)", ["y"])
+    x = np.int8([[1, 2, 3], [-4, 5, 6]])
+    for scale in (normal(1), normal(3)):
+        assert_gives(model, {"x": x, "s": scale}, y=x * scale)

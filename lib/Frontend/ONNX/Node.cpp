@@ -224,7 +224,7 @@ Value Node::getScalar(StringRef name) {
   Value value = getValue(name);
   if (!value)
     return {};
-  if (getTensorType(value).getNumElements() != 1)
+  if (provablyDifferent(getTensorType(value).getNumElements(), 1))
     refuse(formatv("'{0}' must be a scalar, not {1}", name,
                    toString(getShape(value))));
   return b.reshape(value, {});
@@ -291,7 +291,8 @@ void Node::stopIfFailed() const {
 
 Shape Node::evaluate(Value value, const Twine &what) {
   if (std::optional<Shape> dims = matchDims(value))
-    return *dims;
+    return llvm::map_to_vector<4>(
+        *dims, [&](const Dim &dim) { return b.simplify(dim); });
   // Each element takes a name.
   constexpr int64_t maxElements = 4096;
   if (!asConstants(getShape(value)) ||

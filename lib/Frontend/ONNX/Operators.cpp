@@ -260,6 +260,9 @@ Operator Operators::resolve(const NodeProto &node, const Opsets &opsets,
     op.rule = getRules().lookup(getFullName(node));
     if (!op.rule)
       op.body = buildBody(node, *op.schema, types);
+    if (!op.rule && !op.body && op.schema->HasContextDependentFunction())
+      refuse("the standard's definition of " + node.op_type() +
+             " does not cover these inputs; try fixing their sizes with --dim");
   }
   if (!op.rule && !op.body)
     refuse("unsupported operator: " + describe(node, opsets));

@@ -41,7 +41,7 @@ private:
 
   /// What the estimates of a dynamic size are worth is decided in one place.
   static int64_t count(const Dim &size) {
-    return std::max<int64_t>(estimate(atFirstIteration(size)), 1);
+    return std::max<int64_t>(estimate(atFirstIteration(size), size), 1);
   }
   Loop getRow() { return getLoops(nest).end()[-2]; }
   Loop getColumn() { return getLoops(nest).back(); }

@@ -67,6 +67,13 @@ static SmallVector<Access> getAllAccesses(Nest nest) {
   return accesses;
 }
 
+static int64_t getTypicalTicks(Nest nest, Lanes lanes) {
+  Shape extents;
+  nest->walk(
+      [&](Nest inner) { llvm::append_range(extents, inner.getExtents()); });
+  return estimate(estimateTicks(nest, lanes), extents);
+}
+
 /// A loop along which a load that would be a gather is contiguous. With as
 /// many steps of it as lanes, the load is a square that registers transpose.
 static std::optional<size_t> findTransposedLoop(Nest nest, Lanes lanes) {
@@ -80,7 +87,7 @@ static std::optional<size_t> findTransposedLoop(Nest nest, Lanes lanes) {
       continue;
     for (auto [position, loop] : llvm::enumerate(getLoops(nest)))
       if (load.getOffset().getStride(loop.id) == 1 &&
-          estimate(loop.extent) >= lanes.width / 4)
+          estimate(loop.extent, loop.extent) >= lanes.width / 4)
         return position;
   }
   return std::nullopt;
@@ -102,14 +109,14 @@ Lanes ScheduleLoopsPass::chooseLanes(Nest nest) {
       elementBytes = std::max(elementBytes, graph::getByteWidth(type));
 
   Lanes best;
-  int64_t fewest = estimate(estimateTicks(nest, best));
+  int64_t fewest = getTypicalTicks(nest, best);
   SmallVector<Loop> loops = getLoops(nest);
   for (const Loop &loop : llvm::reverse(loops)) {
     Lanes lanes{loop.id, vectorBytes / elementBytes};
     if (auto extent = atFirstIteration(loop.extent).asConstant())
       lanes.width =
           std::clamp<int64_t>(llvm::PowerOf2Ceil(*extent), 1, lanes.width);
-    int64_t ticks = estimate(estimateTicks(nest, lanes));
+    int64_t ticks = getTypicalTicks(nest, lanes);
     if (findTransposedLoop(nest, lanes))
       ticks /= 4;
     if (!mustBeScalar && ticks < fewest) {
@@ -158,10 +165,11 @@ static int64_t countTaskLoops(Nest nest, Lanes lanes) {
   if (!isa<FuncOp>(nest->getParentOp()) || isOrdered(nest))
     return 0;
   SmallVector<Loop> loops = getLoops(nest);
-  int64_t cycles = estimate(estimateTicks(nest, lanes)) / ticksPerCycle;
+  int64_t cycles = getTypicalTicks(nest, lanes) / ticksPerCycle;
   while (loops.size() > 1 && loops.back().extent.isConstant() &&
-         cycles <= minTaskCycles *
-                       estimate(getTripCount(ArrayRef(loops).drop_back())))
+         cycles <=
+             minTaskCycles * estimate(getTripCount(ArrayRef(loops).drop_back()),
+                                      getExtents(loops)))
     loops.pop_back();
   return std::ssize(loops);
 }

@@ -135,9 +135,13 @@ std::optional<Convolution> Convolution::match(Launch launch) {
 /// A dynamic batch is taken to be 1: that is where latency matters, and where
 /// larger weights cost most.
 static double countTiles(const Convolution &conv, int64_t size) {
+  constexpr int64_t typicalSide = 256;
+  Dim tiles = ceilDiv(conv.pixels[1].extent, size) *
+              ceilDiv(conv.pixels[2].extent, size);
   return static_cast<double>(conv.pixels[0].extent.asConstant().value_or(1) *
-                             estimate(ceilDiv(conv.pixels[1].extent, size) *
-                                      ceilDiv(conv.pixels[2].extent, size)));
+                             substitute(tiles, [](const Atom &) {
+                               return Dim(typicalSide);
+                             }).getConstantTerm());
 }
 
 /// Cycles on one core. A size of 1 stands for the direct form.

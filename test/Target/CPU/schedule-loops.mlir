@@ -29,6 +29,16 @@ kernel.func @transpose(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
   }
 }
 
+// A size is not taken to be small because it is a quotient.
+// CHECK-LABEL: @downsampled
+// CHECK-NEXT: width = 16
+kernel.func @downsampled(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
+  kernel.for [d0 to samples / 320] {
+    %0 = kernel.load %x[d0] : f32
+    kernel.store %0, %y[d0] : f32
+  }
+}
+
 // CHECK-LABEL: @forced
 // CHECK-NEXT: schedule<tile = [3]>
 kernel.func @forced(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {

@@ -20,6 +20,35 @@ void GraphBuilder::require(Relation relation, const Dim &lhs, const Dim &rhs,
     AssertOp::create(*this, relation, lhs, rhs, message.str());
   else if (!*holds)
     fail() << message << " (" << lhs << " vs " << rhs << ")";
+  // A check within a loop may never be made.
+  if (relation == Relation::Le && lhs.isConstant() &&
+      isa<mlir::func::FuncOp>(getBlock()->getParentOp()))
+    noteAtLeast(rhs, lhs.getConstantTerm());
+}
+
+void GraphBuilder::noteAtLeast(const Dim &formula, int64_t least) {
+  Dim variable = formula - formula.getConstantTerm();
+  const Atom *atom = variable.asAtom();
+  if (!atom || !llvm::isInt<24>(formula.getConstantTerm()) ||
+      !llvm::isInt<24>(least))
+    return;
+  least -= formula.getConstantTerm();
+  if (atom->kind == Atom::Kind::Symbol && !atom->isSigned)
+    leastValues[atom->name] = std::max(leastValues[atom->name], least);
+  else if (atom->kind == Atom::Kind::FloorDiv &&
+           atom->operands[1].isConstant() &&
+           llvm::isInt<24>(atom->operands[1].getConstantTerm()))
+    noteAtLeast(atom->operands[0], least * atom->operands[1].getConstantTerm());
+}
+
+/// Counts each name from its least value, and then from 0 again.
+Dim GraphBuilder::simplify(const Dim &formula) const {
+  auto shift = [&](const Dim &dim, int64_t sign) {
+    return substitute(dim, [&](const Atom &atom) {
+      return Dim(atom) + sign * leastValues.lookup(atom.name);
+    });
+  };
+  return leastValues.empty() ? formula : shift(shift(formula, 1), -1);
 }
 
 Value GraphBuilder::finish(Operation *op) {
@@ -89,7 +118,7 @@ Value GraphBuilder::sizes(ArrayRef<Dim> values, ArrayRef<Dim> shape) {
 }
 
 Value GraphBuilder::iota(const Dim &size) {
-  return make<IotaOp>(TensorType::get(size, getI64Type()));
+  return make<IotaOp>(TensorType::get(simplify(size), getI64Type()));
 }
 
 //===----------------------------------------------------------------------===//
@@ -179,8 +208,8 @@ Value GraphBuilder::sliceAxis(Value input, int64_t axis, const Dim &start,
   Shape shape(getShape(input));
   Shape starts(shape.size(), 0);
   SmallVector<int64_t> steps(shape.size(), 1);
-  shape[axis] = count;
-  starts[axis] = start;
+  shape[axis] = simplify(count);
+  starts[axis] = simplify(start);
   steps[axis] = step;
   return slice(input, starts, steps, shape);
 }

@@ -30,18 +30,17 @@ static Value alignParameter(GraphBuilder &b, Value parameter,
     return b.reshape(parameter, {});
   int64_t rank = std::ssize(shape);
   axis = normalizeAxis(axis, rank);
-  constexpr StringRef message =
-      "a scale or zero point does not suit its tensor";
   if (block <= 0)
     return getRank(parameter) > 1
                ? b.broadcastTo(parameter, shape)
-               : alignTo(b, b.conform(parameter, shape[axis], message), axis,
-                         rank);
+               : alignTo(b, b.broadcastTo(parameter, shape[axis]), axis, rank);
 
   Dim blocks = ceilDiv(shape[axis], block);
-  parameter = insertAxis(
-      b, b.conform(parameter, withSize(shape, axis, blocks), message),
-      axis + 1);
+  parameter =
+      insertAxis(b,
+                 b.conform(parameter, withSize(shape, axis, blocks),
+                           "a scale or zero point does not suit its tensor"),
+                 axis + 1);
   parameter =
       b.broadcastTo(parameter, withSize(getShape(parameter), axis + 1, block));
   return b.sliceAxis(

@@ -26,6 +26,8 @@ public:
   /// `message` says what is wrong if the relation does not hold.
   void require(Relation relation, const Dim &lhs, const Dim &rhs,
                const Twine &message);
+  /// Uses what the checks so far say of the least value of each name.
+  Dim simplify(const Dim &formula) const;
 
   //===--------------------------------------------------------------------===//
   // Sources
@@ -130,6 +132,7 @@ private:
   Value make(Type type, Args &&...args) {
     return finish(Op::create(*this, type, std::forward<Args>(args)...));
   }
+  void noteAtLeast(const Dim &formula, int64_t least);
   Value finish(Operation *op);
   void requireWindowsFit(Value input, ArrayRef<Dim> window,
                          ArrayRef<int64_t> strides,
@@ -142,6 +145,7 @@ private:
   class LoopBuilder;
 
   bool anyFailure = false;
+  llvm::StringMap<int64_t> leastValues;
   std::optional<Dim> loopCondition;
   llvm::StringSet<> takenNames;
   int64_t namesMade = 0;
