@@ -6,7 +6,7 @@ SOURCES = $(shell git ls-files -co --exclude-standard '*.c' '*.cpp' '*.h')
 export PYTHONPATH := $(CURDIR)/build/python
 
 .PHONY: build demo test lint format test-models bench bench-matmul bench-sweep bench-footprint \
-        docs configure product
+        bench-winograd docs configure product
 
 build: configure
 	$(BUILD)
@@ -46,7 +46,7 @@ bench: product
 	@scripts/bootstrap benchmarks/requirements.txt
 	$(BIN)/python benchmarks/race.py $(ARGS)
 
-bench-matmul bench-sweep bench-footprint: bench-%: product
+bench-matmul bench-sweep bench-footprint bench-winograd: bench-%: product
 	$(BIN)/python benchmarks/$*.py $(ARGS)
 
 product: configure

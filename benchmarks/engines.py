@@ -83,7 +83,9 @@ def iree_runner(model: Path, inputs: Arrays, threads: int) -> Runner:
     compiled = model.with_suffix(f".{zlib.crc32(repr(shapes).encode()):08x}.vmfb")
     if not compiled.exists():
         compile_with_iree(model, shapes, compiled)
-    iree.runtime.flags.parse_flags(f"--task_topology_group_count={threads}")
+    iree.runtime.flags.parse_flags(
+        f"--task_topology_group_count={threads}", "--task_worker_stack_size=4194304"
+    )
     main = iree.runtime.load_vm_flatbuffer_file(str(compiled), driver="local-task").main
 
     def run() -> list[Any]:

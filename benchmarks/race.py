@@ -30,6 +30,7 @@ def main() -> int:
     parser.add_argument("--cpu", default="native", help="the processor that dlc compiles for")
     parser.add_argument("--static", action="store_true", help="give dlc the inputs' shapes")
     parser.add_argument("--rounds", type=int, default=11)
+    parser.add_argument("--chart", metavar="FILE.svg", help="also draw the speed-ups")
     options = parser.parse_args()
 
     print(
@@ -39,13 +40,15 @@ def main() -> int:
     )
     print_row("model", "dlc", *options.peers, "speed-up", "error", "compile (s)")
     names = [name for given in options.models for name in GROUPS.get(given, [given])]
-    speedups = [race_model(MODELS[name], options) for name in names]
-    measured = [speedup for speedup in speedups if speedup is not None]
+    speedups = {name: race_model(MODELS[name], options) for name in names}
+    measured = {name: speedup for name, speedup in speedups.items() if speedup is not None}
     if measured:
         print(
             f"\nGeometric mean over the faster peer, on {len(measured)} of {len(speedups)} "
-            f"models: {statistics.geometric_mean(measured):.2f}x"
+            f"models: {statistics.geometric_mean(measured.values()):.2f}x"
         )
+    if options.chart:
+        draw_chart(measured, options.chart)
     return 0 if measured == speedups else 1
 
 
@@ -85,6 +88,19 @@ def race_model(model: Model, options: argparse.Namespace) -> float | None:
         f"{compile_seconds:.1f}",
     )
     return speedup
+
+
+def draw_chart(speedups: dict[str, float], path: str) -> None:
+    from matplotlib import pyplot
+
+    pyplot.rcParams["svg.fonttype"] = "none"
+    figure, axes = pyplot.subplots(figsize=(7, 1 + 0.25 * len(speedups)), layout="constrained")
+    axes.bar_label(axes.barh(list(speedups), list(speedups.values())), fmt=" %.2fx")
+    axes.axvline(1, color="black", linewidth=1)
+    axes.invert_yaxis()
+    axes.set_xlabel("dlc's speed over that of the fastest peer")
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
 def print_row(first: str, *cells: str) -> None:

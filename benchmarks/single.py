@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
 from suite import Arrays
@@ -14,15 +15,15 @@ def write_operator(
     path: Path,
     operator: str,
     left: tuple[int, ...],
-    right: tuple[int, ...],
+    right: tuple[int, ...] | NDArray[Any],
     constant: bool,
     **attributes: Any,
 ) -> Arrays:
-    """The right operand is a weight if `constant`. Returns inputs for the model."""
+    """The right operand, a shape or its values, is a weight if `constant`. Returns inputs for the model."""
     random = np.random.default_rng(0)
     inputs: Arrays = {
         "a": random.standard_normal(left, np.float32),
-        "b": random.standard_normal(right, np.float32),
+        "b": random.standard_normal(right, np.float32) if isinstance(right, tuple) else right,
     }
     weights = [numpy_helper.from_array(inputs.pop("b"), "b")] if constant else []
     float32 = onnx.TensorProto.FLOAT
