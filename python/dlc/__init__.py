@@ -1,12 +1,9 @@
 """Compiles neural networks to self-contained libraries, and runs them."""
 
 import os
-import tempfile
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from ._arrays import TensorInfo
-from ._compiler import run_compiler
 from ._errors import CompileError, Error, LoadError, RunError
 from ._native import Model
 
@@ -37,8 +34,9 @@ def compile(
 
     The options are those of the command line, and `threads` is that of `load`.
     """
-    if output is not None and Path(output).suffix != ".so":
-        raise CompileError(f"{output}: only a .so file can be loaded")
+    # Here, so that a program that only loads libraries starts sooner.
+    from ._compiler import build_library
+
     options = [f"--target={target}", f"--cpu={cpu}"]
     if name is not None:
         options.append(f"--name={name}")
@@ -46,9 +44,7 @@ def compile(
     for key, shape in (shapes or {}).items():
         options.append(f"--shape={key}=" + "x".join("?" if n is None else str(n) for n in shape))
     # A loaded library outlives its file.
-    with tempfile.TemporaryDirectory(prefix="dlc-") as folder:
-        library = Path(folder, "model.so") if output is None else Path(output)
-        run_compiler(Path(model), library, options)
+    with build_library(model, output, options) as library:
         return load(library, threads=threads)
 
 
