@@ -19,7 +19,7 @@ def write_operator(
     constant: bool,
     **attributes: Any,
 ) -> Arrays:
-    """The right operand, a shape or its values, is a weight if `constant`. Returns inputs for the model."""
+    """`right`, a shape or values, is a weight if `constant`. Returns inputs for the model."""
     random = np.random.default_rng(0)
     inputs: Arrays = {
         "a": random.standard_normal(left, np.float32),
