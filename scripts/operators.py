@@ -17,7 +17,9 @@ INTRODUCTION = """# Operators
 <!-- `make docs` writes this page with scripts/operators.py. -->
 
 dlc passes {passed:,} of the {total:,} deterministic node tests of ONNX {version}, each compiled
-with no input value known, and refuses the rest. [ONNX models](onnx.md) has the limits.
+with no input value known, and refuses the rest. Two tests of the inverse DFT are checked
+against a transform in double precision, since their stored results have rounding errors above the
+tolerance. [ONNX models](onnx.md) has the limits.
 
 An operator is imported by a *rule*, by expanding the standard's *function* for it, or not at all.
 
