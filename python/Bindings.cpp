@@ -72,7 +72,7 @@ private:
 /// What one call needs, kept for the next.
 struct Session {
   Session(const std::shared_ptr<const loader::Library> &library, int threads)
-      : context(library, threads), inputs(library->getInputs().size()),
+      : context(library, {threads}), inputs(library->getInputs().size()),
         outputs(library->getOutputs().size()) {}
 
   loader::Context context;

@@ -12,4 +12,5 @@ config.excludes = ["Inputs"]
 config.test_source_root = os.path.dirname(__file__)
 config.test_exec_root = config.build_dir
 config.environment["PATH"] = os.pathsep.join([*config.tool_dirs, os.environ["PATH"]])
+config.environment["LD_LIBRARY_PATH"] = os.path.join(config.build_dir, "libcuda")
 config.substitutions.append(("%python", config.python))

@@ -1,5 +1,6 @@
 dlc_library(DLCGraphToKernel
   GraphToKernel/Anchors.cpp
+  GraphToKernel/Attention.cpp
   GraphToKernel/FusionPlan.cpp
   GraphToKernel/GraphToKernel.cpp
   GraphToKernel/KernelBuilder.cpp

@@ -3,13 +3,15 @@
 #include "dlc/Driver/Compiler.h"
 #include "Describe.h"
 #include "dlc/Driver/Library.h"
-#include "dlc/Driver/Pipeline.h"
 #include "dlc/Frontend/ONNX/Import.h"
 #include "dlc/Support/Locations.h"
 #include "dlc/Target/CPU/Processor.h"
+#include "dlc/Target/CUDA/GPU.h"
+#include "dlc/Target/CUDA/Passes.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/Constants.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Target/TargetMachine.h"
@@ -41,7 +43,9 @@ static LogicalResult report(llvm::Error error, MLIRContext *context) {
 
 static mlir::OwningOpRef<ModuleOp> import(const CompileOptions &options,
                                           MLIRContext &context) {
-  return importONNX(options.model, {options.dims, options.shapes}, context);
+  return importONNX(options.model,
+                    {options.dims, options.shapes, options.hasExternalWeights},
+                    context);
 }
 
 /// Finds what would be refused at the end, before any work is done.
@@ -50,14 +54,24 @@ static LogicalResult checkOptions(const CompileOptions &options,
   Location loc = mlir::UnknownLoc::get(&context);
   if (llvm::sys::fs::equivalent(options.model, options.output))
     return mlir::emitError(loc, "the output would overwrite the model");
-  if (failed(cpu::Processor::lookup(options.cpu, loc)))
+  const Target &target = options.target;
+  if (failed(cpu::Processor::lookup(target.cpu, loc)) ||
+      failed(cuda::GPU::lookup(target.gpu, loc)))
     return failure();
+  if (target.device == Device::CPU && options.emit == Stage::PTX)
+    return mlir::emitError(loc, "--emit ptx needs --target cuda");
+  if (target.device == Device::CPU &&
+      options.precision > graph::Precision::FP32)
+    return mlir::emitError(loc,
+                           "a processor computes in fp32; a lower --precision "
+                           "needs --target cuda");
   if (options.emit)
     return success();
   auto name = chooseLibraryName(options.name, options.output);
-  return report(name ? checkLibraryPath(*name, options.output)
-                     : name.takeError(),
-                &context);
+  return report(
+      name ? checkLibraryPath(*name, options.output, options.hasExternalWeights)
+           : name.takeError(),
+      &context);
 }
 
 LogicalResult dlc::compile(const CompileOptions &options,
@@ -99,25 +113,62 @@ static void printAssembly(llvm::Module &code, llvm::TargetMachine &machine,
   passes.run(code);
 }
 
+/// Takes the kernels for a GPU out of a lowered module.
+static std::unique_ptr<llvm::Module>
+translateKernels(ModuleOp module, const cuda::GPU &gpu,
+                 llvm::LLVMContext &context) {
+  mlir::OwningOpRef kernels =
+      module.lookupSymbol<ModuleOp>(cuda::kernelsModuleName);
+  kernels.get()->remove();
+  return gpu.translate(*kernels, context);
+}
+
 /// From a planned program on.
 static LogicalResult generateCode(ModuleOp module,
                                   const CompileOptions &options) {
   MLIRContext *context = module.getContext();
-  auto processor = cpu::Processor::lookup(options.cpu, module.getLoc());
+  const Target &target = options.target;
+  bool isForGPU = target.device == Device::CUDA;
+  // Beside a GPU the processor only works out sizes, and may be any.
+  auto processor =
+      cpu::Processor::lookup(isForGPU ? "x86-64" : target.cpu, module.getLoc());
   CompiledProgram program =
       describeProgram(*module.getOps<program::EntryOp>().begin());
   mlir::PassManager passes(context);
-  addLoweringPasses(passes, options.cpu);
+  addLoweringPasses(passes, target);
   if (failed(processor) || failed(passes.run(module)))
     return failure();
 
   mlir::registerBuiltinDialectTranslation(*context);
   mlir::registerLLVMDialectTranslation(*context);
   llvm::LLVMContext llvmContext;
+  std::string ptx;
+  if (isForGPU) {
+    FailureOr<cuda::GPU> gpu = cuda::GPU::lookup(target.gpu, module.getLoc());
+    auto kernels =
+        succeeded(gpu) ? translateKernels(module, *gpu, llvmContext) : nullptr;
+    if (!kernels)
+      return failure();
+    if (options.emit == Stage::LLVM)
+      return emitText(options, context,
+                      [&](llvm::raw_ostream &os) { os << *kernels; });
+    ptx = gpu->emitPTX(*kernels);
+    if (options.emit)
+      return emitText(options, context,
+                      [&](llvm::raw_ostream &os) { os << ptx; });
+    program.gpu = gpu->capability;
+  }
+
   std::unique_ptr<llvm::Module> code =
       mlir::translateModuleToLLVMIR(module, llvmContext, "model");
   if (!code)
     return failure();
+  if (isForGPU) {
+    llvm::Constant *text = llvm::ConstantDataArray::getString(llvmContext, ptx);
+    new llvm::GlobalVariable(*code, text->getType(), /*isConstant=*/true,
+                             llvm::GlobalValue::ExternalLinkage, text,
+                             "dlc_ptx");
+  }
   std::unique_ptr<llvm::TargetMachine> machine =
       processor->createTargetMachine();
   code->setTargetTriple(machine->getTargetTriple());
@@ -147,9 +198,12 @@ LogicalResult dlc::compile(ModuleOp module, const CompileOptions &options) {
   Stage last = options.emit.value_or(Stage::Assembly);
   mlir::PassManager passes(module.getContext());
   if (module.getOps<program::EntryOp>().empty()) {
+    if (options.precision)
+      passes.addNestedPass<mlir::func::FuncOp>(
+          graph::createSetPrecisionPass({*options.precision}));
     addGraphPasses(passes);
     if (last >= Stage::Kernels)
-      addKernelPasses(passes, options.cpu);
+      addKernelPasses(passes, options.target);
   }
   if (last >= Stage::Program)
     addProgramPasses(passes);

@@ -53,6 +53,18 @@ CompiledProgram dlc::describeProgram(program::EntryOp entry) {
     if (std::optional<uint64_t> offset = op.getOffset())
       result.weights.push_back({*offset, op.getBytes()});
   });
+  for (program::ParameterOp op : entry.getParameters())
+    result.parameters.push_back(
+        {describe(op.getTensorType(),
+                  mlir::Builder(op).getStrArrayAttr(op.getName()))
+             .front(),
+         graph::getConstantBytes(op.getValue())});
+  if (mlir::DictionaryAttr builtIn = entry.getBuiltInAttr())
+    for (mlir::NamedAttribute weight : builtIn)
+      result.builtIn[weight.getName().str()] =
+          cast<mlir::IntegerAttr>(weight.getValue()).getInt();
+  for (program::StateOp op : entry.getOps<program::StateOp>())
+    result.stateBytes = op.getOffset().value_or(0) + op.getByteSize();
   llvm::sort(result.weights, [](const auto &lhs, const auto &rhs) {
     return std::pair(lhs.offset, lhs.bytes.size()) <
            std::pair(rhs.offset, rhs.bytes.size());

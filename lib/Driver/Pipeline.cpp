@@ -6,6 +6,7 @@
 #include "dlc/Dialect/Kernel/Transforms/Passes.h"
 #include "dlc/Dialect/Program/Transforms/Passes.h"
 #include "dlc/Target/CPU/Passes.h"
+#include "dlc/Target/CUDA/Passes.h"
 #include "mlir/Transforms/Passes.h"
 
 using namespace dlc;
@@ -30,33 +31,60 @@ void dlc::addGraphPasses(OpPassManager &passes) {
   cleanUp();
 }
 
-static void addSchedulingPasses(OpPassManager &passes, const std::string &cpu) {
+static void addSchedulingPasses(OpPassManager &passes, const Target &target) {
+  auto tidyKernels = [&] {
+    OpPassManager &kernels = passes.nest<kernel::FuncOp>();
+    kernels.addPass(mlir::createCSEPass());
+    kernels.addPass(kernel::createSimplifyLoopsPass());
+  };
+  auto pack = [&] {
+    passes.addPass(program::createPackOperandsPass());
+    passes.addPass(program::createHoistParametersPass());
+  };
   passes.addNestedPass<kernel::FuncOp>(kernel::createSimplifyLoopsPass());
-  passes.addPass(cpu::createScheduleContractionsPass({cpu}));
-  passes.addPass(program::createPackOperandsPass());
+  if (target.device == Device::CPU) {
+    passes.addPass(cpu::createScheduleContractionsPass({target.cpu}));
+    pack();
+    passes.addPass(program::createMergeKernelsPass());
+    tidyKernels();
+    passes.addNestedPass<kernel::FuncOp>(
+        cpu::createScheduleLoopsPass({target.cpu}));
+    return;
+  }
+  passes.addPass(cuda::createNarrowBuffersPass());
+  passes.addPass(cuda::createScheduleContractionsPass());
+  pack();
+  passes.addPass(cuda::createFillCardPass({target.gpu}));
+  tidyKernels();
+  passes.addPass(cuda::createScheduleLoopsPass());
   passes.addPass(program::createMergeKernelsPass());
-  OpPassManager &kernels = passes.nest<kernel::FuncOp>();
-  kernels.addPass(mlir::createCSEPass());
-  kernels.addPass(kernel::createSimplifyLoopsPass());
-  kernels.addPass(cpu::createScheduleLoopsPass({cpu}));
 }
 
-void dlc::addKernelPasses(OpPassManager &passes, const std::string &cpu) {
-  passes.addPass(createConvertGraphToKernelPass());
-  passes.addPass(program::createFuseStagesPass());
-  passes.addPass(cpu::createWinogradPass({cpu}));
-  addSchedulingPasses(passes, cpu);
+void dlc::addKernelPasses(OpPassManager &passes, const Target &target) {
+  passes.addPass(
+      createConvertGraphToKernelPass({target.device == Device::CUDA}));
+  passes.addPass(program::createHoistParametersPass());
+  if (target.device == Device::CPU) {
+    passes.addPass(program::createFuseStagesPass());
+    passes.addPass(cpu::createWinogradPass({target.cpu}));
+    passes.addPass(program::createHoistParametersPass());
+  }
+  addSchedulingPasses(passes, target);
 }
 
 void dlc::addProgramPasses(OpPassManager &passes) {
   passes.addPass(program::createPlanMemoryPass());
 }
 
-void dlc::addLoweringPasses(OpPassManager &passes, const std::string &cpu) {
-  passes.addPass(cpu::createLowerKernelsPass());
-  passes.addNestedPass<mlir::func::FuncOp>(mlir::createCSEPass());
-  passes.addPass(cpu::createExpandMathPass({cpu}));
-  passes.addPass(createConvertProgramToLLVMPass());
+void dlc::addLoweringPasses(OpPassManager &passes, const Target &target) {
+  if (target.device == Device::CUDA) {
+    passes.addPass(cuda::createLowerKernelsPass());
+  } else {
+    passes.addPass(cpu::createLowerKernelsPass());
+    passes.addNestedPass<mlir::func::FuncOp>(mlir::createCSEPass());
+    passes.addPass(cpu::createExpandMathPass({target.cpu}));
+  }
+  passes.addPass(createConvertProgramToLLVMPass({target.isolatesBuffers}));
 }
 
 void dlc::registerDialects(mlir::DialectRegistry &registry) {
@@ -65,12 +93,19 @@ void dlc::registerDialects(mlir::DialectRegistry &registry) {
                   mlir::cf::ControlFlowDialect, mlir::func::FuncDialect,
                   mlir::LLVM::LLVMDialect, mlir::math::MathDialect,
                   mlir::scf::SCFDialect, mlir::vector::VectorDialect>();
+  cuda::registerDialects(registry);
 }
 
 namespace {
 struct TargetOptions : mlir::PassPipelineOptions<TargetOptions> {
   Option<std::string> cpu{*this, "cpu", llvm::cl::desc("The processor"),
                           llvm::cl::init("x86-64-v4")};
+  Option<std::string> gpu{*this, "gpu",
+                          llvm::cl::desc("The GPU to use instead")};
+
+  operator Target() const {
+    return {gpu.empty() ? Device::CPU : Device::CUDA, cpu, gpu};
+  }
 };
 } // namespace
 
@@ -79,6 +114,7 @@ void dlc::registerPasses() {
   kernel::registerKernelPasses();
   program::registerProgramPasses();
   cpu::registerCPUPasses();
+  cuda::registerCUDAPasses();
   registerConversionPasses();
   mlir::registerCanonicalizerPass();
   mlir::registerCSEPass();
@@ -88,17 +124,17 @@ void dlc::registerPasses() {
   mlir::PassPipelineRegistration<TargetOptions>(
       "dlc-kernels", "Turn a graph into scheduled kernels",
       [](OpPassManager &passes, const TargetOptions &options) {
-        addKernelPasses(passes, options.cpu);
+        addKernelPasses(passes, options);
       });
   mlir::PassPipelineRegistration<TargetOptions>(
       "dlc-schedule", "The end of dlc-kernels: schedule, pack and merge",
       [](OpPassManager &passes, const TargetOptions &options) {
-        addSchedulingPasses(passes, options.cpu);
+        addSchedulingPasses(passes, options);
       });
   mlir::PassPipelineRegistration<TargetOptions>(
       "dlc-lower", "Plan memory, and lower to the LLVM dialect",
       [](OpPassManager &passes, const TargetOptions &options) {
         addProgramPasses(passes);
-        addLoweringPasses(passes, options.cpu);
+        addLoweringPasses(passes, options);
       });
 }

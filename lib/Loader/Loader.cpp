@@ -25,7 +25,7 @@ static std::string spellUniquely(const fs::path &path) {
 }
 
 Library::Library(const fs::path &path)
-    : manifestFile(path),
+    : folder(fs::absolute(path).parent_path()), manifestFile(path),
       handle(dlopen(spellUniquely(path).c_str(), RTLD_NOW | RTLD_LOCAL),
              dlclose) {
   if (!handle) {
@@ -42,8 +42,10 @@ Library::Library(const fs::path &path)
       throw Error(path.string() + ": has no function " + name);
   };
   find(createContext, "create_context");
+  find(cloneContext, "clone_context");
   find(destroyContext, "destroy_context");
   find(run, "run");
+  find(runOnDevice, "run_on_device");
   find(inferShapes, "infer_shapes");
   find(errorMessage, "error_message");
   find(startProfile, "start_profile");
@@ -60,11 +62,24 @@ Library::Library(const fs::path &path)
   describe(outputs, "output_info");
 }
 
-Context::Context(std::shared_ptr<const Library> loaded, int threads)
+Context::Context(std::shared_ptr<const Library> loaded, const Options &given)
     : library(std::move(loaded)) {
-  dlc_options options = {sizeof(options), threads};
+  // The library would find the same file, but under its odd spelling.
+  const manifest::Manifest &model = library->getManifest();
+  fs::path weights = given.weights;
+  if (weights.empty() && model.parameters()->size() > 0)
+    weights = library->folder / (model.name()->str() + ".safetensors");
+  dlc_options options = {sizeof(options), given.threads, given.device,
+                         weights.empty() ? nullptr : weights.c_str()};
   char error[1024];
   context = library->createContext(&options, error, sizeof(error));
+  if (!context)
+    throw Error(error);
+}
+
+Context::Context(const Context &original) : library(original.library) {
+  char error[1024];
+  context = library->cloneContext(original.context, error, sizeof(error));
   if (!context)
     throw Error(error);
 }
@@ -75,16 +90,11 @@ std::vector<dlc_output> Context::run(std::span<const dlc_input> inputs) {
   return outputs;
 }
 
-void Context::call(decltype(&dlc_model_run) function,
-                   std::span<const dlc_input> inputs,
-                   std::span<dlc_output> outputs) {
-  if (inputs.size() != library->inputs.size() ||
-      outputs.size() != library->outputs.size())
+void Context::checkCounts(size_t inputs, size_t outputs) const {
+  if (inputs != library->inputs.size() || outputs != library->outputs.size())
     throw Error("the model has " + std::to_string(library->inputs.size()) +
                 " inputs and " + std::to_string(library->outputs.size()) +
                 " outputs");
-  if (function(context, inputs.data(), outputs.data()) != DLC_OK)
-    throw Error(library->errorMessage(context));
 }
 
 std::span<const dlc_launch_time> Context::stopProfile() {

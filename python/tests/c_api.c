@@ -39,7 +39,7 @@ static void check_options(void) {
 }
 
 static void check_running(void) {
-  dlc_options options = {sizeof(options), 2};
+  dlc_options options = {.size = sizeof(options), .threads = 2};
   dlc_context *context = pair_create_context(&options, NULL, 0);
   CHECK(context);
   CHECK(pair_run(context, NULL, NULL) == DLC_INVALID_ARGUMENT);

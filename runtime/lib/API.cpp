@@ -2,14 +2,11 @@
 // prefix in place of `dlc_model`.
 
 #include "Context.h"
-#include "System.h"
 #include "dlc/Runtime/ElementTypes.h"
-#include "dlc/Runtime/HugePages.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 
 using namespace dlc;
 using namespace dlc::runtime;
@@ -101,32 +98,46 @@ static void forgetOutputShapes(DlcCall &call) {
   }
 }
 
+enum class Mode : uint8_t { Shapes, Host, Device };
+
 static dlc_status callProgram(DlcCall *call, const dlc_input *inputs,
-                              dlc_output *outputs, bool shapesOnly) {
+                              dlc_output *outputs, Mode mode,
+                              void *stream = nullptr) {
   if (!call)
     return DLC_INVALID_ARGUMENT;
   call->inputs = inputs;
   call->outputs = outputs;
-  call->shapesOnly = shapesOnly;
+  call->shapesOnly = mode == Mode::Shapes;
+  call->isOnDevice = mode == Mode::Device;
+  call->stream = stream;
   call->status.store(DLC_OK, std::memory_order_relaxed);
   call->message[0] = 0;
-  if (checkArguments(*call)) {
+  if (call->isOnDevice && getManifest().gpu() == 0) {
+    call->fail(DLC_INVALID_ARGUMENT,
+               "the model was compiled for the processor, and cannot take data "
+               "on a GPU");
+  } else if (checkArguments(*call)) {
     forgetOutputShapes(*call);
-    dlc_program(call);
-    call->runs += !shapesOnly;
+    target::run(*call, dlc_program);
+    call->runs += !call->shapesOnly;
   }
-  call->pool.rest();
   return call->status.load(std::memory_order_relaxed);
 }
 
 dlc_status dlc_model_run(dlc_context *context, const dlc_input *inputs,
                          dlc_output *outputs) {
-  return callProgram(context, inputs, outputs, /*shapesOnly=*/false);
+  return callProgram(context, inputs, outputs, Mode::Host);
+}
+
+dlc_status dlc_model_run_on_device(dlc_context *context,
+                                   const dlc_input *inputs, dlc_output *outputs,
+                                   void *stream) {
+  return callProgram(context, inputs, outputs, Mode::Device, stream);
 }
 
 dlc_status dlc_model_infer_shapes(dlc_context *context, const dlc_input *inputs,
                                   dlc_output *outputs) {
-  return callProgram(context, inputs, outputs, /*shapesOnly=*/true);
+  return callProgram(context, inputs, outputs, Mode::Shapes);
 }
 
 const char *dlc_model_error_message(const dlc_context *context) {
@@ -157,61 +168,75 @@ const dlc_launch_time *dlc_model_stop_profile(dlc_context *context,
 // Contexts
 //===----------------------------------------------------------------------===//
 
-static bool checkProcessor(char *error, size_t errorSize) {
-  char lacking[640];
-  size_t length = 0;
-  for (const flatbuffers::String *feature : *getManifest().features())
-    if (length < sizeof(lacking) && lacksCpuFeature(feature->c_str()))
-      length += snprintf(lacking + length, sizeof(lacking) - length, "%s%s",
-                         length ? ", " : "", feature->c_str());
-  if (length)
-    snprintf(error, errorSize,
-             "the model was compiled for %s, and this processor lacks %s",
-             getManifest().cpu()->c_str(), lacking);
-  return length == 0;
+/// Null, with the cause in `error`, unless the context is whole.
+static dlc_context *keepIfWhole(dlc_context *context, char *error,
+                                size_t errorSize) {
+  if (context && !context->hasFailed())
+    return context;
+  if (error)
+    snprintf(error, errorSize, "%s",
+             context ? context->message : "out of memory for a context");
+  dlc_model_destroy_context(context);
+  return nullptr;
 }
 
-dlc_context *dlc_model_create_context(const dlc_options *options, char *error,
-                                      size_t error_size) {
-  if (!error)
-    error_size = 0;
-  if (!checkProcessor(error, error_size))
-    return nullptr;
-  if (options && options->size < sizeof(dlc_options)) {
-    snprintf(error, error_size, "options.size must be sizeof(dlc_options)");
-    return nullptr;
-  }
-  int threads = options ? options->threads : 0;
-  if (threads < 0 || threads > ThreadPool::maxThreads) {
-    snprintf(error, error_size, "threads must be from 0 to %d, not %d",
-             ThreadPool::maxThreads, threads);
-    return nullptr;
-  }
-
+static dlc_context *createContext(const dlc_options &options,
+                                  const dlc_context *original,
+                                  const manifest::Tensors &inputs, char *error,
+                                  size_t errorSize) {
   const manifest::Manifest &manifest = getManifest();
-  if (manifest.weight_bytes() >= leastWeightsForHugePages)
-    madvise(const_cast<uint8_t *>(dlc_weights), manifest.weight_bytes(),
-            MADV_HUGEPAGE);
-  if (void *memory = aligned_alloc(alignof(dlc_context), sizeof(dlc_context))) {
-    auto *context =
-        new (memory) dlc_context(threads ? threads : countUsableCpus());
-    if (context->arenas.allocate(dlc_arena_count) &&
-        context->bindings.allocate(manifest.symbols()->size()) &&
-        context->inputBytes.allocate(manifest.inputs()->size()) &&
-        context->ownedOutputs.allocate(manifest.outputs()->size()) &&
-        context->launchTimes.allocate(manifest.launches()->size()))
-      return context;
-    dlc_model_destroy_context(context);
+  dlc_context *context = target::createContext(options, original);
+  if (context) {
+    context->inputTensors = &inputs;
+    if (!context->bindings.allocate(manifest.symbols()->size()) ||
+        !context->inputBytes.allocate(inputs.size()) ||
+        !context->ownedOutputs.allocate(manifest.outputs()->size()) ||
+        !context->launchTimes.allocate(manifest.launches()->size()))
+      context->fail(DLC_OUT_OF_RESOURCES, "out of memory for a context");
   }
-  snprintf(error, error_size, "out of memory for a context");
+  return keepIfWhole(context, error, errorSize);
+}
+
+dlc_context *dlc_model_create_context(const dlc_options *given, char *error,
+                                      size_t error_size) {
+  dlc_options options = {};
+  if (given && given->size < sizeof(dlc_options)) {
+    snprintf(error, error ? error_size : 0,
+             "options.size must be sizeof(dlc_options)");
+    return nullptr;
+  }
+  if (given)
+    options = *given;
+  const manifest::Manifest &manifest = getManifest();
+  if (manifest.parameters()->size() == 0 && !options.weights)
+    return createContext(options, nullptr, *manifest.inputs(), error,
+                         error_size);
+
+  // A context of its own loads the weights, so that its memory is freed after.
+  dlc_context *loader = createContext(options, nullptr, *manifest.parameters(),
+                                      error, error_size);
+  if (!loader)
+    return nullptr;
+  loadParameters(*loader, options.weights);
+  loader = keepIfWhole(loader, error, error_size);
+  dlc_context *context =
+      loader ? dlc_model_clone_context(loader, error, error_size) : nullptr;
+  dlc_model_destroy_context(loader);
+  return context;
+}
+
+dlc_context *dlc_model_clone_context(const dlc_context *original, char *error,
+                                     size_t error_size) {
+  if (original)
+    return createContext({}, original, *getManifest().inputs(), error,
+                         error_size);
+  snprintf(error, error ? error_size : 0, "the context is null");
   return nullptr;
 }
 
 void dlc_model_destroy_context(dlc_context *context) {
-  if (!context)
-    return;
-  context->~dlc_context();
-  free(context);
+  if (context)
+    target::destroyContext(context);
 }
 
 //===----------------------------------------------------------------------===//

@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdlib.h>
 
+#include <atomic>
 #include <new>
 
 namespace dlc::runtime {
@@ -76,6 +77,47 @@ public:
 private:
   T *items = nullptr;
   size_t count = 0;
+};
+
+template <typename T, typename... Arguments>
+T *create(Arguments... arguments) {
+  void *memory = aligned_alloc(alignof(T), sizeof(T));
+  return memory ? new (memory) T(arguments...) : nullptr;
+}
+
+template <typename T>
+void destroy(T *object) {
+  object->~T();
+  free(object);
+}
+
+/// An object that the last of its holders destroys.
+template <typename T>
+class Shared {
+public:
+  Shared() = default;
+  Shared(const Shared &) = delete;
+  ~Shared() {
+    if (held && held->holders.fetch_sub(1) == 1)
+      destroy(held);
+  }
+
+  /// Holds what `other` does, or if that is null, a new object.
+  [[nodiscard]] bool hold(const Shared *other) {
+    held = other ? other->held : create<Counted>();
+    if (held)
+      ++held->holders;
+    return held != nullptr;
+  }
+
+  T *operator->() const { return held; }
+  T *get() const { return held; }
+
+private:
+  struct Counted : T {
+    std::atomic<int64_t> holders = 0;
+  };
+  Counted *held = nullptr;
 };
 
 constexpr size_t roundUp(size_t value, size_t multiple) {

@@ -3,13 +3,13 @@
 // The steps come in the order that ProgramABI.h lays down.
 // CHECK: llvm.mlir.global private constant @[[MESSAGE:.*]]("too long\00")
 // CHECK-LABEL: llvm.func @dlc_program
+// CHECK: llvm.call @dlc_rt_weights
 // CHECK: llvm.call @dlc_rt_input_dim
 // CHECK: llvm.mlir.addressof @[[MESSAGE]]
 // CHECK-NEXT: llvm.call @dlc_rt_fail
 // CHECK: llvm.call @dlc_rt_declare_output
 // CHECK: llvm.call @dlc_rt_reserve
 // CHECK: llvm.call @dlc_rt_proceeds
-// CHECK: llvm.mlir.addressof @dlc_weights
 // CHECK: llvm.call @dlc_rt_output
 // CHECK: llvm.mlir.addressof @copy
 // CHECK: llvm.call @dlc_rt_launch

@@ -24,6 +24,9 @@ public:
       if (pass->getArgument() == "cpu-schedule-loops" &&
           !schedule.isContraction())
         changeLoops(nest, schedule);
+      if (pass->getArgument() == "cuda-schedule-loops" &&
+          isa<FuncOp>(nest->getParentOp()))
+        changeThreads(cast<ForOp>(*nest), schedule);
     });
   }
 
@@ -37,11 +40,10 @@ private:
     int64_t depthBlock = dot.getIndices().empty() ? 0 : random.between(0, 5);
     int64_t rowBlock = rows * random.between(1, 4);
     bool pack = isa<mlir::BlockArgument>(dot.getRhs()) && random.oneIn(2);
-    nest.setScheduleAttr(
-        ScheduleAttr::get(nest.getContext(),
-                          mlir::DenseI64ArrayAttr::get(nest.getContext(), tile),
-                          width, old.getVector(), old.getTasks(), rowBlock,
-                          depthBlock, pack, pack && random.oneIn(2)));
+    nest.setScheduleAttr(ScheduleAttr::get(
+        nest.getContext(),
+        {tile, width, old.getVector(), old.getTasks(), rowBlock, depthBlock,
+         pack, pack && random.oneIn(2)}));
   }
 
   /// Only innermost nests are tiled, since tiles multiply all that is inside.
@@ -65,8 +67,40 @@ private:
     }
     nest.setScheduleAttr(ScheduleAttr::get(
         nest.getContext(),
-        mlir::DenseI64ArrayAttr::get(nest.getContext(), tile), width, vector,
-        old.getTasks() ? random.between(1, rank) : 0, 0, 0, false, false));
+        {tile, width, vector, old.getTasks() ? random.between(1, rank) : 0}));
+  }
+
+  void changeThreads(ForOp nest, ScheduleAttr old) {
+    Choices choices{llvm::to_vector(old.getTile().asArrayRef()), old.getWidth(),
+                    old.getVector()};
+    if (old.isContraction()) {
+      changeBlockTile(nest, choices);
+    } else if (old.getThreads() > 1) {
+      choices.threads =
+          1 << random.between(nest.getOps<SortOp>().empty() ? 1 : 6, 7);
+      nest.getBody()->walk([&](Nest inner) {
+        if (ScheduleAttr schedule = inner.getScheduleAttr())
+          inner.setScheduleAttr(ScheduleAttr::get(
+              nest.getContext(),
+              {.tile = llvm::to_vector(schedule.getTile().asArrayRef()),
+               .threads = choices.threads}));
+      });
+    }
+    nest.setScheduleAttr(ScheduleAttr::get(nest.getContext(), choices));
+  }
+
+  void changeBlockTile(ForOp nest, Choices &choices) {
+    bool isAttention = !nest.getOps<AttendOp>().empty();
+    int64_t warpColumns = isAttention ? 1 : random.between(1, 2);
+    choices.warpRows = random.between(1, 2);
+    choices.threads = 32 * choices.warpRows * warpColumns;
+    int64_t rows = choices.tile.end()[-2] =
+        16 * choices.warpRows * random.between(1, 2);
+    choices.tile.back() = 16 * warpColumns * random.between(1, 2);
+    choices.rowBlock = rows * random.between(1, 3);
+    choices.depthBlock = random.pick<int64_t>({16, 32});
+    choices.stages = random.between(2, 4);
+    choices.prefetch = random.oneIn(2);
   }
 
   test::Random random;

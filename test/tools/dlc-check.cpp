@@ -10,6 +10,7 @@
 #include "RandomGraph.h"
 #include "RandomSchedules.h"
 #include "dlc/Dialect/Graph/Evaluator/Evaluator.h"
+#include "dlc/Dialect/Graph/IR/Constants.h"
 #include "dlc/Dialect/Graph/IR/GraphBuilder.h"
 #include "dlc/Driver/Compiler.h"
 #include "dlc/Driver/Pipeline.h"
@@ -37,6 +38,9 @@ namespace cl = llvm::cl;
 static struct {
   std::string inputPath;
   std::vector<std::string> cpus;
+  std::string gpu;
+  std::optional<graph::Precision> precision;
+  bool hasExternalWeights;
   std::string passes;
   unsigned schedules;
   unsigned graphs;
@@ -50,6 +54,12 @@ static void parseCommandLine(int argc, char **argv) {
   static cl::list<std::string> cpus(
       "cpu", cl::CommaSeparated,
       cl::desc("Processors; by default AVX-512, where it runs, and AVX2"));
+  static cl::opt<std::string> gpu(
+      "gpu", cl::desc("A GPU, in place of the processors"));
+  static cl::opt<graph::Precision> precision("precision",
+                                             graph::getPrecisionValues());
+  static cl::opt<bool> external("external-weights",
+                                cl::desc("Make the weights parameters"));
   static cl::opt<std::string> passes(
       "passes", cl::desc("A pipeline to use up to the schedules"));
   static cl::opt<unsigned> schedules(
@@ -61,7 +71,10 @@ static void parseCommandLine(int argc, char **argv) {
       "tolerance", cl::init(2e-5),
       cl::desc("As a share of the largest result"));
   cl::ParseCommandLineOptions(argc, argv);
-  settings = {inputPath, cpus, passes, schedules, graphs, seed, tolerance};
+  settings = {inputPath, cpus,      gpu,    std::nullopt, external,
+              passes,    schedules, graphs, seed,         tolerance};
+  if (precision.getNumOccurrences())
+    settings.precision = precision;
 }
 
 namespace {
@@ -132,10 +145,17 @@ static mlir::OwningOpRef<mlir::ModuleOp> isolate(FuncOp original) {
   for (mlir::BlockArgument argument : function.getArguments()) {
     constants.push_back(function.getArgAttr(argument.getArgNumber(),
                                             "test.constant") != nullptr);
-    if (constants.back())
-      argument.replaceAllUsesWith(
-          builder.constant(graph::getTensorType(argument),
-                           makeInput(function, argument, {}).takeBlob()));
+    if (!constants.back())
+      continue;
+    graph::TensorType type = graph::getTensorType(argument);
+    Attribute value = graph::getConstantAttr(
+        type.getElementType(), makeInput(function, argument, {}).takeBlob());
+    argument.replaceAllUsesWith(
+        settings.hasExternalWeights
+            ? Value(graph::ParameterOp::create(
+                  builder, type, std::to_string(argument.getArgNumber()),
+                  value))
+            : graph::ConstantOp::create(builder, type, value));
   }
   (void)function.eraseArguments(constants);
   return module;
@@ -203,7 +223,11 @@ static std::string checkRun(const loader::Library &library,
     auto data = buffers.emplace_back(tensor.getBytes().size()).data;
     outputs.push_back({data.data(), data.size()});
   }
-  context.run(inputs, outputs);
+  try {
+    context.run(inputs, outputs);
+  } catch (const loader::Error &error) {
+    return error.what();
+  }
 
   for (auto [number, expected, output] :
        llvm::enumerate(run.expected, outputs)) {
@@ -227,8 +251,11 @@ static LogicalResult checkLibrary(FuncOp function, ArrayRef<Run> runs,
     if (failed(mlir::parsePassPipeline(settings.passes, passes)))
       return failure();
   } else {
+    if (settings.precision)
+      passes.addNestedPass<FuncOp>(
+          graph::createSetPrecisionPass({*settings.precision}));
     addGraphPasses(passes);
-    addKernelPasses(passes, options.cpu);
+    addKernelPasses(passes, options.target);
   }
   if (seed)
     test::randomizeSchedules(passes,
@@ -237,12 +264,18 @@ static LogicalResult checkLibrary(FuncOp function, ArrayRef<Run> runs,
     return failure();
 
   auto library = loader::Library::load(options.output);
-  loader::Context context(library, /*threads=*/3);
-  for (const Run &run : runs)
-    if (std::string fault = checkRun(*library, context, run); !fault.empty())
+  std::optional<loader::Context> context;
+  for (const Run &run : runs) {
+    // Memory that a larger run left on a GPU would hide an overrun.
+    if (!context || !settings.gpu.empty())
+      context.emplace(library, loader::Options{.threads = 3});
+    if (std::string fault = checkRun(*library, *context, run); !fault.empty())
       return function.emitError()
-             << "on " << options.cpu << " with schedule " << seed << " at "
-             << run.sizes << ", " << fault;
+             << "on "
+             << (settings.gpu.empty() ? options.target.cpu : settings.gpu)
+             << " with schedule " << seed << " at " << run.sizes << ", "
+             << fault;
+  }
   return success();
 }
 
@@ -251,11 +284,16 @@ static LogicalResult check(FuncOp function, StringRef folder) {
   if (failed(runs))
     return failure();
   CompileOptions options{.output = (folder + "/model.so").str()};
+  if (!settings.gpu.empty())
+    options.target = {.device = Device::CUDA, .gpu = settings.gpu};
   for (const std::string &cpu : settings.cpus) {
-    options.cpu = cpu;
-    for (unsigned seed : llvm::seq_inclusive(0U, settings.schedules))
+    options.target.cpu = cpu;
+    for (unsigned seed : llvm::seq_inclusive(0U, settings.schedules)) {
+      // Apart, a tensor's overrun is caught; together, a fault of the plan.
+      options.target.isolatesBuffers = !settings.gpu.empty() && seed % 2 == 0;
       if (failed(checkLibrary(function, *runs, options, seed)))
         return failure();
+    }
   }
   return success();
 }
@@ -273,7 +311,8 @@ int main(int argc, char **argv) {
 
   Location nowhere = mlir::UnknownLoc::get(&context);
   if (settings.cpus.empty()) {
-    if (cpu::Processor::lookup("native", nowhere)->has("avx512vl"))
+    if (settings.gpu.empty() &&
+        cpu::Processor::lookup("native", nowhere)->has("avx512vl"))
       settings.cpus.push_back("x86-64-v4");
     settings.cpus.push_back("x86-64-v3");
   }

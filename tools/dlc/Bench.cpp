@@ -106,7 +106,7 @@ void dlc::tool::benchLibrary(const BenchOptions &options) {
     outs() << "]\n";
   }
 
-  loader::Context context(library, options.threads);
+  loader::Context context(library, options.context);
   std::vector<dlc_output> outputs(library->getOutputs().size());
   auto run = [&] { context.run(inputs, outputs); };
   double first = measure(0, run).front();
@@ -124,7 +124,7 @@ void dlc::tool::benchLibrary(const BenchOptions &options) {
     return;
 
   auto threads = static_cast<int>(
-      hardware_concurrency(options.threads).compute_thread_count());
+      hardware_concurrency(options.context.threads).compute_thread_count());
   Profile profile(library->getManifest(), context.stopProfile(), times.size(),
                   threads);
   if (options.profile)

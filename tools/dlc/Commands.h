@@ -13,7 +13,7 @@ struct RunOptions {
   std::string library;
   /// Each is "name=file", or a file for the first input that has none.
   std::vector<std::string> inputs;
-  int threads;
+  loader::Options context;
 };
 
 struct BenchOptions : RunOptions {

@@ -33,8 +33,15 @@ static void printLibraryInfo(const std::string &path) {
   outs() << "\nname      " << model->name()->str() << "\ncompiler  dlc "
          << model->compiler_version()->str() << ", format "
          << model->format_version() << "\nkernels   " << kernels.size()
-         << ", in " << model->launches()->size() << " launches\ncpu       "
-         << model->cpu()->str() << "\nfeatures ";
+         << ", in " << model->launches()->size() << " launches\n";
+  if (size_t count = model->parameters()->size())
+    outs() << "weights   " << count << " tensors, loaded from "
+           << model->name()->str() << ".safetensors\n";
+  if (model->gpu()) {
+    outs() << "gpu       sm_" << model->gpu() << " or later\n";
+    return;
+  }
+  outs() << "cpu       " << model->cpu()->str() << "\nfeatures ";
   for (const flatbuffers::String *feature : *model->features())
     outs() << ' ' << feature->str();
   outs() << '\n';

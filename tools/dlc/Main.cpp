@@ -14,8 +14,6 @@ using namespace dlc::tool;
 
 namespace {
 
-enum class Device { CPU };
-
 struct CommandLine {
   cl::OptionCategory category{"dlc"};
   cl::SubCommand &compile = cl::SubCommand::getTopLevel();
@@ -47,11 +45,27 @@ struct CommandLine {
       cl::sub(info)};
   cl::opt<Device> target{
       "target", cl::desc("Where the model runs"), cl::cat(category),
-      cl::values(clEnumValN(Device::CPU, "cpu", "The processor (default)"))};
+      cl::values(clEnumValN(Device::CPU, "cpu", "The processor (default)"),
+                 clEnumValN(Device::CUDA, "cuda", "An NVIDIA GPU"))};
   cl::opt<std::string> cpu{
       "cpu", cl::value_desc("CPU"), cl::init("native"), cl::cat(category),
       cl::desc("native (default), x86-64-v3, x86-64-v4, or LLVM's name of a "
                "processor")};
+  cl::opt<std::string> gpu{
+      "gpu", cl::value_desc("GPU"), cl::init("sm_80"), cl::cat(category),
+      cl::desc("The oldest GPU to run on: sm_80 (default), sm_90 and so on")};
+  cl::opt<graph::Precision> precision{
+      "precision", cl::cat(category), graph::getPrecisionValues(),
+      cl::desc("What a GPU may round the factors of products to (default: what "
+               "the model says)")};
+  cl::opt<bool> externalWeights{
+      "external-weights", cl::cat(category),
+      cl::desc(
+          "Write the parameters to NAME.safetensors, to be loaded by name")};
+  cl::opt<bool> isolateBuffers{
+      "isolate-buffers", cl::cat(category),
+      cl::desc(
+          "Give each tensor an allocation of its own, for memory checkers")};
   cl::opt<Stage> emit{
       "emit", cl::cat(category),
       cl::desc("Stop early, and write text to OUT or standard output"),
@@ -59,7 +73,8 @@ struct CommandLine {
                  clEnumValN(Stage::Kernels, "kernels", "The fused kernels"),
                  clEnumValN(Stage::Program, "program", "The host program"),
                  clEnumValN(Stage::LLVM, "llvm", "LLVM IR"),
-                 clEnumValN(Stage::Assembly, "asm", "Assembly"))};
+                 clEnumValN(Stage::Assembly, "asm", "Assembly"),
+                 clEnumValN(Stage::PTX, "ptx", "Assembly for a GPU"))};
 
   cl::opt<std::string> library{cl::Positional,    cl::Required, cl::desc("LIB"),
                                cl::cat(category), cl::sub(run), cl::sub(bench)};
@@ -70,6 +85,15 @@ struct CommandLine {
                        cl::desc("How many threads (default: one for each "
                                 "usable processor)"),
                        cl::cat(category), cl::sub(run), cl::sub(bench)};
+  cl::opt<int> device{"device", cl::desc("The number of the GPU (default: 0)"),
+                      cl::cat(category), cl::sub(run), cl::sub(bench)};
+  cl::opt<std::string> weights{
+      "weights",
+      cl::value_desc("FILE.safetensors"),
+      cl::desc("External weights (default: those beside the library)"),
+      cl::cat(category),
+      cl::sub(run),
+      cl::sub(bench)};
   cl::opt<std::string> outputFolder{
       "o", cl::value_desc("FOLDER"), cl::cat(category), cl::sub(run),
       cl::desc("Write each output to FOLDER/NAME.npy")};
@@ -122,8 +146,9 @@ static StringMap<int64_t> parseDims(const cl::list<std::string> &option) {
 }
 
 static mlir::LogicalResult dispatch(const CommandLine &line) {
-  RunOptions running = {
-      line.library, {line.inputs.begin(), line.inputs.end()}, line.threads};
+  RunOptions running = {line.library,
+                        {line.inputs.begin(), line.inputs.end()},
+                        {line.threads, line.device, line.weights.getValue()}};
   if (line.run) {
     runLibrary(running, line.outputFolder);
     return mlir::success();
@@ -140,7 +165,12 @@ static mlir::LogicalResult dispatch(const CommandLine &line) {
   options.name = line.name;
   options.dims = parseDims(line.dims);
   options.shapes = parseShapes(line.shapes);
-  options.cpu = line.cpu;
+  options.target = {line.target, line.cpu, line.gpu, line.isolateBuffers};
+  if (line.gpu.getNumOccurrences() && line.target != Device::CUDA)
+    refuse("--gpu needs --target cuda");
+  if (line.precision.getNumOccurrences())
+    options.precision = line.precision;
+  options.hasExternalWeights = line.externalWeights;
   if (line.emit.getNumOccurrences())
     options.emit = line.emit;
   return line.info ? printInfo(options) : compileModel(options);

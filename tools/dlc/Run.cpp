@@ -69,7 +69,7 @@ void dlc::tool::runLibrary(const RunOptions &options, StringRef outputFolder) {
     if (std::error_code error = sys::fs::create_directories(outputFolder))
       refuse(outputFolder + ": " + error.message());
 
-  loader::Context context(library, options.threads);
+  loader::Context context(library, options.context);
   std::vector<dlc_output> outputs = context.run(inputs);
   StringSet<> fileNames;
   for (auto [info, output] : zip_equal(library->getOutputs(), outputs)) {

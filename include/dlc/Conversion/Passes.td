@@ -18,8 +18,14 @@ def ConvertGraphToKernelPass
     operations join their consumer unless they would be computed repeatedly.
     Reshapes, transposes, slices and broadcasts become index arithmetic. The
     operands of a pad or a concat are written straight to their place in it,
-    and a scatter updates its input in place if nothing else reads that.
+    and a scatter updates its input in place if nothing else reads that. What
+    follows from parameters alone is stored, so that it can be computed once.
   }];
+  let options = [
+    Option<"forGPU", "gpu", "bool", "false",
+           "Keep no rows in scratch, leave long sums whole, and make attention "
+           "on halves one `kernel.attend`">
+  ];
   let dependentDialects = ["::dlc::program::ProgramDialect"];
 }
 
@@ -27,10 +33,14 @@ def ConvertProgramToLLVMPass
     : Pass<"convert-program-to-llvm", "::mlir::ModuleOp"> {
   let summary = "Lower the program and its kernels to the LLVM dialect";
   let description = [{
-    Turns `program.entry` into `dlc_program`, as `ProgramABI.h` lays down, and
+    Turns `program.entry` into `dlc_program` and `dlc_prepare`, as `ProgramABI.h` lays down, and
     converts the standard dialects in it and in the kernels. Expects planned
-    memory, and kernels that a target has lowered to `func.func`.
+    memory, and kernels that a target has lowered.
   }];
+  let options = [
+    Option<"isolateBuffers", "isolate-buffers", "bool", "false",
+           "Give each buffer an allocation of its own, for memory checkers">
+  ];
   let dependentDialects = [
     "::mlir::LLVM::LLVMDialect", "::mlir::arith::ArithDialect",
     "::mlir::cf::ControlFlowDialect", "::mlir::func::FuncDialect",

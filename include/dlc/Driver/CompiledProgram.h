@@ -7,6 +7,7 @@
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/IR/Module.h"
 
+#include <map>
 #include <memory>
 #include <string>
 #include <variant>
@@ -45,6 +46,12 @@ struct WeightChunk {
   llvm::ArrayRef<char> bytes;
 };
 
+/// A weight that a context loads, and its value in the file that dlc writes.
+struct Parameter {
+  TensorSignature tensor;
+  llvm::ArrayRef<char> bytes;
+};
+
 struct CompiledProgram {
   /// Defines `dlc_program` and the kernels, as ProgramABI.h lays down. Each
   /// function names its own processor, so the module's target is the baseline.
@@ -57,6 +64,13 @@ struct CompiledProgram {
   /// LLVM's names ("avx512f").
   std::string cpu;
   std::vector<std::string> features;
+  /// The GPU's compute capability, as in 80; 0 if kernels run on the processor.
+  uint32_t gpu = 0;
+  /// Sorted by name.
+  std::vector<Parameter> parameters;
+  /// Fingerprints of the other weights, if there are parameters.
+  std::map<std::string, uint64_t> builtIn;
+  uint64_t stateBytes = 0;
 };
 
 } // namespace dlc

@@ -3,7 +3,9 @@
 #ifndef DLC_DRIVER_COMPILER_H
 #define DLC_DRIVER_COMPILER_H
 
+#include "dlc/Dialect/Graph/Transforms/Passes.h"
 #include "dlc/Driver/CompiledProgram.h"
+#include "dlc/Driver/Pipeline.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "llvm/ADT/StringMap.h"
 
@@ -11,7 +13,7 @@
 
 namespace dlc {
 
-enum class Stage : uint8_t { Graph, Kernels, Program, LLVM, Assembly };
+enum class Stage : uint8_t { Graph, Kernels, Program, LLVM, Assembly, PTX };
 
 struct CompileOptions {
   std::string model;
@@ -21,7 +23,10 @@ struct CompileOptions {
   std::string name;
   llvm::StringMap<int64_t> dims;
   llvm::StringMap<llvm::SmallVector<int64_t>> shapes;
-  std::string cpu = "native";
+  Target target;
+  /// By default, what the model says.
+  std::optional<graph::Precision> precision;
+  bool hasExternalWeights = false;
   std::optional<Stage> emit;
 };
 

@@ -13,7 +13,8 @@ class TargetMachine;
 
 namespace dlc {
 
-/// Writes `outputPath`, a .so, .a or .o file, and `name`.h beside it. After a
+/// Writes `outputPath`, a .so, .a or .o file, and beside it `name`.h and, for
+/// any parameters, `name`.safetensors. After a
 /// failure, an earlier file at `outputPath` is untouched. `machine` must
 /// generate position-independent code.
 llvm::Error writeLibrary(CompiledProgram program, llvm::TargetMachine &machine,
@@ -26,7 +27,8 @@ llvm::Expected<std::string> chooseLibraryName(llvm::StringRef requested,
 
 /// Finds, before any time goes into compiling, the faults of `outputPath` for
 /// which `writeLibrary` would refuse it.
-llvm::Error checkLibraryPath(llvm::StringRef name, llvm::StringRef outputPath);
+llvm::Error checkLibraryPath(llvm::StringRef name, llvm::StringRef outputPath,
+                             bool hasParameters);
 
 /// Serialises all that Manifest.fbs says of a program.
 llvm::Expected<std::vector<uint8_t>>

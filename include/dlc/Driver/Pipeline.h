@@ -8,14 +8,26 @@
 
 namespace dlc {
 
+enum class Device : uint8_t { CPU, CUDA };
+
+/// What a library is compiled for.
+struct Target {
+  Device device = Device::CPU;
+  /// Each is heeded only for its own device.
+  std::string cpu = "native";
+  std::string gpu = "sm_80";
+  /// Gives each buffer an allocation of its own, for memory checkers.
+  bool isolatesBuffers = false;
+};
+
 /// Optimises a model in the graph dialect.
 void addGraphPasses(mlir::OpPassManager &passes);
 /// Turns a graph into scheduled kernels and their launches.
-void addKernelPasses(mlir::OpPassManager &passes, const std::string &cpu);
+void addKernelPasses(mlir::OpPassManager &passes, const Target &target);
 /// Plans the program's memory.
 void addProgramPasses(mlir::OpPassManager &passes);
 /// Lowers the program and its kernels to the LLVM dialect.
-void addLoweringPasses(mlir::OpPassManager &passes, const std::string &cpu);
+void addLoweringPasses(mlir::OpPassManager &passes, const Target &target);
 
 void registerDialects(mlir::DialectRegistry &registry);
 /// Registers each pass, and each of the stages above as a pipeline.

@@ -30,24 +30,36 @@ private:
   friend class Context;
   explicit Library(const std::filesystem::path &path);
 
+  std::filesystem::path folder;
   ManifestFile manifestFile;
   std::unique_ptr<void, int (*)(void *)> handle;
   std::vector<dlc_tensor_info> inputs, outputs;
 
   decltype(&dlc_model_create_context) createContext;
+  decltype(&dlc_model_clone_context) cloneContext;
   decltype(&dlc_model_destroy_context) destroyContext;
   decltype(&dlc_model_run) run;
+  decltype(&dlc_model_run_on_device) runOnDevice;
   decltype(&dlc_model_infer_shapes) inferShapes;
   decltype(&dlc_model_error_message) errorMessage;
   decltype(&dlc_model_start_profile) startProfile;
   decltype(&dlc_model_stop_profile) stopProfile;
 };
 
+/// As `dlc_options`.
+struct Options {
+  int threads = 0;
+  int device = 0;
+  std::filesystem::path weights = {};
+};
+
 /// Runs a library, one call at a time. API.h documents the calls.
 class Context {
 public:
-  explicit Context(std::shared_ptr<const Library> library, int threads = 0);
-  Context(const Context &) = delete;
+  explicit Context(std::shared_ptr<const Library> library,
+                   const Options &options = {});
+  /// Shares the weights.
+  Context(const Context &original);
   Context &operator=(const Context &) = delete;
   ~Context() { library->destroyContext(context); }
 
@@ -55,6 +67,10 @@ public:
   std::vector<dlc_output> run(std::span<const dlc_input> inputs);
   void run(std::span<const dlc_input> inputs, std::span<dlc_output> outputs) {
     call(library->run, inputs, outputs);
+  }
+  void runOnDevice(std::span<const dlc_input> inputs,
+                   std::span<dlc_output> outputs, void *stream) {
+    call(library->runOnDevice, inputs, outputs, stream);
   }
   void inferShapes(std::span<const dlc_input> inputs,
                    std::span<dlc_output> outputs) {
@@ -65,8 +81,14 @@ public:
   std::span<const dlc_launch_time> stopProfile();
 
 private:
-  void call(decltype(&dlc_model_run) function,
-            std::span<const dlc_input> inputs, std::span<dlc_output> outputs);
+  template <typename Function, typename... More>
+  void call(Function function, std::span<const dlc_input> inputs,
+            std::span<dlc_output> outputs, More... more) {
+    checkCounts(inputs.size(), outputs.size());
+    if (function(context, inputs.data(), outputs.data(), more...) != DLC_OK)
+      throw Error(library->errorMessage(context));
+  }
+  void checkCounts(size_t inputs, size_t outputs) const;
 
   std::shared_ptr<const Library> library;
   dlc_context *context;

@@ -12,15 +12,31 @@ namespace math = mlir::math;
 //===----------------------------------------------------------------------===//
 
 void KernelBuilder::buildAnchor(MatMulOp op) {
-  forEach(op.getType().getShape(), [&](Index index) {
-    SmallVector<kernel::Loop> depth = makeLoops(getShape(op.getLhs()).back());
-    Shape left(index);
-    Shape right(index);
-    left.back() = right.end()[-2] = getIndices(depth).front();
+  forEach(op.getType().getShape(),
+          [&](Index index) { finish(index, multiply(op, index)); });
+}
+
+Value KernelBuilder::multiply(MatMulOp op, Index index) {
+  SmallVector<kernel::Loop> depth = makeLoops(getShape(op.getLhs()).back());
+  Shape left(index);
+  Shape right(index);
+  left.back() = right.end()[-2] = getIndices(depth).front();
+  const Attention *attention = plan.getAttention(op);
+  if (!attention) {
     kernel::Access lhs = locate(op.getLhs(), left);
-    finish(index, kernel::DotOp::create(*this, lhs, locate(op.getRhs(), right),
-                                        depth));
-  });
+    return kernel::DotOp::create(*this, lhs, locate(op.getRhs(), right), depth,
+                                 op.getPrecisionAttr());
+  }
+
+  SoftmaxOp softmax = attention->softmax;
+  sources.insert(softmax.getLoc());
+  auto attend =
+      kernel::AttendOp::create(*this, locate(op.getRhs(), right), depth.front(),
+                               *op.getPrecision(), attention->isGuarded);
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(attend.getBody());
+  kernel::YieldOp::create(*this, getElement(softmax.getInput(), left));
+  return attend;
 }
 
 /// The element of the input at `within` the window of `output`.
@@ -51,8 +67,9 @@ void KernelBuilder::buildAnchor(ConvOp op) {
     input.back() = group * channelsPerGroup + weight.back();
     weight.push_back(output.back());
     kernel::Access lhs = locate(op.getInput(), input);
-    finish(output, kernel::DotOp::create(
-                       *this, lhs, locate(op.getFilter(), weight), depth));
+    finish(output,
+           kernel::DotOp::create(*this, lhs, locate(op.getFilter(), weight),
+                                 depth, op.getPrecisionAttr()));
   });
 }
 
@@ -89,7 +106,7 @@ void KernelBuilder::buildAnchor(PoolOp op) {
 }
 
 /// A running sum that grows much larger than its terms loses their digits, so a
-/// long one is made a sum of sums.
+/// long one is made a sum of sums. A GPU's threads do that anyway.
 Value KernelBuilder::sumInBlocks(Type type, ArrayRef<Dim> extents, Index outer,
                                  function_ref<Value(Index)> getTerm) {
   constexpr int64_t block = 4096;
@@ -101,7 +118,7 @@ Value KernelBuilder::sumInBlocks(Type type, ArrayRef<Dim> extents, Index outer,
   };
   if (extents.empty())
     return getTerm(outer);
-  if (provablyLessEqual(product(extents), block))
+  if (plan.isForGPU() || provablyLessEqual(product(extents), block))
     return sum(extents, [&](Index inner) { return getTerm(within(inner)); });
 
   return sum(ceilDiv(extents.front(), block), [&](Index number) {
@@ -184,7 +201,8 @@ void KernelBuilder::buildAnchor(SortOp op) {
 
 /// One row of a tensor, which passes over it transform step by step. Along the
 /// last axis each pass keeps its values in scratch for the next. Along any
-/// other, vectors run across rows, and a pass repeats the steps before it.
+/// other, vectors run across rows, and a pass repeats the steps before it. So
+/// does one on a GPU, where a short row then stays in registers.
 class KernelBuilder::Row {
 public:
   using Step = std::function<Value(Value)>;
@@ -192,7 +210,7 @@ public:
   Row(KernelBuilder &builder, Value input, int64_t axis, Index start)
       : builder(builder), input(input), axis(axis), start(start),
         length(getShape(input)[axis]), type(getScalarType(input)) {
-    if (axis == getRank(input) - 1)
+    if (axis == getRank(input) - 1 && !builder.plan.isForGPU())
       scratch = kernel::ScratchOp::create(
           builder, kernel::BufferType::get(type), length);
   }

@@ -1,6 +1,7 @@
 // Decides which values of a graph are stored, and so where its kernels end.
 
 #include "FusionPlan.h"
+#include "dlc/Dialect/Graph/Transforms/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 #include <set>
@@ -23,11 +24,15 @@ static bool isFree(Operation *op) {
   return isView(op) || isa<IotaOp, SizesOp>(op);
 }
 
-FusionPlan::FusionPlan(mlir::Block &graph) : graph(graph) {
+FusionPlan::FusionPlan(mlir::Block &graph, bool forGPU)
+    : graph(graph), forGPU(forGPU) {
   storeRequiredValues();
+  storeFixedValues();
+  if (forGPU)
+    findAttention();
   // Backwards, so that a sum of two anchors goes with the one that runs last.
   for (Operation &op : llvm::reverse(graph))
-    if (isAnchor(&op))
+    if (isAnchor(&op) && !grouped.contains(&op))
       growGroup(&op);
   storeFactors();
   placeProducers();
@@ -38,7 +43,7 @@ void FusionPlan::storeRequiredValues() {
   stored.insert_range(graph.getTerminator()->getOperands());
   DenseMap<Value, int64_t> viewsInARow;
   for (Operation &op : graph) {
-    if (isa<ConstantOp, LoopOp>(op) || isAssembled(&op))
+    if (isa<ConstantOp, ParameterOp, LoopOp>(op) || isAssembled(&op))
       stored.insert_range(op.getResults());
     if (isa<BindOp, ConcatOp, LoopOp>(op))
       stored.insert_range(op.getOperands());
@@ -58,12 +63,52 @@ void FusionPlan::storeRequiredValues() {
   }
 }
 
+/// Stores the last values that are the same in every call. Those that follow
+/// from constants alone are there because folding them would have cost too
+/// much.
+void FusionPlan::storeFixedValues() {
+  DenseSet<Value> fixed;
+  auto isFixed = [&](Value value) {
+    return fixed.contains(value) || value.getDefiningOp<ParameterOp>();
+  };
+  auto isKnown = [&](Value value) {
+    return isFixed(value) || skipBroadcast(value).getDefiningOp<ConstantOp>();
+  };
+  for (Operation &op : graph) {
+    if (op.getNumResults() == 1 && !isa<LoopOp>(op) &&
+        asConstants(getShape(op.getResult(0))) &&
+        llvm::any_of(op.getOperands(), isFixed) &&
+        llvm::all_of(op.getOperands(), isKnown)) {
+      fixed.insert(op.getResult(0));
+      continue;
+    }
+    for (Value operand : llvm::make_filter_range(op.getOperands(), isFixed)) {
+      while (isa<BroadcastOp, ReshapeOp>(operand.getDefiningOp()))
+        operand = operand.getDefiningOp()->getOperand(0);
+      stored.insert(operand);
+    }
+  }
+}
+
+void FusionPlan::findAttention() {
+  for (MatMulOp product : graph.getOps<MatMulOp>()) {
+    std::optional<Attention> attention = Attention::match(product);
+    if (!attention || llvm::any_of(attention->members, [&](Operation *op) {
+          return isStored(op->getResult(0)) || grouped.contains(op) ||
+                 attentions.contains(op);
+        }))
+      continue;
+    grouped.insert_range(attention->members);
+    attentions[product] = *attention;
+  }
+}
+
 /// A contraction reads its operands from memory, through any views.
 void FusionPlan::storeFactors() {
   for (Operation &op : graph) {
     if (!isa<MatMulOp, ConvOp>(op))
       continue;
-    for (Value operand : op.getOperands()) {
+    for (Value operand : op.getOperands().drop_front(attentions.count(&op))) {
       while (!isStored(operand) && isView(operand.getDefiningOp()))
         operand = operand.getDefiningOp()->getOperand(0);
       stored.insert(operand);

@@ -3,7 +3,7 @@
 #ifndef DLC_LIB_CONVERSION_GRAPHTOKERNEL_FUSIONPLAN_H
 #define DLC_LIB_CONVERSION_GRAPHTOKERNEL_FUSIONPLAN_H
 
-#include "dlc/Dialect/Graph/IR/GraphOps.h"
+#include "Attention.h"
 
 namespace dlc {
 
@@ -27,7 +27,15 @@ public:
     SmallVector<Operation *, 2> views;
   };
 
-  explicit FusionPlan(mlir::Block &graph);
+  FusionPlan(mlir::Block &graph, bool forGPU);
+
+  bool isForGPU() const { return forGPU; }
+
+  /// The attention that ends in a product, if it is to be one kernel.
+  const Attention *getAttention(Operation *product) const {
+    auto found = attentions.find(product);
+    return found == attentions.end() ? nullptr : &found->second;
+  }
 
   bool isStored(Value value) const {
     return value.getParentBlock() != &graph || stored.contains(value);
@@ -41,12 +49,16 @@ public:
 
 private:
   void storeRequiredValues();
+  void storeFixedValues();
+  void findAttention();
   void growGroup(Operation *anchor);
   void storeFactors();
   void placeProducers();
 
   mlir::Block &graph;
+  bool forGPU;
   DenseSet<Value> stored;
+  DenseMap<Operation *, Attention> attentions;
   DenseMap<Value, Group> groups;
   /// The anchors and what they have absorbed.
   DenseSet<Operation *> grouped;

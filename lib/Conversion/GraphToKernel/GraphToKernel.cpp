@@ -17,9 +17,9 @@ namespace {
 class BlockConverter {
 public:
   BlockConverter(mlir::Block &graph, mlir::OpBuilder &builder,
-                 mlir::SymbolTable &symbols, StorageMap &storage)
+                 mlir::SymbolTable &symbols, StorageMap &storage, bool forGPU)
       : graph(graph), builder(builder), symbols(symbols), storage(storage),
-        plan(graph) {}
+        plan(graph, forGPU) {}
 
   /// Runs the block, and leaves each of `outputs` in its place.
   void convert(ArrayRef<std::pair<Value, Storage>> outputs);
@@ -45,6 +45,7 @@ private:
 
 struct ConvertGraphToKernelPass
     : dlc::impl::ConvertGraphToKernelPassBase<ConvertGraphToKernelPass> {
+  using Base::Base;
   void runOnOperation() override;
 };
 } // namespace
@@ -53,7 +54,8 @@ static program::EntryOp createEntry(mlir::func::FuncOp model) {
   mlir::OpBuilder builder(model);
   auto entry = program::EntryOp::create(
       builder, model.getLoc(), getInputNames(model), getOutputNames(model),
-      model.getFunctionType(), model.getResAttrsAttr());
+      model.getFunctionType(), model.getResAttrsAttr(),
+      model->getAttrOfType<mlir::DictionaryAttr>(builtInAttrName));
 
   mlir::Block &body = entry.getRegion().emplaceBlock();
   for (ValueRange tensors :
@@ -95,7 +97,14 @@ void ConvertGraphToKernelPass::runOnOperation() {
     storage[op] = Storage::getDense(buffer, getShape(op));
   });
 
-  BlockConverter(model.front(), builder, symbols, storage).convert(outputs);
+  model.walk([&](ParameterOp op) {
+    storage[op] = Storage::getDense(
+        program::ParameterOp::create(builder, op.getLoc(), getBufferType(op),
+                                     op.getName(), op.getType(), op.getValue()),
+        getShape(op));
+  });
+  BlockConverter(model.front(), builder, symbols, storage, forGPU)
+      .convert(outputs);
   symbols.erase(model);
 
   // Scalar constants, for one, have gone into the kernels.
@@ -130,7 +139,7 @@ void BlockConverter::convertOp(Operation *op) {
   auto scatter = dyn_cast<ScatterOp>(op);
   if (scatter || isa<GatherOp>(op))
     requireElementToIndex(op, scatter ? scatter.getUpdates() : result);
-  if (isa<ConstantOp>(op) || isEmpty(result))
+  if (isa<ConstantOp, ParameterOp>(op) || isEmpty(result))
     return;
 
   if (isAssembled(op)) {
@@ -143,7 +152,10 @@ void BlockConverter::convertOp(Operation *op) {
   } else if (plan.isStored(result)) {
     const FusionPlan::Group *group = plan.getGroup(result);
     Operation *namesake = group ? group->anchor : op;
-    launch(op->getLoc(), namesake->getName().stripDialect()).compute(result);
+    launch(op->getLoc(), plan.getAttention(namesake)
+                             ? "attention"
+                             : namesake->getName().stripDialect())
+        .compute(result);
   }
 }
 
@@ -208,7 +220,8 @@ void BlockConverter::convertLoop(LoopOp loop) {
                                       loop.getSteps(), loop.getConditionAttr());
   mlir::OpBuilder::InsertionGuard guard(builder);
   builder.createBlock(&steps.getRegion());
-  BlockConverter(body, builder, symbols, storage).convert(rows);
+  BlockConverter(body, builder, symbols, storage, plan.isForGPU())
+      .convert(rows);
   for (const auto &[collected, row] : appended) {
     program::GrowOp::create(builder, loop.getLoc(), row.buffer,
                             row.offset +

@@ -170,6 +170,7 @@ Value KernelBuilder::computeElement(Operation *op, Index index) {
   Value element = llvm::TypeSwitch<Operation *, Value>(op)
                       .Case([&](IotaOp) { return evaluate(index.front()); })
                       .Case([&](GatherOp op) { return gather(op, index); })
+                      .Case([&](MatMulOp op) { return multiply(op, index); })
                       .Case([&](SizesOp op) {
                         Dim position =
                             kernel::linearize(index, op.getType().getShape());

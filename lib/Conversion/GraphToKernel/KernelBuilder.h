@@ -41,6 +41,7 @@ private:
   Value getElement(Value tensor, Index index);
   Value computeElement(Operation *op, Index index);
   Value gather(graph::GatherOp op, Index index);
+  Value multiply(graph::MatMulOp op, Index index);
   template <typename Op>
   Value findIndexed(Op op, Value tensor, Index position);
   Value combine(graph::Combiner combiner, Value tensor, Value lhs, Value rhs);

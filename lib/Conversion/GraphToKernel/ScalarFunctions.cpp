@@ -77,15 +77,11 @@ Value dlc::buildScalarFunction(mlir::ImplicitLocOpBuilder &builder,
   if (op.getFn() == Fn::Bitcast)
     return builder.createOrFold<arith::BitcastOp>(type, operands[0]);
   if (op.getFn() == Fn::Cast) {
-    // Kernels hold a half as an integer.
-    Type half = builder.getF16Type();
-    if (graph::getElementType(op.getOperand(0)) == half)
-      return arith::ExtFOp::create(
-          builder, type,
-          builder.createOrFold<arith::BitcastOp>(half, operands[0]));
-    if (graph::getElementType(op) == half)
-      return arith::BitcastOp::create(
-          builder, type, arith::TruncFOp::create(builder, half, operands[0]));
+    if (Type half = graph::getElementType(op.getOperand(0));
+        graph::isHalf(half))
+      return kernel::widenHalf(builder, operands[0], half, type);
+    if (Type half = graph::getElementType(op); graph::isHalf(half))
+      return kernel::roundToHalf(builder, operands[0], half);
     return scalar.convert(type, takesUnsigned, isUnsigned(op));
   }
   return operands.back().getType().isFloat()

@@ -17,17 +17,26 @@ namespace LLVM = mlir::LLVM;
 using arith::CmpIPredicate;
 
 namespace {
+struct Kernels {
+  LogicalResult read(EntryOp entry);
+
+  DenseMap<StringRef, KernelInterface> interfaces;
+  /// Positions in the manifest's lists.
+  DenseMap<Operation *, int64_t> numbers;
+};
+
 class HostEmitter {
 public:
-  explicit HostEmitter(EntryOp entry)
+  HostEmitter(EntryOp entry, const Kernels &kernels, bool isolatesBuffers)
       : entry(entry), builder(entry.getLoc(), entry),
         formulas(builder, [&](StringRef name) { return getSymbol(name); }),
-        pointerType(builder.getType<LLVM::LLVMPointerType>()) {}
+        pointerType(builder.getType<LLVM::LLVMPointerType>()), kernels(kernels),
+        isolatesBuffers(isolatesBuffers) {}
 
-  LogicalResult emit();
+  /// Gives how many arenas the function takes. `block` may be null.
+  FailureOr<int64_t> emitFunction(StringRef name, mlir::Block *block);
 
 private:
-  LogicalResult readKernelInterfaces();
   Value getSymbol(StringRef name);
   /// A formula that may use counters and bound names.
   Dim resolve(const Dim &formula) const;
@@ -62,8 +71,11 @@ private:
   mlir::ImplicitLocOpBuilder builder;
   kernel::FormulaEmitter formulas;
   Type pointerType;
-  DenseMap<StringRef, KernelInterface> kernels;
+  const Kernels &kernels;
+  bool isolatesBuffers;
   Value call;
+  Value weights;
+  Value state;
   LLVM::AllocaOp words;
   int64_t wordCount = 1;
   /// What a loop's body took is free again after it.
@@ -73,56 +85,73 @@ private:
   DenseMap<Value, std::pair<Value, Value>> places;
   DenseMap<Value, int64_t> growables;
   llvm::StringMap<Dim> names;
-  int64_t launches = 0;
   bool hasFailed = false;
 };
 } // namespace
 
-LogicalResult dlc::emitHostFunction(EntryOp entry) {
-  LogicalResult result = HostEmitter(entry).emit();
-  entry.erase();
-  return result;
-}
-
-LogicalResult HostEmitter::emit() {
-  if (failed(readKernelInterfaces()))
+LogicalResult dlc::emitHostFunctions(EntryOp entry, bool isolatesBuffers) {
+  Kernels kernels;
+  if (failed(kernels.read(entry)))
     return failure();
-  LLVM::GlobalOp::create(builder, builder.getI8Type(), /*isConstant=*/true,
-                         LLVM::Linkage::External, "dlc_weights", Attribute());
-  auto function = mlir::func::FuncOp::create(
-      builder, "dlc_program", builder.getFunctionType(pointerType, {}));
-  builder.setInsertionPointToStart(function.addEntryBlock());
-  call = function.getArgument(0);
-  auto capacity = arith::ConstantIntOp::create(builder, 1, 64);
-  words = LLVM::AllocaOp::create(builder, pointerType, builder.getI64Type(),
-                                 capacity);
+  mlir::Block *preparation = nullptr;
+  for (PrepareOp prepare : entry.getOps<PrepareOp>())
+    preparation = prepare.getBody();
 
-  emitBlock(*entry.getBody());
-  mlir::func::ReturnOp::create(builder);
-
-  capacity.setValueAttr(builder.getI64IntegerAttr(wordCount));
-  builder.setInsertionPoint(function);
+  int64_t arenaCount = 0;
+  for (auto [name, block] : {std::pair("dlc_program", entry.getBody()),
+                             {"dlc_prepare", preparation}}) {
+    FailureOr<int64_t> arenas =
+        HostEmitter(entry, kernels, isolatesBuffers).emitFunction(name, block);
+    if (failed(arenas))
+      return failure();
+    arenaCount = std::max(arenaCount, *arenas);
+  }
+  mlir::ImplicitLocOpBuilder builder(entry.getLoc(), entry);
   LLVM::GlobalOp::create(builder, builder.getI64Type(), /*isConstant=*/true,
                          LLVM::Linkage::External, "dlc_arena_count",
                          builder.getI64IntegerAttr(arenaCount));
-  return failure(hasFailed);
+  entry.erase();
+  return success();
 }
 
-LogicalResult HostEmitter::readKernelInterfaces() {
-  for (auto function :
-       entry->getParentOfType<mlir::ModuleOp>().getOps<mlir::func::FuncOp>())
-    if (auto interface = KernelInterface::detachFrom(function))
-      kernels[function.getSymName()] = *interface;
+LogicalResult Kernels::read(EntryOp entry) {
+  for (auto kernel : entry->getBlock()->getOps<mlir::SymbolOpInterface>())
+    if (auto interface = KernelInterface::detachFrom(kernel))
+      interfaces[kernel.getName()] = *interface;
+  for (auto [number, parameter] : llvm::enumerate(entry.getParameters()))
+    numbers[parameter] = static_cast<int64_t>(number);
+
+  int64_t launches = 0;
   mlir::WalkResult result = entry.walk([&](Operation *op) -> mlir::WalkResult {
-    if (auto launch = dyn_cast<LaunchOp>(op);
-        launch && !kernels.contains(launch.getKernel()))
-      return op->emitOpError("needs a kernel that a target has lowered");
-    if (auto constant = dyn_cast<ConstantOp>(op);
-        constant && !constant.getOffset())
+    if (auto launch = dyn_cast<LaunchOp>(op)) {
+      numbers[op] = launches++;
+      if (!interfaces.contains(launch.getKernel()))
+        return op->emitOpError("needs a kernel that a target has lowered");
+    }
+    if (isa<ConstantOp, StateOp>(op) && !op->getAttr("offset"))
       return op->emitOpError("needs its memory planned");
     return success();
   });
   return failure(result.wasInterrupted());
+}
+
+FailureOr<int64_t> HostEmitter::emitFunction(StringRef name,
+                                             mlir::Block *block) {
+  auto function = mlir::func::FuncOp::create(
+      builder, name, builder.getFunctionType(pointerType, {}));
+  builder.setInsertionPointToStart(function.addEntryBlock());
+  call = function.getArgument(0);
+  if (block) {
+    auto capacity = arith::ConstantIntOp::create(builder, 1, 64);
+    words = LLVM::AllocaOp::create(builder, pointerType, builder.getI64Type(),
+                                   capacity);
+    weights = emitRuntimeCall(builder, "dlc_rt_weights", pointerType, call);
+    state = emitRuntimeCall(builder, "dlc_rt_state", pointerType, call);
+    emitBlock(*block);
+    capacity.setValueAttr(builder.getI64IntegerAttr(wordCount));
+  }
+  mlir::func::ReturnOp::create(builder);
+  return hasFailed ? FailureOr<int64_t>(failure()) : arenaCount;
 }
 
 Value HostEmitter::getSymbol(StringRef name) {
@@ -211,7 +240,10 @@ void HostEmitter::emitBlock(mlir::Block &block) {
 
 void HostEmitter::emitStep(Operation &op) {
   llvm::TypeSwitch<Operation *>(&op)
-      .Case([&](LaunchOp op) { emitLaunch(op); })
+      .Case([&](LaunchOp op) {
+        formulas.when(resolve(op.getCondition().value_or(1)),
+                      [&] { emitLaunch(op); });
+      })
       .Case([&](BindOp op) { emitBind(op); })
       .Case([&](ForOp op) { emitLoop(op); })
       .Case([&](GrowableOp op) { growables[op] = takeArena(); })
@@ -309,7 +341,17 @@ void HostEmitter::declareOutput(int64_t output, ArrayRef<Dim> shape) {
 }
 
 void HostEmitter::reserveArena(ArrayRef<AllocOp> buffers) {
-  if (buffers.empty())
+  if (isolatesBuffers) {
+    for (AllocOp op : buffers) {
+      Dim bytes =
+          op.getSize() * graph::getByteWidth(kernel::getElementType(op));
+      places[op] = {
+          emitRuntimeCall(builder, "dlc_rt_reserve", pointerType,
+                          {call, emit(takeArena()), emit(max(bytes, 0))}),
+          emit(0)};
+    }
+  }
+  if (buffers.empty() || isolatesBuffers)
     return;
   auto highest = [&](Value lhs, Value rhs) {
     return builder.createOrFold<arith::MaxSIOp>(lhs, rhs);
@@ -349,16 +391,19 @@ Value HostEmitter::getAddress(Value buffer) {
         {call, formulas.emit(isInput ? number : number - inputs)});
   }
   if (auto constant = buffer.getDefiningOp<ConstantOp>())
-    return advance(
-        LLVM::AddressOfOp::create(builder, pointerType, "dlc_weights"),
-        formulas.emit(static_cast<int64_t>(*constant.getOffset())));
+    return advance(weights, emit(static_cast<int64_t>(*constant.getOffset())));
+  if (auto kept = buffer.getDefiningOp<StateOp>())
+    return advance(state, emit(static_cast<int64_t>(*kept.getOffset())));
+  if (auto parameter = buffer.getDefiningOp<ParameterOp>())
+    return emitRuntimeCall(builder, "dlc_rt_input", pointerType,
+                           {call, emit(kernels.numbers.at(parameter))});
   if (growables.contains(buffer))
     return grow(buffer, 0);
   return advance(places.at(buffer).first, places.at(buffer).second);
 }
 
 void HostEmitter::emitLaunch(LaunchOp op) {
-  const KernelInterface &kernel = kernels.at(op.getKernel());
+  const KernelInterface &kernel = kernels.interfaces.at(op.getKernel());
   SmallVector<Value> arguments = {call};
   for (Value buffer : op.getBuffers())
     arguments.push_back(getAddress(buffer));
@@ -371,5 +416,5 @@ void HostEmitter::emitLaunch(LaunchOp op) {
       builder, "dlc_rt_launch", nullptr,
       {call, LLVM::AddressOfOp::create(builder, pointerType, op.getKernel()),
        passWords(arguments), emit(kernel.tasks), emit(kernel.cycles),
-       emit(launches++), emit(kernel.flops), emit(kernel.bytes)});
+       emit(kernels.numbers.at(op)), emit(kernel.flops), emit(kernel.bytes)});
 }

@@ -7,8 +7,8 @@
 
 namespace dlc {
 
-/// Replaces the entry by a function in the standard and LLVM dialects.
-LogicalResult emitHostFunction(program::EntryOp entry);
+/// Replaces the entry by functions in the standard and LLVM dialects.
+LogicalResult emitHostFunctions(program::EntryOp entry, bool isolatesBuffers);
 
 } // namespace dlc
 

@@ -23,6 +23,7 @@ using namespace mlir;
 namespace {
 struct ConvertProgramToLLVMPass
     : dlc::impl::ConvertProgramToLLVMPassBase<ConvertProgramToLLVMPass> {
+  using Base::Base;
   void runOnOperation() override;
 };
 } // namespace
@@ -31,7 +32,7 @@ void ConvertProgramToLLVMPass::runOnOperation() {
   ModuleOp module = getOperation();
   for (auto entry :
        llvm::make_early_inc_range(module.getOps<dlc::program::EntryOp>()))
-    if (failed(dlc::emitHostFunction(entry)))
+    if (failed(dlc::emitHostFunctions(entry, isolateBuffers)))
       return signalPassFailure();
 
   LLVMTypeConverter types(&getContext());
@@ -47,6 +48,7 @@ void ConvertProgramToLLVMPass::runOnOperation() {
 
   LLVMConversionTarget target(getContext());
   target.addLegalOp<ModuleOp>();
+  target.addLegalDialect("nvvm");
   ConversionConfig config;
   config.allowPatternRollback = false;
   if (failed(applyFullConversion(module, target, std::move(patterns), config)))

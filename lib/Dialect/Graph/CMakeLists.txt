@@ -17,5 +17,6 @@ dlc_library(DLCGraphTransforms
   Transforms/FoldScales.cpp
   Transforms/PropagateLayout.cpp
   Transforms/Raise.cpp
+  Transforms/SetPrecision.cpp
   Transforms/Simplify.cpp
   LINK DLCEvaluator DLCGraph)

@@ -5,6 +5,7 @@ dlc_library(DLCProgram
 
 dlc_library(DLCProgramTransforms
   Transforms/FuseStages.cpp
+  Transforms/HoistParameters.cpp
   Transforms/MergeKernels.cpp
   Transforms/PackOperands.cpp
   Transforms/PlanMemory.cpp

@@ -6,13 +6,14 @@ dlc_library(DLCPackaging
   Library.cpp
   Link.cpp
   Manifest.cpp
+  Parameters.cpp
   Runtime.cpp
   Weights.cpp
   LINK DLCLoader DLCSupport lldELF lldCommon)
 add_dependencies(DLCPackaging dlc-runtime-object)
 
-set(object "${PROJECT_BINARY_DIR}/runtime/Runtime.o")
+set(folder "${PROJECT_BINARY_DIR}/runtime")
 set(header "${PROJECT_SOURCE_DIR}/runtime/include/dlc/Runtime/API.h")
 set_source_files_properties(Embedded.cpp PROPERTIES
-  COMPILE_DEFINITIONS "DLC_RUNTIME_OBJECT=\"${object}\";DLC_API_HEADER=\"${header}\""
-  OBJECT_DEPENDS "${object};${header}")
+  COMPILE_DEFINITIONS "DLC_RUNTIME_FOLDER=\"${folder}\";DLC_API_HEADER=\"${header}\""
+  OBJECT_DEPENDS "${folder}/RuntimeCPU.o;${folder}/RuntimeCUDA.o;${header}")

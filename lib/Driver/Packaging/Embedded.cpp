@@ -1,23 +1,15 @@
 // The files of the runtime that the compiler carries inside it.
 
 #include "Packaging.h"
+#include "dlc/Support/Embed.h"
 
-#define EMBED(symbol, path)                                                    \
-  asm(".pushsection .rodata\n"                                                 \
-      ".balign 8\n" #symbol "Begin: .incbin \"" path "\"\n" #symbol "End:\n"   \
-      ".popsection");                                                          \
-  extern "C" [[gnu::visibility("hidden")]] const char symbol##Begin[],         \
-      symbol##End[]
+DLC_EMBED(dlcRuntimeForCPU, DLC_RUNTIME_FOLDER "/RuntimeCPU.o")
+DLC_EMBED(dlcRuntimeForCUDA, DLC_RUNTIME_FOLDER "/RuntimeCUDA.o")
+DLC_EMBED(dlcApiHeader, DLC_API_HEADER)
 
-EMBED(dlcRuntimeObject, DLC_RUNTIME_OBJECT);
-EMBED(dlcApiHeader, DLC_API_HEADER);
-
-llvm::StringRef dlc::packaging::getRuntimeObject() {
-  return {dlcRuntimeObjectBegin,
-          static_cast<size_t>(dlcRuntimeObjectEnd - dlcRuntimeObjectBegin)};
+llvm::StringRef
+dlc::packaging::getRuntimeObject(const CompiledProgram &program) {
+  return program.gpu ? dlcRuntimeForCUDA() : dlcRuntimeForCPU();
 }
 
-llvm::StringRef dlc::packaging::getApiHeader() {
-  return {dlcApiHeaderBegin,
-          static_cast<size_t>(dlcApiHeaderEnd - dlcApiHeaderBegin)};
-}
+llvm::StringRef dlc::packaging::getApiHeader() { return dlcApiHeader(); }

@@ -37,7 +37,7 @@ static Expected<std::string> buildLibrary(Workspace &workspace,
     return emitObject(*program.code, machine, os);
   });
   if (code)
-    code = addRuntime(workspace, *code, name);
+    code = addRuntime(workspace, *code, getRuntimeObject(program), name);
   if (!code)
     return code.takeError();
 
@@ -56,7 +56,8 @@ static Expected<std::string> buildLibrary(Workspace &workspace,
     return extension == ".a" ? linkArchive(workspace, {*code, *weights})
                              : linkObject(workspace, {*code, *weights});
 
-  auto linked = linkSharedLibrary(workspace, {*code, *weights});
+  auto linked = linkSharedLibrary(workspace, {*code, *weights},
+                                  getRuntimeObject(program));
   if (!linked)
     return linked.takeError();
   auto bytes = MemoryBuffer::getFile(*linked);
@@ -68,9 +69,9 @@ static Expected<std::string> buildLibrary(Workspace &workspace,
   });
 }
 
-static std::string getHeaderPath(StringRef name, StringRef outputPath) {
+static std::string getPathBeside(StringRef outputPath, const Twine &fileName) {
   SmallString<128> path = sys::path::parent_path(outputPath);
-  sys::path::append(path, name + ".h");
+  sys::path::append(path, fileName);
   return path.str().str();
 }
 
@@ -85,7 +86,8 @@ Error dlc::writeLibrary(CompiledProgram program, TargetMachine &machine,
   if (machine.getTargetTriple().getArch() != Triple::x86_64 ||
       !machine.isPositionIndependent())
     return createStringError("libraries need position-independent x86-64 code");
-  if (Error error = checkLibraryPath(name, outputPath))
+  if (Error error =
+          checkLibraryPath(name, outputPath, !program.parameters.empty()))
     return error;
   auto manifest = buildManifest(program, name);
   if (!manifest)
@@ -105,12 +107,41 @@ Error dlc::writeLibrary(CompiledProgram program, TargetMachine &machine,
   if (!header)
     return createFileError(outputPath, header.takeError());
 
-  if (Error error = moveFile(*header, getHeaderPath(name, outputPath)))
+  if (!program.parameters.empty()) {
+    auto weights = workspace->write("parameters", [&](raw_ostream &os) {
+      writeParameters(program.parameters, os);
+      return Error::success();
+    });
+    if (!weights)
+      return createFileError(outputPath, weights.takeError());
+    if (Error error = moveFile(
+            *weights, getPathBeside(outputPath, name + ".safetensors")))
+      return error;
+  }
+  if (Error error = moveFile(*header, getPathBeside(outputPath, name + ".h")))
     return error;
   return moveFile(*library, outputPath);
 }
 
-Error dlc::checkLibraryPath(StringRef name, StringRef outputPath) {
+/// Refuses to replace a file that someone else wrote.
+static Error checkIsOurs(const std::string &path, const char *kind,
+                         function_ref<bool(StringRef)> isOurs) {
+  if (!sys::fs::exists(path))
+    return Error::success();
+  auto file = MemoryBuffer::getFile(path, /*IsText=*/false,
+                                    /*RequiresNullTerminator=*/false);
+  if (!file)
+    return createFileError(path, file.getError());
+  if (StringRef text = (*file)->getBuffer(); text.empty() || isOurs(text))
+    return Error::success();
+  return createFileError(
+      path, createStringError("dlc did not write this %s, and will not replace "
+                              "it; choose another --name",
+                              kind));
+}
+
+Error dlc::checkLibraryPath(StringRef name, StringRef outputPath,
+                            bool hasParameters) {
   auto refuse = [](StringRef path, const char *cause) {
     return createFileError(path, createStringError(cause));
   };
@@ -122,17 +153,14 @@ Error dlc::checkLibraryPath(StringRef name, StringRef outputPath) {
   if (!folder.empty() && !sys::fs::is_directory(folder))
     return refuse(outputPath, "the output's folder does not exist");
 
-  std::string headerPath = getHeaderPath(name, outputPath);
-  if (!sys::fs::exists(headerPath))
-    return Error::success();
-  auto header = MemoryBuffer::getFile(headerPath);
-  if (!header)
-    return createFileError(headerPath, header.getError());
-  StringRef text = (*header)->getBuffer();
-  if (!text.empty() && !text.starts_with(headerBanner))
-    return refuse(headerPath, "dlc did not write this header, and will not "
-                              "replace it; choose another --name");
-  return Error::success();
+  if (hasParameters)
+    if (Error error =
+            checkIsOurs(getPathBeside(outputPath, name + ".safetensors"),
+                        "file of weights", isParameterFileOfOurs))
+      return error;
+  return checkIsOurs(
+      getPathBeside(outputPath, name + ".h"), "header",
+      [](StringRef text) { return text.starts_with(headerBanner); });
 }
 
 //===----------------------------------------------------------------------===//

@@ -64,10 +64,9 @@ static std::vector<std::string> getMathFunctions() {
   return functions;
 }
 
-Expected<std::string>
-dlc::packaging::linkSharedLibrary(Workspace &workspace,
-                                  ArrayRef<std::string> objects) {
-  std::vector<std::string> libc = getLibcFunctions();
+Expected<std::string> dlc::packaging::linkSharedLibrary(
+    Workspace &workspace, ArrayRef<std::string> objects, StringRef runtime) {
+  std::vector<std::string> libc = getLibcFunctions(runtime);
   // Code generation adds calls of these.
   for (const char *function : {"memcpy", "memmove", "memset"})
     if (!is_contained(libc, function))

@@ -35,6 +35,12 @@ public:
       launches.push_back(manifest::CreateLaunch(
           builder, kernel, builder.CreateVectorOfStrings(launch.nodes)));
     }
+    auto parameters = addTensors(
+        map_to_vector<0>(program.parameters, std::mem_fn(&Parameter::tensor)));
+    std::vector<flatbuffers::Offset<manifest::BuiltIn>> builtIn;
+    for (const auto &[weight, fingerprint] : program.builtIn)
+      builtIn.push_back(
+          manifest::CreateBuiltInDirect(builder, weight.c_str(), fingerprint));
     auto features = addStrings(program.features);
     auto symbolNames = addStrings(symbols);
     manifest::FinishManifestBuffer(
@@ -42,7 +48,8 @@ public:
         manifest::CreateManifestDirect(
             builder, manifest::formatVersion, DLC_VERSION, name.str().c_str(),
             program.cpu.c_str(), &features, &symbolNames, &inputs, &outputs,
-            &launches, packaging::countWeightBytes(program.weights)));
+            &launches, packaging::countWeightBytes(program.weights),
+            program.gpu, &parameters, &builtIn, program.stateBytes));
     const uint8_t *bytes = builder.GetBufferPointer();
     return {bytes, bytes + builder.GetSize()};
   }
@@ -92,6 +99,9 @@ dlc::buildManifest(const CompiledProgram &program, StringRef name) {
   for (const TensorSignature &tensor : concat<const TensorSignature>(
            program.signature.inputs, program.signature.outputs))
     if (Error error = checkTensor(tensor))
+      return error;
+  for (const Parameter &parameter : program.parameters)
+    if (Error error = checkTensor(parameter.tensor))
       return error;
   return ManifestWriter().write(program, name);
 }

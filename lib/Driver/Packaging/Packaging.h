@@ -8,7 +8,7 @@
 namespace dlc::packaging {
 
 /// The runtime, as an object file, and the text of its API.h.
-llvm::StringRef getRuntimeObject();
+llvm::StringRef getRuntimeObject(const CompiledProgram &program);
 llvm::StringRef getApiHeader();
 
 /// What API.h calls the model.
@@ -35,6 +35,13 @@ void writeWeightsObject(llvm::ArrayRef<WeightChunk> weights,
 void writeWithWeights(llvm::StringRef library,
                       llvm::ArrayRef<WeightChunk> weights,
                       llvm::raw_ostream &os);
+
+/// Writes a safetensors file.
+void writeParameters(llvm::ArrayRef<Parameter> parameters,
+                     llvm::raw_ostream &os);
+
+/// Whether a file starts as those do that `writeParameters` writes.
+bool isParameterFileOfOurs(llvm::StringRef contents);
 
 /// A temporary folder, removed with the files in it.
 class Workspace {
@@ -65,15 +72,18 @@ void prepareForRuntime(llvm::Module &code, llvm::ArrayRef<uint8_t> manifest);
 
 /// Joins the object file `code` with the runtime, and leaves only the API
 /// visible, under the model's name. Returns the result's path.
-llvm::Expected<std::string>
-addRuntime(Workspace &workspace, const std::string &code, llvm::StringRef name);
+llvm::Expected<std::string> addRuntime(Workspace &workspace,
+                                       const std::string &code,
+                                       llvm::StringRef runtime,
+                                       llvm::StringRef name);
 
 /// The C library's functions that the runtime calls.
-std::vector<std::string> getLibcFunctions();
+std::vector<std::string> getLibcFunctions(llvm::StringRef runtime);
 
 /// Each of these combines object files, and returns the result's path.
 llvm::Expected<std::string>
-linkSharedLibrary(Workspace &workspace, llvm::ArrayRef<std::string> objects);
+linkSharedLibrary(Workspace &workspace, llvm::ArrayRef<std::string> objects,
+                  llvm::StringRef runtime);
 llvm::Expected<std::string> linkObject(Workspace &workspace,
                                        llvm::ArrayRef<std::string> objects);
 llvm::Expected<std::string> linkArchive(Workspace &workspace,

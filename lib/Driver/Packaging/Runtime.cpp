@@ -18,7 +18,9 @@ void dlc::packaging::prepareForRuntime(Module &code,
                                        ArrayRef<uint8_t> manifest) {
   // A kernel's name must not capture a call that the runtime makes.
   internalizeModule(code, [](const GlobalValue &value) {
-    return is_contained({"dlc_program", "dlc_arena_count"}, value.getName());
+    return is_contained({"dlc_program", "dlc_prepare", "dlc_arena_count",
+                         "dlc_ptx", "dlc_device_messages"},
+                        value.getName());
   });
 
   Constant *bytes = ConstantDataArray::get(code.getContext(), manifest);
@@ -27,17 +29,12 @@ void dlc::packaging::prepareForRuntime(Module &code,
                          GlobalValue::ExternalLinkage, bytes, "dlc_manifest");
   global->setSection(dlc::manifest::sectionName);
   global->setAlignment(Align(8));
-
-  if (GlobalVariable *weights = code.getNamedGlobal(weightsName)) {
-    weights->setVisibility(GlobalValue::HiddenVisibility);
-    // They may be out of reach of a 32-bit offset.
-    weights->setCodeModel(CodeModel::Large);
-  }
 }
 
-static std::vector<std::string> listRuntimeSymbols(bool areDefined) {
-  auto runtime = cantFail(
-      object::ObjectFile::createObjectFile({getRuntimeObject(), "runtime"}));
+static std::vector<std::string> listRuntimeSymbols(StringRef bytes,
+                                                   bool areDefined) {
+  auto runtime =
+      cantFail(object::ObjectFile::createObjectFile({bytes, "runtime"}));
   std::vector<std::string> names;
   for (const object::SymbolRef &symbol : runtime->symbols())
     if (areDefined ==
@@ -46,8 +43,9 @@ static std::vector<std::string> listRuntimeSymbols(bool areDefined) {
   return names;
 }
 
-std::vector<std::string> dlc::packaging::getLibcFunctions() {
-  std::vector<std::string> names = listRuntimeSymbols(/*areDefined=*/false);
+std::vector<std::string> dlc::packaging::getLibcFunctions(StringRef runtime) {
+  std::vector<std::string> names =
+      listRuntimeSymbols(runtime, /*areDefined=*/false);
   erase_if(names, [](StringRef name) {
     return name.starts_with("dlc_") || name == "_GLOBAL_OFFSET_TABLE_";
   });
@@ -56,14 +54,15 @@ std::vector<std::string> dlc::packaging::getLibcFunctions() {
 
 Expected<std::string> dlc::packaging::addRuntime(Workspace &workspace,
                                                  const std::string &code,
+                                                 StringRef runtime,
                                                  StringRef name) {
-  auto runtime = workspace.write("runtime.o", [](raw_ostream &os) {
-    os << getRuntimeObject();
+  auto object = workspace.write("runtime.o", [&](raw_ostream &os) {
+    os << runtime;
     return Error::success();
   });
-  if (!runtime)
-    return runtime.takeError();
-  auto joined = linkObject(workspace, {code, *runtime});
+  if (!object)
+    return object.takeError();
+  auto joined = linkObject(workspace, {code, *object});
   if (!joined)
     return joined.takeError();
   auto binary = object::createBinary(*joined);
@@ -75,7 +74,7 @@ Expected<std::string> dlc::packaging::addRuntime(Workspace &workspace,
   objcopy::ConfigManager config;
   config.Common.SymbolsToRename[weightsName] =
       strings.save(getWeightsSymbol(name));
-  for (StringRef symbol : listRuntimeSymbols(/*areDefined=*/true)) {
+  for (StringRef symbol : listRuntimeSymbols(runtime, /*areDefined=*/true)) {
     if (!symbol.starts_with(placeholderPrefix))
       continue;
     config.Common.SymbolsToRename[symbol] =

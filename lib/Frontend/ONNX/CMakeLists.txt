@@ -4,6 +4,7 @@ dlc_library(DLCONNXImport
   ModelFile.cpp
   Node.cpp
   Operators.cpp
+  Parameters.cpp
   RuntimeSchemas.cpp
   Signature.cpp
   Tensors.cpp

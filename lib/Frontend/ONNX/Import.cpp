@@ -3,8 +3,10 @@
 #include "dlc/Frontend/ONNX/Import.h"
 #include "ModelFile.h"
 #include "Operators.h"
+#include "Parameters.h"
 #include "Signature.h"
 #include "Tensors.h"
+#include "dlc/Runtime/Fingerprint.h"
 #include "dlc/Support/ElementTypes.h"
 #include "mlir/IR/Verifier.h"
 
@@ -46,6 +48,7 @@ private:
                   const Scope &caller);
   void importOutputs(mlir::func::FuncOp function, ArrayRef<Datum> outputs);
   Datum lookup(StringRef name, Scope &scope);
+  Value importWeight(ConstantOp constant, StringRef name);
 
   Location locate(const Twine &name) const {
     return mlir::NameLoc::get(b.getStringAttr(name), file);
@@ -57,6 +60,9 @@ private:
   Operators operators;
   TensorReader tensors;
   Session session;
+  llvm::StringSet<> parameters;
+  /// With parameters, the fingerprints of the other initializers.
+  mlir::NamedAttrList builtIn;
 };
 
 } // namespace
@@ -105,7 +111,11 @@ void Importer::importModel(const ImportOptions &options) {
     function.setArgAttr(position, nameAttrName, b.getStringAttr(input.name));
     define(input.name, function.getArgument(position), scope);
   }
+  if (options.keepsParameters)
+    parameters = findParameters(model.graph());
   importOutputs(function, importGraph(*model.mutable_graph(), scope));
+  if (!builtIn.empty())
+    function->setAttr(builtInAttrName, builtIn.getDictionary(b.getContext()));
 }
 
 Data Importer::importGraph(onnx::GraphProto &graph, Scope &scope) {
@@ -189,7 +199,23 @@ Datum Importer::lookup(StringRef name, Scope &scope) {
     b.setInsertionPointToStart(scope.block);
   Value constant = tensors.take(b, *tensor);
   constant.setLoc(locate(name));
+  if (auto op = constant.getDefiningOp<ConstantOp>();
+      op && !scope.parent && !parameters.empty())
+    constant = importWeight(op, name);
   return scope.values[name] = constant;
+}
+
+Value Importer::importWeight(ConstantOp constant, StringRef name) {
+  if (!parameters.contains(name)) {
+    builtIn.append(
+        name, b.getI64IntegerAttr(static_cast<int64_t>(takeFingerprint(
+                  constant.getBytes().data(), constant.getBytes().size()))));
+    return constant;
+  }
+  Value parameter = ParameterOp::create(
+      b, constant.getLoc(), constant.getType(), name, constant.getValue());
+  constant.erase();
+  return parameter;
 }
 
 void Importer::importNode(onnx::NodeProto &node, Scope &scope) {

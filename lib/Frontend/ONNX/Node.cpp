@@ -4,6 +4,7 @@
 #include "Rules/Rules.h"
 #include "Tensors.h"
 #include "onnx/defs/schema.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace dlc;
 using namespace dlc::graph;
@@ -35,6 +36,12 @@ Data Node::run(const Rule &rule) {
         graph::getElementType(input);
     input = b.widen(input);
   }
+  // A node on halves is computed in f32, but its products need not be.
+  llvm::SaveAndRestore restorePrecision(b.precision, mlir::TypeAttr());
+  if (!inputs.empty() && data.front().tensor)
+    if (Type type = graph::getElementType(data.front().tensor);
+        isHalf(type) && rule.types != Rule::AsStored)
+      b.precision = mlir::TypeAttr::get(type);
   if (Value first = rule.import(b, *this))
     setOutput(0, first);
   for (auto [position, output] : llvm::enumerate(outputs))

@@ -4,6 +4,7 @@
 #include "dlc/Target/CPU/Passes.h"
 #include "dlc/Target/CPU/Processor.h"
 #include "mlir/Conversion/MathToLibm/MathToLibm.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/DialectConversion.h"
@@ -108,6 +109,7 @@ void ExpandMathPass::runOnOperation() {
                name == math::Log1pOp::getOperationName();
       });
 
+  arith::populateExpandBFloat16Patterns(inlined);
   // LLVM calls the C library for the others by itself.
   mlir::RewritePatternSet calls(context);
   mlir::populateMathToLibmConversionPatterns(calls);

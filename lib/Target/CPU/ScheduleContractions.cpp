@@ -31,9 +31,7 @@ public:
   void schedule();
 
 private:
-  bool orientOperands();
   bool isBetterAsDotProducts();
-  void mergeRows();
   RegisterTile chooseTile(int64_t width);
   bool shouldPack(int64_t panelColumns);
   int64_t chooseDepthBlock(int64_t panelColumns);
@@ -75,9 +73,9 @@ struct ScheduleContractionsPass
 } // namespace
 
 void Contraction::schedule() {
-  if (!orientOperands() || isBetterAsDotProducts())
+  if (!orientFactors(nest, dot) || isBetterAsDotProducts())
     return;
-  mergeRows();
+  mergeRows(nest, dot.getRhsOffset());
 
   int64_t width = processor.vectorBytes / elementBytes;
   if (std::optional<int64_t> columns = getColumn().extent.asConstant())
@@ -93,52 +91,29 @@ void Contraction::schedule() {
   int64_t rank = std::ssize(nest.getIndices());
   SmallVector<int64_t> tile(rank - 2, 1);
   tile.append({registers.rows, panelColumns});
-  nest.setScheduleAttr(ScheduleAttr::get(
-      nest.getContext(), mlir::DenseI64ArrayAttr::get(nest.getContext(), tile),
-      width, /*vector=*/rank - 1,
-      /*tasks=*/isa<FuncOp>(nest->getParentOp()) ? rank : 0,
-      chooseRowBlock(registers.rows, depthBlock), depthBlock, pack, prefetch));
-}
-
-/// Makes the right operand the one that changes along the columns.
-bool Contraction::orientOperands() {
-  if (nest.getIndices().empty())
-    return false;
-  Access lhs = getAccesses(dot).front();
-  Access rhs = getAccesses(dot).back();
-  bool lhsChanges = lhs.offset.usesIndex(getColumn().id);
-  if (lhsChanges == rhs.offset.usesIndex(getColumn().id))
-    return false;
-  if (lhsChanges) {
-    dot->setOperands({rhs.buffer, lhs.buffer});
-    dot.setLhsOffset(rhs.offset);
-    dot.setRhsOffset(lhs.offset);
-  }
-  return true;
+  nest.setScheduleAttr(
+      ScheduleAttr::get(nest.getContext(),
+                        {.tile = tile,
+                         .width = width,
+                         .vector = rank - 1,
+                         .tasks = isa<FuncOp>(nest->getParentOp()) ? rank : 0,
+                         .rowBlock = chooseRowBlock(registers.rows, depthBlock),
+                         .depthBlock = depthBlock,
+                         .pack = pack,
+                         .prefetch = prefetch}));
 }
 
 /// With hardly a row to share it, transposing an operand would cost more than
 /// running vectors along the depth.
 bool Contraction::isBetterAsDotProducts() {
   Dim offset = dot.getRhsOffset();
-  if (launch.getConstant(dot.getRhs()) || dot.getIndices().empty() ||
+  if (launch.isFixed(dot.getRhs()) || dot.getIndices().empty() ||
       offset.getStride(dot.getIndices().back()) != 1)
     return false;
   SmallVector<Loop> rows = getLoopsInScope(nest);
   llvm::erase_if(rows,
                  [&](const Loop &loop) { return offset.usesIndex(loop.id); });
   return count(getTripCount(rows)) < 8;
-}
-
-void Contraction::mergeRows() {
-  SmallVector<Loop> loops;
-  SmallVector<Loop> rows;
-  for (const Loop &loop : getLoops(nest))
-    (dot.getRhsOffset().usesIndex(loop.id) ? loops : rows).push_back(loop);
-  Loop row{getFreshIndex(nest), getTripCount(rows)};
-  loops.insert(std::prev(loops.end()), row);
-  setLoops(nest, loops);
-  substituteIndices(nest, expressInOneLoop(rows, row));
 }
 
 /// The cycles for one step of depth, on a core with two FMA units of latency 4
@@ -193,7 +168,7 @@ bool Contraction::shouldPack(int64_t panelColumns) {
   Dim offset = dot.getRhsOffset();
   if (!launch.getBuffer(dot.getRhs()))
     return false;
-  if (launch.getConstant(dot.getRhs()) || offset.getStride(getColumn().id) != 1)
+  if (launch.isFixed(dot.getRhs()) || offset.getStride(getColumn().id) != 1)
     return true;
   // Otherwise the copy has to be repaid by rows that reuse it, and by a panel
   // too scattered to stay in cache.

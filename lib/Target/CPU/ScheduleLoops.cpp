@@ -145,11 +145,8 @@ static SmallVector<int64_t> unrollSmallLoops(Nest nest, int64_t budget) {
 
 static void setSchedule(Nest nest, ArrayRef<int64_t> tile, int64_t width = 1,
                         int64_t vector = 0, int64_t tasks = 0) {
-  MLIRContext *context = nest.getContext();
   nest.setScheduleAttr(ScheduleAttr::get(
-      context, mlir::DenseI64ArrayAttr::get(context, tile), width, vector,
-      tasks,
-      /*rowBlock=*/0, /*depthBlock=*/0, /*pack=*/false, /*prefetch=*/false));
+      nest.getContext(), {llvm::to_vector(tile), width, vector, tasks}));
 }
 
 /// The largest tile up to `limit` that leaves least over.

@@ -31,9 +31,8 @@ struct Convolution {
   SmallVector<Loop, 3> taps;
   int64_t channels;
   int64_t features;
-  /// As [3][3][channels][features].
-  ArrayRef<float> filters;
-  program::ConstantOp constant;
+  /// A constant or state, as [3][3][channels][features].
+  Value filters;
 };
 
 /// Writes the stages for one convolution.
@@ -88,6 +87,15 @@ private:
 };
 } // namespace
 
+/// Empty for state.
+static ArrayRef<float> getKnownWeights(Value buffer) {
+  auto constant = buffer.getDefiningOp<program::ConstantOp>();
+  if (!constant)
+    return {};
+  return {reinterpret_cast<const float *>(constant.getBytes().data()),
+          constant.getBytes().size() / sizeof(float)};
+}
+
 std::optional<Convolution> Convolution::match(Launch launch) {
   SmallVector<Loop> loops = getLoops(launch.function.getNest());
   auto dots = launch.function.getNest().getOps<DotOp>();
@@ -95,9 +103,8 @@ std::optional<Convolution> Convolution::match(Launch launch) {
     return std::nullopt;
   DotOp dot = *dots.begin();
   SmallVector<Loop, 3> taps(getLoops(dot));
-  program::ConstantOp constant = launch.getConstant(dot.getRhs());
-  if (!constant || !dot.getType().isF32() || taps.size() != 3 ||
-      taps[0].extent != 3 || taps[1].extent != 3 ||
+  if (!launch.isFixed(dot.getRhs()) || !dot.getType().isF32() ||
+      taps.size() != 3 || taps[0].extent != 3 || taps[1].extent != 3 ||
       !asConstants({taps[2].extent, loops[4].extent}))
     return std::nullopt;
 
@@ -113,9 +120,9 @@ std::optional<Convolution> Convolution::match(Launch launch) {
       dot.getRhsOffset() != linearize(getIndices(filter), getExtents(filter)))
     return std::nullopt;
 
-  ArrayRef filters(reinterpret_cast<const float *>(constant.getBytes().data()),
-                   getTripCount(filter).getConstantTerm());
-  if (!llvm::all_of(filters, [](float x) { return std::abs(x) < 1e30F; }))
+  Value filters = launch.getBuffer(dot.getRhs());
+  if (!llvm::all_of(getKnownWeights(filters),
+                    [](float x) { return std::abs(x) < 1e30F; }))
     return std::nullopt;
   return Convolution{launch,
                      dot,
@@ -124,8 +131,7 @@ std::optional<Convolution> Convolution::match(Launch launch) {
                      taps,
                      taps[2].extent.getConstantTerm(),
                      loops[4].extent.getConstantTerm(),
-                     filters,
-                     constant};
+                     filters};
 }
 
 //===----------------------------------------------------------------------===//
@@ -184,19 +190,42 @@ static int64_t chooseBlock(const Convolution &conv, int64_t size,
              : 0;
 }
 
-static Value transformFilters(Convolution conv, int64_t size) {
+static Value transformFilters(Convolution conv, int64_t size,
+                              mlir::SymbolTable &symbols) {
   WinogradTransforms transforms(size);
-  size_t count = transforms.getPoints() * transforms.getPoints() *
-                 conv.channels * conv.features;
-  mlir::AsmResourceBlob blob = graph::allocateBlob(count * sizeof(float));
-  transforms.transformFilters(
-      conv.filters,
-      {reinterpret_cast<float *>(blob.getMutableData().data()), count});
-  mlir::ImplicitLocOpBuilder builder(conv.constant.getLoc(), conv.constant);
-  return program::ConstantOp::create(
-      builder, conv.constant.getType(),
-      graph::getConstantAttr(builder.getF32Type(), std::move(blob)),
-      /*offset=*/nullptr);
+  int64_t filters = conv.channels * conv.features;
+  int64_t count = transforms.getPoints() * transforms.getPoints() * filters;
+  Type type = conv.filters.getType();
+  mlir::ImplicitLocOpBuilder builder(conv.filters.getLoc(),
+                                     conv.filters.getDefiningOp());
+  if (ArrayRef<float> known = getKnownWeights(conv.filters); !known.empty()) {
+    mlir::AsmResourceBlob blob = graph::allocateBlob(count * sizeof(float));
+    transforms.transformFilters(
+        known.take_front(9 * filters),
+        {reinterpret_cast<float *>(blob.getMutableData().data()),
+         static_cast<size_t>(count)});
+    return program::ConstantOp::create(
+        builder, type,
+        graph::getConstantAttr(builder.getF32Type(), std::move(blob)),
+        /*offset=*/nullptr);
+  }
+
+  auto entry = conv.launch.op->getParentOfType<program::EntryOp>();
+  builder.setInsertionPointAfter(*entry.getOps<program::PrepareOp>().begin());
+  Value result = program::AllocOp::create(builder, type, Dim(count), {});
+  Launch launch = Launch::create(builder, builder.getLoc(), symbols, "filters");
+  Loop filter{0, filters};
+  launch.enterLoops(builder, filter);
+  SmallVector<Value> taps;
+  for (int64_t tap : llvm::seq(9))
+    taps.push_back(
+        LoadOp::create(builder, Access{launch.getArgument(conv.filters),
+                                       filter.index() + tap * filters}));
+  for (auto [point, value] :
+       llvm::enumerate(transforms.transformFilter(builder, taps)))
+    StoreOp::create(builder, value, launch.getArgument(result),
+                    filter.index() + static_cast<int64_t>(point) * filters);
+  return result;
 }
 
 void WinogradPass::runOnOperation() {
@@ -207,7 +236,7 @@ void WinogradPass::runOnOperation() {
     return signalPassFailure();
 
   // Layers that share filters share the transformed ones too.
-  DenseMap<std::tuple<Operation *, int64_t, int64_t, int64_t>, Value> shared;
+  DenseMap<std::tuple<Value, int64_t, int64_t, int64_t>, Value> shared;
   for (Launch launch : *launches) {
     std::optional<Convolution> conv = Convolution::match(launch);
     if (!conv)
@@ -224,9 +253,9 @@ void WinogradPass::runOnOperation() {
       continue;
 
     Value &weights =
-        shared[{conv->constant, conv->channels, conv->features, size}];
+        shared[{conv->filters, conv->channels, conv->features, size}];
     if (!weights)
-      weights = transformFilters(*conv, size);
+      weights = transformFilters(*conv, size, symbols);
     Rewriter rewriter(*conv, size, weights, symbols);
     if (int64_t block = chooseBlock(*conv, size, *processor))
       rewriter.emitInBlocks(block);

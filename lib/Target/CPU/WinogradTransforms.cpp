@@ -103,8 +103,7 @@ Line WinogradTransforms::transformOutput(ImplicitLocOpBuilder &builder,
 }
 
 /// A filter's value at each point, over that of the point's own polynomial.
-void WinogradTransforms::transformFilters(
-    ArrayRef<float> filters, llvm::MutableArrayRef<float> result) const {
+SmallVector<std::array<double, 3>> WinogradTransforms::getFilterMatrix() const {
   SmallVector<std::array<double, 3>> matrix = {
       {1 / getVanishingPolynomial(0).front(), 0, 0}};
   for (double point : pairs) {
@@ -115,7 +114,31 @@ void WinogradTransforms::transformFilters(
       matrix.push_back({1 / norm, x / norm, x * x / norm});
   }
   matrix.push_back({0, 0, 1});
+  return matrix;
+}
 
+Line WinogradTransforms::transformFilter(ImplicitLocOpBuilder &builder,
+                                         ArrayRef<Value> taps) const {
+  Line wide = llvm::map_to_vector(taps, [&](Value tap) -> Value {
+    return mlir::arith::ExtFOp::create(builder, builder.getF64Type(), tap);
+  });
+  Line points = transformSquare(wide, 3, [&](ArrayRef<Value> three) {
+    Line line;
+    for (const auto &factors : getFilterMatrix()) {
+      Value &sum = line.emplace_back();
+      for (auto [factor, tap] : llvm::zip(factors, three))
+        sum = addScaled(builder, sum, factor, tap);
+    }
+    return line;
+  });
+  for (Value &point : points)
+    point = mlir::arith::TruncFOp::create(builder, builder.getF32Type(), point);
+  return points;
+}
+
+void WinogradTransforms::transformFilters(
+    ArrayRef<float> filters, llvm::MutableArrayRef<float> result) const {
+  SmallVector<std::array<double, 3>> matrix = getFilterMatrix();
   size_t count = filters.size() / 9;
   std::vector<double> row(3 * count);
   float *target = result.data();

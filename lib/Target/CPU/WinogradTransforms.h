@@ -32,6 +32,8 @@ public:
                                     ArrayRef<Value> tile) const;
   SmallVector<Value> transformOutput(mlir::ImplicitLocOpBuilder &builder,
                                      ArrayRef<Value> tile) const;
+  SmallVector<Value> transformFilter(mlir::ImplicitLocOpBuilder &builder,
+                                     ArrayRef<Value> taps) const;
 
   /// From [3][3][filters] to [points][points][filters], rounding only once.
   void transformFilters(ArrayRef<float> filters,
@@ -39,6 +41,7 @@ public:
 
 private:
   SmallVector<double> getVanishingPolynomial(double except) const;
+  SmallVector<std::array<double, 3>> getFilterMatrix() const;
 
   /// The positive point of each pair.
   SmallVector<double, 2> pairs;

@@ -21,9 +21,9 @@ using testing::ThrowsMessage;
 /// y[i] = x[i] + a weight. The kernel has the name of a function of libc's, and
 /// its conversions become calls of the runtime's.
 static constexpr char addWeight[] = R"(
-  @dlc_weights = external constant [0 x i8]
   @dlc_arena_count = constant i64 0
   @message = private constant [9 x i8] c"too long\00"
+  declare ptr @dlc_rt_weights(ptr)
   declare ptr @dlc_rt_input(ptr, i64)
   declare i64 @dlc_rt_input_dim(ptr, i64, i64)
   declare void @dlc_rt_declare_output(ptr, i64, ptr)
@@ -35,7 +35,9 @@ static constexpr char addWeight[] = R"(
   entry:
     %x = call ptr @dlc_rt_input(ptr %call, i64 0)
     %y = call ptr @dlc_rt_output(ptr %call, i64 0)
-    %weight = load float, ptr getelementptr (i8, ptr @dlc_weights, i64 128)
+    %weights = call ptr @dlc_rt_weights(ptr %call)
+    %place = getelementptr i8, ptr %weights, i64 128
+    %weight = load float, ptr %place
     br label %loop
   loop:
     %i = phi i64 [%begin, %entry], [%next, %loop]
@@ -50,6 +52,10 @@ static constexpr char addWeight[] = R"(
     %more = icmp slt i64 %next, %end
     br i1 %more, label %loop, label %done
   done:
+    ret void
+  }
+
+  define void @dlc_prepare(ptr %call) {
     ret void
   }
 
@@ -114,7 +120,7 @@ static std::span<const float> getValues(const dlc_output &output) {
 }
 
 TEST_F(LibraryTest, RunsAndStaysUsableAfterErrors) {
-  loader::Context model(load(10), 2);
+  loader::Context model(load(10), {.threads = 2});
   auto failsWith = [&](dlc_input x, dlc_output y, const char *message) {
     EXPECT_THAT([&] { model.run({&x, 1}, {&y, 1}); },
                 ThrowsMessage<loader::Error>(HasSubstr(message)));

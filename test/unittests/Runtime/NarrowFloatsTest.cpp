@@ -1,6 +1,6 @@
 // Compares the runtime's conversions of 16-bit floats with APFloat's.
 
-#include "NarrowFloats.h"
+#include "CPU/NarrowFloats.h"
 
 #include "llvm/ADT/APFloat.h"
 

@@ -1,6 +1,6 @@
 // Tests of the runtime's thread pool.
 
-#include "ThreadPool.h"
+#include "CPU/ThreadPool.h"
 
 #include <gtest/gtest.h>
 

@@ -16,6 +16,8 @@ struct ImportOptions {
   /// Shapes for inputs, with -1 for a dynamic size of its own. Where they agree
   /// on a named dimension, they fix it in the other inputs too.
   llvm::StringMap<llvm::SmallVector<int64_t>> shapes;
+  /// Makes each weight that is learnt a `graph.parameter`.
+  bool keepsParameters = false;
 };
 
 /// A module with the model as `@main`, or null after reporting an error. A file

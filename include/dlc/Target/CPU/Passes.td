@@ -19,7 +19,8 @@ def WinogradPass : CPUPass<"cpu-winograd", "::mlir::ModuleOp"> {
     Uses Winograd's minimal filtering, F(4x4) or F(2x2), where a cost model
     prefers it to the direct form. It saves up to three quarters of the
     multiplications, but makes the weights up to four times larger. The
-    convolution must have unit strides and finite, constant `f32` weights.
+    convolution must have unit strides, and `f32` weights that are finite
+    constants or state. A new kernel transforms the latter.
 
     The input is transformed tile by tile, multiplied by the transformed weights
     in one product for each point of a tile, and transformed back. If the

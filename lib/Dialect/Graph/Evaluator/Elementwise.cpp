@@ -2,6 +2,7 @@
 
 #include "Primitives.h"
 #include "Scalars.h"
+#include "dlc/Support/Halves.h"
 
 using namespace dlc;
 using namespace dlc::graph;
@@ -38,12 +39,17 @@ static LogicalResult computeAs(ElementwiseOp op, Evaluation e) {
   return success();
 }
 
-/// From or to `f16`, which tensors hold as bits.
+/// From or to a half, which tensors hold as bits.
 static void convertHalves(const Tensor &input, Tensor &result) {
   for (int64_t i : llvm::seq(input.getNumElements())) {
     if (input.getElementType().isF16())
       result.setFromDouble(
           i, std::bit_cast<_Float16>(input.getElements<uint16_t>()[i]));
+    else if (input.getElementType().isBF16())
+      result.setFromDouble(i, widenBFloat16(input.getElements<uint16_t>()[i]));
+    else if (result.getElementType().isBF16())
+      result.getMutableElements<uint16_t>()[i] =
+          roundToBFloat16(input.getElements<float>()[i]);
     else
       result.getMutableElements<uint16_t>()[i] =
           std::bit_cast<uint16_t>(static_cast<_Float16>(input.getAsDouble(i)));
@@ -57,7 +63,7 @@ LogicalResult graph::compute(ElementwiseOp op, Evaluation e) {
     llvm::copy(e.getInput().getBytes(), e.result.getMutableBytes().begin());
     return success();
   }
-  if (op.getFn() == Fn::Cast && (from.isF16() || to.isF16())) {
+  if (op.getFn() == Fn::Cast && (isHalf(from) || isHalf(to))) {
     convertHalves(e.getInput(), e.result);
     return success();
   }

@@ -1,5 +1,5 @@
-// Builds conversions between element types. Of the narrow ones, only `f16` has
-// instructions; the others are integer arithmetic on their bits.
+// Builds conversions between element types. Of the narrow ones, only halves
+// have instructions; the others are integer arithmetic on their bits.
 
 #include "dlc/Dialect/Graph/IR/GraphBuilder.h"
 
@@ -28,14 +28,12 @@ Value GraphBuilder::widen(Value input) {
   Type type = getElementType(input);
   if (!isNarrow(type))
     return input;
-  if (type.isF16())
+  if (isHalf(type))
     return make<ElementwiseOp>(TensorType::get(getShape(input), getF32Type()),
                                Fn::Cast, input);
 
   Value bits = convert(
       bitcast(input, getUnsigned(*this, 8 * getByteWidth(type))), getI32Type());
-  if (type.isBF16())
-    return bitcast(apply(Fn::Shl, bits, 16), getF32Type());
   unsigned width = type.getIntOrFloatBitWidth();
   int count = 1 << width;
   bits = apply(Fn::And, bits, count - 1);
@@ -103,7 +101,8 @@ Value GraphBuilder::convert(Value input, Type elementType, bool saturates) {
     return input;
   input = widen(input);
   if (!isNarrow(elementType) ||
-      (elementType.isF16() && getElementType(input).isFloat()))
+      (elementType.isF16() && getElementType(input).isFloat()) ||
+      (elementType.isBF16() && getElementType(input).isF32()))
     return make<ElementwiseOp>(TensorType::get(getShape(input), elementType),
                                Fn::Cast, input);
 
@@ -117,21 +116,12 @@ Value GraphBuilder::convert(Value input, Type elementType, bool saturates) {
                           (1 << elementType.getIntOrFloatBitWidth()) - 1));
 
   input = convert(input, getF32Type());
-  if (elementType.isF16())
+  if (isHalf(elementType))
     return convert(input, elementType);
   if (isa<mlir::Float8E8M0FNUType>(elementType))
     return fromBits(apply(Fn::Shr, bitcast(input, getI32Type()), fractionBits));
-  if (!elementType.isBF16())
-    return fromBits(
-        encodeSmallFloat(input, cast<mlir::FloatType>(elementType), saturates));
-
-  // Rounding could carry a NaN over into another value.
-  Value bits = bitcast(input, getI32Type());
-  Value isOdd = apply(Fn::And, apply(Fn::Shr, bits, 16), 1);
-  Value rounded = apply(Fn::Add, {apply(Fn::Add, bits, 0x7fff), isOdd});
-  bits = apply(Fn::Select, {apply(Fn::Eq, {input, input}), rounded,
-                            apply(Fn::Or, bits, 0x400000)});
-  return fromBits(apply(Fn::Shr, bits, 16));
+  return fromBits(
+      encodeSmallFloat(input, cast<mlir::FloatType>(elementType), saturates));
 }
 
 Value GraphBuilder::getSortKeys(Value input) {

@@ -12,14 +12,20 @@ ArrayRef<char> graph::getConstantBytes(Attribute value) {
   return cast<mlir::DenseResourceElementsAttr>(value).getData();
 }
 
-LogicalResult ConstantOp::verify() {
-  Dim expected =
-      getType().getNumElements() * getByteWidth(getType().getElementType());
-  if (expected != std::ssize(getBytes()))
-    return emitOpError("has ") << getBytes().size() << " bytes, but "
-                               << getType() << " takes " << expected;
+template <typename Op>
+static LogicalResult verifyElements(Op op) {
+  TensorType type = op.getType();
+  Dim expected = type.getNumElements() * getByteWidth(type.getElementType());
+  int64_t bytes = std::ssize(getConstantBytes(op.getValue()));
+  if (expected != bytes)
+    return op.emitOpError("has ")
+           << bytes << " bytes, but " << type << " takes " << expected;
   return success();
 }
+
+LogicalResult ConstantOp::verify() { return verifyElements(*this); }
+
+LogicalResult ParameterOp::verify() { return verifyElements(*this); }
 
 LogicalResult SizesOp::verify() {
   if (!getType().getElementType().isSignlessInteger(64) ||
@@ -69,7 +75,7 @@ unsigned graph::getArity(Fn fn) {
 bool graph::accepts(Fn fn, Type elementType) {
   if (isNarrow(elementType))
     return fn == Fn::Select || fn == Fn::Bitcast ||
-           (fn == Fn::Cast && elementType.isF16());
+           (fn == Fn::Cast && isHalf(elementType));
   switch (fn) {
   case Fn::Cast:
   case Fn::Select:
@@ -103,6 +109,8 @@ bool graph::accepts(Fn fn, Type elementType) {
 static bool canConvert(Fn fn, Type from, Type to) {
   if (fn == Fn::Bitcast)
     return accepts(fn, to) && getByteWidth(from) == getByteWidth(to);
+  if (from != to && (from.isBF16() || to.isBF16()))
+    return from.isF32() || to.isF32();
   return accepts(fn, to) && ((from.isFloat() && to.isFloat()) ||
                              !(isNarrow(from) || isNarrow(to)));
 }

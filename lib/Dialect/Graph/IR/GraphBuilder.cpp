@@ -376,7 +376,7 @@ Value GraphBuilder::matmul(Value lhs, Value rhs) {
   };
   lhs = prepare(lhs, left);
   rhs = prepare(rhs, right);
-  Value result = make<MatMulOp>(lhs.getType(), lhs, rhs);
+  Value result = make<MatMulOp>(lhs.getType(), lhs, rhs, getPrecision(lhs));
 
   if (!lhsIsVector)
     batch.push_back(left.end()[-2]);
@@ -398,5 +398,5 @@ Value GraphBuilder::conv(Value input, Value filter, ArrayRef<int64_t> strides,
   input =
       conform(input, shape, "the input and the filter have different channels");
   return make<ConvOp>(input.getType(), input, filter, strides, dilations,
-                      groups);
+                      groups, getPrecision(input));
 }

@@ -1,7 +1,7 @@
 // Evaluates what does not depend on the inputs.
 
-#include "Matchers.h"
 #include "dlc/Dialect/Graph/Evaluator/Evaluator.h"
+#include "dlc/Dialect/Graph/Transforms/Matchers.h"
 #include "dlc/Dialect/Graph/Transforms/Passes.h"
 
 namespace dlc::graph {
@@ -74,7 +74,8 @@ static bool isWorthFolding(Operation *op) {
   if (isFilledFilter(op))
     return true;
   if (!isa<GraphDialect>(op->getDialect()) || op->getNumResults() != 1 ||
-      isa<ConstantOp, BroadcastOp, LoopOp>(op) || widensWeights(op))
+      isa<ConstantOp, ParameterOp, BroadcastOp, LoopOp>(op) ||
+      widensWeights(op))
     return false;
   bool hasSymbols = false;
   op->getAttrDictionary().walk(

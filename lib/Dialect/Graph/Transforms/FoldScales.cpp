@@ -1,7 +1,7 @@
 // Folds per-feature scales and shifts into weights and biases.
 
-#include "Matchers.h"
 #include "dlc/Dialect/Graph/Evaluator/Tensor.h"
+#include "dlc/Dialect/Graph/Transforms/Matchers.h"
 #include "dlc/Dialect/Graph/Transforms/Passes.h"
 
 namespace dlc::graph {

@@ -1,6 +1,6 @@
 // Pushes transposes towards the outputs until they cancel.
 
-#include "Matchers.h"
+#include "dlc/Dialect/Graph/Transforms/Matchers.h"
 #include "dlc/Dialect/Graph/Transforms/Passes.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/Iterators.h"
@@ -97,6 +97,7 @@ static Value convolveChannelsFirst(ConvOp op, TransposeOp transpose,
                                  {shape[0], op.getGroups(), channels,
                                   product(ArrayRef(shape).drop_front(2))});
   shape[1] = filter.back();
+  builder.precision = op.getPrecisionAttr();
   return builder.reshape(
       builder.matmul(builder.moveAxis(weights, 0, 2), pixels), shape);
 }
@@ -137,8 +138,8 @@ TransposeOp PropagateLayoutPass::chooseTranspose(Operation *op) {
   for (Value operand : op->getOperands()) {
     auto transpose = operand.getDefiningOp<TransposeOp>();
     if (!transpose) {
-      isFree &=
-          isa_and_present<ConstantOp, BroadcastOp>(operand.getDefiningOp());
+      isFree &= isa_and_present<ConstantOp, ParameterOp, BroadcastOp>(
+          operand.getDefiningOp());
       continue;
     }
     if (channelsLast.contains(transpose.getInput()))

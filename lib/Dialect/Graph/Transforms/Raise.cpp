@@ -1,6 +1,6 @@
 // Recognises layer norm, softmax and GELU in the forms that exporters write.
 
-#include "Matchers.h"
+#include "dlc/Dialect/Graph/Transforms/Matchers.h"
 #include "dlc/Dialect/Graph/Transforms/Passes.h"
 
 #include <numbers>

@@ -1,6 +1,6 @@
 // Rewrites operations into cheaper equivalents.
 
-#include "Matchers.h"
+#include "dlc/Dialect/Graph/Transforms/Matchers.h"
 #include "dlc/Dialect/Graph/Transforms/Passes.h"
 
 namespace dlc::graph {
@@ -117,6 +117,7 @@ static Value gatherScales(MatMulOp op, GraphBuilder &builder) {
   Value rhs = unscale(op.getRhs());
   if (!lhs || !rhs || !op.getLhs().hasOneUse() || !op.getRhs().hasOneUse())
     return nullptr;
+  builder.precision = op.getPrecisionAttr();
   return builder.matmul(builder.apply(Fn::Mul, lhs, scale), rhs);
 }
 

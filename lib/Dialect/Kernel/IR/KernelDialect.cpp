@@ -56,6 +56,28 @@ static void printLoops(mlir::AsmPrinter &printer, Operation *,
   printer << ']';
 }
 
+/// `f32`, or `f32, i16 -> f32` where a factor is stored as another type.
+static ParseResult parseDotTypes(AsmParser &parser, Type &lhs, Type &rhs,
+                                 Type &result) {
+  if (parser.parseType(lhs))
+    return failure();
+  result = rhs = lhs;
+  if (succeeded(parser.parseOptionalComma()) &&
+      (parser.parseType(rhs) || parser.parseArrow() ||
+       parser.parseType(result)))
+    return failure();
+  lhs = BufferType::get(lhs);
+  rhs = BufferType::get(rhs);
+  return success();
+}
+
+static void printDotTypes(mlir::AsmPrinter &printer, Operation *,
+                          BufferType lhs, BufferType rhs, Type result) {
+  if (lhs != rhs || lhs.getElementType() != result)
+    printer << lhs.getElementType() << ", " << rhs.getElementType() << " -> ";
+  printer << result;
+}
+
 #define GET_OP_CLASSES
 #include "dlc/Dialect/Kernel/IR/KernelOps.cpp.inc"
 

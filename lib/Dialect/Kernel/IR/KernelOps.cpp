@@ -37,10 +37,26 @@ void ReduceOp::build(OpBuilder &builder, OperationState &state, Type type,
 }
 
 void DotOp::build(OpBuilder &builder, OperationState &state, const Access &lhs,
-                  const Access &rhs, ArrayRef<Loop> loops) {
-  build(builder, state, getElementType(lhs.buffer), lhs.buffer, lhs.offset,
-        rhs.buffer, rhs.offset, {}, {}, /*schedule=*/nullptr);
+                  const Access &rhs, ArrayRef<Loop> loops,
+                  mlir::TypeAttr precision) {
+  build(builder, state,
+        precision ? builder.getF32Type() : getElementType(lhs.buffer),
+        lhs.buffer, lhs.offset, rhs.buffer, rhs.offset, precision, {}, {},
+        /*schedule=*/nullptr);
   addLoops<DotOp>(builder, state, loops);
+}
+
+void AttendOp::build(OpBuilder &builder, OperationState &state,
+                     const Access &values, const Loop &key, Type precision,
+                     bool guarded) {
+  addLoops<AttendOp>(builder, state, key);
+  auto &properties = state.getOrAddProperties<Properties>();
+  properties.offset = builder.getAttr<graph::DimAttr>(values.offset);
+  properties.precision = mlir::TypeAttr::get(precision);
+  properties.guarded = guarded ? builder.getUnitAttr() : nullptr;
+  state.addOperands(values.buffer);
+  state.addTypes(builder.getF32Type());
+  state.addRegion()->emplaceBlock();
 }
 
 void LoadOp::build(OpBuilder &builder, OperationState &state,
@@ -65,6 +81,22 @@ mlir::arith::AtomicRMWKind kernel::getArithKind(Combiner combiner, Type type) {
   case Combiner::UMin:
     return minu;
   }
+}
+
+Value kernel::widenHalf(mlir::ImplicitLocOpBuilder &builder, Value bits,
+                        Type half, Type wide) {
+  return mlir::arith::ExtFOp::create(
+      builder, wide, builder.createOrFold<mlir::arith::BitcastOp>(half, bits));
+}
+
+Value kernel::roundToHalf(mlir::ImplicitLocOpBuilder &builder, Value value,
+                          Type half) {
+  auto widening = value.getDefiningOp<mlir::arith::ExtFOp>();
+  Value rounded = widening && widening.getIn().getType() == half
+                      ? widening.getIn()
+                      : mlir::arith::TruncFOp::create(builder, half, value);
+  return builder.createOrFold<mlir::arith::BitcastOp>(builder.getI16Type(),
+                                                      rounded);
 }
 
 ForOp FuncOp::getNest() { return cast<ForOp>(getBody()->front()); }
@@ -101,10 +133,35 @@ LogicalResult ReduceOp::verifyRegions() {
   return success();
 }
 
+static LogicalResult verifyFactor(Operation *op, Value buffer, Type precision) {
+  Type type = getElementType(buffer);
+  if (type == op->getResult(0).getType() ||
+      (type.isInteger(16) && precision && !precision.isTF32()))
+    return success();
+  return op->emitOpError("cannot take factors of ") << type;
+}
+
+LogicalResult DotOp::verify() {
+  Type precision = getPrecision().value_or(nullptr);
+  return success(succeeded(verifyFactor(*this, getLhs(), precision)) &&
+                 succeeded(verifyFactor(*this, getRhs(), precision)));
+}
+
+DotOp AttendOp::getDot() { return *getOps<DotOp>().begin(); }
+
+LogicalResult AttendOp::verifyRegions() {
+  if (getIndices().size() != 1 || !llvm::hasSingleElement(getOps<Nest>()) ||
+      getOps<DotOp>().empty() || !isa<YieldOp>(getBody()->back()) ||
+      !getScore().getType().isF32())
+    return emitOpError("needs one loop that yields f32 from one kernel.dot");
+  return verifyFactor(*this, getValues(), getPrecision());
+}
+
 static LogicalResult verifyContraction(Nest nest, ScheduleAttr schedule) {
   auto loops = dyn_cast<ForOp>(*nest);
   int64_t rank = std::ssize(nest.getIndices());
-  if (!loops || rank < 2 || !llvm::hasSingleElement(loops.getOps<DotOp>()))
+  if (!loops || rank < 2 || !llvm::hasSingleElement(loops.getOps<Nest>()) ||
+      !isa<DotOp, AttendOp>(*loops.getOps<Nest>().begin()))
     return nest.emitOpError("is not rows and columns around one kernel.dot");
   ArrayRef<int64_t> tile = schedule.getTile();
   if (schedule.getVector() != rank - 1 ||

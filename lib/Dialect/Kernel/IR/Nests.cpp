@@ -106,6 +106,9 @@ SmallVector<Access, 2> kernel::getAccesses(Operation *op) {
         return {{dot.getLhs(), dot.getLhsOffset()},
                 {dot.getRhs(), dot.getRhsOffset()}};
       })
+      .Case([](AttendOp attend) -> Accesses {
+        return {{attend.getValues(), attend.getOffset()}};
+      })
       .Default(Accesses());
 }
 
@@ -138,4 +141,36 @@ IndexMap kernel::expressInOneLoop(ArrayRef<Loop> loops, const Loop &merged) {
            loops, delinearize(merged.index(), extents, getRanges(merged))))
     values[loop.id] = value;
   return values;
+}
+
+bool kernel::isWritten(Value buffer) {
+  return llvm::any_of(buffer.getUsers(), llvm::IsaPred<StoreOp, SortOp>);
+}
+
+bool kernel::orientFactors(ForOp nest, DotOp dot) {
+  if (nest.getIndices().empty())
+    return false;
+  Access lhs = getAccesses(dot).front();
+  Access rhs = getAccesses(dot).back();
+  bool lhsChanges = lhs.offset.usesIndex(nest.getIndices().back());
+  if (lhsChanges == rhs.offset.usesIndex(nest.getIndices().back()))
+    return false;
+  if (lhsChanges) {
+    dot->setOperands({rhs.buffer, lhs.buffer});
+    dot.setLhsOffset(rhs.offset);
+    dot.setRhsOffset(lhs.offset);
+  }
+  return true;
+}
+
+void kernel::mergeRows(ForOp nest, ArrayRef<Dim> right) {
+  SmallVector<Loop> all = getLoops(nest), loops, rows;
+  for (const Loop &loop : ArrayRef(all).drop_back()) {
+    auto changes = [&](const Dim &offset) { return offset.usesIndex(loop.id); };
+    (llvm::any_of(right, changes) ? loops : rows).push_back(loop);
+  }
+  Loop row{getFreshIndex(nest), getTripCount(rows)};
+  loops.append({row, all.back()});
+  setLoops(nest, loops);
+  substituteIndices(nest, expressInOneLoop(rows, row));
 }

@@ -34,8 +34,12 @@ Dim kernel::countFlops(FuncOp function) {
     if (op->getNumResults() != 1 || !op->getResult(0).getType().isFloat() ||
         isa<LoadOp, mlir::arith::ConstantOp>(op))
       return;
-    flops += countIterations(getLoopsInScope(op)) *
-             (isa<DotOp, mlir::math::FmaOp>(op) ? 2 : 1);
+    SmallVector<Loop> loops = getLoopsInScope(op);
+    // All columns share their scores.
+    if (op->getParentOfType<AttendOp>())
+      loops[function.getNest().getIndices().size() - 1].extent = 1;
+    flops += countIterations(loops) *
+             (isa<DotOp, AttendOp, mlir::math::FmaOp>(op) ? 2 : 1);
   });
   return flops;
 }

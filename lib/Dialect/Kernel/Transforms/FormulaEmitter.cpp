@@ -34,6 +34,19 @@ Dim FormulaEmitter::bindIndex(Value value, std::optional<Dim> range) {
   return Dim::index(id);
 }
 
+Dim FormulaEmitter::bindExclusiveOr(const Dim &lhs, const Dim &rhs) {
+  Value left = emit(lhs), right = emit(rhs);
+  size_t depth = std::max(getDepth(lhs), getDepth(rhs));
+  auto [entry, isNew] = scopes[depth].exclusiveOrs.try_emplace(
+      {left, right}, Dim::index(depths.size()));
+  if (isNew) {
+    depths.push_back(depth);
+    scopes[depth].values[entry->second] = emitAt(
+        depth, [&] { return arith::XOrIOp::create(builder, left, right); });
+  }
+  return entry->second;
+}
+
 Dim FormulaEmitter::getLanes(int64_t width) {
   auto [entry, isNew] = lanes.try_emplace(width, Dim::index(depths.size()));
   if (isNew) {
@@ -206,9 +219,18 @@ Value FormulaEmitter::emitUncached(const Dim &formula) {
   return combine<arith::MulIOp>(factor, emit(Dim(term)));
 }
 
+static bool usesIndices(const Dim &formula) {
+  bool found = false;
+  formula.forEachVariable(
+      [&](const Atom &atom) { found |= atom.kind == Atom::Kind::Index; });
+  return found;
+}
+
 Value FormulaEmitter::emitAtom(const Atom &atom) {
   if (atom.kind == Atom::Kind::Symbol)
     return getSymbol(atom.name);
+  if (getPrecomputed && !usesIndices(Dim(atom)))
+    return getPrecomputed(Dim(atom));
   Value result = emit(atom.operands.front());
   if (atom.kind == Atom::Kind::FloorDiv) {
     Value divisor = emit(max(atom.operands[1], 1));
@@ -241,13 +263,14 @@ Value FormulaEmitter::emitAddress(Value base, Type elementType,
   if (offset == 0)
     return base;
   size_t depth = getDepth(offset);
-  if (Value known = scopes[depth].addresses[base][offset])
+  if (Value known = scopes[depth].addresses[{base, elementType}][offset])
     return known;
   auto [outer, inner] = splitInnermost(offset);
   Value start = emitAddress(base, elementType, outer);
   Value step = emit(inner);
-  return scopes[depth].addresses[base][offset] = emitAt(depth, [&] {
-           return mlir::LLVM::GEPOp::create(builder, base.getType(),
-                                            elementType, start, step);
-         });
+  return scopes[depth].addresses[{base, elementType}][offset] =
+             emitAt(depth, [&] {
+               return mlir::LLVM::GEPOp::create(builder, base.getType(),
+                                                elementType, start, step);
+             });
 }

@@ -93,7 +93,10 @@ struct SimplifyLoopsPass
     : kernel::impl::SimplifyLoopsPassBase<SimplifyLoopsPass> {
   void runOnOperation() override {
     getOperation().walk([](Nest nest) {
-      if (nest.getScheduleAttr())
+      // Attention keeps its keys, and the columns that its scores do not use.
+      auto loops = dyn_cast<ForOp>(*nest);
+      if (nest.getScheduleAttr() || isa<AttendOp>(*nest) ||
+          (loops && !loops.getOps<AttendOp>().empty()))
         return;
       for (auto step : {dropUnitLoop, splitLoop, dropUnitLoop, mergeLoops})
         while (step(nest)) {

@@ -13,7 +13,16 @@ Launch Launch::create(mlir::OpBuilder &builder, Location loc,
   function.getRegion().emplaceBlock();
   // The table makes the name unique.
   mlir::StringAttr name = symbols.insert(function);
-  return {LaunchOp::create(builder, loc, name.getValue(), {}), function};
+  return {LaunchOp::create(builder, loc, name.getValue(), {},
+                           /*condition=*/nullptr),
+          function};
+}
+
+void Launch::enterLoops(mlir::ImplicitLocOpBuilder &builder,
+                        ArrayRef<kernel::Loop> loops) {
+  builder.setInsertionPointToStart(function.getBody());
+  builder.setInsertionPointToStart(
+      kernel::ForOp::create(builder, loops).getBody());
 }
 
 Value Launch::getArgument(Value buffer) {
@@ -33,6 +42,31 @@ Value Launch::getBuffer(Value argument) {
 ConstantOp Launch::getConstant(Value argument) {
   Value buffer = getBuffer(argument);
   return buffer ? buffer.getDefiningOp<ConstantOp>() : nullptr;
+}
+
+bool Launch::isFixed(Value argument) {
+  Value buffer = getBuffer(argument);
+  return buffer && isa_and_present<ConstantOp, StateOp>(buffer.getDefiningOp());
+}
+
+Launch Launch::clone(mlir::SymbolTable &symbols) {
+  Launch copy{cast<LaunchOp>(mlir::OpBuilder(op).clone(*op)), function.clone()};
+  copy.op.setKernel(symbols.insert(copy.function).getValue());
+  return copy;
+}
+
+bool Launch::divertUnless(const Dim &condition, mlir::SymbolTable &symbols) {
+  if (provablyLessEqual(condition, 0))
+    return false;
+  if (provablyLessEqual(1, condition))
+    return true;
+  auto narrow = [](LaunchOp launch, const Dim &more) {
+    launch.setCondition(
+        launch.getCondition() ? min(*launch.getCondition(), more) : more);
+  };
+  narrow(clone(symbols).op, 1 - condition);
+  narrow(op, condition);
+  return true;
 }
 
 mlir::IRMapping Launch::mapArgumentsOf(Launch other) {

@@ -96,7 +96,7 @@ bool Stage::staysInRow(Value buffer, const Dim &rowSize) {
 
 static bool isNarrowProduct(Stage stage) {
   DotOp dot = stage.getDot();
-  if (!dot || stage.rows.empty() || stage.getConstant(dot.getRhs()))
+  if (!dot || stage.rows.empty() || stage.isFixed(dot.getRhs()))
     return false;
   return provablyLessEqual(product(dot.getExtents()), maxNarrowSide) ||
          provablyLessEqual(stage.function.getNest().getExtents().back(),
@@ -177,9 +177,8 @@ void FuseStagesPass::fuse(Chain &chain, mlir::SymbolTable &symbols) {
       mlir::FusedLoc::get(&getContext(), locations), chain.stages.back().op);
   Launch fused =
       Launch::create(builder, builder.getLoc(), symbols, "attention");
-  builder.setInsertionPointToStart(fused.function.getBody());
-  builder.setInsertionPointToStart(
-      kernel::ForOp::create(builder, ArrayRef{batch, block}).getBody());
+  fused.enterLoops(builder, {batch, block});
+
   DenseMap<Value, Value> scratch;
   for (auto &[link, rowSize] : chain.links)
     scratch[link] = kernel::ScratchOp::create(

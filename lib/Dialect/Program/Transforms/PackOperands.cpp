@@ -103,10 +103,11 @@ Value PackOperandsPass::packConstant(Launch launch, DotOp dot,
     }
     return offsets;
   };
+  Type type = kernel::getElementType(constant);
   std::vector<int64_t> depths = listOffsets(panels.depth);
   std::vector<int64_t> columns = listOffsets(panels.column);
 
-  int64_t bytes = graph::getByteWidth(dot.getType());
+  int64_t bytes = graph::getByteWidth(type);
   mlir::AsmResourceBlob blob =
       graph::allocateBlob(panels.getSize().getConstantTerm() * bytes);
   char *target = blob.getMutableData().data();
@@ -125,10 +126,10 @@ Value PackOperandsPass::packConstant(Launch launch, DotOp dot,
   }
 
   mlir::ImplicitLocOpBuilder builder(constant.getLoc(), constant);
-  return packed = ConstantOp::create(
-             builder, constant.getType(),
-             graph::getConstantAttr(dot.getType(), std::move(blob)),
-             /*offset=*/nullptr);
+  return packed =
+             ConstantOp::create(builder, constant.getType(),
+                                graph::getConstantAttr(type, std::move(blob)),
+                                /*offset=*/nullptr);
 }
 
 static Value packAtRunTime(Launch launch, DotOp dot, const Panels &panels,
@@ -137,9 +138,7 @@ static Value packAtRunTime(Launch launch, DotOp dot, const Panels &panels,
   Value packed =
       AllocOp::create(builder, dot.getRhs().getType(), panels.getSize(), {});
   Launch packer = Launch::create(builder, builder.getLoc(), symbols, "pack");
-  builder.setInsertionPointToStart(packer.function.getBody());
-  builder.setInsertionPointToStart(
-      kernel::ForOp::create(builder, panels.getLoops()).getBody());
+  packer.enterLoops(builder, panels.getLoops());
   Value element = kernel::LoadOp::create(
       builder,
       kernel::Access{packer.getArgument(launch.getBuffer(dot.getRhs())),

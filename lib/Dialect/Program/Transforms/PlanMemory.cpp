@@ -130,9 +130,18 @@ static void planWeights(EntryOp entry) {
   }
 }
 
+static void planState(EntryOp entry) {
+  uint64_t offset = 0;
+  for (StateOp state : entry.getOps<StateOp>()) {
+    state.setOffset(offset);
+    offset += llvm::alignTo(state.getByteSize(), bufferAlignment);
+  }
+}
+
 void PlanMemoryPass::runOnOperation() {
   for (EntryOp entry : getOperation().getOps<EntryOp>()) {
     entry.walk(planArenas);
     planWeights(entry);
+    planState(entry);
   }
 }

@@ -13,10 +13,12 @@ typedef enum dlc_status {
   DLC_OK = 0,
   DLC_INVALID_ARGUMENT = 1,
   DLC_BUFFER_TOO_SMALL = 2,
-  /* The system refused memory or a thread. */
+  /* The system or the GPU refused memory or a thread. */
   DLC_OUT_OF_RESOURCES = 3,
   /* The model cannot compute this input: an index is out of range, say. */
-  DLC_CHECK_FAILED = 4
+  DLC_CHECK_FAILED = 4,
+  /* The GPU or its driver reported an error. */
+  DLC_DEVICE_FAILED = 5
 } dlc_status;
 
 /* Element types, numbered as in ONNX. A bool is one byte that holds 0 or 1,
@@ -85,6 +87,11 @@ typedef struct dlc_options {
   uint32_t size;
   /* With the caller's; by default, as many as the process may keep busy. */
   int32_t threads;
+  /* The number of the GPU, for a model compiled for one. */
+  int32_t device;
+  /* For a model compiled with external weights, their safetensors file; by
+     default, the one that was written with it, beside the library. */
+  const char *weights;
 } dlc_options;
 
 /* The time spent in one of the model's kernel launches. */
@@ -110,6 +117,10 @@ extern "C" {
    `error`, unless that is NULL too. */
 dlc_context *dlc_model_create_context(const dlc_options *options, char *error,
                                       size_t error_size);
+/* Another context with the same options, which shares the weights. Either may
+   be destroyed first, and `original` may be running. */
+dlc_context *dlc_model_clone_context(const dlc_context *original, char *error,
+                                     size_t error_size);
 void dlc_model_destroy_context(dlc_context *context);
 
 int dlc_model_input_count(void);
@@ -129,6 +140,13 @@ const char *dlc_model_output_label(int index, int64_t number);
 /* Both arrays have an entry for each of the model's tensors, in its order. */
 dlc_status dlc_model_run(dlc_context *context, const dlc_input *inputs,
                          dlc_output *outputs);
+
+/* The same with all data in the GPU's memory, and the work queued on `stream`,
+   a CUstream or cudaStream_t. It waits for the work only if a shape or a check
+   depends on data. */
+dlc_status dlc_model_run_on_device(dlc_context *context,
+                                   const dlc_input *inputs, dlc_output *outputs,
+                                   void *stream);
 
 /* Sets the outputs' types, shapes and bytes, and touches no tensor's data.
    Where a shape depends on data, its dynamic sizes are -1 and its bytes 0. */

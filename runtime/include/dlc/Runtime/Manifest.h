@@ -11,6 +11,10 @@ namespace dlc::manifest {
 /// would misread.
 inline constexpr uint32_t formatVersion = 1;
 
+/// A file of weights has its own version, under this key of its metadata.
+inline constexpr char weightsVersionKey[] = "dlc_weights_format";
+inline constexpr char weightsVersion[] = "1";
+
 inline constexpr char sectionName[] = ".dlc.manifest";
 
 using Tensors = flatbuffers::Vector<flatbuffers::Offset<Tensor>>;

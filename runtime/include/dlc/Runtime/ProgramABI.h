@@ -23,6 +23,23 @@ struct DlcCall;
 using DlcKernel = void (*)(const void *arguments, int64_t begin, int64_t end,
                            void *scratch);
 
+/// What stands for a kernel on a GPU. The manifest's launch gives its name in
+/// `dlc_ptx`. Its parameters are the words of `arguments`, with the address of
+/// a `DlcFault` for the first, and then that of the scratch of all its blocks.
+struct DlcDeviceKernel {
+  int64_t threads;
+  int64_t sharedBytes;
+  int64_t words;
+};
+
+/// The first check that failed on a GPU.
+struct DlcFault {
+  /// One more than an offset in `dlc_device_messages`, or 0 for none.
+  uint64_t message;
+  int64_t first;
+  int64_t second;
+};
+
 //===----------------------------------------------------------------------===//
 // Defined by the compiler
 //===----------------------------------------------------------------------===//
@@ -30,14 +47,25 @@ using DlcKernel = void (*)(const void *arguments, int64_t begin, int64_t end,
 /// The inputs already agree with the manifest's signature.
 void dlc_program(DlcCall *call);
 
+/// Fills the state. Its inputs are the manifest's parameters.
+void dlc_prepare(DlcCall *call);
+
+/// Only for a GPU. The second is empty if no kernel checks anything.
+extern const char dlc_ptx[];
+extern const char dlc_device_messages[];
+
 extern const int64_t dlc_arena_count;
 extern const uint8_t dlc_manifest[];
-extern const uint8_t dlc_weights[];
+/// They may be out of reach of a 32-bit offset.
+[[gnu::model("large")]] extern const uint8_t dlc_weights[];
 
 //===----------------------------------------------------------------------===//
 // Defined by the runtime
 //===----------------------------------------------------------------------===//
 
+/// On a GPU, the addresses of data are the device's.
+const void *dlc_rt_weights(DlcCall *call);
+void *dlc_rt_state(DlcCall *call);
 const void *dlc_rt_input(DlcCall *call, int64_t input);
 int64_t dlc_rt_input_dim(DlcCall *call, int64_t input, int64_t axis);
 
@@ -59,7 +87,7 @@ void dlc_rt_declare_output(DlcCall *call, int64_t output, const int64_t *shape);
 void *dlc_rt_reserve(DlcCall *call, int64_t arena, int64_t bytes);
 void *dlc_rt_grow(DlcCall *call, int64_t arena, int64_t bytes);
 
-/// Makes room in each thread's scratch.
+/// Makes room in each thread's scratch, or in the GPU's.
 void dlc_rt_reserve_scratch(DlcCall *call, int64_t bytes);
 
 void *dlc_rt_output(DlcCall *call, int64_t output);
@@ -68,8 +96,9 @@ void *dlc_rt_output(DlcCall *call, int64_t output);
 /// does nothing. Tasks cost about the same, and neighbours share data. `cycles`
 /// estimates the whole kernel on one core, and decides how many threads help.
 /// `id` indexes the manifest's list of launches; it and the counts of `flops`
-/// and `bytes` are for profiles.
-void dlc_rt_launch(DlcCall *call, DlcKernel kernel, const void *arguments,
+/// and `bytes` are for profiles. On a GPU a task is a block, `kernel` is a
+/// `DlcDeviceKernel` and not a `DlcKernel`, and nothing is waited for.
+void dlc_rt_launch(DlcCall *call, const void *kernel, const void *arguments,
                    int64_t tasks, int64_t cycles, int64_t id, int64_t flops,
                    int64_t bytes);
 

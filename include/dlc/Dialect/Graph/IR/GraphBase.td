@@ -4,6 +4,7 @@
 #define DLC_DIALECT_GRAPH_IR_GRAPHBASE_TD
 
 include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/BuiltinAttributes.td"
 include "mlir/IR/EnumAttr.td"
 include "mlir/IR/OpBase.td"
 
@@ -38,7 +39,8 @@ def Graph_TensorType : TypeDef<GraphDialect, "Tensor"> {
     The rank is static. Signless integers are signed, and `i1` is a boolean.
     *Narrow* elements, which are floats of under 32 bits and integers of 2 or 4,
     can only be moved, selected and bitcast; `f16` can also be cast to and from
-    the other floats. Each element takes at least a byte.
+    the other floats, and `bf16` to and from `f32`. Each element takes at least a
+    byte.
 
     ```mlir
     !graph.tensor<f32[batch, past + 1, 384]>
@@ -83,6 +85,12 @@ def Graph_DimsAttr : AttrDef<GraphDialect, "Dims"> {
   let constBuilderCall =
       "::dlc::graph::DimsAttr::get($_builder.getContext(), ::dlc::Shape($0))";
 }
+
+def Graph_ElementsAttr
+    : AnyAttrOf<[Builtin_DenseArray, Builtin_DenseResourceElementsAttr]>;
+
+// The type to which the `f32` factors of a product may be rounded.
+def Graph_PrecisionAttr : TypeAttrOf<AnyTypeOf<[F16, BF16, TF32]>>;
 
 // An enumeration whose keywords are its names in lower case.
 class Graph_Enum<string name, string summary, list<string> names>

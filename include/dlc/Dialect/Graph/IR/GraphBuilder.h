@@ -105,6 +105,8 @@ public:
   Value matmul(Value lhs, Value rhs);
   Value conv(Value input, Value filter, ArrayRef<int64_t> strides,
              ArrayRef<int64_t> dilations, int64_t groups);
+  /// What the `f32` products built from now on may be rounded to, if anything.
+  mlir::TypeAttr precision;
 
   //===--------------------------------------------------------------------===//
   // Control flow
@@ -140,6 +142,9 @@ private:
 
   SmallVector<Value> prepareIndices(ValueRange indices);
   Value encodeSmallFloat(Value input, mlir::FloatType type, bool saturates);
+  mlir::TypeAttr getPrecision(Value factor) const {
+    return getElementType(factor).isF32() ? precision : nullptr;
+  }
   Dim makeName(bool isSigned = false);
 
   class LoopBuilder;

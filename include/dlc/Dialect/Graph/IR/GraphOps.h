@@ -26,6 +26,10 @@ inline constexpr llvm::StringLiteral nameAttrName = "graph.name";
 /// along its last axis or, if it holds integers, for each of their values.
 inline constexpr llvm::StringLiteral labelsAttrName = "graph.labels";
 
+/// The attribute of a model with parameters that holds, by name, a hash of each
+/// weight that is compiled in. No file of weights may contradict those.
+inline constexpr llvm::StringLiteral builtInAttrName = "graph.built_in";
+
 /// No name that `graph.bind` gives is larger than this.
 inline constexpr int64_t maxBoundSize = int64_t{1} << 40;
 
@@ -53,6 +57,8 @@ TensorType getStackedType(const Dim &count, TensorType element);
 bool isElementType(Type type);
 /// Whether elements of this type are for storing only.
 bool isNarrow(Type elementType);
+inline bool isHalf(Type type) { return type.isF16() || type.isBF16(); }
+
 /// A boolean takes a byte, as does all that is smaller.
 int64_t getByteWidth(Type elementType);
 

@@ -4,7 +4,6 @@
 #define DLC_DIALECT_GRAPH_IR_GRAPHOPS_TD
 
 include "dlc/Dialect/Graph/IR/GraphBase.td"
-include "mlir/IR/BuiltinAttributes.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
@@ -58,13 +57,27 @@ def Graph_ConstantOp : Graph_Op<"constant"> {
     %1 = graph.constant <f32[64, 64]> dense_resource<w> : tensor<4096xf32>
     ```
   }];
-  let arguments = (ins
-    AnyAttrOf<[Builtin_DenseArray, Builtin_DenseResourceElementsAttr]>:$value);
+  let arguments = (ins Graph_ElementsAttr:$value);
   let assemblyFormat = "type($result) $value attr-dict";
   let hasVerifier = 1;
   let extraClassDeclaration = [{
     ArrayRef<char> getBytes() { return getConstantBytes(getValue()); }
   }];
+}
+
+def Graph_ParameterOp : Graph_Op<"parameter"> {
+  let summary = "a weight that is not compiled in";
+  let description = [{
+    A context loads it by name, so nothing may be concluded from the value, which
+    is only the one to start with.
+
+    ```mlir
+    %0 = graph.parameter "fc.bias" <f32[2]> array<f32: 1.0, 2.0>
+    ```
+  }];
+  let arguments = (ins StrAttr:$name, Graph_ElementsAttr:$value);
+  let assemblyFormat = "$name type($result) $value attr-dict";
+  let hasVerifier = 1;
 }
 
 def Graph_SizesOp : Graph_Op<"sizes"> {
@@ -405,13 +418,18 @@ def Graph_NormalizeOp : Graph_InferredOp<"normalize"> {
 def Graph_MatMulOp : Graph_InferredOp<"matmul"> {
   let summary = "`[batch..., m, k]` times `[batch..., k, n]`";
   let description = [{
+    A target may round the factors to `precision`. The sum stays `f32`.
+
     ```mlir
     %0 = graph.matmul %a, %b : <f32[b, m, 8]>, <f32[b, 8, 4]> -> <f32[b, m, 4]>
     ```
   }];
-  let arguments = (ins Graph_TensorType:$lhs, Graph_TensorType:$rhs);
-  let assemblyFormat =
-      "$lhs `,` $rhs attr-dict `:` type($lhs) `,` type($rhs) `->` type($result)";
+  let arguments = (ins Graph_TensorType:$lhs, Graph_TensorType:$rhs,
+                       OptionalAttr<Graph_PrecisionAttr>:$precision);
+  let assemblyFormat = [{
+    $lhs `,` $rhs (`precision` $precision^)? attr-dict
+    `:` type($lhs) `,` type($rhs) `->` type($result)
+  }];
 }
 
 def Graph_ConvOp : Graph_InferredOp<"conv"> {
@@ -419,7 +437,7 @@ def Graph_ConvOp : Graph_InferredOp<"conv"> {
   let description = [{
     The input is `[batch, spatial..., channels]`, and the filter is
     `[window..., channels / groups, features]`. Only whole windows count, so
-    padding is a `graph.pad` before this.
+    padding is a `graph.pad` before this. `precision` is as for `graph.matmul`.
 
     ```mlir
     %0 = graph.conv %x, %w strides [1, 1] dilations [1, 1] groups 1
@@ -428,10 +446,11 @@ def Graph_ConvOp : Graph_InferredOp<"conv"> {
   }];
   let arguments = (ins Graph_TensorType:$input, Graph_TensorType:$filter,
                        Graph_Positives:$strides, Graph_Positives:$dilations,
-                       ConfinedAttr<Graph_Axis, [IntPositive]>:$groups);
+                       ConfinedAttr<Graph_Axis, [IntPositive]>:$groups,
+                       OptionalAttr<Graph_PrecisionAttr>:$precision);
   let assemblyFormat = [{
     $input `,` $filter `strides` $strides `dilations` $dilations
-    `groups` $groups attr-dict
+    `groups` $groups (`precision` $precision^)? attr-dict
     `:` type($input) `,` type($filter) `->` type($result)
   }];
 }

@@ -56,4 +56,15 @@ def FoldScalesPass : Pass<"graph-fold-scales", "::mlir::func::FuncOp"> {
   }];
 }
 
+def SetPrecisionPass : Pass<"graph-set-precision", "::mlir::func::FuncOp"> {
+  let summary = "Say what the factors of every `f32` product may be rounded to";
+  let description = [{
+    Replaces what the model said. With `fp32`, nothing is rounded.
+  }];
+  let options = [
+    Option<"precision", "precision", "Precision", "Precision::FP32",
+           "The narrowest type allowed", "getPrecisionValues()">
+  ];
+}
+
 #endif // DLC_DIALECT_GRAPH_TRANSFORMS_PASSES_TD

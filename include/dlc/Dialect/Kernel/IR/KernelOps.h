@@ -10,6 +10,23 @@
 
 #include "dlc/Dialect/Kernel/IR/KernelDialect.h.inc"
 #include "dlc/Dialect/Kernel/IR/KernelEnums.h.inc"
+namespace dlc::kernel {
+/// The parameters of a `ScheduleAttr`, to be given by name.
+struct Choices {
+  SmallVector<int64_t> tile;
+  int64_t width = 1;
+  int64_t vector = 0;
+  int64_t tasks = 0;
+  int64_t rowBlock = 0;
+  int64_t depthBlock = 0;
+  bool pack = false;
+  bool prefetch = false;
+  int64_t threads = 1;
+  int64_t warpRows = 1;
+  int64_t stages = 1;
+};
+} // namespace dlc::kernel
+
 #define GET_ATTRDEF_CLASSES
 #include "dlc/Dialect/Kernel/IR/KernelAttrs.h.inc"
 #define GET_TYPEDEF_CLASSES
@@ -35,6 +52,11 @@ inline Type getElementType(Value buffer) {
 }
 
 mlir::arith::AtomicRMWKind getArithKind(Combiner combiner, Type type);
+
+/// Kernels hold an `f16` or `bf16` as an `i16`.
+Value widenHalf(mlir::ImplicitLocOpBuilder &builder, Value bits, Type half,
+                Type wide);
+Value roundToHalf(mlir::ImplicitLocOpBuilder &builder, Value value, Type half);
 
 LogicalResult verifyNest(Operation *op);
 

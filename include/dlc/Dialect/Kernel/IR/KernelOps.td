@@ -27,7 +27,7 @@ def Kernel_ScheduleAttr : AttrDef<KernelDialect, "Schedule"> {
       threads.
 
     `rowBlock` marks a contraction, whose last two loops are the rows and the
-    columns of the one `kernel.dot` in its body:
+    columns of the one `kernel.dot` or `kernel.attend` in its body:
 
     - `rowBlock`: how many rows, at most, meet one panel of columns before the
       next panel starts.
@@ -35,7 +35,17 @@ def Kernel_ScheduleAttr : AttrDef<KernelDialect, "Schedule"> {
       go through together; 0 for all.
     - `pack`: the right operand is to be laid out panel after panel, in the
       order in which it is read.
-    - `prefetch`: fetch the next packed panel while working on this one.
+    - `prefetch`: fetch the next packed panel, or on a GPU the next fragments,
+      while working on this one.
+
+    A GPU gives each tile of the outermost nest to threads of its own, and so
+    has no `tasks`.
+
+    - `threads`: how many do. Those of an inner nest, if it has any, are the
+      same ones, and divide its tiles among them. A contraction has warps
+      instead, of which `warpRows` lie along the rows.
+    - `stages`: how many depth blocks of a contraction are in shared memory, or
+      on their way there.
   }];
   let parameters = (ins "::mlir::DenseI64ArrayAttr":$tile,
                         DefaultValuedParameter<"int64_t", "1">:$width,
@@ -44,7 +54,17 @@ def Kernel_ScheduleAttr : AttrDef<KernelDialect, "Schedule"> {
                         DefaultValuedParameter<"int64_t", "0">:$rowBlock,
                         DefaultValuedParameter<"int64_t", "0">:$depthBlock,
                         DefaultValuedParameter<"bool", "false">:$pack,
-                        DefaultValuedParameter<"bool", "false">:$prefetch);
+                        DefaultValuedParameter<"bool", "false">:$prefetch,
+                        DefaultValuedParameter<"int64_t", "1">:$threads,
+                        DefaultValuedParameter<"int64_t", "1">:$warpRows,
+                        DefaultValuedParameter<"int64_t", "1">:$stages);
+  let builders = [
+    AttrBuilder<(ins "const Choices &":$c), [{
+      return $_get($_ctxt, ::mlir::DenseI64ArrayAttr::get($_ctxt, c.tile),
+                   c.width, c.vector, c.tasks, c.rowBlock, c.depthBlock, c.pack,
+                   c.prefetch, c.threads, c.warpRows, c.stages);
+    }]>
+  ];
   let assemblyFormat = "`<` struct(params) `>`";
   let extraClassDeclaration = [{
     bool isContraction() const { return getRowBlock() > 0; }
@@ -159,35 +179,83 @@ def Kernel_ReduceOp : Kernel_NestOp<"reduce", [
 }
 
 def Kernel_YieldOp : Kernel_Op<"yield", [
-    HasParent<"ReduceOp">, Pure, Terminator]> {
-  let summary = "gives one iteration's value to a `kernel.reduce`";
+    ParentOneOf<["ReduceOp", "AttendOp"]>, Pure, Terminator]> {
+  let summary = "gives one iteration's term or score";
   let arguments = (ins Kernel_Scalar:$value);
   let assemblyFormat = "$value attr-dict `:` type($value)";
 }
 
-def Kernel_DotOp : Kernel_NestOp<"dot", [
-    Kernel_Holds<"lhs", "result">, Kernel_Holds<"rhs", "result">]> {
+def Kernel_DotOp : Kernel_NestOp<"dot", []> {
   let summary = "sums the products of two buffers' elements";
   let description = [{
-    The heart of every matrix product and convolution.
+    The heart of every matrix product and convolution. The factors may be rounded
+    to `precision`; a buffer of `i16` holds them so rounded already.
 
     ```mlir
     %0 = kernel.dot %a[64 * d0 + d2], %b[32 * d2 + d1] over [d2 to 64] : f32
+    %1 = kernel.dot %a[d2], %c[d2] over [d2 to 64] precision f16
+        : f32, i16 -> f32
     ```
   }];
   let arguments = !con(
       (ins Arg<Kernel_BufferType, "", [MemRead]>:$lhs, Graph_DimAttr:$lhsOffset,
-           Arg<Kernel_BufferType, "", [MemRead]>:$rhs, Graph_DimAttr:$rhsOffset),
+           Arg<Kernel_BufferType, "", [MemRead]>:$rhs, Graph_DimAttr:$rhsOffset,
+           OptionalAttr<Graph_PrecisionAttr>:$precision),
       nestArguments);
   let results = (outs Kernel_Scalar:$result);
   let assemblyFormat = !strconcat([{
     $lhs `[` custom<Dim>($lhsOffset) `]` `,`
     $rhs `[` custom<Dim>($rhsOffset) `]` `over`
-  }], nestFormat, "attr-dict `:` type($result)");
+  }], nestFormat, [{
+    (`precision` $precision^)? attr-dict
+    `:` custom<DotTypes>(type($lhs), type($rhs), type($result))
+  }]);
   let builders = [
     OpBuilder<(ins "const Access &":$lhs, "const Access &":$rhs,
-                   "ArrayRef<Loop>":$loops)>
+                   "ArrayRef<Loop>":$loops,
+                   CArg<"::mlir::TypeAttr", "{}">:$precision)>
   ];
+  let hasVerifier = 1;
+}
+
+def Kernel_AttendOp : Kernel_NestOp<"attend", [
+    RecursiveMemoryEffects, SingleBlock]> {
+  let summary = "sums a buffer's elements, weighted by a softmax";
+  let description = [{
+    Each iteration of the one loop yields a score, for which it has one
+    `kernel.dot`. Weights and values are rounded to `precision`, as the factors
+    of a dot. If `guarded`, a weight that would be NaN is 0.
+
+    ```mlir
+    %0 = kernel.attend %v[64 * d2 + d1] over [d2 to n] precision f16
+        : <i16> -> f32 {
+      %1 = kernel.dot %q[64 * d0 + d3], %k[64 * d2 + d3] over [d3 to 64]
+          precision f16 : i16, i16 -> f32
+      kernel.yield %1 : f32
+    }
+    ```
+  }];
+  let arguments = !con(
+      (ins Arg<Kernel_BufferType, "", [MemRead]>:$values, Graph_DimAttr:$offset,
+           TypeAttrOf<AnyTypeOf<[F16, BF16]>>:$precision, UnitAttr:$guarded),
+      nestArguments);
+  let results = (outs F32:$result);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = !strconcat([{
+    (`guarded` $guarded^)? $values `[` custom<Dim>($offset) `]` `over`
+  }], nestFormat, [{
+    `precision` $precision `:` type($values) `->` type($result) $region attr-dict
+  }]);
+  let builders = [
+    OpBuilder<(ins "const Access &":$values, "const Loop &":$key,
+                   "::mlir::Type":$precision, "bool":$guarded)>
+  ];
+  let skipDefaultBuilders = 1;
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    DotOp getDot();
+    Value getScore() { return getBody()->getTerminator()->getOperand(0); }
+  }];
 }
 
 def Kernel_LoadOp : Kernel_Op<"load", [Kernel_Holds<"buffer", "result">]> {

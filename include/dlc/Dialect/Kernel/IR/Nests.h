@@ -48,6 +48,16 @@ Shape delinearize(const Dim &offset, ArrayRef<Dim> shape,
 /// Each loop's index in terms of one loop, `merged`, over all their iterations.
 IndexMap expressInOneLoop(ArrayRef<Loop> loops, const Loop &merged);
 
+bool isWritten(Value buffer);
+
+/// Makes the right factor the one that changes along the last loop, the
+/// columns. Fails unless exactly one does.
+bool orientFactors(ForOp nest, DotOp dot);
+
+/// Merges the loops along which the offsets `right` stay the same into one, the
+/// rows, just outside the columns.
+void mergeRows(ForOp nest, ArrayRef<Dim> right);
+
 } // namespace dlc::kernel
 
 #endif // DLC_DIALECT_KERNEL_IR_NESTS_H

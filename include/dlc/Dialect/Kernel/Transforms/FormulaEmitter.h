@@ -21,6 +21,12 @@ public:
   FormulaEmitter(mlir::ImplicitLocOpBuilder &builder,
                  std::function<Value(StringRef)> getSymbol);
 
+  /// From now on asks `provide`, once each, for divisions and choices that use
+  /// no index.
+  void precomputeWith(std::function<Value(const Dim &)> provide) {
+    getPrecomputed = std::move(provide);
+  }
+
   /// A vector if the formula uses an index that is bound to one.
   Value emit(const Dim &formula);
   /// The address of an element. `base` must be known outside all loops.
@@ -28,6 +34,9 @@ public:
 
   /// A new index that stands for a value that is not negative.
   Dim bindIndex(Value value, std::optional<Dim> range = std::nullopt);
+  /// An index for what no formula can say. Neither operand may be negative.
+  Dim bindExclusiveOr(const Dim &lhs, const Dim &rhs);
+
   /// The index of a vector's lanes.
   Dim getLanes(int64_t width);
   const IndexRanges &getRanges() const { return ranges; }
@@ -53,7 +62,8 @@ private:
     /// The loop or branch being filled within it, if any.
     Operation *child = nullptr;
     std::map<Dim, Value, DimLess> values;
-    DenseMap<Value, std::map<Dim, Value, DimLess>> addresses;
+    DenseMap<std::pair<Value, Type>, std::map<Dim, Value, DimLess>> addresses;
+    DenseMap<std::pair<Value, Value>, Dim> exclusiveOrs;
   };
 
   Values fill(mlir::Region &region, function_ref<Values()> body);
@@ -67,6 +77,7 @@ private:
 
   mlir::ImplicitLocOpBuilder &builder;
   std::function<Value(StringRef)> getSymbol;
+  std::function<Value(const Dim &)> getPrecomputed;
   std::vector<Scope> scopes;
   /// For each index, the position in `scopes` of the scope that binds it.
   SmallVector<size_t> depths;

@@ -19,12 +19,26 @@ struct Launch {
   static Launch create(mlir::OpBuilder &builder, Location loc,
                        mlir::SymbolTable &symbols, StringRef kind);
 
+  /// Gives an empty kernel its loops, and moves the builder into them.
+  void enterLoops(mlir::ImplicitLocOpBuilder &builder,
+                  ArrayRef<kernel::Loop> loops);
+
   /// The kernel's argument for a buffer of the program, added if need be.
   Value getArgument(Value buffer);
   /// The program's buffer for one of the kernel's; null for scratch.
   Value getBuffer(Value argument);
   /// The constant behind one of the kernel's buffers, if it is one.
   ConstantOp getConstant(Value argument);
+
+  /// Whether one of the kernel's buffers is the same in every call.
+  bool isFixed(Value argument);
+
+  /// A copy of the kernel, launched just before this one.
+  Launch clone(mlir::SymbolTable &symbols);
+
+  /// Keeps this launch for where `condition` is positive, and leaves the rest
+  /// to a copy. If it never is, changes nothing and gives false.
+  bool divertUnless(const Dim &condition, mlir::SymbolTable &symbols);
 
   /// Maps the arguments of another kernel to this one's for the same buffers.
   mlir::IRMapping mapArgumentsOf(Launch other);

@@ -4,7 +4,6 @@
 #define DLC_DIALECT_PROGRAM_IR_PROGRAMOPS_TD
 
 include "dlc/Dialect/Kernel/IR/KernelBase.td"
-include "mlir/IR/BuiltinAttributes.td"
 include "mlir/IR/SymbolInterfaces.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
@@ -36,13 +35,18 @@ def Program_EntryOp : Program_Op<"entry", [
   }];
   let arguments = (ins StrArrayAttr:$inputNames, StrArrayAttr:$outputNames,
                        TypeAttrOf<FunctionType>:$signature,
-                       OptionalAttr<DictArrayAttr>:$outputAttrs);
+                       OptionalAttr<DictArrayAttr>:$outputAttrs,
+                       OptionalAttr<DictionaryAttr>:$builtIn);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
     $inputNames `->` $outputNames `:` $signature
     custom<RegionWithArguments>($region) attr-dict
   }];
   let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// Sorted by name, which is the order in which a context provides them.
+    SmallVector<ParameterOp, 0> getParameters();
+  }];
 }
 
 def Program_ConstantOp : Program_Op<"constant", [Pure]> {
@@ -54,14 +58,61 @@ def Program_ConstantOp : Program_Op<"constant", [Pure]> {
     %0 = program.constant <f32> array<f32: 1.0, 2.0>
     ```
   }];
-  let arguments = (ins
-    AnyAttrOf<[Builtin_DenseArray, Builtin_DenseResourceElementsAttr]>:$value,
-    OptionalAttr<I64Attr>:$offset);
+  let arguments = (ins Graph_ElementsAttr:$value, OptionalAttr<I64Attr>:$offset);
   let results = (outs Kernel_BufferType:$result);
   let assemblyFormat = "type($result) $value (`at` $offset^)? attr-dict";
   let extraClassDeclaration = [{
     ArrayRef<char> getBytes() { return graph::getConstantBytes(getValue()); }
   }];
+}
+
+def Program_ParameterOp : Program_Op<"parameter", [Pure]> {
+  let summary = "a buffer that a context reads from a file";
+  let description = [{
+    It exists only while `program.prepare` runs. The value is for the file that
+    the compiler writes.
+
+    ```mlir
+    %0 = program.parameter "b" <f32> of !graph.tensor<f32[1]> array<f32: 1.0>
+    ```
+  }];
+  let arguments = (ins StrAttr:$name, TypeAttrOf<Graph_TensorType>:$tensorType,
+                       Graph_ElementsAttr:$value);
+  let results = (outs Kernel_BufferType:$result);
+  let assemblyFormat = "$name type($result) `of` $tensorType $value attr-dict";
+}
+
+def Program_StateOp : Program_Op<"state"> {
+  let summary = "a buffer that lasts from call to call";
+  let description = [{
+    Planning gives it its `offset`, in bytes.
+
+    ```mlir
+    %0 = program.state 384 : <f32>
+    ```
+  }];
+  let arguments = (ins I64Attr:$size, OptionalAttr<I64Attr>:$offset);
+  let results = (outs Kernel_BufferType:$result);
+  let assemblyFormat = "$size (`at` $offset^)? attr-dict `:` type($result)";
+  let extraClassDeclaration = [{
+    int64_t getByteSize() {
+      return getSize() * graph::getByteWidth(getType().getElementType());
+    }
+  }];
+}
+
+def Program_PrepareOp : Program_Op<"prepare", [
+    HasParent<"EntryOp">, NoTerminator, SingleBlock]> {
+  let summary = "what is done once, when a context loads its parameters";
+  let description = [{
+    ```mlir
+    program.prepare {
+      program.launch @pack(%parameter, %state) : f32, f32
+    }
+    ```
+  }];
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$region attr-dict";
 }
 
 def Program_AllocOp : Program_Op<"alloc"> {
@@ -132,14 +183,20 @@ def Program_LaunchOp : Program_Op<"launch", [
     DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "runs a kernel to its end";
   let description = [{
+    With `if`, only where that formula is positive. That is how a target offers
+    kernels for different sizes.
+
     ```mlir
     program.launch @copy(%x, %y) : f32, f32
+    program.launch @sum(%x, %y) if n - 1024 : f32, f32
     ```
   }];
   let arguments = (ins FlatSymbolRefAttr:$kernel,
-                       Variadic<Kernel_BufferType>:$buffers);
+                       Variadic<Kernel_BufferType>:$buffers,
+                       OptionalAttr<Graph_DimAttr>:$condition);
   let assemblyFormat = [{
-    $kernel `(` $buffers `)` attr-dict `:` custom<BufferTypes>(type($buffers))
+    $kernel `(` $buffers `)` (`if` custom<Dim>($condition)^)? attr-dict
+    `:` custom<BufferTypes>(type($buffers))
   }];
 }
 

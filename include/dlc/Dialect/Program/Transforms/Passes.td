@@ -32,6 +32,16 @@ def PackOperandsPass : Pass<"program-pack-operands", "::mlir::ModuleOp"> {
   }];
 }
 
+def HoistParametersPass : Pass<"program-hoist-parameters", "::mlir::ModuleOp"> {
+  let summary = "Work on parameters once, when they are loaded";
+  let description = [{
+    Moves into `program.prepare` each launch whose result follows from
+    parameters and constants alone: what would have been folded or packed when
+    compiling, had the weights been known. Those results and parameters that
+    calls need become state. Can be run again after other passes add launches.
+  }];
+}
+
 def MergeKernelsPass : Pass<"program-merge-kernels", "::mlir::ModuleOp"> {
   let summary = "Keep one of each set of equal kernels";
   let description = [{
@@ -49,7 +59,7 @@ def PlanMemoryPass : Pass<"program-plan-memory", "::mlir::ModuleOp"> {
     of those below it ends. That is safe for any sizes, and tight for sizes in
     about the assumed proportions.
 
-    Constants are laid out in the order of their first use.
+    Constants are laid out in the order of their first use, and state apart.
   }];
 }
 

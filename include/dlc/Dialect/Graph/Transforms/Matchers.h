@@ -1,7 +1,7 @@
 // What the rewrites of the graph dialect ask about values.
 
-#ifndef DLC_LIB_DIALECT_GRAPH_TRANSFORMS_MATCHERS_H
-#define DLC_LIB_DIALECT_GRAPH_TRANSFORMS_MATCHERS_H
+#ifndef DLC_DIALECT_GRAPH_TRANSFORMS_MATCHERS_H
+#define DLC_DIALECT_GRAPH_TRANSFORMS_MATCHERS_H
 
 #include "dlc/Dialect/Graph/IR/GraphBuilder.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -63,4 +63,4 @@ LogicalResult applyRules(Operation *root,
 
 } // namespace dlc::graph
 
-#endif // DLC_LIB_DIALECT_GRAPH_TRANSFORMS_MATCHERS_H
+#endif // DLC_DIALECT_GRAPH_TRANSFORMS_MATCHERS_H

@@ -14,8 +14,8 @@
 // To fork, the caller writes one cache line, however many threads there are.
 // Shares need no resetting, because each says which job it last belonged to.
 
-#ifndef DLC_RUNTIME_THREADPOOL_H
-#define DLC_RUNTIME_THREADPOOL_H
+#ifndef DLC_RUNTIME_CPU_THREADPOOL_H
+#define DLC_RUNTIME_CPU_THREADPOOL_H
 
 #include "Buffer.h"
 #include "dlc/Runtime/ProgramABI.h"
@@ -106,4 +106,4 @@ private:
 
 } // namespace dlc::runtime
 
-#endif // DLC_RUNTIME_THREADPOOL_H
+#endif // DLC_RUNTIME_CPU_THREADPOOL_H

@@ -1,7 +1,7 @@
 // What the runtime asks of the processor and the operating system.
 
-#ifndef DLC_RUNTIME_SYSTEM_H
-#define DLC_RUNTIME_SYSTEM_H
+#ifndef DLC_RUNTIME_CPU_SYSTEM_H
+#define DLC_RUNTIME_CPU_SYSTEM_H
 
 #include <stdint.h>
 #include <time.h>
@@ -30,4 +30,4 @@ inline void relaxCpu() { __builtin_ia32_pause(); }
 
 } // namespace dlc::runtime
 
-#endif // DLC_RUNTIME_SYSTEM_H
+#endif // DLC_RUNTIME_CPU_SYSTEM_H

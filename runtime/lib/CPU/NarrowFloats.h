@@ -1,8 +1,8 @@
 // Conversions that LLVM calls where the processor has no instruction for them.
 // A C compiler would link them in from its own support library.
 
-#ifndef DLC_RUNTIME_NARROWFLOATS_H
-#define DLC_RUNTIME_NARROWFLOATS_H
+#ifndef DLC_RUNTIME_CPU_NARROWFLOATS_H
+#define DLC_RUNTIME_CPU_NARROWFLOATS_H
 
 extern "C" {
 float __extendhfsf2(_Float16 value);
@@ -12,4 +12,4 @@ __bf16 __truncsfbf2(float value);
 __bf16 __truncdfbf2(double value);
 }
 
-#endif // DLC_RUNTIME_NARROWFLOATS_H
+#endif // DLC_RUNTIME_CPU_NARROWFLOATS_H

@@ -1,0 +1,24 @@
+// Passes that fit kernels to an NVIDIA GPU and lower them.
+
+#ifndef DLC_TARGET_CUDA_PASSES_H
+#define DLC_TARGET_CUDA_PASSES_H
+
+#include "dlc/Dialect/Program/IR/ProgramOps.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/Pass.h"
+
+namespace dlc::cuda {
+
+/// The module, inside the program's, that holds the lowered kernels.
+inline constexpr llvm::StringLiteral kernelsModuleName = "kernels";
+
+/// Adds the dialects of lowered kernels.
+void registerDialects(mlir::DialectRegistry &registry);
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "dlc/Target/CUDA/Passes.h.inc"
+
+} // namespace dlc::cuda
+
+#endif // DLC_TARGET_CUDA_PASSES_H

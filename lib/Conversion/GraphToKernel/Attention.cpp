@@ -1,0 +1,99 @@
+// Recognises attention, whatever scales and masks the exporter put into it.
+
+#include "Attention.h"
+#include "dlc/Dialect/Graph/IR/Constants.h"
+#include "dlc/Dialect/Graph/Transforms/Matchers.h"
+
+using namespace dlc;
+using namespace dlc::graph;
+
+/// A block of queries and keys must fit in shared memory.
+static constexpr int64_t maxHeadSize = 128;
+
+static Value skipRounding(Value value) {
+  ElementwiseOp cast = matchFn(value, Fn::Cast);
+  return cast && getElementType(cast.getOperand(0)).isFloat()
+             ? skipRounding(cast.getOperand(0))
+             : value;
+}
+
+/// The x of `select(x == x, x, 0)`, or of `select(!(x == x), 0, x)`.
+static Value matchGuard(Value value) {
+  ElementwiseOp select = matchFn(value, Fn::Select);
+  if (!select)
+    return nullptr;
+  Value negated = matchOther(select.getOperand(0), Fn::Xor, [](Value operand) {
+    return matchSplat(operand).value_or(0) != 0;
+  });
+  ElementwiseOp isNumber =
+      matchFn(negated ? negated : select.getOperand(0), Fn::Eq);
+  Value kept = select.getOperand(negated ? 2 : 1);
+  if (!isNumber || isNumber.getOperand(0) != isNumber.getOperand(1) ||
+      skipRounding(isNumber.getOperand(0)) != skipRounding(kept) ||
+      matchSplat(select.getOperand(negated ? 1 : 2)) != 0.0)
+    return nullptr;
+  return kept;
+}
+
+/// Gathers the elementwise operations that depend on `first`, up to `last`.
+/// Fails if any other operation uses one of them.
+static bool gatherMembers(Operation *first, Operation *last,
+                          Attention &attention) {
+  constexpr size_t maxMembers = 48;
+  llvm::SetVector<Operation *> members;
+  members.insert(first);
+  for (size_t next = 0; next < members.size(); ++next) {
+    if (members[next]->use_empty() || members.size() > maxMembers)
+      return false;
+    for (mlir::OpOperand &use : members[next]->getUses()) {
+      Operation *user = use.getOwner();
+      if (&use == &last->getOpOperand(0))
+        continue;
+      if (user->getBlock() != last->getBlock() ||
+          (!isa<ElementwiseOp>(user) && user != attention.softmax))
+        return false;
+      members.insert(user);
+    }
+  }
+  llvm::append_range(attention.members, members);
+  return true;
+}
+
+/// The nearest product from which elementwise operations compute `scores`.
+static MatMulOp findProduct(Value scores) {
+  llvm::SetVector<Operation *> sources;
+  sources.insert(scores.getDefiningOp());
+  for (size_t next = 0; next < sources.size(); ++next) {
+    if (auto product = dyn_cast_if_present<MatMulOp>(sources[next]))
+      return product;
+    if (isa_and_present<ElementwiseOp>(sources[next]))
+      for (Value operand : sources[next]->getOperands())
+        sources.insert(operand.getDefiningOp());
+  }
+  return nullptr;
+}
+
+std::optional<Attention> Attention::match(MatMulOp product) {
+  if (!product.getPrecision() || product.getPrecision()->isTF32())
+    return std::nullopt;
+  Attention attention;
+  Value weights = skipRounding(product.getLhs());
+  if (Value kept = matchGuard(weights)) {
+    attention.isGuarded = true;
+    weights = skipRounding(kept);
+  }
+  attention.softmax = weights.getDefiningOp<SoftmaxOp>();
+  if (!attention.softmax || !getElementType(weights).isF32() ||
+      attention.softmax.getAxis() != getRank(weights) - 1)
+    return std::nullopt;
+
+  MatMulOp scores = findProduct(attention.softmax.getInput());
+  if (!scores || scores->getBlock() != product->getBlock() ||
+      scores.getPrecision() != product.getPrecision())
+    return std::nullopt;
+  std::optional<int64_t> head = getShape(scores.getLhs()).back().asConstant();
+  if (!head || *head > maxHeadSize ||
+      !gatherMembers(scores, product, attention))
+    return std::nullopt;
+  return attention;
+}

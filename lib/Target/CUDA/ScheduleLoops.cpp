@@ -1,0 +1,141 @@
+// Chooses threads and vectors for the nests that are not contractions.
+
+#include "Planning.h"
+#include "dlc/Dialect/Program/IR/Launches.h"
+#include "dlc/Target/CUDA/Passes.h"
+
+namespace dlc::cuda {
+#define GEN_PASS_DEF_SCHEDULELOOPSPASS
+#include "dlc/Target/CUDA/Passes.h.inc"
+} // namespace dlc::cuda
+
+using namespace dlc;
+using namespace dlc::cuda;
+using namespace dlc::kernel;
+using program::Launch;
+
+/// A larger block would leave its threads few registers.
+static constexpr int64_t maxTeamThreads = 512;
+
+/// Vectors along the last loop, if most accesses that move with it can be.
+static Choices chooseVectors(Nest nest) {
+  SmallVector<Loop> loops = getLoops(nest);
+  Choices choices{.tile = SmallVector<int64_t>(loops.size(), 1)};
+  if (loops.empty() || isOrdered(nest))
+    return choices;
+  int64_t widest = 1, votes = 0;
+  bool mayHaveVectors = true;
+  nest->walk([&](Operation *op) {
+    auto inner = dyn_cast<Nest>(op);
+    mayHaveVectors &=
+        !isa<ScratchOp>(op) &&
+        !(inner && product(inner.getExtents()).usesIndex(loops.back().id));
+    for (const Access &access : getAccesses(op)) {
+      int64_t run = getRun(access, loops.back());
+      widest = std::max(widest, run);
+      if (access.offset.usesIndex(loops.back().id))
+        votes += run > 1 ? 1 : -1;
+    }
+  });
+  if (mayHaveVectors && votes > 0) {
+    choices.width = choices.tile.back() = std::min<int64_t>(widest, 8);
+    choices.vector = std::ssize(loops) - 1;
+  }
+  return choices;
+}
+
+/// In a transpose, neighbouring threads write neighbouring elements, and each
+/// reads a whole sector of memory.
+static void tileTranspose(ForOp nest, Choices &choices) {
+  constexpr int64_t sectorBytes = 32, leastExtent = 16;
+  SmallVector<Loop> loops = getLoops(nest);
+  if (loops.size() < 2 || choices.width != 1 || !nest.getOps<Nest>().empty() ||
+      provablyLessEqual(loops.back().extent, leastExtent - 1))
+    return;
+  for (LoadOp load : nest.getOps<LoadOp>()) {
+    Access access = getAccesses(load).front();
+    for (auto [position, loop] : llvm::enumerate(ArrayRef(loops).drop_back())) {
+      if (access.offset.usesIndex(loops.back().id) &&
+          getRun(access, loop) > 0 &&
+          !provablyLessEqual(loop.extent, leastExtent - 1)) {
+        choices.tile[position] =
+            std::min<int64_t>(sectorBytes / getElementBytes(access.buffer), 8);
+        return;
+      }
+    }
+  }
+}
+
+static void scheduleAlone(ForOp nest) {
+  Choices choices = chooseVectors(nest);
+  if (!nest.getOrdered())
+    tileTranspose(nest, choices);
+  nest.setScheduleAttr(ScheduleAttr::get(nest.getContext(), choices));
+}
+
+static void scheduleTeams(ForOp nest, int64_t threads) {
+  MLIRContext *context = nest.getContext();
+  for (Nest inner : getDivisibleNests(nest)) {
+    Choices choices = chooseVectors(inner);
+    choices.threads = threads;
+    inner.setScheduleAttr(ScheduleAttr::get(context, choices));
+  }
+  nest.setScheduleAttr(ScheduleAttr::get(
+      context, {.tile = SmallVector<int64_t>(nest.getIndices().size(), 1),
+                .threads = threads}));
+}
+
+/// How many threads leave each about `share` of the tiles.
+static int64_t divide(int64_t tiles, int64_t share, int64_t least,
+                      int64_t most) {
+  return std::clamp<int64_t>(llvm::PowerOf2Ceil(llvm::divideCeil(tiles, share)),
+                             least, most);
+}
+
+static void schedule(Launch launch, mlir::SymbolTable &symbols) {
+  ForOp nest = launch.function.getNest();
+  if (nest.getSchedule())
+    return;
+  if (nest.getOrdered() || !needsTeams(nest))
+    return scheduleAlone(nest);
+
+  Dim tiles;
+  bool reduces = false;
+  for (Nest inner : getDivisibleNests(nest)) {
+    Dim count = atFirstIteration(
+        countTiles(getLoops(inner), chooseVectors(inner).tile));
+    tiles = max(tiles, count);
+    reduces |= !isa<ForOp>(*inner);
+  }
+  std::optional<int64_t> known = tiles.asConstant();
+  // A sort needs a block to itself. Threads that never meet need not share one.
+  if (!nest.getOps<SortOp>().empty())
+    return scheduleTeams(
+        nest, divide(known.value_or(1024), 2, 2 * warpThreads, maxTeamThreads));
+  if (!reduces)
+    return scheduleTeams(nest, divide(known.value_or(512), 2, 2, 1 << 14));
+
+  constexpr int64_t perThread = 8;
+  if (known)
+    return scheduleTeams(nest,
+                         *known <= perThread * warpThreads
+                             ? divide(*known, 2, 2, warpThreads)
+                             : divide(*known, perThread, 2, maxTeamThreads));
+  scheduleTeams(nest, warpThreads);
+  if (launch.divertUnless(tiles - 8 * perThread * warpThreads, symbols))
+    scheduleTeams(nest, maxTeamThreads);
+}
+
+namespace {
+struct ScheduleLoopsPass
+    : cuda::impl::ScheduleLoopsPassBase<ScheduleLoopsPass> {
+  void runOnOperation() override {
+    mlir::SymbolTable symbols(getOperation());
+    auto launches = program::getLaunches(symbols);
+    if (failed(launches))
+      return signalPassFailure();
+    for (Launch launch : *launches)
+      schedule(launch, symbols);
+  }
+};
+} // namespace

@@ -1,0 +1,170 @@
+// Runs a program on the processor.
+
+#include "Context.h"
+#include "System.h"
+#include "ThreadPool.h"
+#include "dlc/Runtime/HugePages.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <numeric>
+
+using namespace dlc;
+using namespace dlc::runtime;
+
+namespace {
+struct Context : dlc_context {
+  explicit Context(int threads) : threads(threads), pool(threads) {}
+
+  int threads;
+  ThreadPool pool;
+  Array<Buffer> arenas;
+  Shared<Buffer> state;
+};
+} // namespace
+
+static Context &getContext(DlcCall *call) {
+  return *static_cast<Context *>(call);
+}
+
+static bool checkProcessor(DlcCall &call) {
+  char lacking[640];
+  size_t length = 0;
+  for (const flatbuffers::String *feature : *getManifest().features())
+    if (length < sizeof(lacking) && lacksCpuFeature(feature->c_str()))
+      length += snprintf(lacking + length, sizeof(lacking) - length, "%s%s",
+                         length ? ", " : "", feature->c_str());
+  return length == 0 ||
+         call.fail(DLC_INVALID_ARGUMENT,
+                   "the model was compiled for %s, and this processor lacks %s",
+                   getManifest().cpu()->c_str(), lacking);
+}
+
+dlc_context *target::createContext(const dlc_options &options,
+                                   const dlc_context *original) {
+  const auto *first = static_cast<const Context *>(original);
+  int threads = first             ? first->threads
+                : options.threads ? options.threads
+                                  : countUsableCpus();
+  bool isInRange = threads > 0 && threads <= ThreadPool::maxThreads;
+  auto *context = create<Context>(isInRange ? threads : 1);
+  if (!context || !checkProcessor(*context))
+    return context;
+  if (!isInRange)
+    context->fail(DLC_INVALID_ARGUMENT, "threads must be from 0 to %d, not %d",
+                  ThreadPool::maxThreads, threads);
+  if (options.device != 0)
+    context->fail(DLC_INVALID_ARGUMENT,
+                  "the model was compiled for the processor, and has no use "
+                  "for device %d",
+                  options.device);
+
+  const manifest::Manifest &manifest = getManifest();
+  if (manifest.weight_bytes() >= leastWeightsForHugePages)
+    madvise(const_cast<uint8_t *>(dlc_weights), manifest.weight_bytes(),
+            MADV_HUGEPAGE);
+  if (!context->arenas.allocate(dlc_arena_count) ||
+      !context->state.hold(first ? &first->state : nullptr) ||
+      !context->state->reserve(manifest.state_bytes()))
+    context->fail(DLC_OUT_OF_RESOURCES, "out of memory for a context");
+  return context;
+}
+
+void target::destroyContext(dlc_context *context) {
+  destroy(&getContext(context));
+}
+
+void target::run(DlcCall &call, void (*program)(DlcCall *)) {
+  program(&call);
+  getContext(&call).pool.rest();
+}
+
+//===----------------------------------------------------------------------===//
+// Memory
+//===----------------------------------------------------------------------===//
+
+const void *dlc_rt_weights(DlcCall *) { return dlc_weights; }
+
+void *dlc_rt_state(DlcCall *call) { return getContext(call).state->data(); }
+
+const void *dlc_rt_input(DlcCall *call, int64_t input) {
+  return call->inputs[input].data;
+}
+
+void target::reserveOutput(DlcCall &call, size_t index) {
+  call.reserveOutput(index, call.ownedOutputs[index]);
+}
+
+void *dlc_rt_output(DlcCall *call, int64_t output) {
+  return call->outputs[output].data;
+}
+
+int64_t dlc_rt_read(DlcCall *call, const int64_t *element, int64_t limit) {
+  int64_t value = 0;
+  // It may be in the caller's memory, and so not aligned.
+  if (call->proceeds())
+    __builtin_memcpy(&value, element, sizeof(value));
+  return std::clamp(value, -limit, limit);
+}
+
+static void *reserveArena(DlcCall *call, int64_t number, int64_t bytes,
+                          bool keepsContents) {
+  Buffer &arena = getContext(call).arenas[number];
+  if (call->proceeds() && (bytes < 0 || !arena.reserve(bytes, keepsContents)))
+    call->fail(DLC_OUT_OF_RESOURCES,
+               "out of memory for %" PRIu64 " bytes of intermediate results",
+               static_cast<uint64_t>(bytes));
+  return arena.data();
+}
+
+void *dlc_rt_reserve(DlcCall *call, int64_t arena, int64_t bytes) {
+  return reserveArena(call, arena, bytes, false);
+}
+
+void *dlc_rt_grow(DlcCall *call, int64_t arena, int64_t bytes) {
+  return reserveArena(call, arena, bytes, true);
+}
+
+void dlc_rt_reserve_scratch(DlcCall *call, int64_t bytes) {
+  if (call->proceeds() && !getContext(call).pool.reserveScratch(bytes))
+    call->fail(DLC_OUT_OF_RESOURCES,
+               "out of memory for %" PRIu64 " bytes of scratch in each thread",
+               static_cast<uint64_t>(bytes));
+}
+
+//===----------------------------------------------------------------------===//
+// Kernels
+//===----------------------------------------------------------------------===//
+
+void dlc_rt_launch(DlcCall *call, const void *kernel, const void *arguments,
+                   int64_t tasks, int64_t cycles, int64_t id, int64_t flops,
+                   int64_t bytes) {
+  if (!call->proceeds())
+    return;
+  auto launch = [&] {
+    auto function = reinterpret_cast<DlcKernel>(const_cast<void *>(kernel));
+    if (!getContext(call).pool.run(function, arguments, tasks, cycles))
+      call->fail(DLC_OUT_OF_RESOURCES, "cannot start the context's threads");
+  };
+  if (!call->profiling) [[likely]]
+    return launch();
+  int64_t start = readNanoseconds();
+  launch();
+  call->addToProfile(id, readNanoseconds() - start, flops, bytes);
+}
+
+void dlc_rt_sort(const int64_t *keys, int64_t *order, int64_t size,
+                 int64_t count) {
+  auto isLess = [=](int64_t i, int64_t j) {
+    return keys[i] < keys[j] || (keys[i] == keys[j] && i < j);
+  };
+  std::iota(order, order + size, int64_t());
+  // A heap turns most keys away at one comparison, but sorts slowly.
+  if (count < size / 8)
+    std::partial_sort(order, order + count, order + size, isLess);
+  else
+    std::sort(order, order + size, isLess);
+}

@@ -1,0 +1,53 @@
+// Reads the safetensors format: the length of a header, the header as JSON, and
+// then the tensors' bytes.
+
+#ifndef DLC_RUNTIME_SAFETENSORS_H
+#define DLC_RUNTIME_SAFETENSORS_H
+
+#include "Buffer.h"
+#include "dlc/Runtime/API.h"
+
+namespace dlc::runtime {
+
+class SafetensorsReader {
+public:
+  struct Tensor {
+    /// Valid until the next tensor is read.
+    const char *name;
+    /// Its type is 0 if the C API lacks it.
+    dlc_input contents;
+    size_t bytes;
+  };
+
+  SafetensorsReader(const char *file, size_t size);
+
+  /// False at the end, and on a fault.
+  bool next(Tensor &tensor);
+
+  /// Null unless something is wrong with the file.
+  const char *getFault() const { return fault; }
+
+private:
+  bool refuse(const char *cause = "its header is not valid");
+  void skipSpace();
+  bool take(char token);
+  bool expect(char token) { return take(token) || refuse(); }
+  bool readString(Buffer &text);
+  bool readEscape(char *&text);
+  bool readNumbers(int64_t *numbers, int capacity, int32_t &count);
+  template <typename ReadValue>
+  bool readObject(ReadValue readValue);
+  bool readMetadata();
+  bool readTensor(Tensor &tensor);
+
+  const char *cursor = nullptr;
+  const char *headerEnd = nullptr;
+  size_t dataBytes = 0;
+  bool isFirst = true;
+  Buffer name, key, value;
+  const char *fault = nullptr;
+};
+
+} // namespace dlc::runtime
+
+#endif // DLC_RUNTIME_SAFETENSORS_H
