@@ -1,79 +1,26 @@
 // The native half of the Python package: it runs a library on NumPy arrays.
 
+#include "View.h"
 #include "dlc/Loader/Loader.h"
-#include "dlc/Runtime/ElementTypes.h"
 
-#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/vector.h>
 
 #include <algorithm>
 
 namespace nb = nanobind;
 using namespace dlc;
+using python::View;
 
 namespace {
 
-/// A view of an object's memory, which keeps it in place.
-class View {
-public:
-  View() = default;
-  View(const View &) = delete;
-  ~View() { PyBuffer_Release(&buffer); }
-
-  void acquire(nb::handle object, int flags) {
-    PyBuffer_Release(&buffer);
-    if (PyObject_GetBuffer(object.ptr(), &buffer, flags) != 0)
-      throw nb::python_error();
-  }
-
-  /// Fails unless the object is a dense, row-major array that tells its type.
-  bool tryAcquire(nb::handle object) {
-    if (PyObject_GetBuffer(object.ptr(), &buffer,
-                           PyBUF_C_CONTIGUOUS | PyBUF_FORMAT) == 0)
-      return true;
-    PyErr_Clear();
-    return false;
-  }
-
-  /// 0 for a type or a byte order that the C API lacks.
-  dlc_type getType() const {
-    std::string_view format = buffer.format;
-    if (format.size() == 2 && std::strchr("@=<", format.front()))
-      format.remove_prefix(1);
-    if (format.size() != 1)
-      return 0;
-    for (const ElementTypeInfo &info : elementTypeInfos)
-      if (static_cast<Py_ssize_t>(info.bytes) == buffer.itemsize &&
-          std::strchr(getFormats(info.numpyKind), format.front()))
-        return info.type;
-    return 0;
-  }
-
-  Py_buffer buffer = {};
-
-private:
-  /// The `struct` module's letters for a kind of number.
-  static const char *getFormats(char numpyKind) {
-    switch (numpyKind) {
-    case 'f':
-      return "efd";
-    case 'i':
-      return "bhilq";
-    case 'u':
-      return "BHILQ";
-    case 'b':
-      return "?";
-    default:
-      return "";
-    }
-  }
-};
-
 /// What one call needs, kept for the next.
 struct Session {
-  Session(const std::shared_ptr<const loader::Library> &library, int threads)
-      : context(library, {threads}), inputs(library->getInputs().size()),
-        outputs(library->getOutputs().size()) {}
+  Session(const loader::Library &library, const loader::Context &original)
+      : context(original), inputs(library.getInputs().size()),
+        outputs(library.getOutputs().size()) {}
 
   loader::Context context;
   std::vector<dlc_input> inputs;
@@ -82,12 +29,20 @@ struct Session {
 
 class Model {
 public:
-  Model(const std::filesystem::path &path, int threads);
+  Model(const std::filesystem::path &path, int threads, int device,
+        const std::optional<std::filesystem::path> &weights);
   Model(const Model &) = delete;
 
-  nb::dict run(nb::handle feeds);
+  nb::object run(nb::handle feeds, nb::handle stream);
+
+  /// `inputs` holds addresses and shapes. `makeOutput` takes a position, a
+  /// shape and any address to copy from, and gives an array with an address.
+  nb::dict runOnDevice(nb::list inputs, uintptr_t stream,
+                       nb::callable makeOutput);
 
   nb::tuple inputs, outputs;
+  /// Null for a model that runs on the processor.
+  std::optional<int> device;
 
 private:
   struct Port {
@@ -101,12 +56,16 @@ private:
                      std::vector<Port> &ports) const;
   dlc_input bindInput(nb::handle feeds, const Port &port, View &view) const;
   nb::object makeOutput(const Port &port, dlc_output &output) const;
-  nb::dict run(nb::handle feeds, Session &session) const;
+  template <typename Use>
+  nb::dict withSession(Use use);
+  template <typename Run, typename MakeOutput>
+  nb::dict fillOutputs(Session &session, Run run, MakeOutput makeOutput) const;
 
   nb::module_ arrays = nb::module_::import_("dlc._arrays");
   nb::object makeEmpty = nb::module_::import_("numpy").attr("empty");
   std::shared_ptr<const loader::Library> library;
-  int threads;
+  /// It only holds the weights, for its clones.
+  loader::Context original;
   std::vector<Port> inputPorts, outputPorts;
   /// Calls that overlap get a session each. The GIL guards this list.
   std::vector<std::unique_ptr<Session>> idle;
@@ -129,23 +88,49 @@ NB_MODULE(_native, module) {
   });
 
   nb::class_<Model>(module, "Model", "A compiled model, from `dlc.load`.")
-      .def(nb::init<const std::filesystem::path &, int>())
+      .def(nb::init<const std::filesystem::path &, int, int,
+                    const std::optional<std::filesystem::path> &>(),
+           nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
       .def_ro("inputs", &Model::inputs)
       .def_ro("outputs", &Model::outputs)
-      .def("run", nb::overload_cast<nb::handle>(&Model::run), nb::arg("inputs"),
-           "Maps arrays by input name to new arrays by output name.");
+      .def_ro("device", &Model::device)
+      .def("run", &Model::run, nb::arg("inputs"), nb::kw_only(),
+           nb::arg("stream") = nb::none(),
+           "Maps arrays by input name to new arrays by output name.")
+      .def("_run_on_device", &Model::runOnDevice);
+
+  module.def("read_capsule", [](const nb::ndarray<nb::ro> &array) {
+    auto list = [&](const int64_t *sizes) {
+      return std::vector(sizes, sizes + array.ndim());
+    };
+    return nb::make_tuple(
+        reinterpret_cast<uintptr_t>(array.data()),
+        nb::make_tuple(array.dtype().code, array.dtype().bits),
+        list(array.shape_ptr()), list(array.stride_ptr()),
+        nb::capsule(new nb::ndarray<nb::ro>(array), [](void *held) noexcept {
+          delete static_cast<nb::ndarray<nb::ro> *>(held);
+        }));
+  });
+  module.def("make_exporter", [](nb::handle owner, uintptr_t address,
+                                 const std::vector<size_t> &shape, uint8_t code,
+                                 uint8_t bits, int device) {
+    return nb::ndarray<nb::array_api>(
+        reinterpret_cast<void *>(address), shape.size(), shape.data(), owner,
+        nullptr, {code, bits, 1}, nb::device::cuda::value, device);
+  });
 }
 
-nb::dict Model::run(nb::handle feeds) {
+template <typename Use>
+nb::dict Model::withSession(Use use) {
   std::unique_ptr<Session> session;
   if (idle.empty()) {
-    session = std::make_unique<Session>(library, threads);
+    session = std::make_unique<Session>(*library, original);
   } else {
     session = std::move(idle.back());
     idle.pop_back();
   }
   try {
-    nb::dict results = run(feeds, *session);
+    nb::dict results = use(*session);
     idle.push_back(std::move(session));
     return results;
   } catch (...) {
@@ -154,14 +139,13 @@ nb::dict Model::run(nb::handle feeds) {
   }
 }
 
-nb::dict Model::run(nb::handle feeds, Session &session) const {
-  if (!PyDict_Check(feeds.ptr()) || nb::len(feeds) != inputPorts.size())
-    arrays.attr("check_names")(feeds, inputs);
-  std::vector<View> views(inputPorts.size());
-  for (size_t index = 0; index < inputPorts.size(); ++index)
-    session.inputs[index] = bindInput(feeds, inputPorts[index], views[index]);
-
+/// `makeOutput` takes a position, and where the output's data is if it has been
+/// computed already.
+template <typename Run, typename MakeOutput>
+nb::dict Model::fillOutputs(Session &session, Run run,
+                            MakeOutput makeOutput) const {
   session.context.inferShapes(session.inputs, session.outputs);
+
   // A graph may list an output twice, and the shape of another may depend on
   // data. Both go to the context's memory, and the second is copied from there.
   nb::dict results;
@@ -173,21 +157,74 @@ nb::dict Model::run(nb::handle feeds, Session &session) const {
     if (results.contains(port.name))
       continue;
     bool isLate = std::count(output.shape, output.shape + output.rank, -1) > 0;
-    results[port.name] = isLate ? nb::none() : makeOutput(port, output);
+    results[port.name] = isLate ? nb::none() : makeOutput(index, nullptr);
     if (isLate)
       late.push_back(index);
   }
   {
     nb::gil_scoped_release unlocked;
-    session.context.run(session.inputs, session.outputs);
+    run();
   }
-  for (size_t index : late) {
-    dlc_output &output = session.outputs[index];
-    const void *computed = output.data;
-    results[outputPorts[index].name] = makeOutput(outputPorts[index], output);
-    std::memcpy(output.data, computed, output.bytes);
-  }
+  for (size_t index : late)
+    results[outputPorts[index].name] =
+        makeOutput(index, session.outputs[index].data);
   return results;
+}
+
+nb::object Model::run(nb::handle feeds, nb::handle stream) {
+  if (!PyDict_Check(feeds.ptr()) || nb::len(feeds) != inputPorts.size())
+    arrays.attr("check_names")(feeds, inputs);
+  if (!stream.is_none() ||
+      (device && nb::cast<bool>(arrays.attr("any_on_gpu")(feeds))))
+    return nb::module_::import_("dlc._device")
+        .attr("run")(nb::find(this), feeds, stream);
+
+  return withSession([&](Session &session) {
+    std::vector<View> views(inputPorts.size());
+    for (size_t index = 0; index < inputPorts.size(); ++index)
+      session.inputs[index] = bindInput(feeds, inputPorts[index], views[index]);
+    return fillOutputs(
+        session, [&] { session.context.run(session.inputs, session.outputs); },
+        [&](size_t index, const void *computed) {
+          dlc_output &output = session.outputs[index];
+          nb::object array = makeOutput(outputPorts[index], output);
+          if (computed)
+            std::memcpy(output.data, computed, output.bytes);
+          return array;
+        });
+  });
+}
+
+nb::dict Model::runOnDevice(nb::list given, uintptr_t stream,
+                            nb::callable makeOutput) {
+  return withSession([&](Session &session) {
+    for (size_t index = 0; index < inputPorts.size(); ++index) {
+      auto shape = nb::cast<std::vector<int64_t>>(given[index][1]);
+      dlc_input &input = session.inputs[index] = {
+          reinterpret_cast<void *>(nb::cast<uintptr_t>(given[index][0])),
+          inputPorts[index].type,
+          static_cast<int32_t>(shape.size()),
+          {}};
+      std::copy_n(shape.begin(), std::min(input.rank, DLC_MAX_RANK),
+                  input.shape);
+    }
+    return fillOutputs(
+        session,
+        [&] {
+          session.context.runOnDevice(session.inputs, session.outputs,
+                                      reinterpret_cast<void *>(stream));
+        },
+        [&](size_t index, const void *computed) {
+          dlc_output &output = session.outputs[index];
+          nb::object array = makeOutput(
+              index, std::vector(output.shape, output.shape + output.rank),
+              reinterpret_cast<uintptr_t>(computed));
+          output.data = reinterpret_cast<void *>(
+              nb::cast<uintptr_t>(array.attr("address")));
+          output.capacity = output.bytes;
+          return array;
+        });
+  });
 }
 
 dlc_input Model::bindInput(nb::handle feeds, const Port &port,
@@ -222,13 +259,16 @@ nb::object Model::makeOutput(const Port &port, dlc_output &output) const {
   return array;
 }
 
-Model::Model(const std::filesystem::path &path, int threads)
-    : library(loader::Library::load(path)), threads(threads) {
+Model::Model(const std::filesystem::path &path, int threads, int gpu,
+             const std::optional<std::filesystem::path> &weights)
+    : library(loader::Library::load(path)),
+      original(library, {threads, gpu, weights.value_or("")}) {
+  if (library->getManifest().gpu())
+    device = gpu;
   inputs = describe(library->getInputs(), *library->getManifest().inputs(),
                     inputPorts);
   outputs = describe(library->getOutputs(), *library->getManifest().outputs(),
                      outputPorts);
-  idle.push_back(std::make_unique<Session>(library, threads));
 }
 
 nb::tuple Model::describe(std::span<const dlc_tensor_info> infos,

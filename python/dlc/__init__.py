@@ -4,11 +4,13 @@ import os
 from collections.abc import Mapping, Sequence
 
 from ._arrays import TensorInfo
+from ._device import DeviceArray, to_device
 from ._errors import CompileError, Error, LoadError, RunError
 from ._native import Model
 
 __all__ = [
     "CompileError",
+    "DeviceArray",
     "Error",
     "LoadError",
     "Model",
@@ -16,6 +18,7 @@ __all__ = [
     "TensorInfo",
     "compile",
     "load",
+    "to_device",
 ]
 
 
@@ -28,29 +31,43 @@ def compile(
     shapes: Mapping[str, Sequence[int | None]] | None = None,
     target: str = "cpu",
     cpu: str = "native",
+    gpu: str | None = None,
+    precision: str | None = None,
+    external_weights: bool = False,
     threads: int | None = None,
+    device: int = 0,
 ) -> Model:
     """Compiles `model` to the .so file `output`, or a temporary one, and loads it.
 
-    The options are those of the command line, and `threads` is that of `load`.
+    The options are those of the command line, and `threads` and `device` those of `load`.
     """
     # Here, so that a program that only loads libraries starts sooner.
     from ._compiler import build_library
 
-    options = [f"--target={target}", f"--cpu={cpu}"]
-    if name is not None:
-        options.append(f"--name={name}")
+    named = {"target": target, "cpu": cpu, "name": name, "gpu": gpu, "precision": precision}
+    options = [f"--{key}={value}" for key, value in named.items() if value is not None]
+    if external_weights:
+        options.append("--external-weights")
     options += [f"--dim={key}={size}" for key, size in (dims or {}).items()]
     for key, shape in (shapes or {}).items():
         options.append(f"--shape={key}=" + "x".join("?" if n is None else str(n) for n in shape))
     # A loaded library outlives its file.
     with build_library(model, output, options) as library:
-        return load(library, threads=threads)
+        return load(library, threads=threads, device=device)
 
 
-def load(path: str | os.PathLike[str], *, threads: int | None = None) -> Model:
-    """Loads a compiled .so file. By default it runs on every usable processor."""
+def load(
+    path: str | os.PathLike[str],
+    *,
+    threads: int | None = None,
+    device: int = 0,
+    weights: str | os.PathLike[str] | None = None,
+) -> Model:
+    """Loads a compiled .so file. By default it runs on every usable processor, or on GPU 0.
+
+    `weights` is a safetensors file, for a library that was compiled with external weights.
+    """
     try:
-        return Model(path, threads or 0)
+        return Model(path, threads or 0, device, weights)
     except RunError as error:
         raise LoadError(*error.args) from None

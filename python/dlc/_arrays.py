@@ -7,6 +7,9 @@ import numpy as np
 
 from ._errors import RunError
 
+# DLPack's kinds of device.
+CUDA, CUDA_MANAGED = 2, 13
+
 
 class TensorInfo(NamedTuple):
     """An input or output of a model. A dynamic dimension is given by its name."""
@@ -41,9 +44,21 @@ def check_names(given: object, inputs: Sequence[TensorInfo]) -> None:
             raise RunError(f"input {name!r} is missing")
 
 
-def as_dense(value: object, name: str, dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
+def is_on_gpu(value: Any) -> bool:
+    locate = getattr(value, "__dlpack_device__", None)
+    return locate is not None and locate()[0] in (CUDA, CUDA_MANAGED)
+
+
+def any_on_gpu(feeds: Mapping[str, object]) -> bool:
+    return any(map(is_on_gpu, feeds.values()))
+
+
+def as_dense(value: Any, name: str, dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
     """Changes the layout and byte order of `value` where needed, but never a value."""
-    array = np.asarray(value)
+    if is_on_gpu(value):
+        raise RunError(f"input {name!r} is on a GPU, but the model was compiled for the processor")
+    only_dlpack = hasattr(value, "__dlpack__") and not hasattr(value, "__array__")
+    array = np.from_dlpack(value) if only_dlpack else np.asarray(value)
     if array.dtype.name != dtype.name:
         raise RunError(f"input {name!r} has type {array.dtype.name}, but the model needs {dtype}")
     return np.asarray(array, dtype, order="C")

@@ -12,6 +12,8 @@ from onnx.backend import base
 
 import dlc
 
+from ._cuda import get_gpu
+
 
 class BackendRep(base.BackendRep):
     def __init__(self, model: dlc.Model) -> None:
@@ -34,16 +36,24 @@ class BackendRep(base.BackendRep):
 class Backend(base.Backend):
     @classmethod
     def supports_device(cls, device: str) -> bool:
-        return device.split(":")[0] == "CPU"
+        kind, _, number = device.partition(":")
+        if kind != "CUDA":
+            return kind == "CPU"
+        try:
+            get_gpu(int(number or 0))
+        except dlc.Error:
+            return False
+        return True
 
     @classmethod
     def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **options: Any) -> BackendRep:
         """Compiles the model. Of the options, it heeds those that `dlc.compile` has."""
         if not cls.supports_device(device):
             raise dlc.CompileError(f"the device {device!r} is not supported")
-        known = {
-            key: options[key] for key in ("dims", "shapes", "cpu", "threads") if key in options
-        }
+        heeded = "dims", "shapes", "cpu", "gpu", "precision", "external_weights", "threads"
+        known = {key: options[key] for key in heeded if key in options}
+        if device.startswith("CUDA"):
+            known |= {"target": "cuda", "device": int(device.partition(":")[2] or 0)}
         with tempfile.TemporaryDirectory(prefix="dlc-") as folder:
             path = Path(folder, "model.onnx")
             onnx.save(model, path)

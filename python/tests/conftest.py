@@ -1,7 +1,47 @@
 """Libraries that several tests share. Each one's model lies beside it."""
 
+import os
+import zlib
+
 import pytest
-from support import PAIR, PRODUCT, command, write_model
+from support import PAIR, PRODUCT, STANDIN, command, load_standin, write_model
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--cuda",
+        choices=["share", "all", "hardware"],
+        default="share",
+        help="which tests of operators also run on CUDA: a share of them or all on the "
+        "interpreter, or all on a real GPU",
+    )
+
+
+def pytest_configure(config):
+    if config.getoption("--cuda") != "hardware":
+        load_standin()
+        os.environ["LD_LIBRARY_PATH"] = str(STANDIN.parent)
+
+
+def pytest_generate_tests(metafunc):
+    if "device" in metafunc.fixturenames:
+        metafunc.parametrize("device", ["CPU", "CUDA"], indirect=True)
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_left_out(item):
+        on_cuda = hasattr(item, "callspec") and item.callspec.params.get("device") == "CUDA"
+        return on_cuda and zlib.crc32(item.name.encode()) % 8 != 0
+
+    if config.getoption("--cuda") == "share":
+        items[:] = [item for item in items if not is_left_out(item)]
+
+
+@pytest.fixture
+def device(request, monkeypatch):
+    """Runs a test on each target. `onnx_support` compiles for the current one."""
+    monkeypatch.setattr("onnx_support.TARGET", request.param.lower())
+    return request.param
 
 
 def compile_graph(folder, name, graph):

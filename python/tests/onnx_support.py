@@ -7,6 +7,8 @@ from onnx import numpy_helper
 
 import dlc
 
+TARGET = "cpu"
+
 
 def normal(*shape):
     return np.random.default_rng(shape).standard_normal(shape).astype(np.float32)
@@ -29,7 +31,7 @@ def build(inputs, nodes, outputs, opset=19, **constants):
 
 def compile_model(model):
     onnx.save(model, "model.onnx")
-    return dlc.compile("model.onnx")
+    return dlc.compile("model.onnx", target=TARGET)
 
 
 def compile_text(*arguments, **options):

@@ -1,5 +1,6 @@
 """Small models, and ways to run the programs under test."""
 
+import ctypes
 import subprocess
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import dlc
 EXECUTABLE = Path(dlc.__file__).parent / "bin" / "dlc"
 TESTS = Path(__file__).parent
 DIGITS = TESTS.parent.parent / "examples" / "digits"
+STANDIN = EXECUTABLE.resolve().parent.parent / "test" / "libcuda" / "libcuda.so.1"
 
 # The element types that NumPy has.
 TYPES = [np.dtype(code) for code in "?bBhHiIqQefd"]
@@ -59,3 +61,10 @@ def command(*arguments, **options):
 
 def refusal(*arguments, **options):
     return command(*arguments, status=1, **options)
+
+
+def load_standin():
+    """From then on, this process finds it where it asks for NVIDIA's driver."""
+    driver = ctypes.CDLL(STANDIN)
+    driver.dlc_standin_count_bytes.restype = ctypes.c_size_t
+    return driver

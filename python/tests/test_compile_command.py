@@ -101,7 +101,11 @@ def test_a_header_of_the_users_is_kept():
         ("-o m.so --shape image=1xx8", "1x3x224x224"),
         ("-o m.so --shape typo=1", "typo"),
         ("-o m.so --cpu abacus", "abacus"),
-        ("-o m.so --target cuda", "cuda"),
+        ("-o m.so --target abacus", "abacus"),
+        ("-o m.so --target cuda --gpu sm_75", "sm_80"),
+        ("-o m.so --gpu sm_90", "needs --target cuda"),
+        ("-o m.so --precision fp16", "needs --target cuda"),
+        ("--emit ptx", "needs --target cuda"),
     ],
 )
 def test_bad_option(arguments, message):

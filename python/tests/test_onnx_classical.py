@@ -20,7 +20,7 @@ from sklearn import (
 from sklearn.pipeline import make_pipeline
 from support import command
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.usefixtures("device"), pytest.mark.filterwarnings("ignore")]
 
 RAW, CLASSES = datasets.load_wine(return_X_y=True)
 X = preprocessing.scale(RAW).astype(np.float32)

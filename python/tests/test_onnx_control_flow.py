@@ -6,6 +6,8 @@ from onnx_support import assert_agrees, assert_gives, build, compile_text, ints,
 
 import dlc
 
+pytestmark = pytest.mark.usefixtures("device")
+
 YES, NO = np.array(True), np.array(False)
 
 

@@ -10,6 +10,8 @@ from onnx_support import assert_gives, build, compile_model, compile_text, ints,
 
 import dlc
 
+pytestmark = pytest.mark.usefixtures("device")
+
 
 def test_activations_saturate():
     x = np.float32([-3e38, -500, -95, -30, 0, 30, 88, 95, 500, 3e38])

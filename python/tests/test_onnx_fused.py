@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from onnx_support import assert_agrees, build, ints, normal
 
+pytestmark = pytest.mark.usefixtures("device")
+
 
 def declare(name, x):
     """With a dynamic size for the first axis."""

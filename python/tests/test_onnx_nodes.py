@@ -27,9 +27,9 @@ def load_tensors(folder, kind):
     ]
 
 
-def check(name):
+def check(name, device):
     folder = NODE_TESTS / f"test_{name}"
-    model = dlc.backend.prepare(onnx.load(folder / "model.onnx"))
+    model = dlc.backend.prepare(onnx.load(folder / "model.onnx"), device)
     for data in folder.glob("test_data_set_*"):
         inputs, expected = load_tensors(data, "input"), load_tensors(data, "output")
         if name.startswith("dft_inverse"):
@@ -40,13 +40,13 @@ def check(name):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_node(name):
+def test_node(name, device):
     causes = [cause for pattern, cause in REFUSALS if fnmatch(name, pattern)]
     if not causes:
-        check(name)
+        check(name, device)
         return
     with pytest.raises(dlc.Error, match="|".join(map(re.escape, causes))):
-        check(name)
+        check(name, device)
 
 
 def test_each_expected_refusal_names_a_test():

@@ -8,6 +8,8 @@ from onnx_support import assert_gives, compile_text, normal
 
 import dlc
 
+pytestmark = pytest.mark.usefixtures("device")
+
 FEATURES, HIDDEN = 5, 19
 
 

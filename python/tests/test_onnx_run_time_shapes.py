@@ -10,6 +10,8 @@ from onnx_support import assert_agrees, assert_gives, build, compile_text, ints,
 
 import dlc
 
+pytestmark = pytest.mark.usefixtures("device")
+
 
 def test_slice_with_every_parameter_an_input():
     model = compile_text(

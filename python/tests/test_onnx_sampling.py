@@ -6,6 +6,8 @@ from onnx_support import assert_agrees, assert_gives, build, compile_text, ints,
 
 import dlc
 
+pytestmark = pytest.mark.usefixtures("device")
+
 
 @pytest.mark.parametrize("mode", ["linear", "nearest", "cubic"])
 def test_grid_sample_inside_and_far_outside(mode):

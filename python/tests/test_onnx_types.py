@@ -11,6 +11,8 @@ from onnx_support import assert_agrees, assert_gives, build, compile_model, comp
 from onnxruntime import quantization
 from support import command
 
+pytestmark = pytest.mark.usefixtures("device")
+
 FLOATS = ["FLOAT16", "BFLOAT16", "FLOAT8E4M3FN", "FLOAT8E4M3FNUZ", "FLOAT8E5M2", "FLOAT8E5M2FNUZ"]
 SUB_BYTE = ["FLOAT4E2M1", "INT4", "UINT4", "INT2", "UINT2"]
 

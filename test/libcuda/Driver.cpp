@@ -399,6 +399,13 @@ int cuStreamSynchronize(Stream handle) {
   });
 }
 
+int cuCtxSynchronize() {
+  return serveInContext(__func__, [] {
+    for (CUstream_st &stream : state.streams)
+      stream.runUntil(stream.getEnd());
+  });
+}
+
 int cuStreamWaitEvent(Stream stream, Event event, unsigned) {
   return enqueue(__func__, stream, [mark = *event] {
     if (mark.stream)

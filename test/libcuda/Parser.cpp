@@ -196,6 +196,9 @@ void Parser::parseKernel() {
       threads *= parseLiteral(advance());
   }
 
+  if (take(".minnctapersm"))
+    advance();
+
   expect("{");
   std::vector<Statement> statements;
   std::vector<Declaration> shared = sharedVariables;

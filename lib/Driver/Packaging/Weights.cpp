@@ -107,11 +107,11 @@ void dlc::packaging::writeWithWeights(StringRef library,
   Elf64_Phdr &segment = *find_if(reverse(segments), [](Elf64_Phdr &segment) {
     return segment.p_type == PT_LOAD;
   });
-  Elf64_Shdr &section = *max_element(sections, [](auto &left, auto &right) {
-    return left.sh_addr < right.sh_addr;
+  // By its flag, since an empty section may have the same address.
+  Elf64_Shdr &section = *find_if(reverse(sections), [](Elf64_Shdr &section) {
+    return section.sh_flags & SHF_X86_64_LARGE;
   });
-  assert(section.sh_flags & SHF_X86_64_LARGE &&
-         section.sh_addr == segment.p_vaddr && "the weights must come last");
+  assert(section.sh_addr == segment.p_vaddr && "the weights must come last");
 
   // Nothing follows the segment in memory, so it can grow without moving.
   // Huge pages can map it if its offset and address agree within one.

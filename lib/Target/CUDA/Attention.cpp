@@ -101,8 +101,9 @@ void AttentionEmitter::emit() {
   };
   State state{Values(rows, real(-HUGE_VAL)), Values(rows, real(0)),
               resultTile.makeZeros()};
-  state = unpack(thread.formulas.forEach(
-      0, ceilDiv(key.loop.extent, key.tile), pack(state),
+  thread.isCrowded = true;
+  state = unpack(thread.repeat(
+      ceilDiv(key.loop.extent, key.tile), pack(state),
       [&](const Dim &step, ValueRange carried) {
         State next = unpack(carried);
         thread.awaitCopies(0);

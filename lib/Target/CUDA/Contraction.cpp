@@ -74,6 +74,8 @@ void BlockTile::finish(WarpTile &warp, ValueRange sums) {
   using enum WarpTile::Side;
   Type type = sums.front().getType();
   int64_t bytes = graph::getByteWidth(type);
+  // Factors and addresses take about twice as many registers as the sums.
+  thread.isCrowded |= std::ssize(sums) * bytes / 4 > 32;
   // The padding spreads the rows of a warp over the banks.
   int64_t pitch = columns.tile + 8;
   thread.awaitCopies(0);
@@ -99,7 +101,7 @@ void BlockTile::finish(WarpTile &warp, ValueRange sums) {
   // Enough to have several loads in flight, and not so many that code grows.
   int64_t unrolled = std::min<int64_t>(passes, 4);
   Value product = getProduct(nest)->getResult(0);
-  thread.formulas.forEach(0, passes / unrolled, [&](const Dim &step) {
+  thread.repeat(passes / unrolled, {}, [&](const Dim &step, ValueRange) {
     Instances instances;
     for (int64_t pass : llvm::seq(unrolled)) {
       Dim number = (step * unrolled + pass) * thread.threads + thread.id;
@@ -118,6 +120,7 @@ void BlockTile::finish(WarpTile &warp, ValueRange sums) {
       }
     }
     LoopEmitter(thread).emitBlock(*nest.getBody(), instances);
+    return Values();
   });
 }
 
@@ -147,7 +150,7 @@ void cuda::emitContraction(Thread &thread, ForOp nest, DotOp dot) {
     thread.commitCopies();
   };
   size_t leftCount = 0;
-  auto loadFactors = [&](const Dim &stage, int64_t along) {
+  auto loadFactors = [&](const Dim &stage, const Dim &along) {
     Values factors = warp.load(WarpTile::Rows, left, stage, along);
     leftCount = factors.size();
     factors.append(warp.load(WarpTile::Columns, right, stage, along));
@@ -169,30 +172,34 @@ void cuda::emitContraction(Thread &thread, ForOp nest, DotOp dot) {
     thread.awaitCopies(stages - 2);
     carried.append(loadFactors(0, 0));
   }
-  carried = thread.formulas.forEach(
-      0, ceilDiv(depth.loop.extent, depth.tile), carried,
-      [&](const Dim &step, ValueRange values) {
-        Values sums = values.take_front(sumCount);
-        Values factors = values.drop_front(sumCount);
-        if (!prefetches)
-          thread.awaitCopies(stages - 2);
-        fetch(step + stages - 1);
-        Dim stage = getStage(step);
-        for (int64_t along = 0; along < depth.tile; along += warp.getStep()) {
-          if (!prefetches) {
-            sums = multiply(loadFactors(stage, along), sums);
-            continue;
-          }
-          int64_t next = (along + warp.getStep()) % depth.tile;
-          if (next == 0) {
-            thread.awaitCopies(stages - 2);
-            stage = getStage(step + 1);
-          }
-          sums =
-              multiply(std::exchange(factors, loadFactors(stage, next)), sums);
-        }
-        sums.append(factors);
-        return sums;
-      });
+  auto multiplyAsRead = [&](const Dim &step, ValueRange sums) {
+    thread.awaitCopies(stages - 2);
+    fetch(step + stages - 1);
+    Dim stage = getStage(step);
+    return thread.repeat(depth.tile / warp.getStep(), sums,
+                         [&](const Dim &part, ValueRange next) {
+                           return multiply(
+                               loadFactors(stage, part * warp.getStep()), next);
+                         });
+  };
+  auto multiplyBehindReads = [&](const Dim &step, ValueRange values) {
+    Values sums = values.take_front(sumCount);
+    Values factors = values.drop_front(sumCount);
+    fetch(step + stages - 1);
+    Dim stage = getStage(step);
+    for (int64_t along = 0; along < depth.tile; along += warp.getStep()) {
+      int64_t next = (along + warp.getStep()) % depth.tile;
+      if (next == 0) {
+        thread.awaitCopies(stages - 2);
+        stage = getStage(step + 1);
+      }
+      sums = multiply(std::exchange(factors, loadFactors(stage, next)), sums);
+    }
+    sums.append(factors);
+    return sums;
+  };
+  Dim steps = ceilDiv(depth.loop.extent, depth.tile);
+  carried = prefetches ? thread.repeat(steps, carried, multiplyBehindReads)
+                       : thread.repeat(steps, carried, multiplyAsRead);
   block.finish(warp, ValueRange(carried).take_front(sumCount));
 }

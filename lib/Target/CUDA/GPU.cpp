@@ -43,7 +43,6 @@ static std::unique_ptr<llvm::TargetMachine> createMachine(const GPU &gpu) {
   llvm::TargetOptions options;
   // Or else the driver would fuse products and sums as it pleased.
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
-  options.MCOptions.ABIName = "shortptr";
   llvm::Triple triple("nvptx64-nvidia-cuda");
   std::string error;
   return std::unique_ptr<llvm::TargetMachine>(

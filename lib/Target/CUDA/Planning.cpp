@@ -92,7 +92,8 @@ Choices cuda::chooseTiles(ForOp nest, TileSize size) {
   for (auto [access, side] : llvm::zip(getAccesses(dot), ArrayRef{row, column}))
     hasNarrowCopies |=
         getElementBytes(access.buffer) != bytes ||
-        std::max(getRun(access, side), getRun(access, depth)) * bytes < 8;
+        std::max(getRun(access, side), getRun(access, depth)) * bytes <
+            leastWideCopy;
   bool isLarge = size == TileSize::Large && !isCramped && !hasNarrowCopies;
 
   rows = fitTile(row.extent, isLarge ? 128 : size == TileSize::Small ? 32 : 64);

@@ -9,8 +9,12 @@
 namespace dlc::cuda {
 
 inline constexpr int64_t warpThreads = 32;
+/// So many threads can each have 128 registers.
+inline constexpr int64_t maxBlockThreads = 512;
 /// The widest load. Every buffer is aligned to it.
 inline constexpr int64_t vectorBytes = 16;
+/// In bytes. Narrower copies take many instructions, and registers for each.
+inline constexpr int64_t leastWideCopy = 8;
 
 inline int64_t getElementBytes(Value buffer) {
   return graph::getByteWidth(kernel::getElementType(buffer));

@@ -34,7 +34,63 @@ static bool isWorthTiles(ForOp nest, DotOp dot) {
   return !provablyLessEqual(getTripCount(matrix) * column.extent, 63);
 }
 
-static void schedule(program::Launch launch) {
+/// Copies a factor to a buffer in which its tiles can be fetched whole.
+static Access makeDense(program::Launch launch, const Access &factor,
+                        const Loop &side, const Loop &depth,
+                        mlir::SymbolTable &symbols) {
+  SmallVector<Loop> loops = getLoops(launch.function.getNest());
+  loops.pop_back_n(2);
+  llvm::erase_if(loops, [&](const Loop &loop) {
+    return !factor.offset.usesIndex(loop.id);
+  });
+  bool endsInSide = getRun(factor, side) > getRun(factor, depth);
+  loops.append({endsInSide ? depth : side, endsInSide ? side : depth});
+  Shape padded = getExtents(loops);
+  int64_t run = vectorBytes / getElementBytes(factor.buffer);
+  padded.back() = ceilDiv(padded.back(), run) * run;
+  Dim offset = linearize(getIndices(loops), padded);
+
+  mlir::ImplicitLocOpBuilder builder(launch.op.getLoc(), launch.op);
+  Value dense = program::AllocOp::create(builder, factor.buffer.getType(),
+                                         product(padded), {});
+  auto copier =
+      program::Launch::create(builder, builder.getLoc(), symbols, "pack");
+  copier.enterLoops(builder, loops);
+  Value element = LoadOp::create(
+      builder, Access{copier.getArgument(launch.getBuffer(factor.buffer)),
+                      factor.offset});
+  StoreOp::create(builder, element, copier.getArgument(dense), offset);
+  return {launch.getArgument(dense), offset};
+}
+
+/// Narrow copies are slow, so a factor that needs them pays once: when it is
+/// loaded if it is fixed, and in each call if several tiles would fetch it.
+static void prepareFactors(program::Launch launch, DotOp dot, Choices &choices,
+                           mlir::SymbolTable &symbols) {
+  SmallVector<Loop> loops = getLoops(launch.function.getNest());
+  Loop row = loops.end()[-2], column = loops.back(),
+       depth = getLoops(dot).front();
+  auto getCopyBytes = [&](const Access &factor, const Loop &side) {
+    return std::max(getRun(factor, side), getRun(factor, depth)) *
+           getElementBytes(factor.buffer);
+  };
+  constexpr int64_t fewTiles = 128;
+  Access left = getAccesses(dot).front(), right = getAccesses(dot).back();
+  if (getCopyBytes(left, row) < leastWideCopy &&
+      !provablyLessEqual(column.extent, fewTiles))
+    left = makeDense(launch, left, row, depth, symbols);
+  if (launch.isFixed(right.buffer))
+    choices.pack = getCopyBytes(right, column) < vectorBytes;
+  else if (getCopyBytes(right, column) < leastWideCopy &&
+           !provablyLessEqual(row.extent, fewTiles))
+    right = makeDense(launch, right, column, depth, symbols);
+  dot->setOperands({left.buffer, right.buffer});
+  dot.setLhsOffset(left.offset);
+  dot.setRhsOffset(right.offset);
+  launch.dropUnusedArguments();
+}
+
+static void schedule(program::Launch launch, mlir::SymbolTable &symbols) {
   ForOp nest = launch.function.getNest();
   Nest product = getProduct(nest);
   if (!product || nest.getSchedule() || nest.getOrdered())
@@ -52,12 +108,8 @@ static void schedule(program::Launch launch) {
   flattenDepth(product);
 
   Choices choices = chooseTiles(nest, TileSize::Large);
-  if (dot && launch.isFixed(dot.getRhs())) {
-    Access weights = getAccesses(dot).back();
-    choices.pack = std::max(getRun(weights, getLoops(nest).back()),
-                            getRun(weights, getLoops(dot).front())) <
-                   vectorBytes / getElementBytes(weights.buffer);
-  }
+  if (dot)
+    prepareFactors(launch, dot, choices, symbols);
   nest.setScheduleAttr(ScheduleAttr::get(nest.getContext(), choices));
 }
 
@@ -69,7 +121,8 @@ struct ScheduleContractionsPass
     auto launches = program::getLaunches(symbols);
     if (failed(launches))
       return signalPassFailure();
-    llvm::for_each(*launches, schedule);
+    for (program::Launch launch : *launches)
+      schedule(launch, symbols);
   }
 };
 } // namespace

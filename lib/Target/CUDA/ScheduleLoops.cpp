@@ -14,9 +14,6 @@ using namespace dlc::cuda;
 using namespace dlc::kernel;
 using program::Launch;
 
-/// A larger block would leave its threads few registers.
-static constexpr int64_t maxTeamThreads = 512;
-
 /// Vectors along the last loop, if most accesses that move with it can be.
 static Choices chooseVectors(Nest nest) {
   SmallVector<Loop> loops = getLoops(nest);
@@ -110,8 +107,8 @@ static void schedule(Launch launch, mlir::SymbolTable &symbols) {
   std::optional<int64_t> known = tiles.asConstant();
   // A sort needs a block to itself. Threads that never meet need not share one.
   if (!nest.getOps<SortOp>().empty())
-    return scheduleTeams(
-        nest, divide(known.value_or(1024), 2, 2 * warpThreads, maxTeamThreads));
+    return scheduleTeams(nest, divide(known.value_or(1024), 2, 2 * warpThreads,
+                                      maxBlockThreads));
   if (!reduces)
     return scheduleTeams(nest, divide(known.value_or(512), 2, 2, 1 << 14));
 
@@ -120,10 +117,10 @@ static void schedule(Launch launch, mlir::SymbolTable &symbols) {
     return scheduleTeams(nest,
                          *known <= perThread * warpThreads
                              ? divide(*known, 2, 2, warpThreads)
-                             : divide(*known, perThread, 2, maxTeamThreads));
+                             : divide(*known, perThread, 2, maxBlockThreads));
   scheduleTeams(nest, warpThreads);
   if (launch.divertUnless(tiles - 8 * perThread * warpThreads, symbols))
-    scheduleTeams(nest, maxTeamThreads);
+    scheduleTeams(nest, maxBlockThreads);
 }
 
 namespace {

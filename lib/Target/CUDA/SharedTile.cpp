@@ -63,10 +63,20 @@ void SharedTile::fetch(const Dim &stage, const Dim &sideStart,
   Type stored = kernel::getElementType(factor.buffer);
   int64_t copiesInLine = (linesRunInDepth ? depth : side).tile / run;
   int64_t copies = side.tile * depth.tile / run;
-  // Whole tiles leave nothing in doubt, or the same for all threads.
-  auto countLeft = [&](const Axis &axis, const Dim &start, const Dim &index) {
-    bool isWhole = getKnownFactor(axis.loop.extent) % axis.tile == 0;
-    return axis.loop.extent - start - (isWhole ? 0 : index);
+  // Each copy keeps an address.
+  thread.isCrowded |= copies > 8 * thread.threads;
+  auto isWhole = [](const Axis &axis, int64_t unit) {
+    return getKnownFactor(axis.loop.extent) % unit == 0;
+  };
+  // How many of `count` elements exist. With whole tiles it is the same for all
+  // threads, and with whole runs all or none.
+  auto countValid = [&](const Axis &axis, const Dim &start, const Dim &index,
+                        int64_t count) {
+    Dim left =
+        axis.loop.extent - start - (isWhole(axis, axis.tile) ? 0 : index);
+    left = max(left, 0, ranges);
+    return isWhole(axis, count) ? min(left, 1, ranges) * count
+                                : min(left, count, ranges);
   };
 
   struct Loaded {
@@ -82,13 +92,10 @@ void SharedTile::fetch(const Dim &stage, const Dim &sideStart,
     IndexMap indices = outer;
     indices[depth.loop.id] = depthStart + along;
     Dim &sideIndex = indices[side.loop.id] = sideStart + across;
-    Dim depthLeft = countLeft(depth, depthStart, along);
-    Dim valid =
-        min(max(depthLeft, 0, ranges), linesRunInDepth ? run : 1, ranges);
+    Dim valid = countValid(depth, depthStart, along, linesRunInDepth ? run : 1);
     if (!linesRunInDepth)
-      valid *=
-          min(max(countLeft(side, sideStart, across), 0, ranges), run, ranges);
-    else if (countLeft(side, sideStart, across) != side.loop.extent - sideStart)
+      valid *= countValid(side, sideStart, across, run);
+    else if (!isWhole(side, side.tile))
       sideIndex = min(sideIndex, side.loop.extent - 1, ranges);
 
     Value source =

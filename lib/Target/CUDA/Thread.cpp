@@ -84,6 +84,10 @@ void Thread::setGrid(const Dim &blockCount, int64_t threadCount) {
 
 Shape Thread::finish() {
   LLVM::ReturnOp::create(*this, ValueRange());
+  // Left to itself, ptxas would spill a few registers to fit one more block.
+  function->setAttr(
+      NVVM::NVVMDialect::getMinctasmAttrName(),
+      getI32IntegerAttr(isCrowded ? 1 : maxBlockThreads / threads));
   function.setFunctionType(LLVM::LLVMFunctionType::get(
       getType<LLVM::LLVMVoidType>(),
       llvm::to_vector(function.front().getArgumentTypes())));
@@ -105,6 +109,44 @@ Value Thread::getBuffer(Value argument) {
 Dim Thread::bind(const Dim &formula, const Dim &range) {
   return formula.isConstant() ? formula
                               : formulas.bindIndex(emit(formula), range);
+}
+
+Values Thread::repeat(const Dim &steps, ValueRange carried,
+                      function_ref<Values(const Dim &, ValueRange)> body) {
+  return formulas.forEach(
+      0, steps, carried, [&](const Dim &step, ValueRange values) {
+        if (step.isConstant())
+          return body(step, values);
+        auto unrolling = LLVM::LoopUnrollAttr::get(
+            getContext(), /*disable=*/getBoolAttr(true), {}, {}, {}, {}, {},
+            {});
+        getBlock()->getParentOp()->setAttr(
+            "llvm.loop_annotation",
+            LLVM::LoopAnnotationAttr::get(getContext(), {}, {}, {}, unrolling,
+                                          {}, {}, {}, {}, {}, {}, {}, {}, {},
+                                          {}, {}));
+        return body(hide(step, steps), values);
+      });
+}
+
+/// LLVM's strength reduction cannot see through inline assembly.
+Dim Thread::hide(const Dim &step, const Dim &range) {
+  Type word = getI32Type();
+  Value hidden =
+      LLVM::InlineAsmOp::create(
+          *this, word,
+          ValueRange(arith::TruncIOp::create(*this, word, emit(step))),
+          "mov.b32 $0, $1;", "=r,r", /*has_side_effects=*/false,
+          /*is_align_stack=*/false, LLVM::TailCallKind::None,
+          /*asm_dialect=*/nullptr, /*operand_attrs=*/nullptr)
+          .getRes();
+  // Divisions are cheaper if it still knows that the step is small.
+  if (std::optional<int64_t> bound = range.asConstant())
+    hidden = arith::AndIOp::create(
+        *this, hidden,
+        constant(word, static_cast<double>(llvm::PowerOf2Ceil(*bound) - 1)));
+  return formulas.bindIndex(arith::ExtUIOp::create(*this, getI64Type(), hidden),
+                            range);
 }
 
 Value Thread::constant(Type type, double value) {

@@ -35,6 +35,10 @@ public:
   Value emit(const Dim &formula) { return formulas.emit(formula); }
   /// A new index with the value of a formula, which is below `range`.
   Dim bind(const Dim &formula, const Dim &range);
+  /// A loop of fewer than 2^32 steps whose body is long, and is left as
+  /// written: not unrolled, and with no counter of its own for each address.
+  Values repeat(const Dim &steps, ValueRange carried,
+                function_ref<Values(const Dim &, ValueRange)> body);
   Value constant(Type type, double value);
   /// `then` if `condition` is positive.
   Value choose(const Dim &condition, Value then, Value otherwise);
@@ -96,11 +100,14 @@ public:
   Dim id, block;
   Dim blocks;
   int64_t threads = 0;
+  /// Lifts the limit of 128 registers, at the cost of fewer threads at once.
+  bool isCrowded = false;
   int64_t sharedBytes = 0;
   Dim scratchBytes;
 
 private:
   Value takeFormula(const Dim &formula);
+  Dim hide(const Dim &step, const Dim &range);
   Value shuffle(Value value, int64_t distance, Value members);
 
   mlir::LLVM::LLVMFuncOp function;

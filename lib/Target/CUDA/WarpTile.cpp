@@ -45,7 +45,7 @@ Values WarpTile::makeZeros() {
 /// Four registers for each 16 of the side: its two halves by the two halves of
 /// the step. For rows the side changes faster, and for columns the depth.
 Values WarpTile::loadFragments(Side side, SharedTile &tile, const Dim &stage,
-                               int64_t depth) {
+                               const Dim &depth) {
   auto getAddress = [&](int64_t start, const Dim &low, const Dim &high,
                         const Dim &across, const Dim &along) {
     return tile.getAddress(
@@ -76,7 +76,7 @@ Values WarpTile::loadFragments(Side side, SharedTile &tile, const Dim &stage,
 }
 
 Values WarpTile::load(Side side, SharedTile &tile, const Dim &stage,
-                      int64_t depth) {
+                      const Dim &depth) {
   if (precision)
     return loadFragments(side, tile, stage, depth);
   // As [side][depth].

@@ -40,14 +40,14 @@ public:
   /// A lane's matrix, in row-major order.
   Values makeZeros();
   /// A lane's share of a factor, for one step from `depth`.
-  Values load(Side side, SharedTile &tile, const Dim &stage, int64_t depth);
+  Values load(Side side, SharedTile &tile, const Dim &stage, const Dim &depth);
   /// The same for a left factor that is another tile's sums, rounded.
   Values takeFromSums(ValueRange sums, int64_t depth);
   Values multiply(ValueRange left, ValueRange right, ValueRange sums);
 
 private:
   Values loadFragments(Side side, SharedTile &tile, const Dim &stage,
-                       int64_t depth);
+                       const Dim &depth);
 
   static constexpr std::array<int64_t, 2> lanes = {8, 4};
   Thread &thread;

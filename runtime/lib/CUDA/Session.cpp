@@ -126,8 +126,9 @@ void Session::launch(int64_t id, const DlcDeviceKernel &kernel,
   std::copy_n(words, kernel.words, parameters);
   parameters[0] = fault.address;
   parameters[kernel.words] = scratch.address;
-  if (launcher.isFull())
-    launcher.flush(current);
+  // A failed check has to end a loop, however many steps that has.
+  if (launcher.isFull() && launcher.flush(current) && hasChecks())
+    wait();
 }
 
 int64_t Session::time(int64_t id, const DlcDeviceKernel &kernel,

@@ -22,7 +22,8 @@ def ScheduleContractionsPass
   let description = [{
     Brings each to one form: batch loops, rows and columns around one loop of
     depth. A convolution is then a product whose left offset divides. Weights
-    that cannot be fetched 16 bytes at a time are marked for packing. Products
+    that cannot be fetched 16 bytes at a time are marked for packing, and other
+    such factors are copied first if several tiles would read them. Products
     too small to fill a warp's tile stay plain loops.
   }];
 }

@@ -55,6 +55,7 @@ using Stream = CUstream_st *;
   X(cuDevicePrimaryCtxRelease_v2, int)                                         \
   X(cuCtxPushCurrent_v2, Context)                                              \
   X(cuCtxPopCurrent_v2, Context *)                                             \
+  X(cuCtxSynchronize, void)                                                    \
   X(cuModuleLoadDataEx, Module *, const void *, unsigned, int *, void **)      \
   X(cuModuleUnload, Module)                                                    \
   X(cuModuleGetFunction, Function *, Module, const char *)                     \

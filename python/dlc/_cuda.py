@@ -1,0 +1,107 @@
+"""Memory and streams on a GPU, straight from NVIDIA's driver."""
+
+import ctypes
+import functools
+from collections import defaultdict
+from ctypes import byref, c_size_t, c_uint64, c_void_p
+
+from ._errors import RunError
+
+# DLPack and the driver both know the default stream by this number.
+DEFAULT_STREAM = 1
+_OUT_OF_MEMORY = 2
+_UNTIMED_EVENT = 2
+
+
+@functools.cache
+def _load_driver() -> ctypes.CDLL:
+    try:
+        return ctypes.CDLL("libcuda.so.1")
+    except OSError as error:
+        raise RunError(f"arrays on a GPU need NVIDIA's driver: {error}") from None
+
+
+def _check(result: int) -> None:
+    if result != 0:
+        cause = ctypes.c_char_p()
+        _load_driver().cuGetErrorString(result, byref(cause))
+        raise RunError(f"{(cause.value or b'unknown error').decode()} (CUDA error {result})")
+
+
+class Gpu:
+    def __init__(self, number: int) -> None:
+        self.driver = _load_driver()
+        self.context, device = c_void_p(), ctypes.c_int()
+        _check(self.driver.cuInit(0))
+        _check(self.driver.cuDeviceGet(byref(device), number))
+        _check(self.driver.cuDevicePrimaryCtxRetain(byref(self.context), device))
+        # Allocating and freeing both wait for the GPU, so blocks are kept. Work
+        # that is still queued makes one safe to reuse only on the same stream.
+        self.spare: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
+
+    def attempt(self, function: str, *arguments: object) -> int:
+        _check(self.driver.cuCtxPushCurrent_v2(self.context))
+        try:
+            return int(getattr(self.driver, function)(*arguments))
+        finally:
+            self.driver.cuCtxPopCurrent_v2(byref(c_void_p()))
+
+    def call(self, function: str, *arguments: object) -> None:
+        _check(self.attempt(function, *arguments))
+
+    def copy(self, direction: str, target: int, source: int, size: int, stream: int) -> None:
+        """`direction` is HtoD, DtoH or DtoD. The copy is done when this returns."""
+        if size:
+            places = c_uint64(target), c_uint64(source), c_size_t(size), c_void_p(stream)
+            self.call(f"cuMemcpy{direction}Async_v2", *places)
+        self.call("cuStreamSynchronize", c_void_p(stream))
+
+    def order(self, earlier: int, later: int) -> None:
+        """Makes one stream wait for what another holds now."""
+        event = c_void_p()
+        self.call("cuEventCreate", byref(event), _UNTIMED_EVENT)
+        self.call("cuEventRecord", event, c_void_p(earlier))
+        self.call("cuStreamWaitEvent", c_void_p(later), event, 0)
+        self.call("cuEventDestroy_v2", event)
+
+    def allocate(self, size: int, stream: int) -> int:
+        try:
+            return self.spare[stream, size].pop()
+        except IndexError:
+            address = c_uint64()
+        if (result := self.attempt("cuMemAlloc_v2", byref(address), c_size_t(size))) == 0:
+            return address.value
+        if result == _OUT_OF_MEMORY and self.free_spare():
+            return self.allocate(size, stream)
+        if result != _OUT_OF_MEMORY:
+            _check(result)
+        raise RunError(f"out of memory on the GPU for an array of {size} bytes")
+
+    def free_spare(self) -> bool:
+        spare, self.spare = self.spare, defaultdict(list)
+        self.call("cuCtxSynchronize")
+        addresses = [address for blocks in spare.values() for address in blocks]
+        for address in addresses:
+            self.call("cuMemFree_v2", c_uint64(address))
+        return bool(addresses)
+
+
+get_gpu = functools.cache(Gpu)
+
+
+class Block:
+    """Memory that goes back to its GPU's spares when nothing refers to it."""
+
+    def __init__(self, gpu: Gpu, size: int, stream: int) -> None:
+        # Few distinct sizes, at most a quarter larger, so that blocks are reused.
+        unit = 1 << max(size.bit_length() - 3, 8)
+        self.gpu, self.stream, self.size = gpu, stream, (size // unit + 1) * unit
+        self.is_on_other_streams = False
+        self.address = gpu.allocate(self.size, stream)
+
+    def __del__(self) -> None:
+        if not hasattr(self, "address"):
+            return
+        if self.is_on_other_streams:
+            self.gpu.attempt("cuCtxSynchronize")
+        self.gpu.spare[self.stream, self.size].append(self.address)
