@@ -6,7 +6,7 @@ SOURCES = $(shell git ls-files -co --exclude-standard '*.c' '*.cpp' '*.h')
 export PYTHONPATH := $(CURDIR)/build/python
 
 .PHONY: build demo test lint format test-models bench bench-matmul bench-sweep bench-footprint \
-        bench-winograd docs configure product
+        bench-winograd test-cuda gpu-pack gpu-rehearse docs configure product
 
 build: configure
 	$(BUILD)
@@ -40,7 +40,18 @@ docs: build
 
 # These pass ARGS on, as in: make bench ARGS="--models resnet50 --threads 1"
 test-models: product
-	$(BIN)/pytest benchmarks/test_models.py $(ARGS)
+	$(BIN)/pytest benchmarks/test_models.py benchmarks/test_ptx.py $(ARGS)
+
+test-cuda: build
+	$(BIN)/pytest -q --numprocesses auto --cuda=all $(ARGS)
+
+gpu-pack: product
+	PYTHONPATH=$$PYTHONPATH:benchmarks:scripts $(BIN)/python benchmarks/gpu/pack.py $(ARGS)
+
+gpu-rehearse: build
+	tar -xf build/gpu-check.tar.xz -C build
+	LD_LIBRARY_PATH=build/test/libcuda $$($(BIN)/python benchmarks/suite.py) \
+	  build/gpu-check/check.py --rehearse $(ARGS)
 
 bench: product
 	@scripts/bootstrap benchmarks/requirements.txt

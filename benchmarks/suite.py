@@ -1,7 +1,8 @@
 """The models that dlc is checked and timed on. Each is fetched once, into build/models.
 
 DLC_MODELS names another folder for them. Exporting needs PyTorch, which is installed
-into build/torch unless DLC_TORCH_PYTHON names an interpreter that has it.
+into build/torch unless DLC_TORCH_PYTHON names an interpreter that has it. As a program,
+this prints that interpreter.
 """
 
 import os
@@ -225,3 +226,7 @@ def torch_python() -> Path:
         subprocess.check_call([python, "-m", "pip", "install", "--quiet", "-r", wanted])
         shutil.copyfile(wanted, installed)
     return python
+
+
+if __name__ == "__main__":
+    print(torch_python())

@@ -3,10 +3,14 @@
 import re
 import subprocess
 from collections import defaultdict
+from collections.abc import Iterator
 from fnmatch import fnmatch
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import onnx
+from numpy.typing import NDArray
 
 ROOT = Path(__file__).resolve().parent.parent
 NODE_TESTS = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
@@ -25,6 +29,22 @@ An operator is imported by a *rule*, by expanding the standard's *function* for 
 
 | Operator | Imported by | Node tests passed |
 |---|---|---|"""
+
+
+def load_node_test(name: str) -> Iterator[tuple[list[NDArray[Any]], list[NDArray[Any]]]]:
+    """Each set of inputs, with its expected outputs."""
+
+    def load(folder: Path, kind: str) -> list[NDArray[Any]]:
+        paths = (folder / f"{kind}_{i}.pb" for i in range(len(list(folder.glob(f"{kind}_*.pb")))))
+        return [onnx.numpy_helper.to_array(onnx.load_tensor(str(path))) for path in paths]
+
+    for data in (NODE_TESTS / f"test_{name}").glob("test_data_set_*"):
+        inputs, expected = load(data, "input"), load(data, "output")
+        if name.startswith("dft_inverse"):
+            # The stored results have rounding errors of 2e-7 where the true ones are 0.
+            exact = np.fft.ifft(inputs[0].astype(float) @ [1, 1j], axis=1)
+            expected = [np.stack([exact.real, exact.imag], -1).astype(np.float32)]
+        yield inputs, expected
 
 
 def read_refusals() -> list[tuple[str, str]]:

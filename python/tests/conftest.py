@@ -4,7 +4,7 @@ import os
 import zlib
 
 import pytest
-from support import PAIR, PRODUCT, STANDIN, command, load_standin, write_model
+from support import EXECUTABLE, PAIR, PRODUCT, STANDIN, command, load_standin, write_model
 
 
 def pytest_addoption(parser):
@@ -18,6 +18,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    os.environ["PYTHONPATH"] = str(EXECUTABLE.parent.parent.parent)
     if config.getoption("--cuda") != "hardware":
         load_standin()
         os.environ["LD_LIBRARY_PATH"] = str(STANDIN.parent)

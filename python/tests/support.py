@@ -1,11 +1,13 @@
 """Small models, and ways to run the programs under test."""
 
 import ctypes
+import shutil
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import onnx
+import pytest
 from onnx import helper
 
 import dlc
@@ -68,3 +70,10 @@ def load_standin():
     driver = ctypes.CDLL(STANDIN)
     driver.dlc_standin_count_bytes.restype = ctypes.c_size_t
     return driver
+
+
+needs_standin = pytest.mark.skipif("config.getoption('--cuda') == 'hardware'", reason="a real GPU")
+
+
+def needs_tool(name):
+    return pytest.mark.skipif(not shutil.which(name), reason=f"the CUDA toolkit's {name} is absent")

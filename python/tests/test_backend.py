@@ -27,5 +27,7 @@ def test_run_node():
 
 def test_devices():
     assert dlc.backend.supports_device("CPU")
-    with pytest.raises(dlc.CompileError, match="CUDA"):
-        dlc.backend.prepare(build("float x", "y = Neg(x)", ["y"]), "CUDA")
+    assert dlc.backend.supports_device("CUDA")
+    assert not dlc.backend.supports_device("CUDA:99")
+    with pytest.raises(dlc.CompileError, match="TPU"):
+        dlc.backend.prepare(build("float x", "y = Neg(x)", ["y"]), "TPU")

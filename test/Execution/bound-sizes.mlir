@@ -1,4 +1,5 @@
 // RUN: dlc-check %s
+// RUN: dlc-check %s --gpu=sm_80 --random-schedules=1
 
 // The output's size is known only after a kernel has run.
 func.func @counted(%x: !graph.tensor<i64[n]> {test.range = array<i64: 0, 3>})

@@ -1,4 +1,5 @@
 // RUN: dlc-check %s --cpu=native,x86-64-v3,x86-64
+// RUN: dlc-check %s --gpu=sm_80
 
 !i1 = !graph.tensor<i1[67]>
 !i8 = !graph.tensor<i8[67]>

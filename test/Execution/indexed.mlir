@@ -1,4 +1,5 @@
 // RUN: dlc-check %s
+// RUN: dlc-check %s --gpu=sm_80 --random-schedules=1
 
 // Indices repeat, so the order of the updates matters.
 func.func @scatter(%x: !graph.tensor<f32[2, 6, 19]>, %updates: !graph.tensor<f32[2, n, 19]>,

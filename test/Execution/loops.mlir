@@ -1,4 +1,5 @@
 // RUN: dlc-check %s
+// RUN: dlc-check %s --gpu=sm_80 --random-schedules=1
 
 func.func @recurrence(%x: !graph.tensor<f32[n, 2, 24]>, %h0: !graph.tensor<f32[2, 24]>,
                       %w: !graph.tensor<f32[24, 24]> {test.constant})

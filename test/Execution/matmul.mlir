@@ -1,4 +1,8 @@
 // RUN: dlc-check %s --random-schedules=1
+// RUN: dlc-check %s --gpu=sm_80 --random-schedules=1
+// RUN: dlc-check %s --gpu=sm_80 --precision=fp16 --tolerance=2e-3 --random-schedules=2
+// RUN: dlc-check %s --cpu=native --external-weights
+// RUN: dlc-check %s --gpu=sm_90 --precision=tf32 --tolerance=2e-3 --external-weights --random-schedules=1
 
 // Every size of leftover rows, with a short and with a long epilogue.
 func.func @dynamic_rows(%a: !graph.tensor<f32[m, 40]>,

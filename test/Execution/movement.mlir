@@ -1,4 +1,5 @@
 // RUN: dlc-check %s --random-schedules=1
+// RUN: dlc-check %s --gpu=sm_80 --random-schedules=1
 
 func.func @transposes(%x: !graph.tensor<f32[m, n]>, %y: !graph.tensor<i8[35, 3, 50]>)
     -> (!graph.tensor<f32[n, m]>, !graph.tensor<i8[50, 3, 35]>)

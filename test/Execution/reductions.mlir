@@ -1,4 +1,5 @@
 // RUN: dlc-check %s --random-schedules=1
+// RUN: dlc-check %s --gpu=sm_80 --random-schedules=1
 
 func.func @floats(%x: !graph.tensor<f32[m, n]> {test.special})
     -> (!graph.tensor<f32[m, 1]>, !graph.tensor<f32[1, n]>, !graph.tensor<f32[m, 1]>,

@@ -1,5 +1,6 @@
 // RUN: dlc-check %s --passes='convert-graph-to-kernel,cpu-winograd{size=2},dlc-schedule'
 // RUN: dlc-check %s --passes='convert-graph-to-kernel,cpu-winograd{size=4},dlc-schedule'
+// RUN: dlc-check %s --cpu=native --external-weights --passes='convert-graph-to-kernel,program-hoist-parameters,cpu-winograd{size=4},program-hoist-parameters,dlc-schedule'
 
 // Small weights: blocks of tiles go through one kernel. Tiles overhang by
 // every amount.

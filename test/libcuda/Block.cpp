@@ -3,6 +3,7 @@
 #include "Machine.h"
 
 #include <algorithm>
+#include <numeric>
 
 using namespace standin;
 
@@ -108,6 +109,8 @@ static void start(Warp &warp, Block &block, unsigned firstThread,
     stride *= launch.block[axis];
     blocks *= launch.grid[axis];
   }
+  std::iota(warp.registers[laneId].begin(), warp.registers[laneId].end(),
+            uint64_t());
   warp.block = &block;
   warp.firstThread = firstThread;
   warp.live =

@@ -46,8 +46,14 @@ struct Instruction {
   std::string text;
 };
 
-/// The first registers: x, y and z of each.
-enum : Register { threadId = 0, blockSize = 3, blockId = 6, gridSize = 9 };
+/// The first registers: x, y and z of each but the last.
+enum : Register {
+  threadId = 0,
+  blockSize = 3,
+  blockId = 6,
+  gridSize = 9,
+  laneId = 12
+};
 
 struct Kernel {
   std::string name;

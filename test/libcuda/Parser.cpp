@@ -178,6 +178,7 @@ void Parser::parseKernel() {
   for (std::string special : {"%tid.", "%ntid.", "%ctaid.", "%nctaid."})
     for (char axis : {'x', 'y', 'z'})
       scope.registers[special + axis] = {scope.addRegister(0), 32};
+  scope.registers["%laneid"] = {scope.addRegister(0), 32};
 
   expect("(");
   while (take(".param")) {

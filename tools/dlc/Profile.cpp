@@ -22,18 +22,24 @@ static int getVectorBits(const manifest::Manifest &model) {
 
 Profile::Profile(const manifest::Manifest &model,
                  std::span<const dlc_launch_time> times, size_t runs,
-                 int threads)
-    : roofline(Roofline::measure(threads, getVectorBits(model))) {
+                 int threads) {
+  if (!model.gpu())
+    roofline = Roofline::measure(threads, getVectorBits(model));
   for (auto [id, time] : enumerate(times)) {
+    // A kernel for other sizes, or in a branch that was not taken.
+    if (time.calls == 0)
+      continue;
     double nanoseconds = std::max(static_cast<double>(time.nanoseconds), 1.0);
     SmallVector<std::string> nodes;
     for (const auto *node : *model.launches()->Get(id)->nodes())
       nodes.push_back(node->str());
     launches.push_back(
-        {time.kernel, join(nodes, ", "),
+        {id, time.kernel, join(nodes, ", "),
          nanoseconds / 1e3 / static_cast<double>(runs),
          time.flops / nanoseconds, time.bytes / nanoseconds,
-         roofline.getSeconds(time.flops, time.bytes) * 1e9 / nanoseconds});
+         roofline ? std::optional(roofline->getSeconds(time.flops, time.bytes) *
+                                  1e9 / nanoseconds)
+                  : std::nullopt});
   }
 }
 
@@ -44,16 +50,21 @@ void Profile::printTable(raw_ostream &os) const {
     total += launch.microseconds;
     width = std::max(width, launch.kernel.size());
   }
-  os << formatv("\nroofline: {0:f1} GFLOP/s, {1:f1} GB/s from main memory\n",
-                roofline.flopsPerSecond / 1e9, roofline.bytesPerSecond / 1e9)
-     << "\nlaunch   time (us)   share  GFLOP/s    GB/s  roofline  "
-     << left_justify("kernel", width) << "  nodes\n";
-  for (auto [id, launch] : enumerate(launches))
-    os << formatv("{0,6} {1,11:f2} {2,7:p1} {3,8:f1} {4,7:f1} {5,9:p0}  ", id,
+  if (roofline)
+    os << formatv("\nroofline: {0:f1} GFLOP/s, {1:f1} GB/s from main memory\n",
+                  roofline->flopsPerSecond / 1e9,
+                  roofline->bytesPerSecond / 1e9);
+  os << "\nlaunch   time (us)   share  GFLOP/s    GB/s  "
+     << (roofline ? "roofline  " : "") << left_justify("kernel", width)
+     << "  nodes\n";
+  for (const Launch &launch : launches) {
+    os << formatv("{0,6} {1,11:f2} {2,7:p1} {3,8:f1} {4,7:f1}  ", launch.number,
                   launch.microseconds, launch.microseconds / total,
-                  launch.gigaflopsPerSecond, launch.gigabytesPerSecond,
-                  launch.shareOfRoofline)
-       << left_justify(launch.kernel, width) << "  " << launch.nodes << '\n';
+                  launch.gigaflopsPerSecond, launch.gigabytesPerSecond);
+    if (launch.shareOfRoofline)
+      os << formatv("{0,8:p0}  ", *launch.shareOfRoofline);
+    os << left_justify(launch.kernel, width) << "  " << launch.nodes << '\n';
+  }
 }
 
 void Profile::printTrace(raw_ostream &os) const {

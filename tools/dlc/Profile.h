@@ -21,16 +21,18 @@ public:
 
 private:
   struct Launch {
+    size_t number;
     std::string kernel;
     std::string nodes;
     double microseconds;
     double gigaflopsPerSecond;
     double gigabytesPerSecond;
-    double shareOfRoofline;
+    std::optional<double> shareOfRoofline;
   };
 
   std::vector<Launch> launches;
-  Roofline roofline;
+  /// Only for the processor.
+  std::optional<Roofline> roofline;
 };
 
 } // namespace dlc::tool

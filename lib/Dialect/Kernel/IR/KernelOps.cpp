@@ -95,8 +95,9 @@ Value kernel::roundToHalf(mlir::ImplicitLocOpBuilder &builder, Value value,
   Value rounded = widening && widening.getIn().getType() == half
                       ? widening.getIn()
                       : mlir::arith::TruncFOp::create(builder, half, value);
-  return builder.createOrFold<mlir::arith::BitcastOp>(builder.getI16Type(),
-                                                      rounded);
+  if (auto fromBits = rounded.getDefiningOp<mlir::arith::BitcastOp>())
+    return fromBits.getIn();
+  return mlir::arith::BitcastOp::create(builder, builder.getI16Type(), rounded);
 }
 
 ForOp FuncOp::getNest() { return cast<ForOp>(getBody()->front()); }
