@@ -36,7 +36,7 @@ class Kernel(NamedTuple):
 
 
 def list_kernels() -> Iterator[Kernel]:
-    products = {
+    products: dict[str, tuple[str, list[dict[str, int]]]] = {
         "product": (PRODUCT, [{"m": 131, "k": 67, "n": 45}, {"m": 3, "k": 5000, "n": 9}]),
         "aligned": (ALIGNED, [{"m": 1}, {"m": 900}]),
         "large": (ALIGNED.replace("2048", "160").replace("264", "1544"), [{"m": 1400}]),
@@ -44,7 +44,7 @@ def list_kernels() -> Iterator[Kernel]:
         "convolution": (CONVOLUTION, [{"n": 1}, {"n": 9}]),
         "attention": (ATTENTION, [{"m": 1, "n": 77}, {"m": 1200, "n": 130}]),
     }
-    others = {
+    others: dict[str, tuple[str, list[dict[str, int]]]] = {
         "rows": (ROWS, [{"m": 33, "n": 70}, {"m": 3, "n": 50001}, {"m": 3000, "n": 20}]),
         "sorts": (SORTS, [{"n": 100}, {"n": 3000}]),
         "functions": (FUNCTIONS, [{"n": 100_001}]),
