@@ -6,6 +6,7 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
@@ -18,19 +19,32 @@ namespace {
 
 /// What one call needs, kept for the next.
 struct Session {
-  Session(const loader::Library &library, const loader::Context &original)
-      : context(original), inputs(library.getInputs().size()),
-        outputs(library.getOutputs().size()) {}
+  explicit Session(const loader::Context &original) : context(original) {}
 
   loader::Context context;
   std::vector<dlc_input> inputs;
   std::vector<dlc_output> outputs;
 };
 
+/// What the functions of a loaded library share.
+struct Instance {
+  Instance(const std::filesystem::path &path, const loader::Options &options)
+      : library(loader::Library::load(path)), original(library, options) {
+    if (library->getManifest().gpu())
+      device = options.device;
+  }
+
+  std::shared_ptr<const loader::Library> library;
+  /// It only holds the weights, for its clones.
+  loader::Context original;
+  std::optional<int> device;
+  /// Calls that overlap get a session each. The GIL guards this list.
+  std::vector<std::unique_ptr<Session>> idle;
+};
+
 class Model {
 public:
-  Model(const std::filesystem::path &path, int threads, int device,
-        const std::optional<std::filesystem::path> &weights);
+  Model(std::shared_ptr<Instance> instance, int function);
   Model(const Model &) = delete;
 
   nb::object run(nb::handle feeds, nb::handle stream);
@@ -41,8 +55,9 @@ public:
                        nb::callable makeOutput);
 
   nb::tuple inputs, outputs;
-  /// Null for a model that runs on the processor.
-  std::optional<int> device;
+  std::shared_ptr<Instance> instance;
+
+  nb::tuple describeParameters() const;
 
 private:
   struct Port {
@@ -63,15 +78,20 @@ private:
 
   nb::module_ arrays = nb::module_::import_("dlc._arrays");
   nb::object makeEmpty = nb::module_::import_("numpy").attr("empty");
-  std::shared_ptr<const loader::Library> library;
-  /// It only holds the weights, for its clones.
-  loader::Context original;
+  int function;
   std::vector<Port> inputPorts, outputPorts;
-  /// Calls that overlap get a session each. The GIL guards this list.
-  std::vector<std::unique_ptr<Session>> idle;
 };
 
 } // namespace
+
+template <typename Tables>
+static nb::tuple listNames(const Tables &tables) {
+  nb::list names;
+  for (const auto *table : tables)
+    names.append(nb::bytes(table->name()->c_str())
+                     .attr("decode")("utf-8", "surrogateescape"));
+  return nb::tuple(names);
+}
 
 NB_MODULE(_native, module) {
   nb::register_exception_translator([](const std::exception_ptr &thrown,
@@ -88,16 +108,61 @@ NB_MODULE(_native, module) {
   });
 
   nb::class_<Model>(module, "Model", "A compiled model, from `dlc.load`.")
-      .def(nb::init<const std::filesystem::path &, int, int,
-                    const std::optional<std::filesystem::path> &>(),
-           nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
+      .def(
+          "__init__",
+          [](Model *model, const std::filesystem::path &path, int threads,
+             int device, const std::optional<std::filesystem::path> &weights) {
+            new (model) Model(std::make_shared<Instance>(
+                                  path, loader::Options{threads, device,
+                                                        weights.value_or("")}),
+                              0);
+          },
+          nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
       .def_ro("inputs", &Model::inputs)
       .def_ro("outputs", &Model::outputs)
-      .def_ro("device", &Model::device)
+      .def_prop_ro("device",
+                   [](Model &model) { return model.instance->device; })
+      .def_prop_ro("functions",
+                   [](Model &model) {
+                     return listNames(
+                         *model.instance->library->getManifest().functions());
+                   })
+      .def(
+          "function",
+          [](Model &model, const std::string &name) {
+            return new Model(model.instance,
+                             model.instance->library->findFunction(name));
+          },
+          nb::arg("name"),
+          "Another of the library's functions, on the same weights.")
       .def("run", &Model::run, nb::arg("inputs"), nb::kw_only(),
            nb::arg("stream") = nb::none(),
            "Maps arrays by input name to new arrays by output name.")
-      .def("_run_on_device", &Model::runOnDevice);
+      .def("_run_on_device", &Model::runOnDevice)
+      .def_prop_ro("_parameters", &Model::describeParameters)
+      .def_prop_ro("_built_in",
+                   [](Model &model) {
+                     return listNames(
+                         *model.instance->library->getManifest().built_in());
+                   })
+      .def("_read",
+           [](Model &model, int index, const nb::ndarray<nb::c_contig> &array) {
+             model.instance->original.readParameter(index, array.data(),
+                                                    array.nbytes());
+           })
+      .def("_write",
+           [](Model &model, int index,
+              const nb::ndarray<nb::ro, nb::c_contig> &array) {
+             model.instance->original.writeParameter(index, array.data(),
+                                                     array.nbytes());
+           })
+      .def("_save",
+           [](Model &model, const std::filesystem::path &path) {
+             model.instance->original.saveState(path);
+           })
+      .def("_restore", [](Model &model, const std::filesystem::path &path) {
+        model.instance->original.restoreState(path);
+      });
 
   module.def("read_capsule", [](const nb::ndarray<nb::ro> &array) {
     auto list = [&](const int64_t *sizes) {
@@ -122,13 +187,17 @@ NB_MODULE(_native, module) {
 
 template <typename Use>
 nb::dict Model::withSession(Use use) {
+  auto &idle = instance->idle;
   std::unique_ptr<Session> session;
   if (idle.empty()) {
-    session = std::make_unique<Session>(*library, original);
+    session = std::make_unique<Session>(instance->original);
   } else {
     session = std::move(idle.back());
     idle.pop_back();
   }
+  session->context.selectFunction(function);
+  session->inputs.resize(inputPorts.size());
+  session->outputs.resize(outputPorts.size());
   try {
     nb::dict results = use(*session);
     idle.push_back(std::move(session));
@@ -175,7 +244,7 @@ nb::object Model::run(nb::handle feeds, nb::handle stream) {
   if (!PyDict_Check(feeds.ptr()) || nb::len(feeds) != inputPorts.size())
     arrays.attr("check_names")(feeds, inputs);
   if (!stream.is_none() ||
-      (device && nb::cast<bool>(arrays.attr("any_on_gpu")(feeds))))
+      (instance->device && nb::cast<bool>(arrays.attr("any_on_gpu")(feeds))))
     return nb::module_::import_("dlc._device")
         .attr("run")(nb::find(this), feeds, stream);
 
@@ -259,16 +328,19 @@ nb::object Model::makeOutput(const Port &port, dlc_output &output) const {
   return array;
 }
 
-Model::Model(const std::filesystem::path &path, int threads, int gpu,
-             const std::optional<std::filesystem::path> &weights)
-    : library(loader::Library::load(path)),
-      original(library, {threads, gpu, weights.value_or("")}) {
-  if (library->getManifest().gpu())
-    device = gpu;
-  inputs = describe(library->getInputs(), *library->getManifest().inputs(),
-                    inputPorts);
-  outputs = describe(library->getOutputs(), *library->getManifest().outputs(),
-                     outputPorts);
+Model::Model(std::shared_ptr<Instance> shared, int function)
+    : instance(std::move(shared)), function(function) {
+  const loader::Library &library = *instance->library;
+  const manifest::Function &own =
+      *library.getManifest().functions()->Get(function);
+  inputs = describe(library.getInputs(function), *own.inputs(), inputPorts);
+  outputs = describe(library.getOutputs(function), *own.outputs(), outputPorts);
+}
+
+nb::tuple Model::describeParameters() const {
+  std::vector<Port> ports;
+  return describe(instance->library->getParameters(),
+                  *instance->library->getManifest().variables(), ports);
 }
 
 nb::tuple Model::describe(std::span<const dlc_tensor_info> infos,

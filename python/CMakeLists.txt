@@ -26,3 +26,14 @@ foreach(source IN LISTS sources)
   cmake_path(GET source FILENAME name)
   file(CREATE_LINK "${source}" "${package}/${name}" SYMBOLIC)
 endforeach()
+
+# What `dlc train` hands over to.
+file(GENERATE OUTPUT "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/dlc-train"
+  CONTENT "#!${Python_EXECUTABLE}
+import sys
+sys.path.insert(0, '${CMAKE_CURRENT_BINARY_DIR}')
+from dlc._train_command import main
+sys.exit(main(sys.argv[1:]))
+"
+  FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE WORLD_READ WORLD_EXECUTE
+                   GROUP_READ GROUP_EXECUTE)

@@ -13,7 +13,8 @@ add_custom_command(OUTPUT "${generated}/Manifest_generated.h"
 add_custom_target(dlc-manifest-header DEPENDS "${generated}/Manifest_generated.h")
 add_dependencies(dlc-generated-headers dlc-manifest-header)
 
-set(common API Buffer Parameters ProgramABI Safetensors)
+set(common API Buffer Checkpoints Parameters ProgramABI Safetensors Signature
+           TensorFile Training Variables)
 set(CPU CPU/Context CPU/CpuCount CPU/CpuFeatures CPU/NarrowFloats CPU/ThreadPool)
 set(CUDA CUDA/Context CUDA/Device CUDA/Launcher CUDA/Session)
 set(device Math Sort)

@@ -1,8 +1,8 @@
 add_subdirectory(Packaging)
 
 dlc_library(DLCPipeline Pipeline.cpp
-  LINK DLCGraphToKernel DLCGraphTransforms DLCProgramTransforms DLCTargetCPU
-       DLCTargetCUDA)
+  LINK DLCGraphToKernel DLCGraphTraining DLCGraphTransforms DLCProgramTransforms
+       DLCTargetCPU DLCTargetCUDA)
 
 dlc_library(DLCCompiler Compiler.cpp Describe.cpp
   LINK DLCONNXImport DLCPackaging DLCPipeline)

@@ -44,7 +44,9 @@ static LogicalResult report(llvm::Error error, MLIRContext *context) {
 static mlir::OwningOpRef<ModuleOp> import(const CompileOptions &options,
                                           MLIRContext &context) {
   return importONNX(options.model,
-                    {options.dims, options.shapes, options.hasExternalWeights},
+                    {options.dims, options.shapes, options.hasExternalWeights,
+                     options.training.has_value(), options.frozen,
+                     options.unfrozen},
                     context);
 }
 
@@ -65,6 +67,13 @@ static LogicalResult checkOptions(const CompileOptions &options,
     return mlir::emitError(loc,
                            "a processor computes in fp32; a lower --precision "
                            "needs --target cuda");
+  if (options.training && options.hasExternalWeights)
+    return mlir::emitError(loc,
+                           "a library that trains can load other weights as "
+                           "it is, and takes no --external-weights");
+  if (options.training && options.precision == graph::Precision::FP16)
+    return mlir::emitError(loc, "small gradients vanish in fp16; train with "
+                                "--precision bf16 or tf32");
   if (options.emit)
     return success();
   auto name = chooseLibraryName(options.name, options.output);
@@ -132,8 +141,7 @@ static LogicalResult generateCode(ModuleOp module,
   // Beside a GPU the processor only works out sizes, and may be any.
   auto processor =
       cpu::Processor::lookup(isForGPU ? "x86-64" : target.cpu, module.getLoc());
-  CompiledProgram program =
-      describeProgram(*module.getOps<program::EntryOp>().begin());
+  CompiledProgram program = describeProgram(module);
   mlir::PassManager passes(context);
   addLoweringPasses(passes, target);
   if (failed(processor) || failed(passes.run(module)))
@@ -201,7 +209,10 @@ LogicalResult dlc::compile(ModuleOp module, const CompileOptions &options) {
     if (options.precision)
       passes.addNestedPass<mlir::func::FuncOp>(
           graph::createSetPrecisionPass({*options.precision}));
-    addGraphPasses(passes);
+    if (options.training)
+      addTrainingPasses(passes, *options.training);
+    else
+      addGraphPasses(passes);
     if (last >= Stage::Kernels)
       addKernelPasses(passes, options.target);
   }

@@ -2,6 +2,7 @@
 
 #include "Describe.h"
 #include "dlc/Support/Locations.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 
 using namespace dlc;
 
@@ -34,17 +35,23 @@ static std::vector<TensorSignature> describe(ArrayRef<Type> types,
 }
 
 Signature dlc::describeSignature(mlir::func::FuncOp model) {
-  return {describe(model.getArgumentTypes(), graph::getInputNames(model)),
+  return {model.getName().str(),
+          describe(model.getArgumentTypes(), graph::getInputNames(model)),
           describe(model.getResultTypes(), graph::getOutputNames(model),
                    model.getResAttrsAttr())};
 }
 
-CompiledProgram dlc::describeProgram(program::EntryOp entry) {
-  CompiledProgram result;
+static TensorSignature describeNamed(graph::TensorType type, StringRef name) {
+  return describe(type, mlir::Builder(type.getContext()).getStrArrayAttr(name))
+      .front();
+}
+
+static void addEntry(CompiledProgram &result, program::EntryOp entry) {
   mlir::FunctionType type = entry.getSignature();
-  result.signature = {describe(type.getInputs(), entry.getInputNames()),
-                      describe(type.getResults(), entry.getOutputNames(),
-                               entry.getOutputAttrsAttr())};
+  result.functions.push_back(
+      {entry.getName().str(), describe(type.getInputs(), entry.getInputNames()),
+       describe(type.getResults(), entry.getOutputNames(),
+                entry.getOutputAttrsAttr())});
   entry.walk([&](program::LaunchOp op) {
     result.launches.push_back(
         {op.getKernel().str(), getNodeNames(op.getLoc())});
@@ -53,21 +60,44 @@ CompiledProgram dlc::describeProgram(program::EntryOp entry) {
     if (std::optional<uint64_t> offset = op.getOffset())
       result.weights.push_back({*offset, op.getBytes()});
   });
-  for (program::ParameterOp op : entry.getParameters())
-    result.parameters.push_back(
-        {describe(op.getTensorType(),
-                  mlir::Builder(op).getStrArrayAttr(op.getName()))
-             .front(),
-         graph::getConstantBytes(op.getValue())});
   if (mlir::DictionaryAttr builtIn = entry.getBuiltInAttr())
     for (mlir::NamedAttribute weight : builtIn)
       result.builtIn[weight.getName().str()] =
           cast<mlir::IntegerAttr>(weight.getValue()).getInt();
   for (program::StateOp op : entry.getOps<program::StateOp>())
     result.stateBytes = op.getOffset().value_or(0) + op.getByteSize();
-  llvm::sort(result.weights, [](const auto &lhs, const auto &rhs) {
-    return std::pair(lhs.offset, lhs.bytes.size()) <
-           std::pair(rhs.offset, rhs.bytes.size());
-  });
+}
+
+static void addVariable(CompiledProgram &result, program::VariableOp op) {
+  graph::TensorType type = op.getTensorType();
+  ArrayRef<int64_t> order = op.getOrder().value_or(ArrayRef<int64_t>());
+  if (!order.empty())
+    type = type.withShape(mlir::applyPermutation(
+        type.getShape(), mlir::invertPermutationVector(order)));
+  uint64_t offset = op.getOffset().value_or(0);
+  result.variables.push_back(
+      {describeNamed(type, op.getName()), order, offset, op.getValueOffset()});
+  result.stateBytes = offset + op.getByteSize();
+  if (std::optional<uint64_t> start = op.getValueOffset())
+    result.weights.push_back({*start, graph::getConstantBytes(*op.getValue())});
+}
+
+CompiledProgram dlc::describeProgram(mlir::ModuleOp module) {
+  CompiledProgram result;
+  for (auto entry : module.getOps<program::EntryOp>())
+    addEntry(result, entry);
+  for (auto [name, op] : program::collectByName<program::ParameterOp>(module))
+    result.parameters.push_back({describeNamed(op.getTensorType(), name),
+                                 graph::getConstantBytes(op.getValue())});
+  for (auto [name, op] : program::collectByName<program::VariableOp>(module))
+    addVariable(result, op);
+
+  auto getPlace = [](const WeightChunk &chunk) {
+    return std::pair(chunk.offset, chunk.bytes.size());
+  };
+  std::ranges::sort(result.weights, {}, getPlace);
+  result.weights.erase(
+      std::ranges::unique(result.weights, {}, getPlace).begin(),
+      result.weights.end());
   return result;
 }

@@ -11,7 +11,7 @@ namespace dlc {
 Signature describeSignature(mlir::func::FuncOp model);
 
 /// All of a planned program but its code and its processor.
-CompiledProgram describeProgram(program::EntryOp entry);
+CompiledProgram describeProgram(mlir::ModuleOp module);
 
 } // namespace dlc
 

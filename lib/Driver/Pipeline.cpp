@@ -12,23 +12,37 @@
 using namespace dlc;
 using mlir::OpPassManager;
 
+static void addCleanUp(OpPassManager &model) {
+  model.addPass(graph::createSimplifyPass());
+  // Or else shared weights would be folded into a copy for each use.
+  model.addPass(mlir::createCSEPass());
+  model.addPass(graph::createFoldConstantsPass());
+  model.addPass(mlir::createCSEPass());
+}
+
 void dlc::addGraphPasses(OpPassManager &passes) {
   OpPassManager &model = passes.nest<mlir::func::FuncOp>();
-  auto cleanUp = [&] {
-    model.addPass(graph::createSimplifyPass());
-    // Or else shared weights would be folded into a copy for each use.
-    model.addPass(mlir::createCSEPass());
-    model.addPass(graph::createFoldConstantsPass());
-    model.addPass(mlir::createCSEPass());
-  };
   // Twice, since folding exposes the constants that simplification looks for.
-  cleanUp();
-  cleanUp();
+  addCleanUp(model);
+  addCleanUp(model);
   model.addPass(graph::createRaisePass());
   model.addPass(graph::createPropagateLayoutPass());
-  cleanUp();
+  addCleanUp(model);
   model.addPass(graph::createFoldScalesPass());
-  cleanUp();
+  addCleanUp(model);
+}
+
+void dlc::addTrainingPasses(OpPassManager &passes, const Training &training) {
+  passes.addPass(graph::createAddLossPass(
+      {training.loss, training.updates.withGradients}));
+  addGraphPasses(passes);
+  passes.addPass(graph::createLayOutVariablesPass());
+  addCleanUp(passes.nest<mlir::func::FuncOp>());
+  passes.addPass(graph::createAddUpdatesPass(training.updates));
+  OpPassManager &model = passes.nest<mlir::func::FuncOp>();
+  model.addPass(graph::createDifferentiatePass());
+  addCleanUp(model);
+  addCleanUp(model);
 }
 
 static void addSchedulingPasses(OpPassManager &passes, const Target &target) {
@@ -64,8 +78,10 @@ void dlc::addKernelPasses(OpPassManager &passes, const Target &target) {
   passes.addPass(
       createConvertGraphToKernelPass({target.device == Device::CUDA}));
   passes.addPass(program::createHoistParametersPass());
-  if (target.device == Device::CPU) {
+  if (target.device == Device::CPU)
     passes.addPass(program::createFuseStagesPass());
+  passes.addPass(program::createFuseConsumersPass());
+  if (target.device == Device::CPU) {
     passes.addPass(cpu::createWinogradPass({target.cpu}));
     passes.addPass(program::createHoistParametersPass());
   }
@@ -111,6 +127,7 @@ struct TargetOptions : mlir::PassPipelineOptions<TargetOptions> {
 
 void dlc::registerPasses() {
   graph::registerGraphPasses();
+  graph::registerTrainingPasses();
   kernel::registerKernelPasses();
   program::registerProgramPasses();
   cpu::registerCPUPasses();

@@ -50,16 +50,37 @@ Library::Library(const fs::path &path)
   find(errorMessage, "error_message");
   find(startProfile, "start_profile");
   find(stopProfile, "stop_profile");
+  find(selectFunction, "select_function");
+  find(readParameter, "read_parameter");
+  find(writeParameter, "write_parameter");
+  find(saveState, "save_state");
+  find(restoreState, "restore_state");
 
-  auto describe = [&](std::vector<dlc_tensor_info> &infos, const char *suffix) {
-    decltype(&dlc_model_input_info) getInfo;
+  auto describe = [&](const char *suffix, auto... function) {
+    dlc_status (*getInfo)(decltype(function)..., int, dlc_tensor_info *);
     find(getInfo, suffix);
+    std::vector<dlc_tensor_info> infos;
     dlc_tensor_info info;
-    for (int index = 0; getInfo(index, &info) == DLC_OK; ++index)
+    for (int index = 0; getInfo(function..., index, &info) == DLC_OK; ++index)
       infos.push_back(info);
+    return infos;
   };
-  describe(inputs, "input_info");
-  describe(outputs, "output_info");
+  for (int index = 0; std::cmp_less(index, manifestFile->functions()->size());
+       ++index)
+    functions.push_back({describe("function_input_info", index),
+                         describe("function_output_info", index)});
+  parameters = describe("parameter_info");
+}
+
+int Library::findFunction(const std::string &name) const {
+  std::string known;
+  for (int index = 0; std::cmp_less(index, functions.size()); ++index) {
+    std::string other = manifestFile->functions()->Get(index)->name()->str();
+    if (other == name)
+      return index;
+    known += (index ? ", " : "") + other;
+  }
+  throw Error("the library has no function '" + name + "', only " + known);
 }
 
 Context::Context(std::shared_ptr<const Library> loaded, const Options &given)
@@ -85,15 +106,16 @@ Context::Context(const Context &original) : library(original.library) {
 }
 
 std::vector<dlc_output> Context::run(std::span<const dlc_input> inputs) {
-  std::vector<dlc_output> outputs(library->outputs.size());
+  std::vector<dlc_output> outputs(library->getOutputs(selected).size());
   run(inputs, outputs);
   return outputs;
 }
 
 void Context::checkCounts(size_t inputs, size_t outputs) const {
-  if (inputs != library->inputs.size() || outputs != library->outputs.size())
-    throw Error("the model has " + std::to_string(library->inputs.size()) +
-                " inputs and " + std::to_string(library->outputs.size()) +
+  const Library::Function &function = library->functions[selected];
+  if (inputs != function.inputs.size() || outputs != function.outputs.size())
+    throw Error("the model has " + std::to_string(function.inputs.size()) +
+                " inputs and " + std::to_string(function.outputs.size()) +
                 " outputs");
 }
 

@@ -92,7 +92,10 @@ static uint32_t readFormatVersion(const std::vector<uint8_t> &bytes) {
 }
 
 static bool isConsistent(const manifest::Manifest &model) {
-  for (const manifest::Tensors *tensors : {model.inputs(), model.outputs()})
+  std::vector lists = {model.variables()};
+  for (const manifest::Function *function : *model.functions())
+    lists.insert(lists.end(), {function->inputs(), function->outputs()});
+  for (const manifest::Tensors *tensors : lists)
     for (const manifest::Tensor *tensor : *tensors) {
       if (tensor->shape()->size() > DLC_MAX_RANK ||
           getElementTypeInfo(tensor->type()).bytes == 0)
@@ -102,7 +105,7 @@ static bool isConsistent(const manifest::Manifest &model) {
             dimension->symbol() >= model.symbols()->size())
           return false;
     }
-  return true;
+  return model.functions()->size() > 0;
 }
 
 ManifestFile::ManifestFile(const fs::path &path) {
@@ -148,9 +151,16 @@ static std::string describeTensor(const manifest::Manifest &model,
 std::vector<std::string>
 dlc::loader::describeSignature(const manifest::Manifest &model) {
   std::vector<std::string> lines;
-  for (const manifest::Tensor *input : *model.inputs())
-    lines.push_back("input  " + describeTensor(model, *input));
-  for (const manifest::Tensor *output : *model.outputs())
-    lines.push_back("output " + describeTensor(model, *output));
+  for (const manifest::Function *function : *model.functions()) {
+    std::string indent;
+    if (model.functions()->size() > 1) {
+      lines.push_back("function " + function->name()->str());
+      indent = "  ";
+    }
+    for (const manifest::Tensor *input : *function->inputs())
+      lines.push_back(indent + "input  " + describeTensor(model, *input));
+    for (const manifest::Tensor *output : *function->outputs())
+      lines.push_back(indent + "output " + describeTensor(model, *output));
+  }
   return lines;
 }

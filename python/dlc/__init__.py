@@ -5,17 +5,24 @@ from collections.abc import Mapping, Sequence
 
 from ._arrays import TensorInfo
 from ._device import DeviceArray, to_device
-from ._errors import CompileError, Error, LoadError, RunError
+from ._errors import CompileError, DataError, Error, LoadError, RunError
 from ._native import Model
+from ._optimizers import SGD, Adam, AdamW
+from ._trainer import Trainer
 
 __all__ = [
+    "SGD",
+    "Adam",
+    "AdamW",
     "CompileError",
+    "DataError",
     "DeviceArray",
     "Error",
     "LoadError",
     "Model",
     "RunError",
     "TensorInfo",
+    "Trainer",
     "compile",
     "load",
     "to_device",
@@ -42,15 +49,18 @@ def compile(
     The options are those of the command line, and `threads` and `device` those of `load`.
     """
     # Here, so that a program that only loads libraries starts sooner.
-    from ._compiler import build_library
+    from ._compiler import build_library, list_options
 
-    named = {"target": target, "cpu": cpu, "name": name, "gpu": gpu, "precision": precision}
-    options = [f"--{key}={value}" for key, value in named.items() if value is not None]
-    if external_weights:
-        options.append("--external-weights")
-    options += [f"--dim={key}={size}" for key, size in (dims or {}).items()]
-    for key, shape in (shapes or {}).items():
-        options.append(f"--shape={key}=" + "x".join("?" if n is None else str(n) for n in shape))
+    options = list_options(
+        dims,
+        shapes,
+        target=target,
+        cpu=cpu,
+        name=name,
+        gpu=gpu,
+        precision=precision,
+        external_weights=external_weights,
+    )
     # A loaded library outlives its file.
     with build_library(model, output, options) as library:
         return load(library, threads=threads, device=device)

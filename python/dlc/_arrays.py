@@ -10,6 +10,9 @@ from ._errors import RunError
 # DLPack's kinds of device.
 CUDA, CUDA_MANAGED = 2, 13
 
+Array = np.ndarray[Any, Any]
+Arrays = dict[str, Array]
+
 
 class TensorInfo(NamedTuple):
     """An input or output of a model. A dynamic dimension is given by its name."""
@@ -53,7 +56,7 @@ def any_on_gpu(feeds: Mapping[str, object]) -> bool:
     return any(map(is_on_gpu, feeds.values()))
 
 
-def as_dense(value: Any, name: str, dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
+def as_dense(value: Any, name: str, dtype: np.dtype[Any]) -> Array:
     """Changes the layout and byte order of `value` where needed, but never a value."""
     if is_on_gpu(value):
         raise RunError(f"input {name!r} is on a GPU, but the model was compiled for the processor")

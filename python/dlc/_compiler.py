@@ -4,13 +4,33 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from ._errors import CompileError
 
 EXECUTABLE = Path(__file__).parent / "bin" / "dlc"
+
+
+def list_options(
+    dims: Mapping[str, int] | None,
+    shapes: Mapping[str, Sequence[int | None]] | None,
+    **named: str | float | bool | Sequence[str] | None,
+) -> list[str]:
+    """The command line for some keyword arguments. A list repeats its option."""
+    options = [f"--dim={key}={size}" for key, size in (dims or {}).items()]
+    for key, shape in (shapes or {}).items():
+        options.append(f"--shape={key}=" + "x".join("?" if n is None else str(n) for n in shape))
+    for key, value in named.items():
+        flag = "--" + key.replace("_", "-")
+        if value is True:
+            options.append(flag)
+        elif isinstance(value, list | tuple):
+            options += [f"{flag}={each}" for each in value]
+        elif value is not None and value is not False:
+            options.append(f"{flag}={value}")
+    return options
 
 
 @contextmanager
@@ -41,4 +61,8 @@ def run_compiler(model: Path, output: Path, options: list[str]) -> None:
 
 def main() -> None:
     """The `dlc` command."""
+    if sys.argv[1:2] == ["train"]:
+        from . import _train_command
+
+        sys.exit(_train_command.main(sys.argv[2:]))
     os.execv(EXECUTABLE, ["dlc", *sys.argv[1:]])

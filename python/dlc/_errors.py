@@ -15,3 +15,7 @@ class LoadError(Error):
 
 class RunError(Error):
     """A model refused its inputs, or could not compute its outputs."""
+
+
+class DataError(Error):
+    """Training data cannot be read, or does not fit the model."""

@@ -1,12 +1,11 @@
-// The functions that an application calls. The compiler gives them the model's
-// prefix in place of `dlc_model`.
+// The functions by which an application makes contexts and runs them. The
+// compiler gives them the model's prefix in place of `dlc_model`.
 
 #include "Context.h"
 #include "dlc/Runtime/ElementTypes.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 
 using namespace dlc;
 using namespace dlc::runtime;
@@ -45,7 +44,7 @@ static bool checkDimension(DlcCall &call, const manifest::Tensor &tensor,
 }
 
 static bool checkInput(DlcCall &call, size_t index) {
-  const manifest::Tensor &tensor = *getManifest().inputs()->Get(index);
+  const manifest::Tensor &tensor = *call.inputTensors->Get(index);
   const dlc_input &input = call.inputs[index];
   const char *name = tensor.name()->c_str();
   if (input.type != tensor.type())
@@ -73,13 +72,13 @@ static bool checkInput(DlcCall &call, size_t index) {
 }
 
 static bool checkArguments(DlcCall &call) {
-  if (!call.inputs && call.inputBytes.size())
+  if (!call.inputs && call.inputTensors->size())
     return call.fail(DLC_INVALID_ARGUMENT, "the array of inputs is null");
-  if (!call.outputs && call.ownedOutputs.size())
+  if (!call.outputs && call.outputTensors->size())
     return call.fail(DLC_INVALID_ARGUMENT, "the array of outputs is null");
   for (Binding &binding : call.bindings)
     binding.input = nullptr;
-  for (size_t index = 0; index < call.inputBytes.size(); ++index)
+  for (size_t index = 0; index < call.inputTensors->size(); ++index)
     if (!checkInput(call, index))
       return false;
   return true;
@@ -88,7 +87,7 @@ static bool checkArguments(DlcCall &call) {
 /// The program declares a shape that depends on data only once it knows it.
 static void forgetOutputShapes(DlcCall &call) {
   dlc_output *output = call.outputs;
-  for (const manifest::Tensor *tensor : *getManifest().outputs()) {
+  for (const manifest::Tensor *tensor : *call.outputTensors) {
     output->bytes = 0;
     output->type = tensor->type();
     output->rank = 0;
@@ -98,46 +97,63 @@ static void forgetOutputShapes(DlcCall &call) {
   }
 }
 
-enum class Mode : uint8_t { Shapes, Host, Device };
-
-static dlc_status callProgram(DlcCall *call, const dlc_input *inputs,
-                              dlc_output *outputs, Mode mode,
-                              void *stream = nullptr) {
-  if (!call)
-    return DLC_INVALID_ARGUMENT;
-  call->inputs = inputs;
-  call->outputs = outputs;
-  call->shapesOnly = mode == Mode::Shapes;
-  call->isOnDevice = mode == Mode::Device;
-  call->stream = stream;
-  call->status.store(DLC_OK, std::memory_order_relaxed);
-  call->message[0] = 0;
-  if (call->isOnDevice && getManifest().gpu() == 0) {
-    call->fail(DLC_INVALID_ARGUMENT,
-               "the model was compiled for the processor, and cannot take data "
-               "on a GPU");
-  } else if (checkArguments(*call)) {
-    forgetOutputShapes(*call);
-    target::run(*call, dlc_program);
-    call->runs += !call->shapesOnly;
+dlc_status runtime::callFunction(DlcCall &call, int function,
+                                 const dlc_input *inputs, dlc_output *outputs,
+                                 Mode mode, void *stream) {
+  call.function = function;
+  call.inputTensors = getManifest().functions()->Get(function)->inputs();
+  call.outputTensors = getManifest().functions()->Get(function)->outputs();
+  call.inputs = inputs;
+  call.outputs = outputs;
+  call.shapesOnly = mode == Mode::Shapes;
+  call.isOnDevice = mode == Mode::Device;
+  call.stream = stream;
+  call.restart();
+  if (call.isOnDevice && getManifest().gpu() == 0) {
+    call.fail(DLC_INVALID_ARGUMENT,
+              "the model was compiled for the processor, and cannot take data "
+              "on a GPU");
+  } else if (checkArguments(call)) {
+    forgetOutputShapes(call);
+    target::run(call, dlc_program);
+    call.runs += !call.shapesOnly;
   }
-  return call->status.load(std::memory_order_relaxed);
+  return call.status.load(std::memory_order_relaxed);
+}
+
+static dlc_status callSelected(DlcCall *call, const dlc_input *inputs,
+                               dlc_output *outputs, Mode mode,
+                               void *stream = nullptr) {
+  return call ? callFunction(*call, call->selected, inputs, outputs, mode,
+                             stream)
+              : DLC_INVALID_ARGUMENT;
 }
 
 dlc_status dlc_model_run(dlc_context *context, const dlc_input *inputs,
                          dlc_output *outputs) {
-  return callProgram(context, inputs, outputs, Mode::Host);
+  return callSelected(context, inputs, outputs, Mode::Host);
 }
 
 dlc_status dlc_model_run_on_device(dlc_context *context,
                                    const dlc_input *inputs, dlc_output *outputs,
                                    void *stream) {
-  return callProgram(context, inputs, outputs, Mode::Device, stream);
+  return callSelected(context, inputs, outputs, Mode::Device, stream);
 }
 
 dlc_status dlc_model_infer_shapes(dlc_context *context, const dlc_input *inputs,
                                   dlc_output *outputs) {
-  return callProgram(context, inputs, outputs, Mode::Shapes);
+  return callSelected(context, inputs, outputs, Mode::Shapes);
+}
+
+dlc_status dlc_model_select_function(dlc_context *context, int function) {
+  if (!context)
+    return DLC_INVALID_ARGUMENT;
+  context->restart();
+  if (static_cast<unsigned>(function) < getManifest().functions()->size())
+    context->selected = function;
+  else
+    context->fail(DLC_INVALID_ARGUMENT, "there is no function %d", function);
+  return context->status;
 }
 
 const char *dlc_model_error_message(const dlc_context *context) {
@@ -181,19 +197,20 @@ static dlc_context *keepIfWhole(dlc_context *context, char *error,
 }
 
 static dlc_context *createContext(const dlc_options &options,
-                                  const dlc_context *original,
-                                  const manifest::Tensors &inputs, char *error,
+                                  const dlc_context *original, char *error,
                                   size_t errorSize) {
   const manifest::Manifest &manifest = getManifest();
+  PortCounts ports;
   dlc_context *context = target::createContext(options, original);
-  if (context) {
-    context->inputTensors = &inputs;
-    if (!context->bindings.allocate(manifest.symbols()->size()) ||
-        !context->inputBytes.allocate(inputs.size()) ||
-        !context->ownedOutputs.allocate(manifest.outputs()->size()) ||
-        !context->launchTimes.allocate(manifest.launches()->size()))
-      context->fail(DLC_OUT_OF_RESOURCES, "out of memory for a context");
-  }
+  if (context && !(context->bindings.allocate(manifest.symbols()->size()) &&
+                   context->inputBytes.allocate(ports.inputs) &&
+                   context->spareInputs.allocate(ports.inputs) &&
+                   context->spareOutputs.allocate(ports.outputs) &&
+                   context->ownedOutputs.allocate(ports.outputs) &&
+                   context->launchTimes.allocate(manifest.launches()->size())))
+    context->fail(DLC_OUT_OF_RESOURCES, "out of memory for a context");
+  if (context && !original && !context->hasFailed())
+    initializeVariables(*context);
   return keepIfWhole(context, error, errorSize);
 }
 
@@ -207,17 +224,17 @@ dlc_context *dlc_model_create_context(const dlc_options *given, char *error,
   }
   if (given)
     options = *given;
-  const manifest::Manifest &manifest = getManifest();
-  if (manifest.parameters()->size() == 0 && !options.weights)
-    return createContext(options, nullptr, *manifest.inputs(), error,
-                         error_size);
+  if (getManifest().parameters()->size() == 0 && !options.weights)
+    return createContext(options, nullptr, error, error_size);
 
   // A context of its own loads the weights, so that its memory is freed after.
-  dlc_context *loader = createContext(options, nullptr, *manifest.parameters(),
-                                      error, error_size);
+  dlc_context *loader = createContext(options, nullptr, error, error_size);
   if (!loader)
     return nullptr;
-  loadParameters(*loader, options.weights);
+  if (getManifest().variables()->size() > 0)
+    dlc_model_restore_state(loader, options.weights);
+  else
+    loadParameters(*loader, options.weights);
   loader = keepIfWhole(loader, error, error_size);
   dlc_context *context =
       loader ? dlc_model_clone_context(loader, error, error_size) : nullptr;
@@ -228,8 +245,7 @@ dlc_context *dlc_model_create_context(const dlc_options *given, char *error,
 dlc_context *dlc_model_clone_context(const dlc_context *original, char *error,
                                      size_t error_size) {
   if (original)
-    return createContext({}, original, *getManifest().inputs(), error,
-                         error_size);
+    return createContext({}, original, error, error_size);
   snprintf(error, error ? error_size : 0, "the context is null");
   return nullptr;
 }
@@ -237,64 +253,4 @@ dlc_context *dlc_model_clone_context(const dlc_context *original, char *error,
 void dlc_model_destroy_context(dlc_context *context) {
   if (context)
     target::destroyContext(context);
-}
-
-//===----------------------------------------------------------------------===//
-// The signature
-//===----------------------------------------------------------------------===//
-
-static int findTensor(const manifest::Tensors &tensors, const char *name) {
-  for (unsigned index = 0; name && index < tensors.size(); ++index)
-    if (strcmp(tensors[index]->name()->c_str(), name) == 0)
-      return static_cast<int>(index);
-  return -1;
-}
-
-static dlc_status describeTensor(const manifest::Tensors &tensors, int index,
-                                 dlc_tensor_info *info) {
-  if (!info || static_cast<unsigned>(index) >= tensors.size())
-    return DLC_INVALID_ARGUMENT;
-  const manifest::Tensor &tensor = *tensors[index];
-  *info = {tensor.name()->c_str(), tensor.type()};
-  for (const manifest::Dimension *dimension : *tensor.shape()) {
-    if (dimension->size() < 0)
-      info->dim_names[info->rank] =
-          getManifest().symbols()->Get(dimension->symbol())->c_str();
-    info->shape[info->rank++] = dimension->size();
-  }
-  return DLC_OK;
-}
-
-int dlc_model_input_count() {
-  return static_cast<int>(getManifest().inputs()->size());
-}
-
-int dlc_model_output_count() {
-  return static_cast<int>(getManifest().outputs()->size());
-}
-
-int dlc_model_find_input(const char *name) {
-  return findTensor(*getManifest().inputs(), name);
-}
-
-int dlc_model_find_output(const char *name) {
-  return findTensor(*getManifest().outputs(), name);
-}
-
-dlc_status dlc_model_input_info(int index, dlc_tensor_info *info) {
-  return describeTensor(*getManifest().inputs(), index, info);
-}
-
-dlc_status dlc_model_output_info(int index, dlc_tensor_info *info) {
-  return describeTensor(*getManifest().outputs(), index, info);
-}
-
-const char *dlc_model_output_label(int index, int64_t number) {
-  const manifest::Tensors &outputs = *getManifest().outputs();
-  if (static_cast<unsigned>(index) >= outputs.size())
-    return nullptr;
-  const auto *labels = outputs[index]->labels();
-  return labels && static_cast<uint64_t>(number) < labels->size()
-             ? labels->Get(number)->c_str()
-             : nullptr;
 }

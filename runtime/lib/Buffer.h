@@ -57,14 +57,14 @@ public:
     if (!items)
       return false;
     for (; count < size; ++count)
-      new (items + count) T();
+      new (static_cast<void *>(items + count)) T();
     return true;
   }
 
   void clear() {
     for (T &item : *this)
       item.~T();
-    free(items);
+    free(static_cast<void *>(items));
     items = nullptr;
     count = 0;
   }

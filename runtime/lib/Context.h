@@ -9,6 +9,7 @@
 #include "dlc/Runtime/Manifest.h"
 #include "dlc/Runtime/ProgramABI.h"
 
+#include <algorithm>
 #include <atomic>
 
 namespace dlc::runtime {
@@ -16,6 +17,18 @@ namespace dlc::runtime {
 inline const manifest::Manifest &getManifest() {
   return *manifest::GetManifest(dlc_manifest);
 }
+
+/// The most inputs and outputs that a call can have.
+struct PortCounts {
+  PortCounts() {
+    for (const manifest::Function *function : *getManifest().functions()) {
+      inputs = std::max<size_t>(inputs, function->inputs()->size());
+      outputs = std::max<size_t>(outputs, function->outputs()->size());
+    }
+  }
+  size_t inputs = getManifest().parameters()->size();
+  size_t outputs = 0;
+};
 
 /// The size that a call gives a named dimension, and the input that gave it.
 struct Binding {
@@ -30,6 +43,11 @@ struct DlcCall {
   /// may call this.
   [[gnu::cold, gnu::format(printf, 3, 4)]] bool fail(dlc_status cause,
                                                      const char *format, ...);
+  /// Forgets any earlier failure.
+  void restart() {
+    status.store(DLC_OK, std::memory_order_relaxed);
+    message[0] = 0;
+  }
   bool hasFailed() const {
     return status.load(std::memory_order_relaxed) != DLC_OK;
   }
@@ -52,9 +70,12 @@ struct DlcCall {
   void addToProfile(int64_t id, int64_t nanoseconds, int64_t flops,
                     int64_t bytes);
 
-  /// The model's inputs, or while it is being prepared, its parameters.
-  const dlc::manifest::Tensors *inputTensors =
-      dlc::runtime::getManifest().inputs();
+  /// The function that runs, and the one that `run` would call.
+  int function = 0;
+  int selected = 0;
+  /// That function's, or while the model is being prepared, its parameters.
+  const dlc::manifest::Tensors *inputTensors = nullptr;
+  const dlc::manifest::Tensors *outputTensors = nullptr;
   const dlc_input *inputs = nullptr;
   dlc_output *outputs = nullptr;
   bool shapesOnly = false;
@@ -70,6 +91,9 @@ struct DlcCall {
   /// For the outputs to which the caller gives no buffer.
   dlc::runtime::Array<dlc::runtime::Buffer> ownedOutputs;
   dlc::runtime::Array<dlc_launch_time> launchTimes;
+  /// For the calls that add arguments of their own to the caller's.
+  dlc::runtime::Array<dlc_input> spareInputs;
+  dlc::runtime::Array<dlc_output> spareOutputs;
   char message[1024] = {};
 
 private:
@@ -83,8 +107,24 @@ struct dlc_context : DlcCall {};
 
 namespace dlc::runtime {
 
+enum class Mode : uint8_t { Shapes, Host, Device };
+
+dlc_status callFunction(DlcCall &call, int function, const dlc_input *inputs,
+                        dlc_output *outputs, Mode mode = Mode::Host,
+                        void *stream = nullptr);
+
 /// Fills the state from a safetensors file, or the default one if null.
 bool loadParameters(DlcCall &call, const char *path);
+
+/// Gives each variable its first value.
+bool initializeVariables(DlcCall &call);
+/// These take a variable in the order of its own axes.
+bool readVariable(DlcCall &call, size_t index, void *data);
+bool writeVariable(DlcCall &call, size_t index, const void *data);
+
+/// The type and shape of a tensor whose sizes are fixed, and its bytes.
+dlc_input describeFixed(const manifest::Tensor &tensor);
+size_t countBytes(const manifest::Tensor &tensor);
 
 /// Each target defines these, and those functions of ProgramABI.h that touch
 /// data or kernels. A library has one target.
@@ -100,6 +140,10 @@ void run(DlcCall &call, void (*program)(DlcCall *));
 
 /// Finds memory for an output whose size has just been set.
 void reserveOutput(DlcCall &call, size_t index);
+
+/// These wait for earlier calls. Null `data` writes zeros.
+bool readState(DlcCall &call, size_t offset, void *data, size_t bytes);
+bool writeState(DlcCall &call, size_t offset, const void *data, size_t bytes);
 
 } // namespace target
 } // namespace dlc::runtime

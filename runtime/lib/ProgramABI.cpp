@@ -6,11 +6,14 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #include <algorithm>
 
 using namespace dlc;
 using namespace dlc::runtime;
+
+int64_t dlc_rt_function(DlcCall *call) { return call->function; }
 
 int64_t dlc_rt_input_dim(DlcCall *call, int64_t input, int64_t axis) {
   return call->inputs[input].shape[axis];
@@ -33,8 +36,8 @@ void DlcCall::addToProfile(int64_t id, int64_t nanoseconds, int64_t flops,
 // Outputs
 //===----------------------------------------------------------------------===//
 
-static const char *getOutputName(size_t index) {
-  return getManifest().outputs()->Get(index)->name()->c_str();
+static const char *getOutputName(const DlcCall *call, size_t index) {
+  return call->outputTensors->Get(index)->name()->c_str();
 }
 
 void dlc_rt_declare_output(DlcCall *call, int64_t output,
@@ -46,7 +49,7 @@ void dlc_rt_declare_output(DlcCall *call, int64_t output,
   if (bytes < 0)
     call->fail(DLC_CHECK_FAILED,
                "the size of output '%s' is negative or overflows",
-               getOutputName(output));
+               getOutputName(call, output));
   if (call->proceeds())
     target::reserveOutput(*call, output);
 }
@@ -56,20 +59,21 @@ bool DlcCall::checkCapacity(size_t output) {
   if (given.capacity < given.bytes)
     return fail(DLC_BUFFER_TOO_SMALL,
                 "output '%s' needs %zu bytes, but its capacity is %zu",
-                getOutputName(output), given.bytes, given.capacity);
+                getOutputName(this, output), given.bytes, given.capacity);
   return checkNoOverlap(output, given.data, given.bytes);
 }
 
 /// Kernels assume that writing an output changes no input.
 bool DlcCall::checkNoOverlap(size_t output, const void *data, size_t bytes) {
   auto begin = reinterpret_cast<uintptr_t>(data);
-  for (size_t input = 0; input < inputBytes.size(); ++input) {
+  for (size_t input = 0; input < inputTensors->size(); ++input) {
     auto other = reinterpret_cast<uintptr_t>(inputs[input].data);
     if (std::max(begin, other) <
         std::min(begin + bytes, other + inputBytes[input]))
-      return fail(
-          DLC_INVALID_ARGUMENT, "input '%s' overlaps the memory of output '%s'",
-          inputTensors->Get(input)->name()->c_str(), getOutputName(output));
+      return fail(DLC_INVALID_ARGUMENT,
+                  "input '%s' overlaps the memory of output '%s'",
+                  inputTensors->Get(input)->name()->c_str(),
+                  getOutputName(this, output));
   }
   return true;
 }
@@ -77,7 +81,7 @@ bool DlcCall::checkNoOverlap(size_t output, const void *data, size_t bytes) {
 bool DlcCall::failToReserveOutput(size_t output) {
   return fail(DLC_OUT_OF_RESOURCES,
               "out of memory for the %zu bytes of output '%s'",
-              outputs[output].bytes, getOutputName(output));
+              outputs[output].bytes, getOutputName(this, output));
 }
 
 //===----------------------------------------------------------------------===//
@@ -86,8 +90,12 @@ bool DlcCall::failToReserveOutput(size_t output) {
 
 void dlc_rt_fail(DlcCall *call, const char *message, int64_t first,
                  int64_t second) {
-  call->fail(DLC_CHECK_FAILED, "%s (%" PRId64 " vs %" PRId64 ")", message,
-             first, second);
+  if (int length = static_cast<int>(strlen(message));
+      length && message[length - 1] == '.')
+    call->fail(DLC_CHECK_FAILED, "%.*s", length - 1, message);
+  else
+    call->fail(DLC_CHECK_FAILED, "%s (%" PRId64 " vs %" PRId64 ")", message,
+               first, second);
 }
 
 bool DlcCall::fail(dlc_status cause, const char *format, ...) {

@@ -77,10 +77,15 @@ bool SafetensorsReader::readTensor(Tensor &tensor) {
 bool SafetensorsReader::readMetadata() {
   if (!take('n'))
     return readObject([&] {
+      auto isKnown = [&](const char *versionKey, const char *version) {
+        return strcmp(key.data(), versionKey) != 0 ||
+               strcmp(value.data(), version) == 0 ||
+               refuse("a newer dlc wrote it");
+      };
       return readString(value) &&
-             (strcmp(key.data(), manifest::weightsVersionKey) != 0 ||
-              strcmp(value.data(), manifest::weightsVersion) == 0 ||
-              refuse("a newer dlc wrote it"));
+             isKnown(manifest::weightsVersionKey, manifest::weightsVersion) &&
+             isKnown(manifest::checkpointVersionKey,
+                     manifest::checkpointVersion);
     });
   return expect('u') && expect('l') && expect('l');
 }
@@ -180,7 +185,10 @@ bool SafetensorsReader::readEscape(char *&text) {
   if (!readUnit(code))
     return false;
   if (code >> 10 == 0xd800 >> 10) {
-    if (cursor == headerEnd || *cursor++ != '\\' || !readUnit(low))
+    if (cursor == headerEnd || *cursor != '\\')
+      return false;
+    ++cursor;
+    if (!readUnit(low))
       return false;
     code = 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
   }

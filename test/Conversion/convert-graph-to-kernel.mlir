@@ -2,7 +2,7 @@
 // RUN:   | dlc-opt --split-input-file | FileCheck %s
 
 // The epilogue has a diamond and a view, and the operand is read through one.
-// CHECK-LABEL: program.entry ["a", "input1"] -> ["output0"]
+// CHECK-LABEL: program.entry "main" ["a", "input1"] -> ["output0"]
 // CHECK-NEXT: program.launch @matmul
 // CHECK-NEXT: }
 // CHECK: kernel.for [d0 to n, d1 to 6]

@@ -14,7 +14,7 @@
 // CHECK: llvm.mlir.addressof @copy
 // CHECK: llvm.call @dlc_rt_launch
 // CHECK-LABEL: llvm.func internal @copy(%arg0: !llvm.ptr, %arg1: i64, %arg2: i64, %arg3: !llvm.ptr)
-program.entry ["x"] -> ["y"] : (!graph.tensor<f32[n]>) -> !graph.tensor<f32[n]>
+program.entry "main" ["x"] -> ["y"] : (!graph.tensor<f32[n]>) -> !graph.tensor<f32[n]>
     (%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
   %0 = program.constant <f32> array<f32: 1.0, 2.0> at 0
   %1 = program.alloc n : <f32>

@@ -92,7 +92,8 @@ void Parser::parseModule() {
   expect(".version");
   advance();
   expect(".target");
-  module.capability = std::atoi(advance().erase(0, std::strlen("sm_")).c_str());
+  module.capability =
+      std::strtol(advance().erase(0, std::strlen("sm_")).c_str(), nullptr, 10);
   expect(".address_size");
   expect("64");
   while (!token.empty()) {

@@ -1,2 +1,2 @@
-dlc_tool(dlc-check dlc-check.cpp RandomGraph.cpp RandomSchedules.cpp
+dlc_tool(dlc-check dlc-check.cpp Gradients.cpp RandomGraph.cpp RandomSchedules.cpp
   LINK DLCCompiler DLCLoader)

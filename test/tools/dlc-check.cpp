@@ -6,6 +6,7 @@
 //                  test.range = array<i64: 0, 9>      instead of -2 to 2
 //                  test.special                       with infinities and NaN
 
+#include "Gradients.h"
 #include "Random.h"
 #include "RandomGraph.h"
 #include "RandomSchedules.h"
@@ -41,6 +42,7 @@ static struct {
   std::string gpu;
   std::optional<graph::Precision> precision;
   bool hasExternalWeights;
+  bool takesGradients;
   std::string passes;
   unsigned schedules;
   unsigned graphs;
@@ -60,6 +62,9 @@ static void parseCommandLine(int argc, char **argv) {
                                              graph::getPrecisionValues());
   static cl::opt<bool> external("external-weights",
                                 cl::desc("Make the weights parameters"));
+  static cl::opt<bool> gradients(
+      "gradients",
+      cl::desc("Check each function's gradients, also by finite differences"));
   static cl::opt<std::string> passes(
       "passes", cl::desc("A pipeline to use up to the schedules"));
   static cl::opt<unsigned> schedules(
@@ -71,7 +76,7 @@ static void parseCommandLine(int argc, char **argv) {
       "tolerance", cl::init(2e-5),
       cl::desc("As a share of the largest result"));
   cl::ParseCommandLineOptions(argc, argv);
-  settings = {inputPath, cpus,      gpu,    std::nullopt, external,
+  settings = {inputPath, cpus,      gpu,    std::nullopt, external, gradients,
               passes,    schedules, graphs, seed,         tolerance};
   if (precision.getNumOccurrences())
     settings.precision = precision;
@@ -180,7 +185,9 @@ static FailureOr<std::vector<Run>> evaluateRuns(FuncOp function) {
         run.inputs.push_back(arguments.back().clone());
     }
     auto expected = graph::evaluate(function, arguments);
-    if (failed(expected))
+    if (failed(expected) ||
+        (settings.takesGradients &&
+         failed(test::compareWithDifferences(function, arguments, *expected))))
       return failure();
     run.expected = std::move(*expected);
   }
@@ -280,6 +287,8 @@ static LogicalResult checkLibrary(FuncOp function, ArrayRef<Run> runs,
 }
 
 static LogicalResult check(FuncOp function, StringRef folder) {
+  if (settings.takesGradients && failed(test::replaceByGradients(function)))
+    return failure();
   FailureOr<std::vector<Run>> runs = evaluateRuns(function);
   if (failed(runs))
     return failure();

@@ -8,4 +8,5 @@ dlc_tool(dlc
   Run.cpp
   Tensor.cpp
   TensorProto.cpp
+  Train.cpp
   LINK DLCCompiler DLCLoader DLCPackaging onnx_proto)

@@ -37,6 +37,9 @@ static void printLibraryInfo(const std::string &path) {
   if (size_t count = model->parameters()->size())
     outs() << "weights   " << count << " tensors, loaded from "
            << model->name()->str() << ".safetensors\n";
+  if (size_t count = model->variables()->size())
+    outs() << "variables " << count << ", of " << model->state_bytes()
+           << " bytes\n";
   if (model->gpu()) {
     outs() << "gpu       sm_" << model->gpu() << " or later\n";
     return;
@@ -67,7 +70,7 @@ mlir::LogicalResult dlc::tool::printInfo(const CompileOptions &options) {
   if (failed(signature))
     return mlir::failure();
   std::vector<uint8_t> bytes =
-      orRefuse(buildManifest({.signature = *signature}, /*name=*/""));
+      orRefuse(buildManifest({.functions = {*signature}}, /*name=*/""));
   printSignature(*manifest::GetManifest(bytes.data()));
   return mlir::success();
 }

@@ -1,6 +1,7 @@
 // The command line of `dlc`.
 
 #include "Commands.h"
+#include "Train.h"
 #include "dlc/Version.h"
 
 #include "llvm/Config/llvm-config.h"
@@ -20,6 +21,8 @@ struct CommandLine {
   cl::SubCommand run{"run", "Run a library once, on tensors from files"};
   cl::SubCommand bench{"bench", "Time a library"};
   cl::SubCommand info{"info", "Describe a library or a model"};
+  cl::SubCommand train{"train", "Train a model on data from files"};
+  TrainingFlags training;
 
   cl::opt<std::string> model{cl::Positional, cl::Required, cl::desc("MODEL"),
                              cl::cat(category)};
@@ -171,6 +174,7 @@ static mlir::LogicalResult dispatch(const CommandLine &line) {
   if (line.precision.getNumOccurrences())
     options.precision = line.precision;
   options.hasExternalWeights = line.externalWeights;
+  line.training.applyTo(options);
   if (line.emit.getNumOccurrences())
     options.emit = line.emit;
   return line.info ? printInfo(options) : compileModel(options);
@@ -181,13 +185,16 @@ int main(int argc, char **argv) {
   setBugReportMsg("dlc crashed. Please report this, with the model.\n");
   CommandLine line;
   for (cl::SubCommand *command : cl::getRegisteredSubcommands())
-    cl::HideUnrelatedOptions(line.category, *command);
+    cl::HideUnrelatedOptions({&line.category, &line.training.category},
+                             *command);
   cl::SetVersionPrinter([](raw_ostream &os) {
     os << "dlc " DLC_VERSION " (LLVM " LLVM_VERSION_STRING ")\n";
   });
-  cl::ParseCommandLineOptions(argc, argv,
-                              "Compiles a neural network to a library\n");
   try {
+    if (argc > 1 && argv[1] == line.train.getName())
+      handOverTraining(argv);
+    cl::ParseCommandLineOptions(argc, argv,
+                                "Compiles a neural network to a library\n");
     return failed(dispatch(line)) ? 1 : 0;
   } catch (const std::exception &error) {
     WithColor::error(errs(), "dlc") << error.what() << '\n';

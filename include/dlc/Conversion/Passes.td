@@ -20,6 +20,9 @@ def ConvertGraphToKernelPass
     operands of a pad or a concat are written straight to their place in it,
     and a scatter updates its input in place if nothing else reads that. What
     follows from parameters alone is stored, so that it can be computed once.
+
+    Each function becomes an entry. Its last launches copy the new values of
+    variables into place.
   }];
   let options = [
     Option<"forGPU", "gpu", "bool", "false",
@@ -33,9 +36,9 @@ def ConvertProgramToLLVMPass
     : Pass<"convert-program-to-llvm", "::mlir::ModuleOp"> {
   let summary = "Lower the program and its kernels to the LLVM dialect";
   let description = [{
-    Turns `program.entry` into `dlc_program` and `dlc_prepare`, as `ProgramABI.h` lays down, and
-    converts the standard dialects in it and in the kernels. Expects planned
-    memory, and kernels that a target has lowered.
+    Turns the entries into `dlc_program` and `dlc_prepare`, as `ProgramABI.h`
+    lays down, and converts the standard dialects in those and in the kernels.
+    Expects planned memory, and kernels that a target has lowered.
   }];
   let options = [
     Option<"isolateBuffers", "isolate-buffers", "bool", "false",

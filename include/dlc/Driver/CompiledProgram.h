@@ -28,7 +28,9 @@ struct TensorSignature {
   std::vector<std::string> labels;
 };
 
+/// Of one function.
 struct Signature {
+  std::string name;
   std::vector<TensorSignature> inputs;
   std::vector<TensorSignature> outputs;
 };
@@ -52,11 +54,23 @@ struct Parameter {
   llvm::ArrayRef<char> bytes;
 };
 
+/// A tensor in a context's state that calls may change.
+struct Variable {
+  /// As users see it.
+  TensorSignature tensor;
+  /// Its axes in the order in which they are stored; empty if that is the same.
+  std::vector<int64_t> order;
+  uint64_t offset;
+  /// Where among the weights its first value is, unless that is zero.
+  std::optional<uint64_t> valueOffset;
+};
+
 struct CompiledProgram {
   /// Defines `dlc_program` and the kernels, as ProgramABI.h lays down. Each
   /// function names its own processor, so the module's target is the baseline.
   std::unique_ptr<llvm::Module> code;
-  Signature signature;
+  /// The first is the model itself.
+  std::vector<Signature> functions;
   std::vector<LaunchInfo> launches;
   /// In ascending order of offset.
   std::vector<WeightChunk> weights;
@@ -68,7 +82,8 @@ struct CompiledProgram {
   uint32_t gpu = 0;
   /// Sorted by name.
   std::vector<Parameter> parameters;
-  /// Fingerprints of the other weights, if there are parameters.
+  std::vector<Variable> variables;
+  /// Fingerprints of the weights that are neither, if any are.
   std::map<std::string, uint64_t> builtIn;
   uint64_t stateBytes = 0;
 };

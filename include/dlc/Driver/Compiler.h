@@ -27,6 +27,9 @@ struct CompileOptions {
   /// By default, what the model says.
   std::optional<graph::Precision> precision;
   bool hasExternalWeights = false;
+  std::optional<Training> training;
+  /// As in `ImportOptions`.
+  std::vector<std::string> frozen, unfrozen;
   std::optional<Stage> emit;
 };
 

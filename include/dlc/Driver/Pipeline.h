@@ -3,6 +3,7 @@
 #ifndef DLC_DRIVER_PIPELINE_H
 #define DLC_DRIVER_PIPELINE_H
 
+#include "dlc/Dialect/Graph/Training/Passes.h"
 #include "dlc/Support/LLVM.h"
 #include "mlir/Pass/PassManager.h"
 
@@ -20,8 +21,15 @@ struct Target {
   bool isolatesBuffers = false;
 };
 
+struct Training {
+  graph::Loss loss;
+  graph::AddUpdatesPassOptions updates;
+};
+
 /// Optimises a model in the graph dialect.
 void addGraphPasses(mlir::OpPassManager &passes);
+/// The same, and adds the functions that train it.
+void addTrainingPasses(mlir::OpPassManager &passes, const Training &training);
 /// Turns a graph into scheduled kernels and their launches.
 void addKernelPasses(mlir::OpPassManager &passes, const Target &target);
 /// Plans the program's memory.

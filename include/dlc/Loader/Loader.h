@@ -23,8 +23,15 @@ public:
   static std::shared_ptr<const Library> load(const std::filesystem::path &path);
 
   const manifest::Manifest &getManifest() const { return *manifestFile; }
-  std::span<const dlc_tensor_info> getInputs() const { return inputs; }
-  std::span<const dlc_tensor_info> getOutputs() const { return outputs; }
+  std::span<const dlc_tensor_info> getInputs(int function = 0) const {
+    return functions.at(function).inputs;
+  }
+  std::span<const dlc_tensor_info> getOutputs(int function = 0) const {
+    return functions.at(function).outputs;
+  }
+  /// Of a library that trains.
+  std::span<const dlc_tensor_info> getParameters() const { return parameters; }
+  int findFunction(const std::string &name) const;
 
 private:
   friend class Context;
@@ -33,7 +40,11 @@ private:
   std::filesystem::path folder;
   ManifestFile manifestFile;
   std::unique_ptr<void, int (*)(void *)> handle;
-  std::vector<dlc_tensor_info> inputs, outputs;
+  struct Function {
+    std::vector<dlc_tensor_info> inputs, outputs;
+  };
+  std::vector<Function> functions;
+  std::vector<dlc_tensor_info> parameters;
 
   decltype(&dlc_model_create_context) createContext;
   decltype(&dlc_model_clone_context) cloneContext;
@@ -44,6 +55,11 @@ private:
   decltype(&dlc_model_error_message) errorMessage;
   decltype(&dlc_model_start_profile) startProfile;
   decltype(&dlc_model_stop_profile) stopProfile;
+  decltype(&dlc_model_select_function) selectFunction;
+  decltype(&dlc_model_read_parameter) readParameter;
+  decltype(&dlc_model_write_parameter) writeParameter;
+  decltype(&dlc_model_save_state) saveState;
+  decltype(&dlc_model_restore_state) restoreState;
 };
 
 /// As `dlc_options`.
@@ -63,6 +79,11 @@ public:
   Context &operator=(const Context &) = delete;
   ~Context() { library->destroyContext(context); }
 
+  void selectFunction(int index) {
+    check(library->selectFunction(context, index));
+    selected = index;
+  }
+
   /// The outputs' data is the context's, and is valid until its next run.
   std::vector<dlc_output> run(std::span<const dlc_input> inputs);
   void run(std::span<const dlc_input> inputs, std::span<dlc_output> outputs) {
@@ -80,18 +101,35 @@ public:
   void startProfile() { library->startProfile(context); }
   std::span<const dlc_launch_time> stopProfile();
 
+  void readParameter(int index, void *data, size_t bytes) {
+    check(library->readParameter(context, index, data, bytes));
+  }
+  void writeParameter(int index, const void *data, size_t bytes) {
+    check(library->writeParameter(context, index, data, bytes));
+  }
+  void saveState(const std::filesystem::path &path) {
+    check(library->saveState(context, path.c_str()));
+  }
+  void restoreState(const std::filesystem::path &path) {
+    check(library->restoreState(context, path.c_str()));
+  }
+
 private:
   template <typename Function, typename... More>
   void call(Function function, std::span<const dlc_input> inputs,
             std::span<dlc_output> outputs, More... more) {
     checkCounts(inputs.size(), outputs.size());
-    if (function(context, inputs.data(), outputs.data(), more...) != DLC_OK)
+    check(function(context, inputs.data(), outputs.data(), more...));
+  }
+  void check(dlc_status status) const {
+    if (status != DLC_OK)
       throw Error(library->errorMessage(context));
   }
   void checkCounts(size_t inputs, size_t outputs) const;
 
   std::shared_ptr<const Library> library;
   dlc_context *context;
+  int selected = 0;
 };
 
 } // namespace dlc::loader

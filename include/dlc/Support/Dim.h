@@ -155,6 +155,13 @@ void forEachOverflowGuard(
 
 std::optional<SmallVector<int64_t>> asConstants(ArrayRef<Dim> dims);
 
+inline bool hasSymbols(const Dim &formula) {
+  bool found = false;
+  formula.forEachVariable(
+      [&](const Atom &atom) { found |= atom.kind == Atom::Kind::Symbol; });
+  return found;
+}
+
 //===----------------------------------------------------------------------===//
 // Text
 //===----------------------------------------------------------------------===//

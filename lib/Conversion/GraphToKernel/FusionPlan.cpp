@@ -24,6 +24,17 @@ static bool isFree(Operation *op) {
   return isView(op) || isa<IotaOp, SizesOp>(op);
 }
 
+bool dlc::updatesVariable(Operation *op) {
+  auto scatter = dyn_cast_if_present<ScatterOp>(op);
+  auto assign = scatter && op->hasOneUse()
+                    ? dyn_cast<AssignOp>(*op->user_begin())
+                    : nullptr;
+  return assign && assign.getVariable() == scatter.getInput() &&
+         llvm::none_of(op->getOperands().drop_front(), [](Value operand) {
+           return operand.getDefiningOp<VariableOp>();
+         });
+}
+
 FusionPlan::FusionPlan(mlir::Block &graph, bool forGPU)
     : graph(graph), forGPU(forGPU) {
   storeRequiredValues();
@@ -43,9 +54,10 @@ void FusionPlan::storeRequiredValues() {
   stored.insert_range(graph.getTerminator()->getOperands());
   DenseMap<Value, int64_t> viewsInARow;
   for (Operation &op : graph) {
-    if (isa<ConstantOp, ParameterOp, LoopOp>(op) || isAssembled(&op))
+    if (isa<ConstantOp, ParameterOp, VariableOp, LoopOp>(op) ||
+        isAssembled(&op))
       stored.insert_range(op.getResults());
-    if (isa<BindOp, ConcatOp, LoopOp>(op))
+    if (isa<AssignOp, BindOp, ConcatOp, LoopOp>(op) || updatesVariable(&op))
       stored.insert_range(op.getOperands());
     if (isa<PadOp, GatherOp, ScatterOp>(op))
       stored.insert(op.getOperand(0));
@@ -165,7 +177,7 @@ static bool rereads(Operation *user) {
         [](auto axis) { return std::get<0>(axis) > std::get<1>(axis); });
   // A single value is cheap to recompute, and as a kernel would be all
   // overhead.
-  return isa<BroadcastOp>(user) &&
+  return isa<BroadcastOp, ReindexOp>(user) &&
          getTensorType(user->getOperand(0)).getNumElements() != 1;
 }
 

@@ -7,16 +7,14 @@
 
 namespace dlc {
 
-/// An operation that only changes how elements are addressed.
-inline bool isView(Operation *op) {
-  return isa_and_present<graph::ReshapeOp, graph::TransposeOp,
-                         graph::BroadcastOp, graph::SliceOp>(op);
-}
-
 /// An operation whose buffer is filled piece by piece.
 inline bool isAssembled(Operation *op) {
   return isa_and_present<graph::PadOp, graph::ConcatOp, graph::ScatterOp>(op);
 }
+
+/// A scatter into a variable that is then assigned to it. It is done in place,
+/// when all else is.
+bool updatesVariable(Operation *op);
 
 class FusionPlan {
 public:

@@ -23,6 +23,7 @@ public:
 
   /// Runs the block, and leaves each of `outputs` in its place.
   void convert(ArrayRef<std::pair<Value, Storage>> outputs);
+  void convertAssignments();
 
 private:
   void convertOp(Operation *op);
@@ -47,14 +48,15 @@ struct ConvertGraphToKernelPass
     : dlc::impl::ConvertGraphToKernelPassBase<ConvertGraphToKernelPass> {
   using Base::Base;
   void runOnOperation() override;
+  void convert(mlir::func::FuncOp model, mlir::SymbolTable &symbols);
 };
 } // namespace
 
 static program::EntryOp createEntry(mlir::func::FuncOp model) {
   mlir::OpBuilder builder(model);
   auto entry = program::EntryOp::create(
-      builder, model.getLoc(), getInputNames(model), getOutputNames(model),
-      model.getFunctionType(), model.getResAttrsAttr(),
+      builder, model.getLoc(), model.getName(), getInputNames(model),
+      getOutputNames(model), model.getFunctionType(), model.getResAttrsAttr(),
       model->getAttrOfType<mlir::DictionaryAttr>(builtInAttrName));
 
   mlir::Block &body = entry.getRegion().emplaceBlock();
@@ -68,12 +70,23 @@ static program::EntryOp createEntry(mlir::func::FuncOp model) {
 
 void ConvertGraphToKernelPass::runOnOperation() {
   mlir::SymbolTable symbols(getOperation());
-  auto model = symbols.lookup<mlir::func::FuncOp>("main");
-  if (!model || !model.getBody().hasOneBlock()) {
-    getOperation().emitError("expected the model in a function named main");
-    return signalPassFailure();
+  for (auto model :
+       llvm::to_vector(getOperation().getOps<mlir::func::FuncOp>())) {
+    mlir::WalkResult result = model.walk([](Operation *op) {
+      if (isa<IsTrainingOp, DetachOp, GradientOp>(op))
+        return mlir::WalkResult(op->emitOpError("has no kernel"));
+      return mlir::WalkResult::advance();
+    });
+    if (!model.getBody().hasOneBlock())
+      result = model.emitOpError("needs a body of one block");
+    if (result.wasInterrupted())
+      return signalPassFailure();
+    convert(model, symbols);
   }
+}
 
+void ConvertGraphToKernelPass::convert(mlir::func::FuncOp model,
+                                       mlir::SymbolTable &symbols) {
   program::EntryOp entry = createEntry(model);
   mlir::OpBuilder builder(entry.getRegion());
   StorageMap storage;
@@ -103,8 +116,23 @@ void ConvertGraphToKernelPass::runOnOperation() {
                                      op.getName(), op.getType(), op.getValue()),
         getShape(op));
   });
-  BlockConverter(model.front(), builder, symbols, storage, forGPU)
-      .convert(outputs);
+  llvm::StringMap<Value> variables;
+  model.walk([&](VariableOp op) {
+    Value &buffer = variables[op.getName()];
+    if (!buffer)
+      buffer = program::VariableOp::create(
+          builder, op.getLoc(), getBufferType(op), op.getName(), op.getType(),
+          op.getValueAttr(), op.getOrderAttr(), /*offset=*/nullptr,
+          /*valueOffset=*/nullptr);
+    storage[op] = Storage::getDense(buffer, getShape(op));
+    for (Operation *user :
+         llvm::make_filter_range(op->getUsers(), updatesVariable))
+      storage[user->getResult(0)] = Storage::getDense(buffer, getShape(op));
+  });
+
+  BlockConverter converter(model.front(), builder, symbols, storage, forGPU);
+  converter.convert(outputs);
+  converter.convertAssignments();
   symbols.erase(model);
 
   // Scalar constants, for one, have gone into the kernels.
@@ -122,6 +150,24 @@ void BlockConverter::convert(ArrayRef<std::pair<Value, Storage>> outputs) {
     copy(output, storage.at(output), destination);
 }
 
+/// The new values were computed elsewhere, so that all saw the old ones.
+void BlockConverter::convertAssignments() {
+  SmallVector<Storage> sources;
+  for (AssignOp op : graph.getOps<AssignOp>()) {
+    Value value = op.getValue();
+    sources.push_back(value.getDefiningOp<VariableOp>()
+                          ? allocate(value, builder)
+                          : storage.at(value));
+    copy(value, storage.at(value), sources.back());
+  }
+  for (auto [op, source] : llvm::zip_equal(graph.getOps<AssignOp>(), sources)) {
+    Operation *producer = op.getValue().getDefiningOp();
+    if (updatesVariable(producer))
+      launch(producer->getLoc(), "scatter").scatter(cast<ScatterOp>(producer));
+    copy(op.getValue(), source, storage.at(op.getVariable()));
+  }
+}
+
 static bool isEmpty(Value tensor) {
   return getTensorType(tensor).getNumElements() == 0;
 }
@@ -135,11 +181,14 @@ void BlockConverter::convertOp(Operation *op) {
     builder.clone(*op);
     return;
   }
+  if (isa<AssignOp>(op))
+    return;
   Value result = op->getResult(0);
   auto scatter = dyn_cast<ScatterOp>(op);
   if (scatter || isa<GatherOp>(op))
     requireElementToIndex(op, scatter ? scatter.getUpdates() : result);
-  if (isa<ConstantOp, ParameterOp>(op) || isEmpty(result))
+  if (isa<ConstantOp, ParameterOp, VariableOp>(op) || updatesVariable(op) ||
+      isEmpty(result))
     return;
 
   if (isAssembled(op)) {
@@ -217,7 +266,8 @@ void BlockConverter::convertLoop(LoopOp loop) {
   }
 
   auto steps = program::ForOp::create(builder, loop.getLoc(), loop.getCounter(),
-                                      loop.getSteps(), loop.getConditionAttr());
+                                      loop.getSteps(), loop.getConditionAttr(),
+                                      loop.getReverse());
   mlir::OpBuilder::InsertionGuard guard(builder);
   builder.createBlock(&steps.getRegion());
   BlockConverter(body, builder, symbols, storage, plan.isForGPU())

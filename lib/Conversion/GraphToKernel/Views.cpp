@@ -46,6 +46,15 @@ Shape dlc::getSourceIndex(Operation *view, ArrayRef<Dim> index,
           start += position * step;
         return moved;
       })
+      .Case([&](ReindexOp op) {
+        IndexMap values;
+        for (auto [id, position] : llvm::enumerate(index))
+          values[id] = position;
+        return llvm::map_to_vector<4>(
+            op.getFormulas(), [&](const Dim &formula) {
+              return substituteIndices(formula, values, ranges);
+            });
+      })
       .Case([&](BroadcastOp) {
         // A stride of 0 where the size is 1, even if only at run time.
         Shape kept(index);

@@ -18,11 +18,12 @@ using arith::CmpIPredicate;
 
 namespace {
 struct Kernels {
-  LogicalResult read(EntryOp entry);
+  LogicalResult read(mlir::ModuleOp module);
 
   DenseMap<StringRef, KernelInterface> interfaces;
   /// Positions in the manifest's lists.
-  DenseMap<Operation *, int64_t> numbers;
+  DenseMap<Operation *, int64_t> launches;
+  llvm::StringMap<int64_t> parameters;
 };
 
 class HostEmitter {
@@ -33,8 +34,8 @@ public:
         pointerType(builder.getType<LLVM::LLVMPointerType>()), kernels(kernels),
         isolatesBuffers(isolatesBuffers) {}
 
-  /// Gives how many arenas the function takes. `block` may be null.
-  FailureOr<int64_t> emitFunction(StringRef name, mlir::Block *block);
+  /// Gives how many arenas the function takes.
+  FailureOr<int64_t> emitFunction(StringRef name, mlir::Block &block);
 
 private:
   Value getSymbol(StringRef name);
@@ -89,67 +90,93 @@ private:
 };
 } // namespace
 
-LogicalResult dlc::emitHostFunctions(EntryOp entry, bool isolatesBuffers) {
+/// Moves the builder into a new function, and gives the call that it takes.
+static Value startFunction(mlir::ImplicitLocOpBuilder &builder,
+                           StringRef name) {
+  auto function = mlir::func::FuncOp::create(
+      builder, name,
+      builder.getFunctionType(builder.getType<LLVM::LLVMPointerType>(), {}));
+  builder.setInsertionPointToStart(function.addEntryBlock());
+  return function.getArgument(0);
+}
+
+LogicalResult dlc::emitHostFunctions(mlir::ModuleOp module,
+                                     bool isolatesBuffers) {
   Kernels kernels;
-  if (failed(kernels.read(entry)))
+  if (failed(kernels.read(module)))
     return failure();
-  mlir::Block *preparation = nullptr;
-  for (PrepareOp prepare : entry.getOps<PrepareOp>())
-    preparation = prepare.getBody();
+  auto top =
+      mlir::ImplicitLocOpBuilder::atBlockEnd(module.getLoc(), module.getBody());
+  mlir::ImplicitLocOpBuilder program = top, prepare = top;
+  Value programCall = startFunction(program, "dlc_program");
+  Value prepareCall = startFunction(prepare, "dlc_prepare");
+  Value chosen = emitRuntimeCall(program, "dlc_rt_function", top.getI64Type(),
+                                 programCall);
 
   int64_t arenaCount = 0;
-  for (auto [name, block] : {std::pair("dlc_program", entry.getBody()),
-                             {"dlc_prepare", preparation}}) {
-    FailureOr<int64_t> arenas =
-        HostEmitter(entry, kernels, isolatesBuffers).emitFunction(name, block);
-    if (failed(arenas))
+  for (auto [number, entry] :
+       llvm::enumerate(llvm::to_vector(module.getOps<EntryOp>()))) {
+    auto emitCall = [&](mlir::OpBuilder caller, Value call, StringRef stem,
+                        mlir::Block &block) {
+      std::string name = (stem + Twine(number)).str();
+      mlir::func::CallOp::create(caller, entry.getLoc(), name,
+                                 mlir::TypeRange(), call);
+      FailureOr<int64_t> arenas = HostEmitter(entry, kernels, isolatesBuffers)
+                                      .emitFunction(name, block);
+      arenaCount = std::max(arenaCount, arenas.value_or(0));
+      return succeeded(arenas);
+    };
+    auto branch = mlir::scf::IfOp::create(
+        program, arith::CmpIOp::create(
+                     program, CmpIPredicate::eq, chosen,
+                     arith::ConstantIntOp::create(program, number, 64)));
+    if (!emitCall(branch.getThenBodyBuilder(), programCall, "dlc_program_",
+                  *entry.getBody()))
       return failure();
-    arenaCount = std::max(arenaCount, *arenas);
+    for (PrepareOp op : entry.getOps<PrepareOp>())
+      if (!emitCall(prepare, prepareCall, "dlc_prepare_", *op.getBody()))
+        return failure();
+    entry.erase();
   }
-  mlir::ImplicitLocOpBuilder builder(entry.getLoc(), entry);
-  LLVM::GlobalOp::create(builder, builder.getI64Type(), /*isConstant=*/true,
+  mlir::func::ReturnOp::create(program);
+  mlir::func::ReturnOp::create(prepare);
+  LLVM::GlobalOp::create(top, top.getI64Type(), /*isConstant=*/true,
                          LLVM::Linkage::External, "dlc_arena_count",
-                         builder.getI64IntegerAttr(arenaCount));
-  entry.erase();
+                         top.getI64IntegerAttr(arenaCount));
   return success();
 }
 
-LogicalResult Kernels::read(EntryOp entry) {
-  for (auto kernel : entry->getBlock()->getOps<mlir::SymbolOpInterface>())
+LogicalResult Kernels::read(mlir::ModuleOp module) {
+  for (auto kernel : module.getOps<mlir::SymbolOpInterface>())
     if (auto interface = KernelInterface::detachFrom(kernel))
       interfaces[kernel.getName()] = *interface;
-  for (auto [number, parameter] : llvm::enumerate(entry.getParameters()))
-    numbers[parameter] = static_cast<int64_t>(number);
-
-  int64_t launches = 0;
-  mlir::WalkResult result = entry.walk([&](Operation *op) -> mlir::WalkResult {
+  for (auto [name, op] : collectByName<ParameterOp>(module))
+    parameters.try_emplace(name, int64_t{parameters.size()});
+  auto check = [&](Operation *op) -> mlir::WalkResult {
     if (auto launch = dyn_cast<LaunchOp>(op)) {
-      numbers[op] = launches++;
+      launches.try_emplace(op, int64_t{launches.size()});
       if (!interfaces.contains(launch.getKernel()))
         return op->emitOpError("needs a kernel that a target has lowered");
     }
-    if (isa<ConstantOp, StateOp>(op) && !op->getAttr("offset"))
+    if (isa<ConstantOp, StateOp, VariableOp>(op) && !op->getAttr("offset"))
       return op->emitOpError("needs its memory planned");
     return success();
-  });
-  return failure(result.wasInterrupted());
+  };
+  return failure(llvm::any_of(module.getOps<EntryOp>(), [&](EntryOp entry) {
+    return entry.walk(check).wasInterrupted();
+  }));
 }
 
 FailureOr<int64_t> HostEmitter::emitFunction(StringRef name,
-                                             mlir::Block *block) {
-  auto function = mlir::func::FuncOp::create(
-      builder, name, builder.getFunctionType(pointerType, {}));
-  builder.setInsertionPointToStart(function.addEntryBlock());
-  call = function.getArgument(0);
-  if (block) {
-    auto capacity = arith::ConstantIntOp::create(builder, 1, 64);
-    words = LLVM::AllocaOp::create(builder, pointerType, builder.getI64Type(),
-                                   capacity);
-    weights = emitRuntimeCall(builder, "dlc_rt_weights", pointerType, call);
-    state = emitRuntimeCall(builder, "dlc_rt_state", pointerType, call);
-    emitBlock(*block);
-    capacity.setValueAttr(builder.getI64IntegerAttr(wordCount));
-  }
+                                             mlir::Block &block) {
+  call = startFunction(builder, name);
+  auto capacity = arith::ConstantIntOp::create(builder, 1, 64);
+  words = LLVM::AllocaOp::create(builder, pointerType, builder.getI64Type(),
+                                 capacity);
+  weights = emitRuntimeCall(builder, "dlc_rt_weights", pointerType, call);
+  state = emitRuntimeCall(builder, "dlc_rt_state", pointerType, call);
+  emitBlock(block);
+  capacity.setValueAttr(builder.getI64IntegerAttr(wordCount));
   mlir::func::ReturnOp::create(builder);
   return hasFailed ? FailureOr<int64_t>(failure()) : arenaCount;
 }
@@ -257,7 +284,9 @@ void HostEmitter::emitLoop(ForOp op) {
   Dim steps = formulas.bindIndex(emit(max(op.getSteps(), 0)));
   formulas.forEachWhile(steps, [&](const Dim &step) {
     llvm::SaveAndRestore forgetNames(names);
-    names[op.getCounter()] = step;
+    names[op.getCounter()] =
+        op.getReverse() ? formulas.bindIndex(formulas.emit(steps - 1 - step))
+                        : step;
     // The body replaces this by its condition, unless the call has failed.
     passWords(formulas.emit(0));
     emitBlock(*op.getBody());
@@ -394,9 +423,12 @@ Value HostEmitter::getAddress(Value buffer) {
     return advance(weights, emit(static_cast<int64_t>(*constant.getOffset())));
   if (auto kept = buffer.getDefiningOp<StateOp>())
     return advance(state, emit(static_cast<int64_t>(*kept.getOffset())));
+  if (auto variable = buffer.getDefiningOp<VariableOp>())
+    return advance(state, emit(static_cast<int64_t>(*variable.getOffset())));
   if (auto parameter = buffer.getDefiningOp<ParameterOp>())
-    return emitRuntimeCall(builder, "dlc_rt_input", pointerType,
-                           {call, emit(kernels.numbers.at(parameter))});
+    return emitRuntimeCall(
+        builder, "dlc_rt_input", pointerType,
+        {call, emit(kernels.parameters.at(parameter.getName()))});
   if (growables.contains(buffer))
     return grow(buffer, 0);
   return advance(places.at(buffer).first, places.at(buffer).second);
@@ -416,5 +448,5 @@ void HostEmitter::emitLaunch(LaunchOp op) {
       builder, "dlc_rt_launch", nullptr,
       {call, LLVM::AddressOfOp::create(builder, pointerType, op.getKernel()),
        passWords(arguments), emit(kernel.tasks), emit(kernel.cycles),
-       emit(kernels.numbers.at(op)), emit(kernel.flops), emit(kernel.bytes)});
+       emit(kernels.launches.at(op)), emit(kernel.flops), emit(kernel.bytes)});
 }

@@ -7,8 +7,8 @@
 
 namespace dlc {
 
-/// Replaces the entry by functions in the standard and LLVM dialects.
-LogicalResult emitHostFunctions(program::EntryOp entry, bool isolatesBuffers);
+/// Replaces the entries by functions in the standard and LLVM dialects.
+LogicalResult emitHostFunctions(mlir::ModuleOp module, bool isolatesBuffers);
 
 } // namespace dlc
 

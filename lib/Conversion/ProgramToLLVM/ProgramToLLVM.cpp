@@ -30,10 +30,8 @@ struct ConvertProgramToLLVMPass
 
 void ConvertProgramToLLVMPass::runOnOperation() {
   ModuleOp module = getOperation();
-  for (auto entry :
-       llvm::make_early_inc_range(module.getOps<dlc::program::EntryOp>()))
-    if (failed(dlc::emitHostFunctions(entry, isolateBuffers)))
-      return signalPassFailure();
+  if (failed(dlc::emitHostFunctions(module, isolateBuffers)))
+    return signalPassFailure();
 
   LLVMTypeConverter types(&getContext());
   RewritePatternSet patterns(&getContext());

@@ -20,3 +20,18 @@ dlc_library(DLCGraphTransforms
   Transforms/SetPrecision.cpp
   Transforms/Simplify.cpp
   LINK DLCEvaluator DLCGraph)
+
+dlc_library(DLCGraphTraining
+  Training/AddLoss.cpp
+  Training/AddUpdates.cpp
+  Training/Backward.cpp
+  Training/Differentiate.cpp
+  Training/ElementGradients.cpp
+  Training/Functions.cpp
+  Training/LayOutVariables.cpp
+  Training/LoopGradients.cpp
+  Training/MovementGradients.cpp
+  Training/ReductionGradients.cpp
+  Training/Updater.cpp
+  Training/WindowGradients.cpp
+  LINK DLCGraph)

@@ -4,6 +4,7 @@ dlc_library(DLCProgram
   LINK DLCKernel)
 
 dlc_library(DLCProgramTransforms
+  Transforms/FuseConsumers.cpp
   Transforms/FuseStages.cpp
   Transforms/HoistParameters.cpp
   Transforms/MergeKernels.cpp

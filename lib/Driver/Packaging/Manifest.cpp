@@ -27,8 +27,20 @@ namespace {
 class ManifestWriter {
 public:
   std::vector<uint8_t> write(const CompiledProgram &program, StringRef name) {
-    auto inputs = addTensors(program.signature.inputs);
-    auto outputs = addTensors(program.signature.outputs);
+    std::vector<flatbuffers::Offset<manifest::Function>> functions;
+    for (const Signature &function : program.functions) {
+      auto inputs = addTensors(function.inputs);
+      auto outputs = addTensors(function.outputs);
+      functions.push_back(manifest::CreateFunctionDirect(
+          builder, function.name.c_str(), &inputs, &outputs));
+    }
+    auto variables = addTensors(
+        map_to_vector<0>(program.variables, std::mem_fn(&Variable::tensor)));
+    std::vector<flatbuffers::Offset<manifest::Place>> places;
+    for (const Variable &variable : program.variables)
+      places.push_back(manifest::CreatePlaceDirect(
+          builder, variable.offset, &variable.order,
+          static_cast<int64_t>(variable.valueOffset.value_or(-1))));
     std::vector<flatbuffers::Offset<manifest::Launch>> launches;
     for (const LaunchInfo &launch : program.launches) {
       auto kernel = builder.CreateSharedString(launch.kernel);
@@ -47,9 +59,9 @@ public:
         builder,
         manifest::CreateManifestDirect(
             builder, manifest::formatVersion, DLC_VERSION, name.str().c_str(),
-            program.cpu.c_str(), &features, &symbolNames, &inputs, &outputs,
-            &launches, packaging::countWeightBytes(program.weights),
-            program.gpu, &parameters, &builtIn, program.stateBytes));
+            program.cpu.c_str(), &features, &symbolNames, &functions, &launches,
+            packaging::countWeightBytes(program.weights), program.gpu,
+            &parameters, &builtIn, program.stateBytes, &variables, &places));
     const uint8_t *bytes = builder.GetBufferPointer();
     return {bytes, bytes + builder.GetSize()};
   }
@@ -96,9 +108,13 @@ private:
 
 Expected<std::vector<uint8_t>>
 dlc::buildManifest(const CompiledProgram &program, StringRef name) {
-  for (const TensorSignature &tensor : concat<const TensorSignature>(
-           program.signature.inputs, program.signature.outputs))
-    if (Error error = checkTensor(tensor))
+  for (const Signature &function : program.functions)
+    for (const TensorSignature &tensor :
+         concat<const TensorSignature>(function.inputs, function.outputs))
+      if (Error error = checkTensor(tensor))
+        return error;
+  for (const Variable &variable : program.variables)
+    if (Error error = checkTensor(variable.tensor))
       return error;
   for (const Parameter &parameter : program.parameters)
     if (Error error = checkTensor(parameter.tensor))

@@ -8,6 +8,7 @@ dlc_library(DLCONNXImport
   RuntimeSchemas.cpp
   Signature.cpp
   Tensors.cpp
+  Variables.cpp
   Rules/Activations.cpp
   Rules/Arithmetic.cpp
   Rules/Attention.cpp

@@ -6,6 +6,7 @@
 #include "Parameters.h"
 #include "Signature.h"
 #include "Tensors.h"
+#include "Variables.h"
 #include "dlc/Runtime/Fingerprint.h"
 #include "dlc/Support/ElementTypes.h"
 #include "mlir/IR/Verifier.h"
@@ -61,7 +62,8 @@ private:
   TensorReader tensors;
   Session session;
   llvm::StringSet<> parameters;
-  /// With parameters, the fingerprints of the other initializers.
+  std::optional<VariableFinder> variables;
+  /// The fingerprints of the initializers that no file of weights can change.
   mlir::NamedAttrList builtIn;
 };
 
@@ -113,7 +115,14 @@ void Importer::importModel(const ImportOptions &options) {
   }
   if (options.keepsParameters)
     parameters = findParameters(model.graph());
-  importOutputs(function, importGraph(*model.mutable_graph(), scope));
+  if ((session.isTrainable = options.isTrainable)) {
+    untieParameters(model);
+    variables.emplace(model, options);
+  }
+  Data outputs = importGraph(*model.mutable_graph(), scope);
+  for (auto [variable, value] : session.assigned)
+    AssignOp::create(b, value, variable);
+  importOutputs(function, outputs);
   if (!builtIn.empty())
     function->setAttr(builtInAttrName, builtIn.getDictionary(b.getContext()));
 }
@@ -200,22 +209,31 @@ Datum Importer::lookup(StringRef name, Scope &scope) {
   Value constant = tensors.take(b, *tensor);
   constant.setLoc(locate(name));
   if (auto op = constant.getDefiningOp<ConstantOp>();
-      op && !scope.parent && !parameters.empty())
+      op && !scope.parent && (variables || !parameters.empty()))
     constant = importWeight(op, name);
   return scope.values[name] = constant;
 }
 
 Value Importer::importWeight(ConstantOp constant, StringRef name) {
-  if (!parameters.contains(name)) {
+  using enum VariableFinder::Role;
+  VariableFinder::Role role = variables ? variables->getRole(name, constant)
+                              : parameters.contains(name) ? Trained
+                                                          : Frozen;
+  if (role == Frozen)
     builtIn.append(
         name, b.getI64IntegerAttr(static_cast<int64_t>(takeFingerprint(
                   constant.getBytes().data(), constant.getBytes().size()))));
+  if (role == Frozen || role == Constant)
     return constant;
-  }
-  Value parameter = ParameterOp::create(
-      b, constant.getLoc(), constant.getType(), name, constant.getValue());
+  Value weight =
+      variables
+          ? Value(VariableOp::create(b, constant.getLoc(), constant.getType(),
+                                     name, constant.getValue(),
+                                     /*order=*/nullptr, role == Trained))
+          : ParameterOp::create(b, constant.getLoc(), constant.getType(), name,
+                                constant.getValue());
   constant.erase();
-  return parameter;
+  return weight;
 }
 
 void Importer::importNode(onnx::NodeProto &node, Scope &scope) {

@@ -7,6 +7,7 @@
 #include "Refusal.h"
 #include "dlc/Dialect/Graph/Evaluator/SizeEvaluator.h"
 #include "dlc/Dialect/Graph/IR/GraphBuilder.h"
+#include "llvm/ADT/MapVector.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace onnx {
@@ -30,6 +31,9 @@ struct Session {
   graph::SizeEvaluator sizes;
   /// How many nodes have drawn random numbers.
   int64_t randomStreams = 0;
+  bool isTrainable = false;
+  /// What each variable is to become, as far as the nodes so far say.
+  llvm::MapVector<Value, Value> assigned;
 };
 
 /// The node has been checked against its schema: what is required is there,
@@ -70,6 +74,13 @@ public:
     if (position < outputs.size())
       outputs[position] = std::move(datum);
   }
+  /// Whether the model is to have a training form too.
+  bool isTrainable() const { return session.isTrainable; }
+  /// The value that a step of training leaves in a variable, to be changed.
+  Value &getNextValue(Value variable) {
+    return session.assigned.try_emplace(variable, variable).first->second;
+  }
+
   /// A number that no other node gets.
   int64_t takeRandomStream() { return session.randomStreams++; }
 

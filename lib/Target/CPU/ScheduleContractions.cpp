@@ -41,6 +41,12 @@ private:
   static int64_t count(const Dim &size) {
     return std::max<int64_t>(estimate(atFirstIteration(size), size), 1);
   }
+  /// Whether the right operand would be packed once for many launches.
+  bool isReused() {
+    return launch.isFixed(dot.getRhs()) ||
+           (launch.getBuffer(dot.getRhs()) && !hasSymbols(dot.getRhsOffset()) &&
+            launch.findLoopThatKeeps(dot.getRhs()) != launch.op);
+  }
   Loop getRow() { return getLoops(nest).end()[-2]; }
   Loop getColumn() { return getLoops(nest).back(); }
   int64_t getDepth() { return count(getTripCount(getLoops(dot))); }
@@ -107,7 +113,7 @@ void Contraction::schedule() {
 /// running vectors along the depth.
 bool Contraction::isBetterAsDotProducts() {
   Dim offset = dot.getRhsOffset();
-  if (launch.isFixed(dot.getRhs()) || dot.getIndices().empty() ||
+  if (isReused() || dot.getIndices().empty() ||
       offset.getStride(dot.getIndices().back()) != 1)
     return false;
   SmallVector<Loop> rows = getLoopsInScope(nest);
@@ -168,7 +174,7 @@ bool Contraction::shouldPack(int64_t panelColumns) {
   Dim offset = dot.getRhsOffset();
   if (!launch.getBuffer(dot.getRhs()))
     return false;
-  if (launch.isFixed(dot.getRhs()) || offset.getStride(getColumn().id) != 1)
+  if (isReused() || offset.getStride(getColumn().id) != 1)
     return true;
   // Otherwise the copy has to be repaid by rows that reuse it, and by a panel
   // too scattered to stay in cache.

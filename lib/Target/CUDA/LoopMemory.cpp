@@ -63,10 +63,16 @@ Values LoopEmitter::load(const Access &access, Value shift,
   Values values;
   DenseMap<std::pair<Value, size_t>, Values> loaded;
   forEachRun(
-      access, shift, instances, [&](size_t, size_t count, Value address) {
+      access, shift, instances, [&](size_t first, size_t count, Value address) {
+        // A repeat of another thread's work would race with its store.
+        Type type = getElementType(access.buffer);
+        if (isWritten(access.buffer))
+          return values.append(thread.formulas.when(
+              instances[first].counts, Values(count, thread.constant(type, 0)),
+              [&] { return thread.load(address, type, count); }));
         Values &run = loaded[{address, count}];
         if (run.empty())
-          run = thread.load(address, getElementType(access.buffer), count);
+          run = thread.load(address, type, count);
         values.append(run);
       });
   return values;

@@ -25,7 +25,7 @@ class NarrowBuffersPass
   void runOnOperation() override;
   Type chooseType(Value buffer);
   void narrow(Value buffer, Type half);
-  void narrowACopy(mlir::BlockArgument buffer, Type half,
+  void narrowACopy(Value buffer, graph::TensorType tensor, Type half,
                    mlir::SymbolTable &symbols);
   void forwardCopiedInput(Value buffer, mlir::SymbolTable &symbols);
   /// The operations of all kernels that use one of the program's buffers.
@@ -34,6 +34,20 @@ class NarrowBuffersPass
   DenseMap<Operation *, Launch> launches;
 };
 } // namespace
+
+/// What users see a buffer as, if they see it: an input, output or variable.
+static graph::TensorType getOuterType(Value buffer) {
+  if (auto variable = buffer.getDefiningOp<program::VariableOp>())
+    return variable.getTensorType();
+  auto argument = dyn_cast<mlir::BlockArgument>(buffer);
+  if (!argument)
+    return nullptr;
+  mlir::FunctionType signature =
+      cast<program::EntryOp>(argument.getOwner()->getParentOp()).getSignature();
+  SmallVector<Type> tensors(signature.getInputs());
+  llvm::append_range(tensors, signature.getResults());
+  return cast<graph::TensorType>(tensors[argument.getArgNumber()]);
+}
 
 void NarrowBuffersPass::runOnOperation() {
   mlir::SymbolTable symbols(getOperation());
@@ -54,8 +68,8 @@ void NarrowBuffersPass::runOnOperation() {
     Type half = chooseType(buffer);
     if (!half)
       continue;
-    if (auto argument = dyn_cast<mlir::BlockArgument>(buffer)) {
-      narrowACopy(argument, half, symbols);
+    if (graph::TensorType tensor = getOuterType(buffer)) {
+      narrowACopy(buffer, tensor, half, symbols);
       continue;
     }
     narrow(buffer, half);
@@ -117,7 +131,7 @@ static bool holdsOnly(Type half, Value buffer, ArrayRef<Operation *> users) {
       return false;
     hasHalves |= widened != nullptr;
   }
-  return hasHalves && !isa<mlir::BlockArgument>(buffer);
+  return hasHalves && !getOuterType(buffer);
 }
 
 /// Null if the buffer is to stay as it is.
@@ -187,17 +201,10 @@ void NarrowBuffersPass::narrow(Value buffer, Type half) {
       graph::getConstantAttr(getElementType(buffer), std::move(blob)));
 }
 
-/// Gives the products that read an input or output a copy each.
-void NarrowBuffersPass::narrowACopy(mlir::BlockArgument buffer, Type half,
-                                    mlir::SymbolTable &symbols) {
-  mlir::FunctionType signature =
-      cast<program::EntryOp>(buffer.getOwner()->getParentOp()).getSignature();
-  SmallVector<Type> tensors(signature.getInputs());
-  llvm::append_range(tensors, signature.getResults());
-  Loop loop{
-      0,
-      cast<graph::TensorType>(tensors[buffer.getArgNumber()]).getNumElements()};
-
+/// Gives the products that read such a buffer a copy each.
+void NarrowBuffersPass::narrowACopy(Value buffer, graph::TensorType tensor,
+                                    Type half, mlir::SymbolTable &symbols) {
+  Loop loop{0, tensor.getNumElements()};
   for (Operation *user : llvm::to_vector(buffer.getUsers())) {
     Launch launch = launches.lookup(user);
     if (!launch.op || llvm::none_of(launch.getArgument(buffer).getUsers(),

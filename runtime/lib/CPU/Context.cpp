@@ -7,6 +7,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -89,6 +90,16 @@ void target::run(DlcCall &call, void (*program)(DlcCall *)) {
 const void *dlc_rt_weights(DlcCall *) { return dlc_weights; }
 
 void *dlc_rt_state(DlcCall *call) { return getContext(call).state->data(); }
+
+bool target::readState(DlcCall &call, size_t offset, void *data, size_t bytes) {
+  return memcpy(data, getContext(&call).state->data() + offset, bytes);
+}
+
+bool target::writeState(DlcCall &call, size_t offset, const void *data,
+                        size_t bytes) {
+  char *place = getContext(&call).state->data() + offset;
+  return data ? memcpy(place, data, bytes) : memset(place, 0, bytes);
+}
 
 const void *dlc_rt_input(DlcCall *call, int64_t input) {
   return call->inputs[input].data;

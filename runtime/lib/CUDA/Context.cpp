@@ -37,6 +37,15 @@ void target::reserveOutput(DlcCall &call, size_t index) {
   getSession(&call).placeOutput(index);
 }
 
+bool target::readState(DlcCall &call, size_t offset, void *data, size_t bytes) {
+  return getSession(&call).copyState(offset, data, nullptr, bytes);
+}
+
+bool target::writeState(DlcCall &call, size_t offset, const void *data,
+                        size_t bytes) {
+  return getSession(&call).copyState(offset, nullptr, data, bytes);
+}
+
 const void *dlc_rt_weights(DlcCall *call) {
   return asPointer(getSession(call).device->weights);
 }

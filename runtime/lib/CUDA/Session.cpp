@@ -7,7 +7,6 @@
 
 using namespace dlc;
 using namespace dlc::cuda;
-using runtime::getManifest;
 
 /// What kernels assume of every buffer, for their widest loads.
 static constexpr Address alignment = 16;
@@ -15,12 +14,10 @@ static constexpr Address alignment = 16;
 static bool hasChecks() { return dlc_device_messages[0] != 0; }
 
 void Session::open(int ordinal, const Session *original) {
-  const manifest::Manifest &manifest = getManifest();
+  runtime::PortCounts ports;
   if (!device.hold(original ? &original->device : nullptr) ||
-      !arenas.allocate(dlc_arena_count) ||
-      !inputPorts.allocate(
-          std::max(manifest.inputs()->size(), manifest.parameters()->size())) ||
-      !outputPorts.allocate(manifest.outputs()->size())) {
+      !arenas.allocate(dlc_arena_count) || !inputPorts.allocate(ports.inputs) ||
+      !outputPorts.allocate(ports.outputs)) {
     fail(DLC_OUT_OF_RESOURCES, "out of memory for a context");
     return;
   }
@@ -81,7 +78,7 @@ void Session::run(void (*program)(DlcCall *)) {
   if (hasChecks() && mayHaveFault)
     check(device->cuMemsetD8Async(fault.address, 0, sizeof(DlcFault), current),
           "use the stream");
-  for (size_t index = 0; index < inputBytes.size() && proceeds(); ++index)
+  for (size_t index = 0; index < inputTensors->size() && proceeds(); ++index)
     placeInput(index);
 
   program(this);
@@ -116,6 +113,23 @@ int64_t Session::read(Address element) {
     check(device->cuMemcpyDtoHAsync_v2(&value, element, sizeof(value), current),
           "read a size from the GPU");
   return wait() ? value : 0;
+}
+
+bool Session::copyState(size_t offset, void *target, const void *source,
+                        size_t bytes) {
+  const char *action = "copy a parameter";
+  Device::Scope scope(*device.get());
+  Address place = device->state + offset;
+  return check(scope.result, action) &&
+         (!isUnfinished ||
+          check(device->cuEventSynchronize(finished), action)) &&
+         check(target   ? device->cuMemcpyDtoHAsync_v2(target, place, bytes,
+                                                       ownStream)
+               : source ? device->cuMemcpyHtoDAsync_v2(place, source, bytes,
+                                                       ownStream)
+                        : device->cuMemsetD8Async(place, 0, bytes, ownStream),
+               action) &&
+         check(device->cuStreamSynchronize(ownStream), action);
 }
 
 void Session::launch(int64_t id, const DlcDeviceKernel &kernel,
@@ -228,8 +242,7 @@ void Session::placeOutput(size_t index) {
   if (!(isOnDevice ? reserveOutput(index, staging)
                    : reserveOutput(index, ownedOutputs[index])) ||
       (isOnDevice && output.bytes > 0 &&
-       !checkIsOnDevice(output.data, "output",
-                        *getManifest().outputs()->Get(index))))
+       !checkIsOnDevice(output.data, "output", *outputTensors->Get(index))))
     return;
   port.address = reinterpret_cast<Address>(output.data);
   if ((!isOnDevice || port.address % alignment != 0) &&
@@ -238,7 +251,7 @@ void Session::placeOutput(size_t index) {
 }
 
 void Session::deliverOutputs() {
-  for (size_t index = 0; index < outputPorts.size(); ++index) {
+  for (size_t index = 0; index < outputTensors->size(); ++index) {
     const dlc_output &output = outputs[index];
     Address from = outputPorts[index].address;
     auto to = reinterpret_cast<Address>(output.data);

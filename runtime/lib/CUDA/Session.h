@@ -37,6 +37,8 @@ public:
                int64_t blocks);
   /// Waits for all that has been launched.
   int64_t read(Address element);
+  /// Between calls: to `target`, or else from `source`, or else from zeros.
+  bool copyState(size_t offset, void *target, const void *source, size_t bytes);
   bool reserve(Memory &memory, int64_t bytes, const char *purpose,
                bool keepsContents = false);
 

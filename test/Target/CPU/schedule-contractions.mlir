@@ -1,7 +1,7 @@
 // RUN: dlc-opt %s --cpu-schedule-contractions=cpu=x86-64-v4 | FileCheck %s --check-prefixes=CHECK,WIDE
 // RUN: dlc-opt %s --cpu-schedule-contractions=cpu=x86-64-v3 | FileCheck %s --check-prefixes=CHECK,NARROW
 
-program.entry ["x", "w"] -> ["y"]
+program.entry "main" ["x", "w"] -> ["y"]
     : (!graph.tensor<f32[b, n, 512]>, !graph.tensor<f32[512, 768]>) -> !graph.tensor<f32[b, n, 768]>
     (%x: !kernel.buffer<f32>, %w: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
   program.launch @product(%x, %w, %y) : f32, f32, f32

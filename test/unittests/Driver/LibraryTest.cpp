@@ -81,7 +81,7 @@ struct LibraryTest : testing::Test {
     llvm::SMDiagnostic diagnostic;
     mlir::Type f32 = mlir::Float32Type::get(&types);
     return {llvm::parseAssemblyString(addWeight, diagnostic, context),
-            {{{"x", f32, {"n"}}}, {{"y", f32, {"n"}}}},
+            {{"main", {{"x", f32, {"n"}}}, {{"y", f32, {"n"}}}}},
             {{"add", {"node"}}},
             {{128, {reinterpret_cast<const char *>(&weight), sizeof(weight)}}},
             "x86-64",

@@ -18,6 +18,12 @@ struct ImportOptions {
   llvm::StringMap<llvm::SmallVector<int64_t>> shapes;
   /// Makes each weight that is learnt a `graph.parameter`.
   bool keepsParameters = false;
+  /// Makes them `graph.variable`s instead, and gives dropout and batch norm
+  /// both their forms.
+  bool isTrainable = false;
+  /// Glob patterns of the names to keep constant, and of those to train even
+  /// so.
+  std::vector<std::string> frozen, unfrozen;
 };
 
 /// A module with the model as `@main`, or null after reporting an error. A file

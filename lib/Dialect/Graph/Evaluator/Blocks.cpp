@@ -145,7 +145,9 @@ LogicalResult Interpreter::run(LoopOp op) {
   if (failed(limit))
     return failure();
   while (std::ssize(steps) < limit->front()) {
-    symbols[op.getCounter()] = std::ssize(steps);
+    symbols[op.getCounter()] = op.getReverse()
+                                   ? limit->front() - 1 - std::ssize(steps)
+                                   : std::ssize(steps);
     FailureOr<Tensors> yielded = run(*op.getBody(), results);
     if (failed(yielded))
       return failure();
@@ -156,6 +158,8 @@ LogicalResult Interpreter::run(LoopOp op) {
       break;
   }
 
+  if (op.getReverse())
+    std::ranges::reverse(steps);
   for (size_t position : llvm::seq<size_t>(carried, op.getNumResults())) {
     // With no step to tell them, the sizes that only the body knows are 0.
     SmallVector<int64_t> shape = {std::ssize(steps)};

@@ -64,10 +64,14 @@ FailureOr<Tensor> graph::evaluateAs(Type elementType, Operation *op,
   LogicalResult computed =
       llvm::TypeSwitch<Operation *, LogicalResult>(op)
           .Case<SizesOp, IotaOp, ElementwiseOp, ReshapeOp, BroadcastOp,
-                TransposeOp, SliceOp, PadOp, ConcatOp, GatherOp, ScatterOp,
-                ReduceOp, ScanOp, SortOp, PoolOp, SoftmaxOp, NormalizeOp,
-                MatMulOp, ConvOp>([&](auto primitive) {
-            return compute(primitive, Evaluation{operands, result, *dims});
+                TransposeOp, SliceOp, ReindexOp, PadOp, ConcatOp, GatherOp,
+                ScatterOp, ReduceOp, ScanOp, SortOp, PoolOp, SoftmaxOp,
+                NormalizeOp, MatMulOp, ConvOp>([&](auto primitive) {
+            return compute(primitive,
+                           Evaluation{operands, result, *dims, symbols});
+          })
+          .Default([](Operation *op) {
+            return op->emitOpError("has no value to evaluate");
           });
   if (failed(computed))
     return failure();

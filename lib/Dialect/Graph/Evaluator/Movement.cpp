@@ -87,6 +87,31 @@ LogicalResult graph::compute(SliceOp op, Evaluation e) {
   return success();
 }
 
+LogicalResult graph::compute(ReindexOp op, Evaluation e) {
+  Shape formulas =
+      llvm::map_to_vector<4>(op.getFormulas(), [&](const Dim &formula) {
+        return substituteSymbols(formula, e.symbols);
+      });
+  SmallVector<int64_t> strides = mlir::computeStrides(e.result.getShape());
+  int64_t width = getByteWidth(e.result.getElementType());
+  for (int64_t number : llvm::seq(e.result.getNumElements())) {
+    SmallVector<int64_t> index = mlir::delinearize(number, strides);
+    int64_t offset = 0;
+    for (auto [formula, size] :
+         llvm::zip_equal(formulas, e.getInput().getShape())) {
+      int64_t position = substitute(formula, [&](const Atom &atom) {
+                           return Dim(index[atom.id]);
+                         }).getConstantTerm();
+      if (position < 0 || position >= size)
+        return emitShapeError(op, e);
+      offset = offset * size + position;
+    }
+    llvm::copy(e.getInput().getBytes().slice(offset * width, width),
+               &e.result.getMutableBytes()[number * width]);
+  }
+  return success();
+}
+
 LogicalResult graph::compute(PadOp op, Evaluation e) {
   Layout to = Layout::rowMajor(e.result.getShape());
   for (auto [axis, size, padded, low] :

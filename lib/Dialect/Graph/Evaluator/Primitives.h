@@ -29,6 +29,7 @@ struct Evaluation {
   Tensor &result;
   /// The values of the operation's symbolic attribute, if it has one.
   ArrayRef<int64_t> dims;
+  const Symbols &symbols;
 
   const Tensor &getInput() const { return *operands.front(); }
 };
@@ -41,6 +42,7 @@ LogicalResult compute(ReshapeOp op, Evaluation e);
 LogicalResult compute(BroadcastOp op, Evaluation e);
 LogicalResult compute(TransposeOp op, Evaluation e);
 LogicalResult compute(SliceOp op, Evaluation e);
+LogicalResult compute(ReindexOp op, Evaluation e);
 LogicalResult compute(PadOp op, Evaluation e);
 LogicalResult compute(ConcatOp op, Evaluation e);
 LogicalResult compute(GatherOp op, Evaluation e);

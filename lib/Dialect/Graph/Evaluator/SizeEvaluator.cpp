@@ -43,7 +43,8 @@ static SmallVector<int64_t> getStaticShape(Value value) {
 /// Whether `op` has a static shape, and is small enough to be worth working
 /// out.
 static bool isCandidate(Operation *op) {
-  if (isa<LoopOp, ParameterOp>(op))
+  if (isa<LoopOp, ParameterOp, VariableOp, IsTrainingOp, DetachOp, GradientOp,
+          ReindexOp>(op))
     return false;
   constexpr uint64_t maxElements = 1 << 22;
   uint64_t count = 1;

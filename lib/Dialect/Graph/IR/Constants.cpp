@@ -35,6 +35,22 @@ Attribute graph::getConstantAttr(Type elementType, mlir::AsmResourceBlob blob) {
       ("weight" + Twine(serial)).str(), std::move(blob));
 }
 
+Attribute graph::shareConstant(Attribute value) {
+  auto resource = dyn_cast<mlir::DenseResourceElementsAttr>(value);
+  if (!resource)
+    return value;
+  mlir::AsmResourceBlob &original = *resource.getRawHandle().getBlob();
+  auto owner = std::make_shared<mlir::AsmResourceBlob>(std::move(original));
+  auto borrow = [&] {
+    return mlir::AsmResourceBlob(
+        owner->getData(), owner->getDataAlignment(),
+        [owner](void *, size_t, size_t) {},
+        /*dataIsMutable=*/false);
+  };
+  original = borrow();
+  return getConstantAttr(resource.getElementType(), borrow());
+}
+
 void graph::releaseConstant(Attribute value) {
   if (auto resource = dyn_cast<mlir::DenseResourceElementsAttr>(value))
     if (mlir::AsmResourceBlob *blob = resource.getRawHandle().getBlob())

@@ -44,5 +44,9 @@ LogicalResult LoopOp::verifyRegions() {
     expected.push_back(getStackedType(getSteps(), getTensorType(collected)));
   if (!llvm::equal(expected, getResultTypes(), isAlike))
     return emitOpError("must give ") << expected;
+  if (getReverse() &&
+      (getCondition() || llvm::any_of(llvm::seq(getNumResults()),
+                                      [&](size_t i) { return isResized(i); })))
+    return emitOpError("must know its steps and sizes to run in reverse");
   return success();
 }

@@ -1,6 +1,7 @@
 // Rules for the primitives that make or map single elements.
 
 #include "dlc/Dialect/Graph/IR/GraphOps.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 
 using namespace dlc;
@@ -16,7 +17,7 @@ template <typename Op>
 static LogicalResult verifyElements(Op op) {
   TensorType type = op.getType();
   Dim expected = type.getNumElements() * getByteWidth(type.getElementType());
-  int64_t bytes = std::ssize(getConstantBytes(op.getValue()));
+  int64_t bytes = std::ssize(getConstantBytes(op.getValueAttr()));
   if (expected != bytes)
     return op.emitOpError("has ")
            << bytes << " bytes, but " << type << " takes " << expected;
@@ -26,6 +27,21 @@ static LogicalResult verifyElements(Op op) {
 LogicalResult ConstantOp::verify() { return verifyElements(*this); }
 
 LogicalResult ParameterOp::verify() { return verifyElements(*this); }
+
+LogicalResult VariableOp::verify() {
+  if (!asConstants(getType().getShape()))
+    return emitOpError("must have a static shape");
+  if (getOrder() && (std::ssize(*getOrder()) != getType().getRank() ||
+                     !mlir::isPermutationVector(*getOrder())))
+    return emitOpError("needs an order that has each axis once");
+  return getValue() ? verifyElements(*this) : success();
+}
+
+LogicalResult AssignOp::verify() {
+  if (!getVariable().getDefiningOp<VariableOp>())
+    return emitOpError("can only assign to a graph.variable");
+  return success();
+}
 
 LogicalResult SizesOp::verify() {
   if (!getType().getElementType().isSignlessInteger(64) ||

@@ -117,6 +117,10 @@ Value GraphBuilder::sizes(ArrayRef<Dim> values, ArrayRef<Dim> shape) {
   return make<SizesOp>(type, values);
 }
 
+Value GraphBuilder::isTraining() {
+  return make<IsTrainingOp>(TensorType::get({}, getI1Type()));
+}
+
 Value GraphBuilder::iota(const Dim &size) {
   return make<IotaOp>(TensorType::get(simplify(size), getI64Type()));
 }
@@ -124,6 +128,10 @@ Value GraphBuilder::iota(const Dim &size) {
 //===----------------------------------------------------------------------===//
 // Elementwise
 //===----------------------------------------------------------------------===//
+
+Value GraphBuilder::detach(Value input) {
+  return make<DetachOp>(input.getType(), input);
+}
 
 Shape GraphBuilder::broadcastShapes(ArrayRef<Dim> lhs, ArrayRef<Dim> rhs) {
   bool lhsIsLonger = lhs.size() >= rhs.size();
@@ -212,6 +220,12 @@ Value GraphBuilder::sliceAxis(Value input, int64_t axis, const Dim &start,
   starts[axis] = simplify(start);
   steps[axis] = step;
   return slice(input, starts, steps, shape);
+}
+
+Value GraphBuilder::reindex(Value input, ArrayRef<Dim> formulas,
+                            ArrayRef<Dim> shape) {
+  return make<ReindexOp>(getTensorType(input).withShape(shape), input,
+                         formulas);
 }
 
 Value GraphBuilder::pad(Value input, Value filler, ArrayRef<Dim> low,

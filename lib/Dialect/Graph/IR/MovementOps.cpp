@@ -102,6 +102,19 @@ OpFoldResult SliceOp::fold(FoldAdaptor) {
   return {};
 }
 
+LogicalResult ReindexOp::verify() {
+  bool isValid = std::ssize(getFormulas()) == getRank(getInput()) &&
+                 getElementType(getInput()) == getType().getElementType();
+  for (const Dim &formula : getFormulas())
+    formula.forEachVariable([&](const Atom &atom) {
+      isValid &=
+          atom.kind != Atom::Kind::Index || atom.id < getType().getRank();
+    });
+  if (!isValid)
+    return emitShapeError(*this) << " with " << toString(getFormulas());
+  return success();
+}
+
 LogicalResult PadOp::verify() {
   if (getFiller().getType() != getType().withShape({}))
     return emitOpError("must fill with a scalar of its own type, not ")

@@ -74,12 +74,14 @@ static bool isWorthFolding(Operation *op) {
   if (isFilledFilter(op))
     return true;
   if (!isa<GraphDialect>(op->getDialect()) || op->getNumResults() != 1 ||
-      isa<ConstantOp, ParameterOp, BroadcastOp, LoopOp>(op) ||
+      isa<ConstantOp, ParameterOp, VariableOp, IsTrainingOp, DetachOp,
+          GradientOp, BroadcastOp, LoopOp>(op) ||
       widensWeights(op))
     return false;
-  bool hasSymbols = false;
-  op->getAttrDictionary().walk(
-      [&](DimsAttr dims) { hasSymbols |= !asConstants(dims.getValue()); });
+  bool isSymbolic = false;
+  op->getAttrDictionary().walk([&](DimsAttr dims) {
+    isSymbolic |= llvm::any_of(dims.getValue(), hasSymbols);
+  });
 
   double stored = 0;
   double largest = countElements(op->getResult(0));
@@ -90,7 +92,7 @@ static bool isWorthFolding(Operation *op) {
     stored += countElements(source);
     largest = std::max(largest, countElements(operand));
   }
-  return !hasSymbols && largest <= stored + maxGrowth &&
+  return !isSymbolic && largest <= stored + maxGrowth &&
          countElements(op->getResult(0)) * countSteps(op) <= maxExtraSteps;
 }
 

@@ -138,8 +138,9 @@ TransposeOp PropagateLayoutPass::chooseTranspose(Operation *op) {
   for (Value operand : op->getOperands()) {
     auto transpose = operand.getDefiningOp<TransposeOp>();
     if (!transpose) {
-      isFree &= isa_and_present<ConstantOp, ParameterOp, BroadcastOp>(
-          operand.getDefiningOp());
+      isFree &=
+          isa_and_present<ConstantOp, ParameterOp, VariableOp, BroadcastOp>(
+              operand.getDefiningOp());
       continue;
     }
     if (channelsLast.contains(transpose.getInput()))

@@ -2,6 +2,7 @@
 
 #include "dlc/Dialect/Program/IR/Launches.h"
 #include "dlc/Dialect/Graph/IR/Constants.h"
+#include "dlc/Dialect/Kernel/IR/Nests.h"
 
 using namespace dlc;
 using namespace dlc::program;
@@ -47,6 +48,22 @@ ConstantOp Launch::getConstant(Value argument) {
 bool Launch::isFixed(Value argument) {
   Value buffer = getBuffer(argument);
   return buffer && isa_and_present<ConstantOp, StateOp>(buffer.getDefiningOp());
+}
+
+Operation *Launch::findLoopThatKeeps(Value argument) {
+  Value buffer = getBuffer(argument);
+  Operation *found = op;
+  while (auto loop = dyn_cast<ForOp>(found->getParentOp())) {
+    // Any other launch might write it.
+    if (loop.getRegion().isAncestor(buffer.getParentRegion()) ||
+        kernel::isWritten(argument) ||
+        llvm::any_of(buffer.getUsers(), [&](Operation *user) {
+          return user != op && loop->isAncestor(user);
+        }))
+      break;
+    found = loop;
+  }
+  return found;
 }
 
 Launch Launch::clone(mlir::SymbolTable &symbols) {

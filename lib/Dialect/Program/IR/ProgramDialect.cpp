@@ -56,14 +56,6 @@ LogicalResult EntryOp::verify() {
   return success();
 }
 
-SmallVector<ParameterOp, 0> EntryOp::getParameters() {
-  SmallVector<ParameterOp, 0> parameters(getOps<ParameterOp>());
-  llvm::sort(parameters, [](ParameterOp lhs, ParameterOp rhs) {
-    return lhs.getName() < rhs.getName();
-  });
-  return parameters;
-}
-
 Dim AllocOp::getByteSize() {
   return alignBytes(getSize() *
                     graph::getByteWidth(getType().getElementType()));

@@ -45,12 +45,15 @@ void HoistParametersPass::runOnOperation() {
     if (failed(launches))
       return signalPassFailure();
 
+    llvm::erase_if(*launches, [&](Launch launch) {
+      return !entry->isAncestor(launch.op);
+    });
     Hoister hoister(entry, *launches, symbols);
     for (Launch launch : *launches)
       for (unsigned i : llvm::seq(launch.op->getNumOperands()))
         if (auto buffer = launch.op.getOperand(i).getDefiningOp<AllocOp>())
           hoister.hoistWritersOf(buffer);
-    for (ParameterOp parameter : entry.getParameters())
+    for (ParameterOp parameter : llvm::to_vector(entry.getOps<ParameterOp>()))
       hoister.keepInState(parameter);
     for (StateOp state : llvm::make_early_inc_range(entry.getOps<StateOp>()))
       hoister.makeTemporary(state);
@@ -69,7 +72,7 @@ Hoister::Hoister(EntryOp entry, ArrayRef<Launch> all,
   prepare = *entry.getOps<PrepareOp>().begin();
   for (ConstantOp constant : llvm::to_vector(entry.getOps<ConstantOp>()))
     constant->moveBefore(prepare);
-  for (ParameterOp parameter : entry.getParameters())
+  for (ParameterOp parameter : llvm::to_vector(entry.getOps<ParameterOp>()))
     parameter->moveBefore(prepare);
 }
 
@@ -84,8 +87,7 @@ StateOp Hoister::addState(Value like, const Dim &size) {
 static bool isInvariant(Launch launch, Value result) {
   bool varies = launch.op.getCondition().has_value();
   kernel::forEachFormula(launch.function, [&](const Dim &formula) {
-    formula.forEachVariable(
-        [&](const Atom &atom) { varies |= atom.kind == Atom::Kind::Symbol; });
+    varies |= hasSymbols(formula);
   });
   launch.function.walk([&](kernel::CheckOp) { varies = true; });
   for (Value argument : launch.function.getBody()->getArguments()) {

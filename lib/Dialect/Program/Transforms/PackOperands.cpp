@@ -37,7 +37,8 @@ class PackOperandsPass
   Value packConstant(Launch launch, DotOp dot, const Panels &panels);
 
   /// Layers that share weights share their panels too.
-  DenseMap<std::pair<Attribute, Attribute>, Value> packedConstants;
+  DenseMap<std::tuple<mlir::Block *, Attribute, Attribute>, Value>
+      packedConstants;
 };
 } // namespace
 
@@ -87,8 +88,9 @@ Value PackOperandsPass::packConstant(Launch launch, DotOp dot,
   }
   if (!constant || !asConstants(layout))
     return nullptr;
-  Value &packed = packedConstants[{
-      constant.getValue(), graph::DimsAttr::get(&getContext(), layout)}];
+  Value &packed =
+      packedConstants[{constant->getBlock(), constant.getValue(),
+                       graph::DimsAttr::get(&getContext(), layout)}];
   if (packed)
     return packed;
 
@@ -134,7 +136,11 @@ Value PackOperandsPass::packConstant(Launch launch, DotOp dot,
 
 static Value packAtRunTime(Launch launch, DotOp dot, const Panels &panels,
                            mlir::SymbolTable &symbols) {
-  mlir::ImplicitLocOpBuilder builder(launch.function.getLoc(), launch.op);
+  // With no names in them, the panels are the same in each step of a loop.
+  Operation *place = launch.op;
+  if (!hasSymbols(panels.getSize()) && !hasSymbols(dot.getRhsOffset()))
+    place = launch.findLoopThatKeeps(dot.getRhs());
+  mlir::ImplicitLocOpBuilder builder(launch.function.getLoc(), place);
   Value packed =
       AllocOp::create(builder, dot.getRhs().getType(), panels.getSize(), {});
   Launch packer = Launch::create(builder, builder.getLoc(), symbols, "pack");

@@ -2,6 +2,7 @@
 
 #include "dlc/Dialect/Graph/IR/Stages.h"
 #include "dlc/Dialect/Program/Transforms/Passes.h"
+#include "llvm/ADT/StringExtras.h"
 
 namespace dlc::program {
 #define GEN_PASS_DEF_PLANMEMORYPASS
@@ -115,33 +116,57 @@ static void planArenas(mlir::Block *block) {
     planArena(findLifetimes(arena, times));
 }
 
-static void planWeights(EntryOp entry) {
-  llvm::SetVector<Operation *> constants;
-  entry.walk([&](Operation *user) {
-    for (Value operand : user->getOperands())
-      if (auto constant = operand.getDefiningOp<ConstantOp>())
-        constants.insert(constant);
-  });
-  uint64_t offset = 0;
-  for (Operation *op : constants) {
-    auto constant = cast<ConstantOp>(op);
-    constant.setOffset(offset);
-    offset += llvm::alignTo(constant.getBytes().size(), bufferAlignment);
+namespace {
+/// Gives out offsets in a block of memory that only grows.
+struct Extent {
+  uint64_t take(uint64_t bytes) {
+    return std::exchange(end, end + llvm::alignTo(bytes, bufferAlignment));
   }
-}
+  uint64_t end = 0;
+};
 
-static void planState(EntryOp entry) {
-  uint64_t offset = 0;
-  for (StateOp state : entry.getOps<StateOp>()) {
-    state.setOffset(offset);
-    offset += llvm::alignTo(state.getByteSize(), bufferAlignment);
+/// Equal weights are kept once, whichever functions they are in.
+class Weights {
+public:
+  uint64_t place(Attribute value) {
+    ArrayRef<char> bytes = graph::getConstantBytes(value);
+    auto [found, isNew] =
+        offsets.try_emplace({bytes.size(), llvm::toStringRef(bytes)});
+    if (isNew)
+      found->second = extent.take(bytes.size());
+    return found->second;
   }
-}
+
+private:
+  Extent extent;
+  std::map<std::pair<size_t, StringRef>, uint64_t> offsets;
+};
+} // namespace
 
 void PlanMemoryPass::runOnOperation() {
+  Weights weights;
+  Extent state;
   for (EntryOp entry : getOperation().getOps<EntryOp>()) {
     entry.walk(planArenas);
-    planWeights(entry);
-    planState(entry);
+    DenseSet<Operation *> placed;
+    entry.walk([&](Operation *user) {
+      for (Value operand : user->getOperands())
+        if (auto constant = operand.getDefiningOp<ConstantOp>();
+            constant && placed.insert(constant).second)
+          constant.setOffset(weights.place(constant.getValue()));
+    });
+    for (StateOp op : entry.getOps<StateOp>())
+      op.setOffset(state.take(op.getByteSize()));
   }
+
+  std::map<StringRef, VariableOp> variables =
+      collectByName<VariableOp>(getOperation());
+  for (auto [name, op] : variables) {
+    op.setOffset(state.take(op.getByteSize()));
+    if (op.getValue())
+      op.setValueOffset(weights.place(*op.getValue()));
+  }
+  for (EntryOp entry : getOperation().getOps<EntryOp>())
+    for (VariableOp op : entry.getOps<VariableOp>())
+      op.setOffset(variables.at(op.getName()).getOffset());
 }

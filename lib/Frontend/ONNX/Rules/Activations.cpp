@@ -67,11 +67,8 @@ static Value importHardSwish(GraphBuilder &b, Node &node) {
   return b.apply(Fn::Mul, {x, hardSigmoid(b, x, 1.0 / 6, 0.5)});
 }
 
-/// `max(x, 0) + log1p(exp(-|x|))`, which cannot overflow.
 static Value importSoftplus(GraphBuilder &b, Node &node) {
-  Value negative = b.apply(Fn::Neg, b.apply(Fn::Abs, node.getInput()));
-  return b.apply(Fn::Add, {importRelu(b, node),
-                           b.apply(Fn::Log1p, b.apply(Fn::Exp, negative))});
+  return softplus({b, node.getInput()});
 }
 
 static Value approximateGelu(GraphBuilder &b, Value x) {
@@ -108,13 +105,14 @@ static Value importDropout(GraphBuilder &b, Node &node) {
   Expr x(b, node.getInput());
   Type type = getElementType(x);
   Expr keeps = fill(b, b.getI1Type(), 1, getShape(x));
-  Value training = node.getScalar("training_mode");
+  Value training =
+      node.isTrainable() ? b.isTraining() : node.getScalar("training_mode");
   if (training && node.matchNumbers(training) != Floats{0}) {
     Value given = node.getScalar("ratio");
-    Expr ratio = Expr(b, training)
-                     .select(given ? b.convert(given, type) : x.lift(0.5), 0);
-    keeps = drawUniform(b, node, type, getShape(x)) >= ratio;
-    x = x * keeps.to(type) / (1 - ratio);
+    Expr ratio(b, given ? b.convert(given, type) : x.lift(0.5));
+    Expr drawn = drawUniform(b, node, type, getShape(x)) >= ratio;
+    keeps = drawn.lift(training).select(drawn, keeps);
+    x = drawn.lift(training).select(x * drawn.to(type) * (1 / (1 - ratio)), x);
   }
   if (node.hasOutput(1))
     node.setOutput(1, node.getVersion() < 10 ? keeps.to(type) : keeps);

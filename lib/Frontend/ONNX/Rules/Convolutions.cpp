@@ -39,19 +39,6 @@ static Value importConv(GraphBuilder &b, Node &node) {
 // equally many taps are one convolution with more features.
 //===----------------------------------------------------------------------===//
 
-/// Puts `stride - 1` zeros after each element along `axis`.
-static Value spread(GraphBuilder &b, Value x, int64_t axis, int64_t stride) {
-  Shape shape(getShape(x));
-  Shape none(shape.size() + 1, 0);
-  Shape gaps = none;
-  gaps[axis + 1] = stride - 1;
-  Shape split = shape;
-  split.insert(split.begin() + axis + 1, 1);
-  shape[axis] *= stride;
-  return b.reshape(b.pad(b.reshape(x, split), scalarLike(b, x, 0), none, gaps),
-                   shape);
-}
-
 /// Takes the input with the reach of the longest phase around it, and the
 /// filter as [taps..., channels, groups, phases..., features], whose phases so
 /// far are those of the axes before `i`. Gives [batch, q..., groups, phases...,

@@ -30,9 +30,41 @@ static Value meanSquare(GraphBuilder &b, Value x, ArrayRef<int64_t> axes) {
   return b.mean(b.apply(Fn::Mul, {x, x}), axes);
 }
 
+static Ints getBatchAxes(Node &node) {
+  Ints axes = getAxesFrom(0, node.getInputOfRank(2));
+  axes.erase(axes.begin() + 1);
+  return axes;
+}
+
+/// Normalises by the batch, and moves the running statistics as PyTorch does.
+static Value trainBatchNormalization(GraphBuilder &b, Node &node, Value scale,
+                                     Value shift) {
+  Value x = node.getInput();
+  Expr mean(b, b.mean(x, getBatchAxes(node)));
+  // The variance does not change with the mean, which needs no gradient there.
+  Expr fixedMean(b, b.detach(mean));
+  Expr centred = x - fixedMean;
+  Expr variance(b, meanSquare(b, centred, getBatchAxes(node)));
+
+  Dim count = product(withSize(getShape(x), 1, 1));
+  Expr unbiased = variance * (variance.lift(count) / max(count - 1, 1));
+  double momentum = node.getFloat("momentum");
+  for (auto [input, current] : {std::pair(3, mean), {4, unbiased}}) {
+    Value &running = node.getNextValue(node.getInput(input));
+    running =
+        Expr(b, running) * momentum +
+        (flatten(b, current) * (1 - momentum)).to(getElementType(running));
+  }
+  Expr factor =
+      scale / (flatten(b, variance) + node.getFloat("epsilon")).apply(Fn::Sqrt);
+  // This is zero, and is there for its gradient.
+  Expr drift = flatten(b, mean - fixedMean);
+  return scaleAndShiftChannels(b, centred, factor, shift - drift * factor);
+}
+
 static Value importBatchNormalization(GraphBuilder &b, Node &node) {
   // Before opset 14, asking for the statistics is what means training.
-  if (node.getVersion() < 14 &&
+  if (node.getVersion() < 14 && !node.isTrainable() &&
       llvm::any_of(llvm::seq(1, 5), [&](int i) { return node.hasOutput(i); }))
     refuse("BatchNormalization in training mode needs opset 14");
   Value x = node.getInputOfRank(1);
@@ -41,9 +73,11 @@ static Value importBatchNormalization(GraphBuilder &b, Node &node) {
   };
   Expr mean(b, get(3));
   Expr variance(b, get(4));
-  if (node.getFlag("training_mode")) {
-    Ints axes = getAxesFrom(0, node.getInputOfRank(2));
-    axes.erase(axes.begin() + 1);
+  if (node.isTrainable()) {
+    node.setOutput(1, node.getInput(3));
+    node.setOutput(2, node.getInput(4));
+  } else if (node.getFlag("training_mode")) {
+    Ints axes = getBatchAxes(node);
     Expr centre(b, b.mean(x, axes));
     double momentum = node.getFloat("momentum");
     auto update = [&](size_t output, Expr &running, Value current) {
@@ -55,7 +89,16 @@ static Value importBatchNormalization(GraphBuilder &b, Node &node) {
     update(2, variance, meanSquare(b, x - centre, axes));
   }
   Expr scale = get(1) / (variance + node.getFloat("epsilon")).apply(Fn::Sqrt);
-  return scaleAndShiftChannels(b, x, scale, get(2) - mean * scale);
+  Value result = scaleAndShiftChannels(b, x, scale, get(2) - mean * scale);
+
+  // A layer that is frozen, or is within a loop, keeps its statistics.
+  if (!b.getCounters().empty() ||
+      !llvm::all_of(ArrayRef{1, 3, 4}, [&](int position) {
+        return node.getInput(position).getDefiningOp<VariableOp>();
+      }))
+    return result;
+  Value trained = trainBatchNormalization(b, node, get(1), get(2));
+  return Expr(b, b.isTraining()).select(trained, result);
 }
 
 Value onnx_import::normalizeLayer(GraphBuilder &b, Value x, int64_t axis,

@@ -118,7 +118,7 @@ static Value applyActivation(GraphBuilder &b, const Activation &activation,
   if (name.equals_insensitive("Softsign"))
     return x / (x.apply(Fn::Abs) + 1);
   if (name.equals_insensitive("Softplus"))
-    return x.atLeast(0) + (-x.apply(Fn::Abs)).apply(Fn::Exp).apply(Fn::Log1p);
+    return softplus(x);
   refuse("there is no activation '" + name + "'");
 }
 

@@ -4,9 +4,11 @@
 #define DLC_LIB_FRONTEND_ONNX_RULES_RULES_H
 
 #include "../Node.h"
-#include "Expr.h"
+#include "dlc/Dialect/Graph/IR/Idioms.h"
 
 namespace dlc::onnx_import {
+
+using graph::Expr;
 
 struct Rule {
   /// Returns the node's first output, or null if it has set that.
@@ -58,37 +60,6 @@ inline Value logicalNot(graph::GraphBuilder &b, Value x) {
   return b.apply(graph::Fn::Xor, x, 1);
 }
 
-/// Adds trailing axes of size 1, so that `x` broadcasts from `axis` on against
-/// a tensor of rank `rank`.
-inline Value alignTo(graph::GraphBuilder &b, Value x, int64_t axis,
-                     int64_t rank) {
-  Shape shape(graph::getShape(x));
-  shape.resize(std::max(std::ssize(shape), rank - axis), 1);
-  return b.reshape(x, shape);
-}
-
-/// The index along `axis`, to broadcast against a tensor of this shape.
-inline Expr iotaAlong(graph::GraphBuilder &b, ArrayRef<Dim> shape,
-                      int64_t axis) {
-  return {b, alignTo(b, b.iota(shape[axis]), axis, std::ssize(shape))};
-}
-
-/// Merges the axes from `axis` on into one.
-inline Value mergeFrom(graph::GraphBuilder &b, Value x, int64_t axis) {
-  Shape shape(graph::getShape(x).take_front(axis));
-  shape.push_back(product(graph::getShape(x).drop_front(axis)));
-  return b.reshape(x, shape);
-}
-
-inline Expr flatten(graph::GraphBuilder &b, Value x) {
-  return {b, mergeFrom(b, x, 0)};
-}
-
-inline Expr fill(graph::GraphBuilder &b, Type type, double value,
-                 ArrayRef<Dim> shape) {
-  return {b, b.broadcastTo(b.scalar(type, value), shape)};
-}
-
 /// An `i64` vector.
 inline Expr listSizes(graph::GraphBuilder &b, ArrayRef<Dim> sizes) {
   return {b, b.sizes(sizes, Dim(std::ssize(sizes)))};
@@ -97,37 +68,6 @@ inline Expr listSizes(graph::GraphBuilder &b, ArrayRef<Dim> sizes) {
 /// Refuses the node unless `numbers` fill the shape.
 Expr makeConstant(graph::GraphBuilder &b, Type type, ArrayRef<double> numbers,
                   ArrayRef<Dim> shape, StringRef name);
-
-/// The shape with another size on one axis.
-inline Shape withSize(ArrayRef<Dim> shape, int64_t axis, const Dim &size) {
-  Shape changed(shape);
-  changed[axis] = size;
-  return changed;
-}
-
-inline Expr insertAxis(graph::GraphBuilder &b, Value x, int64_t axis) {
-  Shape shape(graph::getShape(x));
-  shape.insert(shape.begin() + axis, 1);
-  return {b, b.reshape(x, shape)};
-}
-
-/// Element `index` along an axis, without that axis.
-inline Expr pick(graph::GraphBuilder &b, Value x, int64_t axis,
-                 const Dim &index) {
-  Shape shape(graph::getShape(x));
-  shape.erase(shape.begin() + axis);
-  return {b, b.reshape(b.sliceAxis(x, axis, index, 1), shape)};
-}
-
-/// Joins tensors along a new last axis.
-inline Expr stack(graph::GraphBuilder &b, ArrayRef<Value> parts) {
-  int64_t axis = graph::getRank(parts.front());
-  return {b, b.concat(llvm::map_to_vector(parts,
-                                          [&](Value part) -> Value {
-                                            return insertAxis(b, part, axis);
-                                          }),
-                      axis)};
-}
 
 /// Refuses a tensor of any other rank.
 inline Expr expectRank(graph::GraphBuilder &b, Value x, int64_t rank,
@@ -156,15 +96,6 @@ Value normalizeLayer(graph::GraphBuilder &b, Value x, int64_t axis,
 /// Quantises `x` to bytes, multiplies it by integer `codes`, and scales back.
 Value multiplyByCodes(graph::GraphBuilder &b, Value x, Value codes,
                       Value scale);
-
-inline Value reverse(graph::GraphBuilder &b, Value x, int64_t axis) {
-  const Dim &size = graph::getShape(x)[axis];
-  return b.sliceAxis(x, axis, size - 1, size, -1);
-}
-
-inline Ints getAxesFrom(int64_t first, Value x) {
-  return llvm::to_vector(llvm::seq(first, graph::getRank(x)));
-}
 
 } // namespace dlc::onnx_import
 

@@ -13,7 +13,7 @@ typedef enum dlc_status {
   DLC_OK = 0,
   DLC_INVALID_ARGUMENT = 1,
   DLC_BUFFER_TOO_SMALL = 2,
-  /* The system or the GPU refused memory or a thread. */
+  /* The system or the GPU refused memory, a thread or a file. */
   DLC_OUT_OF_RESOURCES = 3,
   /* The model cannot compute this input: an index is out of range, say. */
   DLC_CHECK_FAILED = 4,
@@ -60,6 +60,12 @@ typedef struct dlc_tensor_info {
   /* NULL where the size is fixed. */
   const char *dim_names[DLC_MAX_RANK];
 } dlc_tensor_info;
+
+typedef struct dlc_function_info {
+  const char *name;
+  int input_count;
+  int output_count;
+} dlc_function_info;
 
 /* Tensors are dense and row-major. */
 typedef struct dlc_input {
@@ -161,6 +167,45 @@ const char *dlc_model_error_message(const dlc_context *context);
 void dlc_model_start_profile(dlc_context *context);
 const dlc_launch_time *dlc_model_stop_profile(dlc_context *context,
                                               size_t *count);
+
+/* A library may have several functions. The first is the model, which is what
+   the calls above describe, and what a new context runs. */
+
+/* The index of the function with this name, or -1. */
+int dlc_model_find_function(const char *name);
+dlc_status dlc_model_function_info(int function, dlc_function_info *info);
+dlc_status dlc_model_function_input_info(int function, int index,
+                                         dlc_tensor_info *info);
+dlc_status dlc_model_function_output_info(int function, int index,
+                                          dlc_tensor_info *info);
+/* Chooses what `run`, `run_on_device` and `infer_shapes` call from now on. */
+dlc_status dlc_model_select_function(dlc_context *context, int function);
+
+/* The rest is for a library that trains. Clones share its parameters, so none
+   may run while another changes them. */
+
+/* `inputs` are the model's, and then the target if the loss has one. After an
+   error, such as a loss that is not finite, no parameter has changed. */
+dlc_status dlc_model_step(dlc_context *context, const dlc_input *inputs,
+                          double learning_rate, double *loss);
+/* The loss, and unless that is NULL the model's `outputs`, without training. */
+dlc_status dlc_model_evaluate(dlc_context *context, const dlc_input *inputs,
+                              dlc_output *outputs, double *loss);
+
+/* Those whose names start with "dlc." are the trainer's own state. */
+int dlc_model_parameter_count(void);
+int dlc_model_find_parameter(const char *name);
+dlc_status dlc_model_parameter_info(int index, dlc_tensor_info *info);
+/* `bytes` must be the parameter's size. */
+dlc_status dlc_model_read_parameter(dlc_context *context, int index, void *data,
+                                    size_t bytes);
+dlc_status dlc_model_write_parameter(dlc_context *context, int index,
+                                     const void *data, size_t bytes);
+
+/* All parameters, as a safetensors file. An earlier file is replaced only by a
+   whole one, and a file that does not fit changes nothing. */
+dlc_status dlc_model_save_state(dlc_context *context, const char *path);
+dlc_status dlc_model_restore_state(dlc_context *context, const char *path);
 
 #ifdef __cplusplus
 }

@@ -14,10 +14,18 @@ inline constexpr uint32_t formatVersion = 1;
 /// A file of weights has its own version, under this key of its metadata.
 inline constexpr char weightsVersionKey[] = "dlc_weights_format";
 inline constexpr char weightsVersion[] = "1";
+/// And so has a checkpoint.
+inline constexpr char checkpointVersionKey[] = "dlc_checkpoint_format";
+inline constexpr char checkpointVersion[] = "1";
 
 inline constexpr char sectionName[] = ".dlc.manifest";
 
 using Tensors = flatbuffers::Vector<flatbuffers::Offset<Tensor>>;
+
+/// The model itself.
+inline const Function &getMain(const Manifest &manifest) {
+  return *manifest.functions()->Get(0);
+}
 
 } // namespace dlc::manifest
 

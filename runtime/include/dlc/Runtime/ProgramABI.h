@@ -44,7 +44,7 @@ struct DlcFault {
 // Defined by the compiler
 //===----------------------------------------------------------------------===//
 
-/// The inputs already agree with the manifest's signature.
+/// Runs the call's function. The inputs already agree with its signature.
 void dlc_program(DlcCall *call);
 
 /// Fills the state. Its inputs are the manifest's parameters.
@@ -62,6 +62,9 @@ extern const uint8_t dlc_manifest[];
 //===----------------------------------------------------------------------===//
 // Defined by the runtime
 //===----------------------------------------------------------------------===//
+
+/// The index of the function in the manifest.
+int64_t dlc_rt_function(DlcCall *call);
 
 /// On a GPU, the addresses of data are the device's.
 const void *dlc_rt_weights(DlcCall *call);
@@ -107,8 +110,9 @@ void dlc_rt_launch(DlcCall *call, const void *kernel, const void *arguments,
 void dlc_rt_sort(const int64_t *keys, int64_t *order, int64_t size,
                  int64_t count);
 
-/// Makes the call fail. The message is `message`, then " (first vs second)".
-/// Kernels may call this from any thread; the first failure is the one kept.
+/// Makes the call fail. The message is `message` and then, unless that ends in
+/// a full stop, " (first vs second)". Kernels may call this from any thread;
+/// the first failure is the one kept.
 void dlc_rt_fail(DlcCall *call, const char *message, int64_t first,
                  int64_t second);
 }

@@ -4,7 +4,7 @@
 // CHECK-NEXT: program.launch @first(%arg1, %arg0)
 // CHECK-NEXT: program.launch @backwards(%arg0, %arg1)
 // CHECK-NOT: @second
-program.entry ["x"] -> ["y"] : (!graph.tensor<f32[n]>) -> !graph.tensor<f32[n]>
+program.entry "main" ["x"] -> ["y"] : (!graph.tensor<f32[n]>) -> !graph.tensor<f32[n]>
     (%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
   program.launch @first(%x, %y) : f32, f32
   program.launch @second(%y, %x) : f32, f32

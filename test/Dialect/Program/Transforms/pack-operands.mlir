@@ -6,7 +6,7 @@
 // CHECK-NEXT: %[[BUFFER:.*]] = program.alloc 4 * ((n + 1) / 2)
 // CHECK-NEXT: program.launch @pack(%arg0, %[[BUFFER]])
 // CHECK-NEXT: program.launch @computed(%arg0, %arg1, %[[BUFFER]])
-program.entry ["x"] -> ["y"] : (!graph.tensor<i8[n, 2]>) -> !graph.tensor<i8[n, n]>
+program.entry "main" ["x"] -> ["y"] : (!graph.tensor<i8[n, 2]>) -> !graph.tensor<i8[n, n]>
     (%x: !kernel.buffer<i8>, %y: !kernel.buffer<i8>) {
   %w = program.constant <i8> array<i8: 1, 2, 3, 4, 5, 6>
   program.launch @weights(%x, %w, %y) : i8, i8, i8

@@ -15,6 +15,9 @@ mlir::AsmResourceBlob allocateBlob(size_t bytes);
 /// takes over the blob, which may be a mapped file, without a copy.
 Attribute getConstantAttr(Type elementType, mlir::AsmResourceBlob blob);
 
+/// Another attribute for the same memory, which lasts until both are released.
+Attribute shareConstant(Attribute value);
+
 /// Frees the memory behind the attribute of a constant that nothing uses now.
 void releaseConstant(Attribute value);
 

@@ -42,6 +42,7 @@ public:
   /// An `i64` tensor with a static shape.
   Value sizes(ArrayRef<Dim> values, ArrayRef<Dim> shape);
   Value iota(const Dim &size);
+  Value isTraining();
 
   /// New names for the elements of a small tensor of integers.
   Shape bind(Value input, bool isSigned = false);
@@ -60,6 +61,7 @@ public:
   /// A narrow tensor in the 32-bit type that holds its values; any other as it
   /// is.
   Value widen(Value input);
+  Value detach(Value input);
   Shape broadcastShapes(ArrayRef<Dim> lhs, ArrayRef<Dim> rhs);
 
   //===--------------------------------------------------------------------===//
@@ -75,6 +77,7 @@ public:
               ArrayRef<Dim> shape);
   Value sliceAxis(Value input, int64_t axis, const Dim &start, const Dim &count,
                   int64_t step = 1);
+  Value reindex(Value input, ArrayRef<Dim> formulas, ArrayRef<Dim> shape);
   Value pad(Value input, Value filler, ArrayRef<Dim> low, ArrayRef<Dim> high);
   Value concat(ValueRange inputs, int64_t axis);
   /// Broadcasts the indices against each other, and converts them to `i64`.

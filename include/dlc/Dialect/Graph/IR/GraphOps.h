@@ -30,6 +30,12 @@ inline constexpr llvm::StringLiteral labelsAttrName = "graph.labels";
 /// weight that is compiled in. No file of weights may contradict those.
 inline constexpr llvm::StringLiteral builtInAttrName = "graph.built_in";
 
+/// How the names start of what training adds to a model.
+inline constexpr llvm::StringLiteral statePrefix = "dlc.";
+inline constexpr llvm::StringLiteral targetName = "dlc.target";
+inline constexpr llvm::StringLiteral rateName = "dlc.rate";
+inline constexpr llvm::StringLiteral lossName = "dlc.loss";
+
 /// No name that `graph.bind` gives is larger than this.
 inline constexpr int64_t maxBoundSize = int64_t{1} << 40;
 
@@ -101,5 +107,13 @@ void printRegionWithArguments(mlir::OpAsmPrinter &printer, Operation *,
 
 #define GET_OP_CLASSES
 #include "dlc/Dialect/Graph/IR/GraphOps.h.inc"
+
+namespace dlc::graph {
+/// An operation that only changes how elements are addressed.
+inline bool isView(Operation *op) {
+  return isa_and_present<ReshapeOp, TransposeOp, BroadcastOp, SliceOp,
+                         ReindexOp>(op);
+}
+} // namespace dlc::graph
 
 #endif // DLC_DIALECT_GRAPH_IR_GRAPHOPS_H

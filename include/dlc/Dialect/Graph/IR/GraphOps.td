@@ -80,6 +80,44 @@ def Graph_ParameterOp : Graph_Op<"parameter"> {
   let hasVerifier = 1;
 }
 
+def Graph_VariableOp : Graph_Op<"variable"> {
+  let summary = "a tensor that lasts from call to call, as the call finds it";
+  let description = [{
+    All operations with one name, in any function, stand for the same variable.
+    It starts as `value`, or else as zeros. An optimiser updates those that are
+    `trained`.
+
+    With `order`, axis `i` is what users and `value` know as axis `order[i]`.
+
+    ```mlir
+    %0 = graph.variable trained "fc.bias" <f32[2]> = array<f32: 1.0, 2.0>
+    ```
+  }];
+  let arguments = (ins StrAttr:$name, OptionalAttr<Graph_ElementsAttr>:$value,
+                       OptionalAttr<DenseI64ArrayAttr>:$order,
+                       UnitAttr:$trained);
+  let assemblyFormat = [{
+    (`trained` $trained^)? $name type($result) (`order` $order^)?
+    (`=` $value^)? attr-dict
+  }];
+  let hasVerifier = 1;
+}
+
+def Graph_AssignOp : Op<GraphDialect, "assign", [
+    AllTypesMatch<["value", "variable"]>, HasParent<"::mlir::func::FuncOp">]> {
+  let summary = "gives a variable its value for later calls";
+  let description = [{
+    A function assigns to a variable at most once.
+
+    ```mlir
+    graph.assign %next to %0 : <f32[2]>
+    ```
+  }];
+  let arguments = (ins Graph_TensorType:$value, Graph_TensorType:$variable);
+  let assemblyFormat = "$value `to` $variable attr-dict `:` type($value)";
+  let hasVerifier = 1;
+}
+
 def Graph_SizesOp : Graph_Op<"sizes"> {
   let summary = "a small `i64` tensor of symbolic integers";
   let description = [{
@@ -237,6 +275,23 @@ def Graph_SliceOp : Graph_MovementOp<"slice"> {
     $input `starts` custom<Dims>($starts) `steps` $steps
     attr-dict `:` type($input) `->` type($result)
   }];
+}
+
+def Graph_ReindexOp : Graph_Op<"reindex"> {
+  let summary = "takes elements at positions that formulas give";
+  let description = [{
+    There is a formula for each axis of the input, in which `d0`, `d1` and so on
+    are the indices of the result. The elements must exist.
+
+    ```mlir
+    %0 = graph.reindex %x [d0 + d1] : <f32[n + 2]> -> <f32[n, 3]>
+    ```
+  }];
+  let arguments = (ins Graph_TensorType:$input, Graph_DimsAttr:$formulas);
+  let assemblyFormat = [{
+    $input custom<Dims>($formulas) attr-dict `:` type($input) `->` type($result)
+  }];
+  let hasVerifier = 1;
 }
 
 def Graph_PadOp : Graph_MovementOp<"pad"> {
@@ -456,6 +511,57 @@ def Graph_ConvOp : Graph_InferredOp<"conv"> {
 }
 
 //===----------------------------------------------------------------------===//
+// Training. Passes replace these before any kernel is made.
+//===----------------------------------------------------------------------===//
+
+def Graph_IsTrainingOp : Graph_Op<"is_training"> {
+  let summary = "whether the model is in its training form";
+  let description = [{
+    ```mlir
+    %0 = graph.is_training : <i1[]>
+    ```
+  }];
+  let assemblyFormat = "attr-dict `:` type($result)";
+}
+
+def Graph_DetachOp : Graph_Op<"detach", [SameOperandsAndResultType]> {
+  let summary = "its operand, through which no gradient passes";
+  let description = [{
+    ```mlir
+    %0 = graph.detach %x : <f32[n]>
+    ```
+  }];
+  let arguments = (ins Graph_TensorType:$input);
+  let assemblyFormat = "$input attr-dict `:` type($input)";
+}
+
+def Graph_GradientOp : Op<GraphDialect, "gradient", [
+    Pure, RangedTypesMatchWith<"gives a tensor like each source", "sources",
+                               "results", "$_self">]> {
+  let summary = "the gradients of the sum of a tensor's elements";
+  let description = [{
+    A source is an argument, a variable or the result of a `graph.detach`,
+    since no rewrite takes a way around those.
+
+    ```mlir
+    %0:2 = graph.gradient %loss : <f32[]> by %x, %w : <f32[n, 8]>, <f32[8]>
+    ```
+  }];
+  let arguments = (ins Graph_TensorType:$loss,
+                       Variadic<Graph_TensorType>:$sources);
+  let results = (outs Variadic<Graph_TensorType>:$results);
+  let builders = [
+    OpBuilder<(ins "Value":$loss, "ValueRange":$sources), [{
+      build($_builder, $_state, sources.getTypes(), loss, sources);
+    }]>
+  ];
+  let assemblyFormat = [{
+    $loss `:` type($loss) `by` $sources attr-dict
+    `:` custom<TensorTypes>(type($sources))
+  }];
+}
+
+//===----------------------------------------------------------------------===//
 // Control flow
 //===----------------------------------------------------------------------===//
 
@@ -466,7 +572,8 @@ def Graph_LoopOp
     Within the body, `counter` is a named size that counts the steps from 0. No
     enclosing loop or input may have its name. The body may use any value from
     outside. With `while`, the loop also ends after a step in which that
-    formula is 0. A loop of 0 or 1 steps is a branch.
+    formula is 0. A loop of 0 or 1 steps is a branch. In `reverse`, the counter
+    runs down to 0 instead, and still says where a collected value goes.
 
     The body yields the next value of each of its arguments, and then values to
     collect. The results are the last of the former, and the latter stacked
@@ -488,11 +595,12 @@ def Graph_LoopOp
   }];
   let arguments = (ins StrAttr:$counter, Graph_DimAttr:$steps,
                        OptionalAttr<Graph_DimAttr>:$condition,
-                       Variadic<Graph_TensorType>:$inits);
+                       Variadic<Graph_TensorType>:$inits, UnitAttr:$reverse);
   let results = (outs Variadic<Graph_TensorType>:$results);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
-    $counter `to` custom<Dim>($steps) (`while` custom<Dim>($condition)^)?
+    (`reverse` $reverse^)? $counter `to` custom<Dim>($steps)
+    (`while` custom<Dim>($condition)^)?
     (`carry` `(` $inits^ `:` custom<TensorTypes>(type($inits)) `)`)?
     `->` custom<TensorTypes>(type($results))
     custom<RegionWithArguments>($region) attr-dict

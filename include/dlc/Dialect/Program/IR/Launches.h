@@ -33,6 +33,10 @@ struct Launch {
   /// Whether one of the kernel's buffers is the same in every call.
   bool isFixed(Value argument);
 
+  /// The outermost loop around the launch in which nothing changes one of the
+  /// kernel's buffers, or else the launch itself.
+  Operation *findLoopThatKeeps(Value argument);
+
   /// A copy of the kernel, launched just before this one.
   Launch clone(mlir::SymbolTable &symbols);
 

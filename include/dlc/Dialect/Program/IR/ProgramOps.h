@@ -11,6 +11,17 @@
 
 namespace dlc::program {
 
+/// One operation for each parameter or variable that some function has. They
+/// are sorted by name, which is the manifest's order.
+template <typename Op>
+std::map<StringRef, Op> collectByName(mlir::ModuleOp module) {
+  std::map<StringRef, Op> named;
+  for (EntryOp entry : module.getOps<EntryOp>())
+    for (Op op : entry.getOps<Op>())
+      named.try_emplace(op.getName(), op);
+  return named;
+}
+
 /// In bytes: a cache line, and the widest vector.
 inline constexpr int64_t bufferAlignment = 64;
 

@@ -19,34 +19,31 @@ class Program_Op<string mnemonic, list<Trait> traits = []>
 
 def Program_EntryOp : Program_Op<"entry", [
     IsolatedFromAbove, NoTerminator, SingleBlock]> {
-  let summary = "what one call of the library does";
+  let summary = "what one call of a function of the library does";
   let description = [{
     The arguments are the buffers of the inputs and then of the outputs. The
     inputs' types give the named sizes their values. Here as in a loop, each
     `graph.assert` is checked as soon as its sizes are known.
 
     ```mlir
-    program.entry ["x"] -> ["y"]
+    program.entry "main" ["x"] -> ["y"]
         : (!graph.tensor<f32[n]>) -> !graph.tensor<f32[n]>
         (%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
       program.launch @copy(%x, %y) : f32, f32
     }
     ```
   }];
-  let arguments = (ins StrArrayAttr:$inputNames, StrArrayAttr:$outputNames,
+  let arguments = (ins StrAttr:$name, StrArrayAttr:$inputNames,
+                       StrArrayAttr:$outputNames,
                        TypeAttrOf<FunctionType>:$signature,
                        OptionalAttr<DictArrayAttr>:$outputAttrs,
                        OptionalAttr<DictionaryAttr>:$builtIn);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
-    $inputNames `->` $outputNames `:` $signature
+    $name $inputNames `->` $outputNames `:` $signature
     custom<RegionWithArguments>($region) attr-dict
   }];
   let hasVerifier = 1;
-  let extraClassDeclaration = [{
-    /// Sorted by name, which is the order in which a context provides them.
-    SmallVector<ParameterOp, 0> getParameters();
-  }];
 }
 
 def Program_ConstantOp : Program_Op<"constant", [Pure]> {
@@ -97,6 +94,34 @@ def Program_StateOp : Program_Op<"state"> {
   let extraClassDeclaration = [{
     int64_t getByteSize() {
       return getSize() * graph::getByteWidth(getType().getElementType());
+    }
+  }];
+}
+
+def Program_VariableOp : Program_Op<"variable"> {
+  let summary = "the buffer of a `graph.variable`";
+  let description = [{
+    Planning gives it its `offset` in the state, and its value an offset among
+    the weights.
+
+    ```mlir
+    %0 = program.variable "b" <f32> of !graph.tensor<f32[1]> = array<f32: 1.0>
+    ```
+  }];
+  let arguments = (ins StrAttr:$name, TypeAttrOf<Graph_TensorType>:$tensorType,
+                       OptionalAttr<Graph_ElementsAttr>:$value,
+                       OptionalAttr<DenseI64ArrayAttr>:$order,
+                       OptionalAttr<I64Attr>:$offset,
+                       OptionalAttr<I64Attr>:$valueOffset);
+  let results = (outs Kernel_BufferType:$result);
+  let assemblyFormat = [{
+    $name type($result) `of` $tensorType (`order` $order^)? (`at` $offset^)?
+    (`=` $value^)? (`from` $valueOffset^)? attr-dict
+  }];
+  let extraClassDeclaration = [{
+    int64_t getByteSize() {
+      return getTensorType().getNumElements().getConstantTerm() *
+             graph::getByteWidth(getType().getElementType());
     }
   }];
 }
@@ -205,18 +230,19 @@ def Program_ForOp : Program_Op<"for", [NoTerminator, SingleBlock]> {
   let description = [{
     Kernels launched in the body see `counter` as a named size. A buffer that is
     allocated in the body does not keep its contents from step to step.
-    `while` is as for `graph.loop`.
+    `while` and `reverse` are as for `graph.loop`.
 
     ```mlir
     program.for "t" to n { ... }
     ```
   }];
   let arguments = (ins StrAttr:$counter, Graph_DimAttr:$steps,
-                       OptionalAttr<Graph_DimAttr>:$condition);
+                       OptionalAttr<Graph_DimAttr>:$condition,
+                       UnitAttr:$reverse);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
-    $counter `to` custom<Dim>($steps) (`while` custom<Dim>($condition)^)?
-    $region attr-dict
+    (`reverse` $reverse^)? $counter `to` custom<Dim>($steps)
+    (`while` custom<Dim>($condition)^)? $region attr-dict
   }];
 }
 

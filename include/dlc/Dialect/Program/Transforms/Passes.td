@@ -22,13 +22,28 @@ def FuseStagesPass : Pass<"program-fuse-stages", "::mlir::ModuleOp"> {
   ];
 }
 
+def FuseConsumersPass : Pass<"program-fuse-consumers", "::mlir::ModuleOp"> {
+  let summary = "Let a kernel also do the elementwise work that follows it";
+  let description = [{
+    Fusion gives each stored value a kernel. This pass moves an elementwise
+    kernel up to the last launch that it must follow, and appends it to that
+    one's loops if each iteration then touches only its own elements. What was
+    stored only to be handed over stays in registers.
+
+    That makes kernels with several results, and turns copies into updates in
+    place: a weight's gradient, Adam's three new values and their assignments are
+    one kernel, and so are the gates of an LSTM's cell.
+  }];
+}
+
 def PackOperandsPass : Pass<"program-pack-operands", "::mlir::ModuleOp"> {
   let summary = "Lay out the right operands of contractions as panels";
   let description = [{
     Where a schedule says `pack`, rearranges the operand into
     `[batch...][panel][depth...][column in panel]`, the order in which the
     contraction reads it. A constant is packed now, and its original freed.
-    Anything else is packed at run time, by a new kernel without a schedule.
+    Anything else is packed at run time, by a new kernel without a schedule,
+    which goes before any loop that leaves the operand alone.
   }];
 }
 
@@ -59,7 +74,8 @@ def PlanMemoryPass : Pass<"program-plan-memory", "::mlir::ModuleOp"> {
     of those below it ends. That is safe for any sizes, and tight for sizes in
     about the assumed proportions.
 
-    Constants are laid out in the order of their first use, and state apart.
+    Constants are laid out in the order of their first use, equal ones once.
+    State and variables lie apart from them.
   }];
 }
 

@@ -6,28 +6,25 @@
 // The other operand may be a tensor, or a number or a Dim, which takes the
 // first one's element type. Operands broadcast.
 
-#ifndef DLC_LIB_FRONTEND_ONNX_RULES_EXPR_H
-#define DLC_LIB_FRONTEND_ONNX_RULES_EXPR_H
+#ifndef DLC_DIALECT_GRAPH_IR_EXPR_H
+#define DLC_DIALECT_GRAPH_IR_EXPR_H
 
 #include "dlc/Dialect/Graph/IR/GraphBuilder.h"
 
-namespace dlc::onnx_import {
+namespace dlc::graph {
 
 class Expr : public Value {
 public:
-  using Fn = graph::Fn;
-
-  Expr(graph::GraphBuilder &b, Value value) : Value(value), b(&b) {}
+  Expr(GraphBuilder &b, Value value) : Value(value), b(&b) {}
 
   Expr lift(Value value) const { return {*b, value}; }
   Expr lift(const Dim &size) const {
-    return lift(b->sizes(size, {})).to(graph::getElementType(*this));
+    return lift(b->sizes(size, {})).to(getElementType(*this));
   }
   template <typename Number>
     requires std::is_arithmetic_v<Number>
   Expr lift(Number number) const {
-    return lift(
-        b->scalar(graph::getElementType(*this), static_cast<double>(number)));
+    return lift(b->scalar(getElementType(*this), static_cast<double>(number)));
   }
 
   Expr apply(Fn fn) const { return lift(b->apply(fn, *this)); }
@@ -56,26 +53,24 @@ public:
   Expr slice(int64_t axis, const Dim &start, const Dim &count) const {
     return lift(b->sliceAxis(*this, axis, start, count));
   }
-  Expr reduce(graph::Combiner combiner, ArrayRef<int64_t> axes) const {
+  Expr reduce(Combiner combiner, ArrayRef<int64_t> axes) const {
     return lift(b->reduce(combiner, *this, axes));
   }
-  Expr sum(ArrayRef<int64_t> axes) const {
-    return reduce(graph::Combiner::Sum, axes);
-  }
+  Expr sum(ArrayRef<int64_t> axes) const { return reduce(Combiner::Sum, axes); }
 
   Expr operator-() const { return apply(Fn::Neg); }
   /// Logical negation.
   Expr operator~() const { return apply(Fn::Xor, 1); }
 
 private:
-  graph::GraphBuilder *b;
+  GraphBuilder *b;
 };
 
 template <typename Lhs, typename Rhs>
 concept AnyExpr = std::same_as<Lhs, Expr> || std::same_as<Rhs, Expr>;
 
 template <typename Lhs, typename Rhs>
-Expr applyToEither(graph::Fn fn, const Lhs &lhs, const Rhs &rhs) {
+Expr applyToEither(Fn fn, const Lhs &lhs, const Rhs &rhs) {
   if constexpr (std::same_as<Lhs, Expr>)
     return lhs.apply(fn, rhs);
   else
@@ -86,7 +81,7 @@ Expr applyToEither(graph::Fn fn, const Lhs &lhs, const Rhs &rhs) {
   template <typename Lhs, typename Rhs>                                        \
     requires AnyExpr<Lhs, Rhs>                                                 \
   Expr operator symbol(const Lhs &lhs, const Rhs &rhs) {                       \
-    return applyToEither(graph::Fn::fn, first, second);                        \
+    return applyToEither(Fn::fn, first, second);                               \
   }
 
 DLC_EXPR_OPERATOR(+, Add, lhs, rhs)
@@ -104,6 +99,6 @@ DLC_EXPR_OPERATOR(>=, Le, rhs, lhs)
 
 #undef DLC_EXPR_OPERATOR
 
-} // namespace dlc::onnx_import
+} // namespace dlc::graph
 
-#endif // DLC_LIB_FRONTEND_ONNX_RULES_EXPR_H
+#endif // DLC_DIALECT_GRAPH_IR_EXPR_H

@@ -1,0 +1,72 @@
+// The passes that turn a model into one that trains.
+
+#ifndef DLC_DIALECT_GRAPH_TRAINING_PASSES_TD
+#define DLC_DIALECT_GRAPH_TRAINING_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def DifferentiatePass : Pass<"graph-differentiate", "::mlir::func::FuncOp"> {
+  let summary = "Replace each `graph.gradient` by what computes it";
+  let description = [{
+    Reverse-mode differentiation, with one rule for each primitive. Only values
+    that lie between a source and the loss get a gradient. A loop's gradient is
+    a loop that runs the other way, over values that the first now collects.
+
+    Where a function has a kink, a reduction shares the gradient among equal
+    extremes, a pool gives it to the first, and a bound that needs none of its
+    own stops it. A gradient of zero stays zero even where the slope is
+    infinite, so the side that a `select` drops cannot make it NaN.
+
+    Afterwards no `graph.detach` is left.
+  }];
+}
+
+def AddLossPass : Pass<"graph-add-loss", "::mlir::ModuleOp"> {
+  let summary = "Make the functions that compute a model's loss";
+  let description = [{
+    Copies `@main` to `@evaluate`, which also gives the loss, and to `@step`,
+    which gives nothing else. Only `@step` is in training form, assigns to
+    variables, and draws its random numbers from the seed and the count of steps.
+  }];
+  let options = [
+    Option<"loss", "loss", "Loss", "Loss::MSE", "The loss", "getLossValues()">,
+    Option<"withGradients", "gradients", "bool", "false",
+           "Also make `@input_gradients`">
+  ];
+}
+
+def LayOutVariablesPass : Pass<"graph-lay-out-variables", "::mlir::ModuleOp"> {
+  let summary = "Store each variable in the order in which a product reads it";
+  let description = [{
+    The transposes that a front end put before a weight then cancel, and its
+    gradient is computed in the order in which it is updated.
+  }];
+}
+
+def AddUpdatesPass : Pass<"graph-add-updates", "::mlir::ModuleOp"> {
+  let summary = "Make `@step` differentiate its loss and update the variables";
+  let description = [{
+    The formulas are PyTorch's, and the learning rate is a new last argument.
+    The call fails before anything is assigned if the loss is not finite. Each
+    update comes as soon after its gradient as the old value allows.
+
+    A large table that is only gathered from is updated in the rows that have
+    a gradient, and the others do not move.
+  }];
+  let options = [
+    Option<"optimizer", "optimizer", "Optimizer", "Optimizer::SGD",
+           "The optimiser", "getOptimizerValues()">,
+    Option<"momentum", "momentum", "double", "0", "For SGD">,
+    Option<"isNesterov", "nesterov", "bool", "false", "For SGD">,
+    Option<"beta1", "beta1", "double", "0.9", "For Adam">,
+    Option<"beta2", "beta2", "double", "0.999", "For Adam">,
+    Option<"epsilon", "epsilon", "double", "1e-8", "For Adam">,
+    Option<"weightDecay", "weight-decay", "double", "0", "The decay">,
+    Option<"clipNorm", "clip-norm", "double", "0",
+           "The largest norm of all gradients together, or 0 for any">,
+    Option<"withGradients", "gradients", "bool", "false",
+           "Also make the step's two halves, `@gradients` and `@update`">
+  ];
+}
+
+#endif // DLC_DIALECT_GRAPH_TRAINING_PASSES_TD

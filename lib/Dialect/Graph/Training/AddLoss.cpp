@@ -1,0 +1,242 @@
+// Makes the functions that compute a model's loss.
+
+#include "Functions.h"
+#include "dlc/Dialect/Graph/IR/Idioms.h"
+#include "dlc/Dialect/Graph/Training/Passes.h"
+#include "dlc/Dialect/Graph/Transforms/Matchers.h"
+
+namespace dlc::graph {
+#define GEN_PASS_DEF_ADDLOSSPASS
+#include "dlc/Dialect/Graph/Training/Passes.h.inc"
+} // namespace dlc::graph
+
+using namespace dlc;
+using namespace dlc::graph;
+using mlir::func::FuncOp;
+
+/// The label that counts for nothing, as in PyTorch.
+static constexpr int64_t ignoredLabel = -100;
+
+namespace {
+/// Builds a loss at the end of a function, and gives that its target.
+class LossBuilder {
+public:
+  explicit LossBuilder(FuncOp function)
+      : function(function),
+        b(mlir::NameLoc::get(
+              mlir::StringAttr::get(function.getContext(), "loss"),
+              function.getLoc()),
+          function.front().getTerminator()) {}
+
+  /// An `f64` scalar, or null after an error.
+  Value build(Loss loss);
+
+private:
+  Value findOwnLoss();
+  Expr addTarget(Type elementType, ArrayRef<Dim> shape);
+  Value crossEntropy(Value logits);
+  Expr binaryCrossEntropy(const Expr &output, bool takesLogits);
+
+  FuncOp function;
+  GraphBuilder b;
+};
+
+class AddLossPass : public graph::impl::AddLossPassBase<AddLossPass> {
+public:
+  using Base::Base;
+
+private:
+  void runOnOperation() override;
+};
+} // namespace
+
+/// The same seed and step give the same numbers, whatever else was called.
+static void drawFromState(FuncOp function) {
+  GraphBuilder b(function.getLoc(), function.getBody());
+  // Odd, and far from any count of steps.
+  Dim spacing = 0x2545f4914f6cdd1d;
+  Expr seed(b, getCounter(b, "seed"));
+  Value number = seed * spacing + Value(getCounter(b, "step"));
+  function.walk([&](SizesOp op) {
+    if (op.getType() == number.getType() &&
+        op.getValues()[0] == getCallNumber())
+      op.replaceAllUsesWith(number);
+  });
+}
+
+static void chooseForm(FuncOp function, bool isTraining) {
+  function.walk([&](Operation *op) {
+    if (isa<IsTrainingOp>(op)) {
+      GraphBuilder b(op->getLoc(), op);
+      op->replaceAllUsesWith(ValueRange(b.scalar(b.getI1Type(), isTraining)));
+    }
+    if (isa<IsTrainingOp>(op) || (isa<AssignOp>(op) && !isTraining))
+      op->erase();
+  });
+  if (isTraining)
+    drawFromState(function);
+}
+
+static void giveInputGradients(FuncOp function, Value loss, unsigned inputs) {
+  SmallVector<Value> sources;
+  SmallVector<Output> outputs;
+  for (auto [input, name] :
+       llvm::zip(function.getArguments().take_front(inputs),
+                 getInputNames(function).getAsValueRange<mlir::StringAttr>())) {
+    if (getElementType(input).isFloat()) {
+      sources.push_back(input);
+      outputs.push_back({name.str()});
+    }
+  }
+  mlir::OpBuilder builder(function.front().getTerminator());
+  if (!sources.empty())
+    for (auto [output, gradient] : llvm::zip_equal(
+             outputs, GradientOp::create(builder, loss.getLoc(), loss, sources)
+                          .getResults()))
+      output.value = gradient;
+  outputs.push_back({lossName.str(), loss});
+  setOutputs(function, outputs);
+}
+
+void AddLossPass::runOnOperation() {
+  auto model = getOperation().lookupSymbol<FuncOp>("main");
+  if (!model) {
+    getOperation().emitError("expected the model in a function named main");
+    return signalPassFailure();
+  }
+  for (StringRef name : {"evaluate", "step", "input_gradients"}) {
+    if (name == "input_gradients" && !withGradients)
+      continue;
+    FuncOp function = copyFunction(model, name);
+    chooseForm(function, name == "step");
+    Value value = LossBuilder(function).build(loss);
+    if (!value)
+      return signalPassFailure();
+    if (name == "input_gradients")
+      giveInputGradients(function, value, model.getNumArguments());
+    else
+      setOutputs(function, Output{lossName.str(), value},
+                 name == "evaluate" ? model.getNumResults() : 0);
+  }
+  chooseForm(model, /*isTraining=*/false);
+}
+
+//===----------------------------------------------------------------------===//
+// Losses
+//===----------------------------------------------------------------------===//
+
+Value LossBuilder::build(Loss loss) {
+  Value result = loss == Loss::Output
+                     ? findOwnLoss()
+                     : function.front().getTerminator()->getOperand(0);
+  if (result && !getElementType(result).isFloat())
+    b.fail() << "a loss needs floats, but the model's first output is "
+             << result.getType();
+  if (b.hasFailed())
+    return nullptr;
+
+  Expr output(b, b.widen(result));
+  if (loss == Loss::CrossEntropy) {
+    result = crossEntropy(output);
+  } else if (loss == Loss::MSE) {
+    Expr error = output - addTarget(getElementType(output), getShape(output));
+    result = error * error;
+  } else if (loss != Loss::Output) {
+    result =
+        binaryCrossEntropy(output, loss == Loss::BinaryCrossEntropyWithLogits);
+  }
+  if (b.hasFailed())
+    return nullptr;
+  result = b.mean(b.widen(result), getAxesFrom(0, result));
+  return b.convert(b.reshape(result, {}), b.getF64Type());
+}
+
+/// The output named "loss", or else the first that is one float.
+Value LossBuilder::findOwnLoss() {
+  Value found;
+  for (auto [output, name] : llvm::zip_equal(
+           function.front().getTerminator()->getOperands(),
+           getOutputNames(function).getAsValueRange<mlir::StringAttr>()))
+    if (product(getShape(output)) == 1 && getElementType(output).isFloat() &&
+        (!found || name == "loss"))
+      found = output;
+  if (!found)
+    b.fail() << "no output of the model is a single float";
+  return found;
+}
+
+/// An input's sizes are numbers or names, so a formula gets a name of its own.
+Expr LossBuilder::addTarget(Type elementType, ArrayRef<Dim> shape) {
+  Shape declared(shape);
+  for (auto [axis, size] : llvm::enumerate(declared))
+    if (!size.isConstant() &&
+        llvm::none_of(function.getArguments(), [&](Value input) {
+          return llvm::is_contained(getShape(input), size);
+        }))
+      size = Dim::symbol((targetName + "." + Twine(axis)).str());
+  Value target =
+      addInput(function, TensorType::get(declared, elementType), targetName);
+  return {b, b.conform(target, shape,
+                       "the target does not fit the model's output")};
+}
+
+Value LossBuilder::crossEntropy(Value logits) {
+  int64_t rank = getRank(logits);
+  int64_t axis = rank <= 3 ? rank - 1 : 1;
+  // The logarithm of a final softmax is what is wanted, and is safer so.
+  if (auto softmax = logits.getDefiningOp<SoftmaxOp>()) {
+    logits = softmax.getInput();
+    axis = softmax.getAxis();
+  }
+  if (rank == 0 || getShape(logits)[axis] == 1) {
+    b.fail() << "cross_entropy needs a score for each of several classes, but "
+                "the model gives "
+             << toString(getShape(logits))
+             << "; for one score, use a binary cross-entropy";
+    return logits;
+  }
+  Shape shape(getShape(logits));
+  Dim classes = shape[axis];
+  shape.erase(shape.begin() + axis);
+  Expr label = insertAxis(b, addTarget(b.getI64Type(), shape), axis);
+  Expr counts = ~label.equals(ignoredLabel);
+  SmallVector<int64_t> all = getAxesFrom(0, logits);
+
+  Expr given = counts.select(label, 0);
+  Value least = flatten(b, given.reduce(Combiner::Min, all).atMost(0));
+  Shape range =
+      b.bind(b.concat({least, flatten(b, given.reduce(Combiner::Max, all))}, 0),
+             /*isSigned=*/true);
+  b.require(Relation::Eq, range[0], 0, "a label is negative");
+  b.require(Relation::Le, range[1], classes - 1,
+            "a label is past the last class");
+
+  Expr x(b, logits);
+  Expr shifted = x - b.detach(x.reduce(Combiner::Max, axis));
+  Expr total = shifted.apply(Fn::Exp).sum(axis).apply(Fn::Log);
+  Expr chosen = iotaAlong(b, getShape(x), axis)
+                    .equals(label)
+                    .select(shifted, 0)
+                    .sum(axis);
+  Expr sum = counts.select(total - chosen, 0).sum(all);
+  return sum / counts.toIndex().sum(all).to(getElementType(x));
+}
+
+Expr LossBuilder::binaryCrossEntropy(const Expr &output, bool takesLogits) {
+  Expr target = addTarget(getElementType(output), getShape(output));
+  Value source = output;
+  while (auto reshape = source.getDefiningOp<ReshapeOp>())
+    source = reshape.getInput();
+  ElementwiseOp sigmoid = matchFn(source, Fn::Sigmoid);
+  if (takesLogits || sigmoid) {
+    Expr x = takesLogits
+                 ? output
+                 : output.lift(sigmoid.getOperand(0)).reshape(getShape(output));
+    return softplus(x) - x * target;
+  }
+  // Bounded as in PyTorch, so that a certain mistake has a finite loss.
+  auto bound = [](const Expr &logarithm) { return logarithm.atLeast(-100); };
+  Expr yes = bound(output.apply(Fn::Log));
+  Expr no = bound((-output).apply(Fn::Log1p));
+  return (target - 1) * no - target * yes;
+}

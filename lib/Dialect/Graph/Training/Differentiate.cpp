@@ -1,0 +1,43 @@
+// Replaces each `graph.gradient` by what computes it.
+
+#include "Backward.h"
+#include "dlc/Dialect/Graph/Training/Passes.h"
+
+namespace dlc::graph {
+#define GEN_PASS_DEF_DIFFERENTIATEPASS
+#include "dlc/Dialect/Graph/Training/Passes.h.inc"
+} // namespace dlc::graph
+
+using namespace dlc;
+using namespace dlc::graph;
+
+static LogicalResult expand(GradientOp op) {
+  GraphBuilder b(op.getLoc(), op);
+  Values gradients = differentiate(b, op.getLoss(), op.getSources());
+  if (b.hasFailed())
+    return failure();
+  for (auto [gradient, result] : llvm::zip_equal(gradients, op.getResults()))
+    result.replaceAllUsesWith(
+        b.convert(gradient ? gradient : getZeroGradient(b, result),
+                  getElementType(result)));
+  op.erase();
+  return success();
+}
+
+namespace {
+struct DifferentiatePass
+    : graph::impl::DifferentiatePassBase<DifferentiatePass> {
+  void runOnOperation() override {
+    // Those within a loop go first, since the loop's own gradient copies them.
+    SmallVector<GradientOp> requests;
+    getOperation().walk([&](GradientOp op) { requests.push_back(op); });
+    for (GradientOp op : requests)
+      if (failed(expand(op)))
+        return signalPassFailure();
+    getOperation().walk([](DetachOp op) {
+      op.replaceAllUsesWith(op.getInput());
+      op.erase();
+    });
+  }
+};
+} // namespace

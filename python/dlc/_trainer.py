@@ -1,0 +1,295 @@
+"""Trains a model with the library that `dlc --train` compiles."""
+
+import math
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ._arrays import Array, Arrays, TensorInfo, check_names
+from ._errors import DataError, LoadError, RunError
+from ._native import Model
+from ._optimizers import Adam, Optimizer
+from ._ranks import Ranks
+
+STATE, TARGET, RATE, LOSS, SEED = "dlc.", "dlc.target", "dlc.rate", "dlc.loss", "dlc.seed"
+IGNORED_LABEL = -100
+
+Inputs = Mapping[str, Any] | Any
+"""Arrays by input name, or the array of a model that takes only one."""
+Metric = Callable[[Array, Array], float]
+Schedule = Callable[[float], float]
+
+
+class Trainer:
+    """A model with its loss, its optimiser and the state of both."""
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str],
+        loss: str,
+        optimizer: Optimizer | None = None,
+        *,
+        freeze: str | Sequence[str] = (),
+        unfreeze: str | Sequence[str] = (),
+        seed: int = 0,
+        communicator: Any = None,
+        dims: Mapping[str, int] | None = None,
+        shapes: Mapping[str, Sequence[int | None]] | None = None,
+        target: str = "cpu",
+        cpu: str = "native",
+        gpu: str | None = None,
+        precision: str | None = None,
+        threads: int | None = None,
+        device: int = 0,
+    ) -> None:
+        """The options are those of the command line. `communicator` is one of mpi4py's."""
+        from ._compiler import list_options
+
+        optimizer = optimizer or Adam()
+        self.loss, self.seed, self.lr = loss, seed, optimizer.lr
+        self.ranks = Ranks(communicator)
+        self._path, self._threads, self._device = Path(model).absolute(), threads or 0, device
+        self._options = list_options(
+            dims,
+            shapes,
+            target=target,
+            cpu=cpu,
+            gpu=gpu,
+            precision=precision,
+            train=True,
+            loss=loss,
+            freeze=freeze,
+            unfreeze=unfreeze,
+            **optimizer.options(),
+        )
+        self._compile(with_gradients=self.ranks.count > 1)
+        self._set_seed()
+
+    def _compile(self, with_gradients: bool) -> None:
+        from ._compiler import build_library
+
+        options = self._options + ["--gradients"] * with_gradients
+        with build_library(self._path, None, options) as library:
+            try:
+                self._model = Model(library, self._threads, self._device, None)
+            except RunError as error:
+                raise LoadError(*error.args) from None
+        self._functions = {name: self._model.function(name) for name in self._model.functions}
+        self._variables = {info.name: (i, info) for i, info in enumerate(self._model._parameters)}
+        self.inputs, self.outputs = self._model.inputs, self._model.outputs
+        given = self._functions["evaluate"].inputs
+        self.target = given[-1] if len(given) > len(self.inputs) else None
+
+    def _set_seed(self) -> None:
+        if SEED in self._variables:
+            self._write({SEED: np.array(self.seed + self.ranks.rank)})
+
+    def _call(self, function: str, feeds: Mapping[str, Any]) -> Arrays:
+        """Compiles the functions that give gradients when one is first needed."""
+        if function not in self._functions:
+            state = self._read()
+            self._compile(with_gradients=True)
+            self._write(state)
+        return self._functions[function].run(feeds)
+
+    # Batches
+
+    def _name(self, inputs: Inputs) -> dict[str, Any]:
+        if not isinstance(inputs, Mapping) and len(self.inputs) == 1:
+            return {self.inputs[0].name: inputs}
+        if not isinstance(inputs, dict) or len(inputs) != len(self.inputs):
+            check_names(inputs, self.inputs)
+        return dict(inputs)
+
+    def _feed(self, inputs: Inputs, target: Any) -> dict[str, Any]:
+        feeds = self._name(inputs)
+        if (target is None) != (self.target is None):
+            raise RunError(f"the loss {self.loss!r} takes {'a' if self.target else 'no'} target")
+        if self.target:
+            feeds[TARGET] = fit_target(np.asarray(target), self.target)
+        return feeds
+
+    def _count_terms(self, feeds: Mapping[str, Any]) -> int:
+        """What the loss of a batch is a mean over."""
+        if self.loss == "cross_entropy":
+            return int(np.count_nonzero(feeds[TARGET] != IGNORED_LABEL))
+        return int(feeds[TARGET].size) if self.target else len(next(iter(feeds.values())))
+
+    def step(self, inputs: Inputs, target: Any = None) -> float:
+        """Trains on one batch, and gives the loss from before. Each rank brings its own part."""
+        if not 0 <= self.lr < math.inf:
+            raise RunError(f"the learning rate is {self.lr}")
+        rate = np.array(self.lr, np.float64)
+        if self.ranks.count == 1:
+            feeds = self._feed(inputs, target)
+            feeds[RATE] = rate
+            return float(self._functions["step"].run(feeds)[LOSS])
+
+        with self.ranks.failing_together():
+            feeds = self._feed(inputs, target)
+            count = self._count_terms(feeds)
+            own = self._call("gradients", feeds) if count else None
+        mean = self.ranks.average(own, count, self._functions["gradients"].outputs)
+        loss = float(mean.pop(LOSS))
+        if not math.isfinite(loss):
+            raise RunError("the loss is NaN or infinite, so no step was taken")
+        self._call("update", mean | {RATE: rate})
+        return loss
+
+    def evaluate(self, inputs: Inputs, target: Any = None) -> float:
+        """The loss of one batch, without dropout and with the running statistics."""
+        return float(self._call("evaluate", self._feed(inputs, target))[LOSS])
+
+    def predict(self, inputs: Inputs) -> Arrays:
+        """The model's outputs, as an exported model would give them."""
+        return self._model.run(self._name(inputs))
+
+    def gradients(self, inputs: Inputs, target: Any = None) -> tuple[float, Arrays]:
+        """The loss and the gradients that the next step would have. Nothing changes."""
+        found = self._call("gradients", self._feed(inputs, target))
+        loss = float(found[LOSS])
+        return loss, {name: value for name, value in found.items() if not name.startswith(STATE)}
+
+    def input_gradients(self, inputs: Inputs, target: Any = None) -> Arrays:
+        """The gradient of what `evaluate` gives, for each input of floats."""
+        found = self._call("input_gradients", self._feed(inputs, target))
+        del found[LOSS]
+        return found
+
+    def fit(
+        self,
+        inputs: Inputs,
+        target: Any = None,
+        *,
+        epochs: int = 1,
+        batch_size: int | None = None,
+        shuffle: bool = True,
+        validation: float | tuple[Inputs, Any] | None = None,
+        patience: int | None = None,
+        schedule: str | Schedule = "constant",
+        warmup: float = 0,
+        metrics: Sequence[str | Metric] | None = None,
+        progress: bool = True,
+        log_dir: str | os.PathLike[str] | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+    ) -> list[dict[str, float]]:
+        """Trains on whole arrays, with a row for each example. Gives each epoch's figures."""
+        from ._examples import Examples
+        from ._fit import Run, make_schedule
+        from ._reports import Reporter
+
+        training, held_out = Examples(self, inputs, target, batch_size), None
+        if isinstance(validation, tuple | list):
+            held_out = Examples(self, *validation, batch_size)
+        elif validation:
+            training, held_out = training.split(validation)
+        run = Run(self, training, held_out, shuffle, patience, metrics, checkpoint)
+        with Reporter(
+            self.ranks.rank == 0 and progress, self.ranks.rank == 0 and log_dir
+        ) as report:
+            return run.train(epochs, make_schedule(schedule, warmup), report)
+
+    def score(
+        self,
+        inputs: Inputs,
+        target: Any = None,
+        *,
+        batch_size: int | None = None,
+        metrics: Sequence[str | Metric] | None = None,
+    ) -> dict[str, float]:
+        """The loss and the metrics on whole arrays."""
+        from ._examples import Examples
+        from ._metrics import score
+
+        return score(Examples(self, inputs, target, batch_size), metrics)
+
+    # State
+
+    def _read(self, with_optimizer: bool = True) -> Arrays:
+        arrays = {}
+        for name, (index, info) in self._variables.items():
+            if with_optimizer or not name.startswith(STATE):
+                arrays[name] = np.empty([int(size) for size in info.shape], info.dtype)
+                self._model._read(index, arrays[name])
+        return arrays
+
+    def _write(self, arrays: Mapping[str, Array]) -> None:
+        for name, array in arrays.items():
+            index, info = self._variables[name]
+            self._model._write(index, np.asarray(array, info.dtype, order="C"))
+
+    def _read_frozen(self) -> Arrays:
+        from ._export import read_initializers
+
+        return read_initializers(self._path, self._model._built_in)
+
+    def parameters(self) -> Arrays:
+        """Copies of the parameters and running statistics, as the model's file has them."""
+        own = self._read(with_optimizer=False)
+        return own | self._read_frozen() if self._model._built_in else own
+
+    def set_parameters(self, parameters: Mapping[str, Any]) -> None:
+        """Replaces some or all of them, or after an error none."""
+        arrays = {name: np.asarray(value) for name, value in parameters.items()}
+        frozen = self._read_frozen() if arrays.keys() & set(self._model._built_in) else {}
+        for name, array in arrays.items():
+            if name in frozen:
+                if not np.array_equal(array, frozen[name]):
+                    raise RunError(f"parameter {name!r} is frozen, and so is compiled in")
+            elif name not in self._variables:
+                raise RunError(f"the model has no parameter {name!r}")
+            elif array.shape != (info := self._variables[name][1]).shape or not np.can_cast(
+                array.dtype, info.dtype, "same_kind"
+            ):
+                raise RunError(
+                    f"parameter {name!r} is {info.dtype}{list(info.shape)}, "
+                    f"not {array.dtype}{list(array.shape)}"
+                )
+        self._write({name: array for name, array in arrays.items() if name not in frozen})
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a checkpoint. Of several ranks, the first does."""
+        with self.ranks.failing_together():
+            if self.ranks.rank == 0:
+                self._model._save(path)
+
+    def restore(self, path: str | os.PathLike[str]) -> None:
+        """Reads a checkpoint, or a safetensors file of weights."""
+        self._model._restore(path)
+        if SEED in self._variables and self.ranks.count > 1:
+            seed = np.empty((), np.int64)
+            self._model._read(self._variables[SEED][0], seed)
+            self._write({SEED: self.ranks.share(seed) + self.ranks.rank})
+
+    def export(self, path: str | os.PathLike[str], *, classes: Sequence[str] = ()) -> None:
+        """Writes the ONNX model, for inference, with the parameters as they are now."""
+        from ._export import export
+
+        with self.ranks.failing_together():
+            if self.ranks.rank == 0:
+                export(self._path, self._read(with_optimizer=False), Path(path), classes)
+
+
+def fit_target(target: Array, info: TensorInfo) -> Array:
+    """Converts numbers, and adds or drops a last axis of size 1."""
+    if target.ndim == len(info.shape) + 1 and target.shape[-1] == 1:
+        target = target[..., 0]
+    elif target.ndim == len(info.shape) - 1 and info.shape[-1] == 1:
+        target = target[..., None]
+    return convert(target, info.dtype, "the target")
+
+
+def convert(array: Array, dtype: np.dtype[Any], what: str) -> Array:
+    """Only floats may be rounded."""
+    if array.dtype == dtype:
+        return array
+    if array.dtype.kind not in "biuf":
+        raise DataError(f"{what} must hold numbers, not {array.dtype}")
+    with np.errstate(invalid="ignore", over="ignore"):
+        converted = array.astype(dtype)
+    if dtype.kind in "biu" and (changed := converted != array).any():
+        raise DataError(f"{what} holds {array[changed].flat[0]}, but the model needs {dtype}")
+    return converted

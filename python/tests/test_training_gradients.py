@@ -1,0 +1,140 @@
+"""The gradients of whole ONNX models and of the losses."""
+
+import numpy as np
+import pytest
+from onnx_support import softmax
+from support import needs_standin
+from training_support import assert_same, mlp, networks, save, weights
+
+import dlc
+
+DOUBLES = networks(np.float64)
+
+
+def assert_matches_differences(trainer, inputs, target=None, step=1e-6):
+    _, gradients = trainer.gradients(inputs, target)
+    start = trainer.parameters()
+    assert gradients
+    for name, gradient in gradients.items():
+        direction = np.random.default_rng(1).standard_normal(gradient.shape)
+        losses = []
+        for sign in (1, -1, 0):
+            trainer.set_parameters({name: start[name] + sign * step * direction})
+            losses.append(trainer.gradients(inputs, target)[0])
+        slope = (losses[0] - losses[1]) / (2 * step)
+        assert (gradient * direction).sum() == pytest.approx(slope, rel=1e-6, abs=1e-8), name
+    return gradients
+
+
+@pytest.mark.parametrize("kind", DOUBLES)
+def test_networks(kind):
+    write, x, labels = DOUBLES[kind]
+    trainer = dlc.Trainer(write(), "cross_entropy", dlc.SGD(0.5))
+    before = trainer.parameters()
+    gradients = assert_matches_differences(trainer, x, labels)
+    assert gradients.keys() == before.keys() - {"mean", "variance"}
+
+    # The whole step is another function, with the updates fused into it.
+    trainer.step(x, labels)
+    after = trainer.parameters()
+    for name, gradient in gradients.items():
+        np.testing.assert_allclose(after[name], before[name] - 0.5 * gradient, atol=1e-13)
+
+
+def test_control_flow():
+    path = save(
+        "double[n, 3] x, bool flag, int64 count",
+        """z = If<then_branch = a () => (double[n, 3] p) { p = MatMul(x, w) },
+                  else_branch = b () => (double[n, 3] q) { q = Mul(x, v) }>(flag)
+           y, all = Loop<body = c (int64 i, bool go, double[n, 3] h)
+                                  => (bool more, double[n, 3] next, double[n, 3] row) {
+               m = MatMul(h, w)
+               next = Tanh(m)
+               row = Mul(next, v)
+               more = Less(i, two)
+           }>(count, yes, z)
+           rows = ReduceSum<keepdims = 0>(all)
+           last = ReduceSumSquare<keepdims = 0>(y)
+           loss = Add(rows, last)""",
+        ["y", "loss"],
+        w=weights(3, 3, dtype=np.float64),
+        v=weights(3, dtype=np.float64),
+        two=np.int64(2),
+        yes=np.True_,
+    )
+    trainer = dlc.Trainer(path, "output")
+    for flag, count in [(True, 0), (False, 2), (True, 9)]:
+        x = weights(4, 3, dtype=np.float64)
+        assert_matches_differences(trainer, {"x": x, "flag": flag, "count": count})
+
+
+def sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
+def binary(p, t):
+    return -(t * np.log(p) + (1 - t) * np.log(1 - p)).mean()
+
+
+def categorical(z, t):
+    return -np.log(softmax(z))[[0, 2, 3], t[[0, 2, 3]]].mean()
+
+
+SHARES, LABELS = np.linspace(0, 1, 12).reshape(4, 3), np.array([2, -100, 0, 1])
+
+
+@pytest.mark.parametrize(
+    ("loss", "last", "target", "formula"),
+    [
+        ("mse", "Identity", SHARES, lambda z, t: ((z - t) ** 2).mean()),
+        ("cross_entropy", "Identity", LABELS, categorical),
+        ("cross_entropy", "Softmax", LABELS, categorical),
+        ("binary_cross_entropy", "Sigmoid", SHARES, lambda z, t: binary(sigmoid(z), t)),
+        ("binary_cross_entropy", "Softmax", SHARES, lambda z, t: binary(softmax(z), t)),
+        (
+            "binary_cross_entropy_with_logits",
+            "Identity",
+            SHARES,
+            lambda z, t: binary(sigmoid(z), t),
+        ),
+    ],
+)
+def test_losses(loss, last, target, formula):
+    # The first row's scores are exactly 0, where a careless softplus has no slope.
+    x, w = weights(4, 5, dtype=np.float64), weights(5, 3, dtype=np.float64)
+    x[0] = 0
+    nodes = f"m = MatMul(x, w) z = Add(m, b) y = {last}(z)"
+    trainer = dlc.Trainer(save("double[n, 5] x", nodes, w=w, b=np.zeros(3)), loss)
+    assert trainer.evaluate(x, target) == pytest.approx(formula(x @ w, target))
+    assert_matches_differences(trainer, x, target)
+
+
+def test_input_gradients():
+    trainer = dlc.Trainer(mlp(dtype=np.float64), "cross_entropy")
+    _, x, labels = DOUBLES["mlp"]
+    nudge = 1e-6 * weights(5, 4, dtype=np.float64)
+    rise = trainer.evaluate(x + nudge, labels) - trainer.evaluate(x - nudge, labels)
+    assert (trainer.input_gradients(x, labels)["x"] * nudge).sum() == pytest.approx(rise / 2)
+
+
+def test_a_pool_picks_the_first_of_equals():
+    nodes = "m = Mul(x, w) p = MaxPool<kernel_shape = [2, 2]>(m) y = ReduceSum(p)"
+    x = np.ones((1, 1, 2, 3), np.float32)
+    trainer = dlc.Trainer(save("float[1, 1, 2, 3] x", nodes, w=2 * x), "output")
+    assert trainer.gradients(x)[1]["w"].ravel().tolist() == [1, 1, 0, 0, 0, 0]
+
+
+@needs_standin
+@pytest.mark.parametrize(
+    ("kind", "precision", "tolerance"),
+    [*((kind, None, 1e-5) for kind in networks()), ("transformer", "bf16", 1e-2)],
+)
+def test_a_gpu_takes_the_same_steps(kind, precision, tolerance):
+    write, x, labels = networks()[kind]
+    optimizer = dlc.AdamW(0.01, eps=0.1) if kind != "gru" else dlc.SGD(0.1, 0.9, clip_norm=0.1)
+    results = []
+    for options in [{}, {"target": "cuda", "precision": precision}]:
+        trainer = dlc.Trainer(write(), "cross_entropy", optimizer, **options)
+        losses = [trainer.step(x[:rows], labels[:rows]) for rows in (5, 3, 5, 5)]
+        results.append(trainer.parameters() | {"losses": losses})
+    assert_same(*results, tolerance)

@@ -1,0 +1,63 @@
+"""CSV files as spreadsheets and people write them."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import dlc
+from dlc._tables import Table
+
+CLEAN = "size,weight,kind\n1.5,20,cat\n-0.25,3000,dog\n2,0.5,cat\n"
+
+
+def read(text):
+    Path("data.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+    table = Table(Path("data.csv"))
+    *features, label = table.cells.columns
+    return table.read_numbers(features, np.dtype("f4")), table.read_classes(label, [])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", ", "),
+        CLEAN.replace(",", ";"),
+        "sep=;\n" + CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace("1.5", '"1,5"').replace("-0.25", '"-0,25"').replace("0.5", '"0,5"'),
+        "Animals,,\nYear,2024,\n,,\n" + CLEAN,
+        CLEAN.replace("\n", ",,\n\n,,,,\n"),
+        CLEAN.partition("\n")[2],
+        CLEAN.replace("cat", "Cat ", 1),
+        CLEAN.replace("size", "gr\xf6\xdfe").encode("cp1252"),
+        ",size,weight,kind\n0,1.5,20,cat\n1,-0.25,3e3,dog\n2,2,.5,cat",
+    ],
+)
+def test_forms_of_one_table(text):
+    features, labels = read(text)
+    assert features.tolist() == [[1.5, 20], [-0.25, 3000], [2, 0.5]]
+    assert labels.tolist() == [0, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN.replace("3000", "3 kg"), "row 3, column 'weight': '3 kg' is not a plain number"),
+        ("Title\n\n" + CLEAN.replace("20", ""), "row 4, column 'weight': the cell is empty"),
+        (CLEAN.replace("3000", '"3,000"'), "row 3, column 'weight': '3,000' is not"),
+        (CLEAN.replace("3000", "1e99"), "does not fit the model's float32"),
+        (CLEAN.replace("dog", ""), "row 3, column 'kind': the cell is empty"),
+        (CLEAN.replace("dog", "dog,note"), "row 3, column 4: 'note' is outside the table"),
+        ("1,2,a\nNA,3,b\n", "row 2, column 1: 'NA' is not"),
+        ("a;b;c\n1,5;2;x\n1.234;3;y\n", "row 3, column 'a': '1.234' is not"),
+        (CLEAN.encode("utf-16"), "save it as CSV UTF-8"),
+        ("", "there is no table"),
+    ],
+)
+def test_a_bad_cell_is_named(text, message):
+    with pytest.raises(dlc.DataError, match=message):
+        read(text)

@@ -1,0 +1,109 @@
+// Finds some of the manifest's tensors in a safetensors file.
+
+#include "TensorFile.h"
+#include "Safetensors.h"
+#include "dlc/Runtime/ElementTypes.h"
+#include "dlc/Runtime/Fingerprint.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+using namespace dlc;
+using namespace dlc::runtime;
+
+namespace {
+/// As in "float32[2, 3]".
+struct Description {
+  explicit Description(const dlc_input &tensor) {
+    char *end =
+        text + sprintf(text, "%s[", getElementTypeInfo(tensor.type).name);
+    for (int axis = 0; axis < tensor.rank; ++axis)
+      end += sprintf(end, "%s%" PRId64, axis ? ", " : "", tensor.shape[axis]);
+    strcpy(end, "]");
+  }
+  char text[32 + 22 * DLC_MAX_RANK];
+};
+} // namespace
+
+TensorFile::~TensorFile() {
+  if (size)
+    munmap(data, size);
+}
+
+/// Gives an error number, or 0.
+int TensorFile::map() {
+  int file = ::open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (file < 0)
+    return errno;
+  struct stat status = {};
+  fstat(file, &status);
+  int error = S_ISDIR(status.st_mode) ? EISDIR : 0;
+  if (!error && status.st_size > 0) {
+    data = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
+    if (data == MAP_FAILED)
+      error = errno;
+    else
+      size = status.st_size;
+  }
+  close(file);
+  return error;
+}
+
+bool TensorFile::open(const manifest::Tensors &list) {
+  wanted = &list;
+  auto refuse = [&](const char *cause) {
+    return call.fail(DLC_INVALID_ARGUMENT, "%s: cannot load the weights: %s",
+                     path, cause);
+  };
+  if (int error = tensors.allocate(list.size()) ? map() : ENOMEM)
+    return refuse(strerror(error));
+  SafetensorsReader reader(static_cast<const char *>(data), size);
+  for (SafetensorsReader::Tensor stored; reader.next(stored);)
+    if (!take(stored.name, stored.contents, stored.bytes))
+      return false;
+  return !reader.getFault() || refuse(reader.getFault());
+}
+
+bool TensorFile::take(const char *name, const dlc_input &contents,
+                      size_t bytes) {
+  auto found = std::partition_point(
+      wanted->begin(), wanted->end(), [&](const auto *tensor) {
+        return strcmp(tensor->name()->c_str(), name) < 0;
+      });
+  if (found == wanted->end() || strcmp(found->name()->c_str(), name) != 0) {
+    const auto *builtIn = getManifest().built_in()->LookupByKey(name);
+    return !builtIn ||
+           builtIn->fingerprint() ==
+               takeFingerprint(static_cast<const char *>(contents.data),
+                               bytes) ||
+           call.fail(
+               DLC_INVALID_ARGUMENT,
+               "%s: '%s' is compiled into the library with another value; "
+               "to change it, compile the model again",
+               path, name);
+  }
+
+  Description has(contents), needs(describeFixed(**found));
+  if (strcmp(has.text, needs.text) != 0)
+    return call.fail(DLC_INVALID_ARGUMENT,
+                     "%s: '%s' is %s, but the model needs %s", path, name,
+                     has.text, needs.text);
+  dlc_input &tensor = tensors[found - wanted->begin()];
+  if (tensor.data)
+    return call.fail(DLC_INVALID_ARGUMENT, "%s: '%s' is there twice", path,
+                     name);
+  tensor = contents;
+  return true;
+}
+
+bool TensorFile::require(size_t index) {
+  return tensors[index].data ||
+         call.fail(DLC_INVALID_ARGUMENT, "%s: '%s' is missing", path,
+                   wanted->Get(index)->name()->c_str());
+}

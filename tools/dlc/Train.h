@@ -1,0 +1,57 @@
+// The options of `--train`, and the command `dlc train`.
+
+#ifndef DLC_TOOLS_DLC_TRAIN_H
+#define DLC_TOOLS_DLC_TRAIN_H
+
+#include "dlc/Driver/Compiler.h"
+
+namespace dlc::tool {
+
+class TrainingFlags {
+public:
+  /// Refuses what makes no sense together.
+  void applyTo(CompileOptions &options) const;
+
+  llvm::cl::OptionCategory category{"Training"};
+
+private:
+  template <typename T>
+  using Flag = llvm::cl::opt<T>;
+  using Help = llvm::cl::desc;
+  llvm::cl::cat group{category};
+
+  Flag<bool> train{"train", Help("Make a library that also trains"), group};
+  Flag<graph::Loss> loss{"loss", Help("What to minimise"),
+                         graph::getLossValues(), group};
+  Flag<graph::Optimizer> optimizer{
+      "optimizer", Help("How (default: adam)"), graph::getOptimizerValues(),
+      llvm::cl::init(graph::Optimizer::Adam), group};
+  Flag<double> momentum{"momentum", Help("For sgd (default: 0)"), group};
+  Flag<bool> nesterov{"nesterov", Help("For sgd with momentum"), group};
+  Flag<double> beta1{"beta1", Help("For adam (default: 0.9)"),
+                     llvm::cl::init(0.9), group};
+  Flag<double> beta2{"beta2", Help("For adam (default: 0.999)"),
+                     llvm::cl::init(0.999), group};
+  Flag<double> epsilon{"epsilon", Help("For adam (default: 1e-8)"),
+                       llvm::cl::init(1e-8), group};
+  Flag<double> weightDecay{"weight-decay",
+                           Help("Default: 0.01 for adamw, and else 0"), group};
+  Flag<double> clipNorm{
+      "clip-norm", Help("The largest norm of all gradients together"), group};
+  llvm::cl::list<std::string> frozen{
+      "freeze", llvm::cl::value_desc("PATTERN"),
+      Help("Do not train the parameters with such names"), group};
+  llvm::cl::list<std::string> unfrozen{
+      "unfreeze", llvm::cl::value_desc("PATTERN"),
+      Help("Train these, though frozen or taken for constants"), group};
+  Flag<bool> gradients{
+      "gradients",
+      Help("Add the functions gradients, update and input_gradients"), group};
+};
+
+/// Replaces this process by the Python package's command.
+[[noreturn]] void handOverTraining(char **argv);
+
+} // namespace dlc::tool
+
+#endif // DLC_TOOLS_DLC_TRAIN_H
