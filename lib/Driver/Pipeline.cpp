@@ -75,6 +75,8 @@ static void addSchedulingPasses(OpPassManager &passes, const Target &target) {
 }
 
 void dlc::addKernelPasses(OpPassManager &passes, const Target &target) {
+  if (target.device == Device::CPU)
+    passes.addNestedPass<mlir::func::FuncOp>(graph::createSplitSumsPass());
   passes.addPass(
       createConvertGraphToKernelPass({target.device == Device::CUDA}));
   passes.addPass(program::createHoistParametersPass());

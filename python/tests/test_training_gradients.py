@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from onnx_support import softmax
-from support import needs_standin
+from support import command, needs_standin
 from training_support import assert_same, mlp, networks, save, weights
 
 import dlc
@@ -138,3 +138,17 @@ def test_a_gpu_takes_the_same_steps(kind, precision, tolerance):
         losses = [trainer.step(x[:rows], labels[:rows]) for rows in (5, 3, 5, 5)]
         results.append(trainer.parameters() | {"losses": losses})
     assert_same(*results, tolerance)
+
+
+def test_winograd_with_filters_that_change():
+    nodes = """a = Conv<pads = [1, 1, 1, 1]>(x, first) b = Tanh(a)
+               y = Conv<pads = [1, 1, 1, 1]>(b, second)"""
+    results = []
+    for dtype, kind in [(np.float64, "double"), (np.float32, "float")]:
+        first, second = (weights(32, size, 3, 3, dtype=dtype) / 8 for size in (48, 32))
+        path = save(f"{kind}[n, 48, 50, 50] x", nodes, first=first, second=second)
+        trainer, x = dlc.Trainer(path, "mse", dlc.SGD(1)), weights(2, 48, 50, 50, dtype=dtype) * 7
+        losses = [trainer.step(x, x[:, :32]) for _ in range(3)]
+        results.append(trainer.parameters() | {"losses": losses})
+    assert_same(*results, 2e-6)
+    assert command(path, "--train", "--loss=mse", "--emit=program").count("launch @filters") == 7

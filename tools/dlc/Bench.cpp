@@ -45,11 +45,12 @@ static Tensor makeInput(const dlc_tensor_info &info,
 }
 
 static std::vector<std::optional<Tensor>>
-gatherInputs(const loader::Library &library, const BenchOptions &options) {
-  auto tensors = readInputs(library, options.inputs);
+gatherInputs(std::span<const dlc_tensor_info> infos,
+             const BenchOptions &options) {
+  auto tensors = readInputs(infos, options.inputs);
   StringMap<int64_t> dims = options.dims;
   StringSet<> names;
-  for (auto [info, tensor] : zip_equal(library.getInputs(), tensors))
+  for (auto [info, tensor] : zip_equal(infos, tensors))
     for (auto [axis, name] : enumerate(ArrayRef(info.dim_names, info.rank))) {
       if (!name)
         continue;
@@ -66,7 +67,7 @@ gatherInputs(const loader::Library &library, const BenchOptions &options) {
       refuse("the library has no dynamic dimension '" + name + "'");
 
   std::mt19937 random(0);
-  for (auto [info, tensor] : zip_equal(library.getInputs(), tensors))
+  for (auto [info, tensor] : zip_equal(infos, tensors))
     if (!tensor)
       tensor = makeInput(info, dims, random);
   return tensors;
@@ -97,9 +98,10 @@ void dlc::tool::benchLibrary(const BenchOptions &options) {
   if (!std::isfinite(options.seconds) || options.seconds < 0)
     refuse("--seconds must be a number from 0 up");
   auto library = loader::Library::load(options.library);
-  auto tensors = gatherInputs(*library, options);
+  int function = options.findFunction(*library);
+  auto tensors = gatherInputs(library->getInputs(function), options);
   std::vector<dlc_input> inputs;
-  for (auto [info, tensor] : zip_equal(library->getInputs(), tensors)) {
+  for (auto [info, tensor] : zip_equal(library->getInputs(function), tensors)) {
     inputs.push_back(tensor->asInput());
     outs() << info.name << ": " << getElementTypeInfo(tensor->type).name << '[';
     interleaveComma(tensor->shape, outs());
@@ -107,7 +109,8 @@ void dlc::tool::benchLibrary(const BenchOptions &options) {
   }
 
   loader::Context context(library, options.context);
-  std::vector<dlc_output> outputs(library->getOutputs().size());
+  context.selectFunction(function);
+  std::vector<dlc_output> outputs(library->getOutputs(function).size());
   auto run = [&] { context.run(inputs, outputs); };
   double first = measure(0, run).front();
   measure(options.seconds / 5, run);

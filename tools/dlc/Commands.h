@@ -14,6 +14,12 @@ struct RunOptions {
   /// Each is "name=file", or a file for the first input that has none.
   std::vector<std::string> inputs;
   loader::Options context;
+  /// By default, the first.
+  std::string function;
+
+  int findFunction(const loader::Library &loaded) const {
+    return function.empty() ? 0 : loaded.findFunction(function);
+  }
 };
 
 struct BenchOptions : RunOptions {
@@ -33,7 +39,8 @@ void benchLibrary(const BenchOptions &options);
 
 /// Reads the files that `RunOptions::inputs` names, in the model's order.
 std::vector<std::optional<Tensor>>
-readInputs(const loader::Library &library, llvm::ArrayRef<std::string> files);
+readInputs(std::span<const dlc_tensor_info> infos,
+           llvm::ArrayRef<std::string> files);
 
 } // namespace dlc::tool
 

@@ -84,6 +84,13 @@ struct CommandLine {
   cl::list<std::string> inputs{cl::Positional,
                                cl::desc("[NAME=FILE.npy|NAME=FILE.pb]..."),
                                cl::cat(category), cl::sub(run), cl::sub(bench)};
+  cl::opt<std::string> function{
+      "function",
+      cl::value_desc("NAME"),
+      cl::desc("Which of the library's functions (default: the first)"),
+      cl::cat(category),
+      cl::sub(run),
+      cl::sub(bench)};
   cl::opt<int> threads{"threads",
                        cl::desc("How many threads (default: one for each "
                                 "usable processor)"),
@@ -151,7 +158,8 @@ static StringMap<int64_t> parseDims(const cl::list<std::string> &option) {
 static mlir::LogicalResult dispatch(const CommandLine &line) {
   RunOptions running = {line.library,
                         {line.inputs.begin(), line.inputs.end()},
-                        {line.threads, line.device, line.weights.getValue()}};
+                        {line.threads, line.device, line.weights.getValue()},
+                        line.function};
   if (line.run) {
     runLibrary(running, line.outputFolder);
     return mlir::success();

@@ -57,9 +57,10 @@ static std::string chooseFileName(StringRef name, StringSet<> &taken) {
 
 void dlc::tool::runLibrary(const RunOptions &options, StringRef outputFolder) {
   auto library = loader::Library::load(options.library);
-  auto tensors = readInputs(*library, options.inputs);
+  int function = options.findFunction(*library);
+  auto tensors = readInputs(library->getInputs(function), options.inputs);
   std::vector<dlc_input> inputs;
-  for (auto [info, tensor] : zip_equal(library->getInputs(), tensors)) {
+  for (auto [info, tensor] : zip_equal(library->getInputs(function), tensors)) {
     if (!tensor)
       refuse(Twine("input '") + info.name + "' is missing; give it as " +
              info.name + "=FILE.npy");
@@ -70,9 +71,11 @@ void dlc::tool::runLibrary(const RunOptions &options, StringRef outputFolder) {
       refuse(outputFolder + ": " + error.message());
 
   loader::Context context(library, options.context);
+  context.selectFunction(function);
   std::vector<dlc_output> outputs = context.run(inputs);
   StringSet<> fileNames;
-  for (auto [info, output] : zip_equal(library->getOutputs(), outputs)) {
+  for (auto [info, output] :
+       zip_equal(library->getOutputs(function), outputs)) {
     printSummary(info.name, output);
     if (outputFolder.empty())
       continue;
@@ -87,9 +90,8 @@ void dlc::tool::runLibrary(const RunOptions &options, StringRef outputFolder) {
 }
 
 std::vector<std::optional<Tensor>>
-dlc::tool::readInputs(const loader::Library &library,
+dlc::tool::readInputs(std::span<const dlc_tensor_info> infos,
                       ArrayRef<std::string> files) {
-  std::span<const dlc_tensor_info> infos = library.getInputs();
   std::vector<std::optional<Tensor>> tensors(infos.size());
   std::vector<StringRef> unnamed, names;
   for (const dlc_tensor_info &info : infos)

@@ -19,6 +19,7 @@ dlc_library(DLCGraphTransforms
   Transforms/Raise.cpp
   Transforms/SetPrecision.cpp
   Transforms/Simplify.cpp
+  Transforms/SplitSums.cpp
   LINK DLCEvaluator DLCGraph)
 
 dlc_library(DLCGraphTraining

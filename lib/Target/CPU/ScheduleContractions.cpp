@@ -34,6 +34,7 @@ private:
   bool isBetterAsDotProducts();
   RegisterTile chooseTile(int64_t width);
   bool shouldPack(int64_t panelColumns);
+  void mergeOuterDepth(int64_t budget);
   int64_t chooseDepthBlock(int64_t panelColumns);
   int64_t chooseRowBlock(int64_t tileRows, int64_t depthBlock);
 
@@ -183,11 +184,28 @@ bool Contraction::shouldPack(int64_t panelColumns) {
          getColumn().extent != panelColumns;
 }
 
+/// Blocks are cut from the first loop of depth. If one step of that is too
+/// much, as an image is for a filter's gradient, it takes in all loops but the
+/// last.
+void Contraction::mergeOuterDepth(int64_t budget) {
+  SmallVector<Loop> depth = getLoops(dot);
+  if (depth.size() < 3 || isReused() ||
+      count(getTripCount(ArrayRef(depth).drop_front())) <= budget)
+    return;
+  ArrayRef<Loop> outer = ArrayRef(depth).drop_back();
+  Loop merged{getFreshIndex(dot), getTripCount(outer)};
+  setLoops(dot, {merged, depth.back()});
+  substituteIndices(dot, expressInOneLoop(outer, merged));
+  // This keeps later passes from splitting the loop again.
+  dot.setScheduleAttr(ScheduleAttr::get(dot.getContext(), {{1, 1}}));
+}
+
 /// Two blocks of a panel, this and the prefetched one, take half the cache.
 int64_t Contraction::chooseDepthBlock(int64_t panelColumns) {
   if (dot.getIndices().empty() || getRow().extent == 1)
     return 0;
   int64_t budget = processor.cacheBytes / 4 / (panelColumns * elementBytes);
+  mergeOuterDepth(budget);
   SmallVector<Loop> depth = getLoops(dot);
   int64_t inner = count(getTripCount(ArrayRef(depth).drop_front()));
   int64_t steps = std::max<int64_t>(budget / inner, 1);

@@ -31,8 +31,12 @@ struct Convolution {
   SmallVector<Loop, 3> taps;
   int64_t channels;
   int64_t features;
-  /// A constant or state, as [3][3][channels][features].
+  /// A constant or state, as [3][3][channels][features], or a variable.
   Value filters;
+
+  bool isTrained() const {
+    return filters.getDefiningOp<program::VariableOp>();
+  }
 };
 
 /// Writes the stages for one convolution.
@@ -87,7 +91,7 @@ private:
 };
 } // namespace
 
-/// Empty for state.
+/// Empty unless it is a constant.
 static ArrayRef<float> getKnownWeights(Value buffer) {
   auto constant = buffer.getDefiningOp<program::ConstantOp>();
   if (!constant)
@@ -103,7 +107,9 @@ std::optional<Convolution> Convolution::match(Launch launch) {
     return std::nullopt;
   DotOp dot = *dots.begin();
   SmallVector<Loop, 3> taps(getLoops(dot));
-  if (!launch.isFixed(dot.getRhs()) || !dot.getType().isF32() ||
+  Value filters = launch.getBuffer(dot.getRhs());
+  bool isTrained = filters && filters.getDefiningOp<program::VariableOp>();
+  if (!(launch.isFixed(dot.getRhs()) || isTrained) || !dot.getType().isF32() ||
       taps.size() != 3 || taps[0].extent != 3 || taps[1].extent != 3 ||
       !asConstants({taps[2].extent, loops[4].extent}))
     return std::nullopt;
@@ -117,10 +123,14 @@ std::optional<Convolution> Convolution::match(Launch launch) {
   SmallVector<Loop> filter(taps.begin(), taps.end());
   filter.push_back(loops[4]);
   if (input.usesIndex(loops[4].id) ||
-      dot.getRhsOffset() != linearize(getIndices(filter), getExtents(filter)))
+      llvm::any_of(ArrayRef(loops).take_front(3),
+                   [&](const Loop &loop) {
+                     return dot.getRhsOffset().usesIndex(loop.id);
+                   }) ||
+      (!isTrained &&
+       dot.getRhsOffset() != linearize(getIndices(filter), getExtents(filter))))
     return std::nullopt;
 
-  Value filters = launch.getBuffer(dot.getRhs());
   if (!llvm::all_of(getKnownWeights(filters),
                     [](float x) { return std::abs(x) < 1e30F; }))
     return std::nullopt;
@@ -138,16 +148,17 @@ std::optional<Convolution> Convolution::match(Launch launch) {
 // Choosing
 //===----------------------------------------------------------------------===//
 
-/// A dynamic batch is taken to be 1: that is where latency matters, and where
-/// larger weights cost most.
+/// Unless in training, a dynamic batch is taken to be 1: that is where latency
+/// matters, and where larger weights cost most.
 static double countTiles(const Convolution &conv, int64_t size) {
   constexpr int64_t typicalSide = 256;
   Dim tiles = ceilDiv(conv.pixels[1].extent, size) *
               ceilDiv(conv.pixels[2].extent, size);
-  return static_cast<double>(conv.pixels[0].extent.asConstant().value_or(1) *
-                             substitute(tiles, [](const Atom &) {
-                               return Dim(typicalSide);
-                             }).getConstantTerm());
+  return static_cast<double>(
+      conv.pixels[0].extent.asConstant().value_or(conv.isTrained() ? 16 : 1) *
+      substitute(tiles, [](const Atom &) {
+        return Dim(typicalSide);
+      }).getConstantTerm());
 }
 
 /// Cycles on one core. A size of 1 stands for the direct form.
@@ -170,6 +181,10 @@ static double estimateCycles(const Convolution &conv, int64_t size,
                    bytesPerCycle);
   double transforms = tiles * points * cyclesPerTransformedVector *
                       (vectors(conv.channels) + vectors(conv.features));
+  // Filters that change are transformed and packed in each call.
+  constexpr double cyclesPerFilterVector = 80;
+  if (conv.isTrained())
+    transforms += weightVectors * cyclesPerFilterVector;
   return size == 1 ? products : products + transforms;
 }
 
@@ -210,21 +225,27 @@ static Value transformFilters(Convolution conv, int64_t size,
         /*offset=*/nullptr);
   }
 
-  auto entry = conv.launch.op->getParentOfType<program::EntryOp>();
-  builder.setInsertionPointAfter(*entry.getOps<program::PrepareOp>().begin());
+  builder.setInsertionPoint(conv.launch.op);
+  if (!conv.isTrained())
+    builder.setInsertionPointAfter(
+        *conv.launch.op->getParentOfType<program::EntryOp>()
+             .getOps<program::PrepareOp>()
+             .begin());
   Value result = program::AllocOp::create(builder, type, Dim(count), {});
   Launch launch = Launch::create(builder, builder.getLoc(), symbols, "filters");
-  Loop filter{0, filters};
-  launch.enterLoops(builder, filter);
+  launch.enterLoops(builder, {conv.taps[2], conv.feature});
+  Dim filter = conv.taps[2].index() * conv.features + conv.feature.index();
   SmallVector<Value> taps;
   for (int64_t tap : llvm::seq(9))
-    taps.push_back(
-        LoadOp::create(builder, Access{launch.getArgument(conv.filters),
-                                       filter.index() + tap * filters}));
+    taps.push_back(LoadOp::create(
+        builder, Access{launch.getArgument(conv.filters),
+                        substituteIndices(conv.dot.getRhsOffset(),
+                                          {{conv.taps[0].id, tap / 3},
+                                           {conv.taps[1].id, tap % 3}})}));
   for (auto [point, value] :
        llvm::enumerate(transforms.transformFilter(builder, taps)))
     StoreOp::create(builder, value, launch.getArgument(result),
-                    filter.index() + static_cast<int64_t>(point) * filters);
+                    filter + static_cast<int64_t>(point) * filters);
   return result;
 }
 
@@ -235,7 +256,7 @@ void WinogradPass::runOnOperation() {
   if (failed(processor) || failed(launches))
     return signalPassFailure();
 
-  // Layers that share filters share the transformed ones too.
+  // Layers that share fixed filters share the transformed ones too.
   DenseMap<std::tuple<Value, int64_t, int64_t, int64_t>, Value> shared;
   for (Launch launch : *launches) {
     std::optional<Convolution> conv = Convolution::match(launch);
@@ -254,7 +275,7 @@ void WinogradPass::runOnOperation() {
 
     Value &weights =
         shared[{conv->filters, conv->channels, conv->features, size}];
-    if (!weights)
+    if (!weights || conv->isTrained())
       weights = transformFilters(*conv, size, symbols);
     Rewriter rewriter(*conv, size, weights, symbols);
     if (int64_t block = chooseBlock(*conv, size, *processor))

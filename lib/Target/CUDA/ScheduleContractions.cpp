@@ -63,6 +63,16 @@ static Access makeDense(program::Launch launch, const Access &factor,
   return {launch.getArgument(dense), offset};
 }
 
+/// Such a division is a call, around which all addresses would be spilled.
+static bool dividesByName(const Dim &offset) {
+  return llvm::any_of(offset.getTerms(), [](const Term &term) {
+    return llvm::any_of(term.factors, [](const auto &atom) {
+      return atom->kind == Atom::Kind::FloorDiv &&
+             !atom->operands[1].isConstant();
+    });
+  });
+}
+
 /// Narrow copies are slow, so a factor that needs them pays once: when it is
 /// loaded if it is fixed, and in each call if several tiles would fetch it.
 static void prepareFactors(program::Launch launch, DotOp dot, Choices &choices,
@@ -77,7 +87,8 @@ static void prepareFactors(program::Launch launch, DotOp dot, Choices &choices,
   constexpr int64_t fewTiles = 128;
   Access left = getAccesses(dot).front(), right = getAccesses(dot).back();
   if (getCopyBytes(left, row) < leastWideCopy &&
-      !provablyLessEqual(column.extent, fewTiles))
+      (!provablyLessEqual(column.extent, fewTiles) ||
+       dividesByName(left.offset)))
     left = makeDense(launch, left, row, depth, symbols);
   if (launch.isFixed(right.buffer))
     choices.pack = getCopyBytes(right, column) < vectorBytes;

@@ -20,7 +20,7 @@ def WinogradPass : CPUPass<"cpu-winograd", "::mlir::ModuleOp"> {
     prefers it to the direct form. It saves up to three quarters of the
     multiplications, but makes the weights up to four times larger. The
     convolution must have unit strides, and `f32` weights that are finite
-    constants or state. A new kernel transforms the latter.
+    constants, state or variables. A new kernel transforms the last two.
 
     The input is transformed tile by tile, multiplied by the transformed weights
     in one product for each point of a tile, and transformed back. If the

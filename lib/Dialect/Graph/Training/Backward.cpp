@@ -156,17 +156,16 @@ Value Backward::sum(Value value) {
   Values &terms = found->second;
   for (int64_t axis : llvm::seq(getRank(value)))
     joinPieces(b, terms, axis);
-  std::ranges::stable_partition(
-      terms, [](Value share) { return !matchScatteredShare(share); });
 
-  Value total = terms.front();
-  for (Value share : llvm::drop_begin(terms)) {
+  Value total;
+  for (Value share : terms)
+    if (!matchScatteredShare(share))
+      total = total ? b.apply(Fn::Add, {total, share}) : share;
+  for (Value share : terms)
     if (ScatterOp rows = matchScatteredShare(share))
-      total = b.scatter(total, rows.getUpdates(), rows.getIndices(),
-                        rows.getAxis(), Combiner::Sum);
-    else
-      total = b.apply(Fn::Add, {total, share});
-  }
+      total = total ? b.scatter(total, rows.getUpdates(), rows.getIndices(),
+                                rows.getAxis(), Combiner::Sum)
+                    : share;
   terms = {total};
   return total;
 }

@@ -8,24 +8,27 @@ using namespace dlc::graph;
 
 Updater::Updater(GraphBuilder &b, const AddUpdatesPassOptions &options,
                  Value rate)
-    : b(b), options(options), rate(b, rate) {
+    : b(b), options(options) {
   Value counter = getCounter(b, "step");
-  Expr step = Expr(b, counter) + 1;
+  Expr step = Expr(b, counter) + 1, size(b, rate);
   AssignOp::create(b, step, counter);
-  if (options.optimizer == Optimizer::SGD)
-    return;
   auto getBias = [&](double beta) {
-    return 1 - this->rate.lift(beta).apply(Fn::Pow, step.to(b.getF64Type()));
+    if (options.optimizer == Optimizer::SGD)
+      return size.lift(1);
+    return 1 - size.lift(beta).apply(Fn::Pow, step.to(b.getF64Type()));
   };
-  // As one tensor they are stored, and no kernel takes the powers again.
-  corrections = stack(b, {this->rate / getBias(options.beta1),
-                          1 / getBias(options.beta2).apply(Fn::Sqrt)});
+  // As one tensor they are stored here, before any kernel that updates.
+  for (Type type : {b.getF32Type(), b.getF64Type()})
+    factors[type] =
+        stack(b, {(size / getBias(options.beta1)).to(type),
+                  (1 / getBias(options.beta2).apply(Fn::Sqrt)).to(type),
+                  (1 - size * options.weightDecay).to(type)});
 }
 
 void Updater::clip(llvm::MutableArrayRef<Gradient> gradients) {
   if (options.clipNorm == 0)
     return;
-  Expr total = rate.lift(0);
+  Expr total(b, b.scalar(b.getF64Type(), 0));
   for (const Gradient &gradient : gradients) {
     Expr g(b, gradient.values);
     total =
@@ -57,6 +60,9 @@ void Updater::update(const Gradient &gradient) {
         whole);
     return next;
   };
+  auto get = [&](Factor factor) {
+    return pick(b, factors.at(type), 0, factor);
+  };
   auto getSlot = [&](StringRef kind) -> Value {
     VariableOp slot =
         getState(b, kind + "." + variable.getName(), variable.getType());
@@ -75,7 +81,7 @@ void Updater::update(const Gradient &gradient) {
       });
       g = options.isNesterov ? g + velocity * options.momentum : velocity;
     }
-    change(variable, [&](const Expr &w) { return w - g * rate.to(type); });
+    change(variable, [&](const Expr &w) { return w - g * get(StepSize); });
     return;
   }
 
@@ -87,10 +93,8 @@ void Updater::update(const Gradient &gradient) {
   });
   change(variable, [&](Expr w) {
     if (options.weightDecay != 0 && isDecoupled)
-      w = w * (1 - rate * options.weightDecay).to(type);
-    Expr scales = Expr(b, corrections).to(type);
-    Expr root =
-        square.apply(Fn::Sqrt) * pick(b, scales, 0, 1) + options.epsilon;
-    return w - mean / root * pick(b, scales, 0, 0);
+      w = w * get(ShareKept);
+    Expr root = square.apply(Fn::Sqrt) * get(RootScale) + options.epsilon;
+    return w - mean / root * get(StepSize);
   });
 }

@@ -30,9 +30,9 @@ public:
 private:
   GraphBuilder &b;
   const AddUpdatesPassOptions &options;
-  Expr rate;
-  /// For Adam, the step size and the scale of the root.
-  Value corrections;
+  enum Factor : uint8_t { StepSize, RootScale, ShareKept };
+  /// A vector of those in each type.
+  DenseMap<Type, Value> factors;
 };
 
 } // namespace dlc::graph

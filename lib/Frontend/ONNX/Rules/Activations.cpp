@@ -107,8 +107,9 @@ static Value importDropout(GraphBuilder &b, Node &node) {
   Expr keeps = fill(b, b.getI1Type(), 1, getShape(x));
   Value training =
       node.isTrainable() ? b.isTraining() : node.getScalar("training_mode");
-  if (training && node.matchNumbers(training) != Floats{0}) {
-    Value given = node.getScalar("ratio");
+  Value given = training ? node.getScalar("ratio") : nullptr;
+  auto isZero = [&](Value x) { return x && node.matchNumbers(x) == Floats{0}; };
+  if (training && !isZero(training) && !isZero(given)) {
     Expr ratio(b, given ? b.convert(given, type) : x.lift(0.5));
     Expr drawn = drawUniform(b, node, type, getShape(x)) >= ratio;
     keeps = drawn.lift(training).select(drawn, keeps);

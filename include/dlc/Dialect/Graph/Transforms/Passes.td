@@ -56,6 +56,15 @@ def FoldScalesPass : Pass<"graph-fold-scales", "::mlir::func::FuncOp"> {
   }];
 }
 
+def SplitSumsPass : Pass<"graph-split-sums", "::mlir::func::FuncOp"> {
+  let summary = "Make two sums of one that has too few results to share out";
+  let description = [{
+    Threads divide a kernel's results among them, and the gradient of a bias has
+    a few vectors of those. Summing the inner axes first gives many. The order of
+    the additions still follows from the shapes alone.
+  }];
+}
+
 def SetPrecisionPass : Pass<"graph-set-precision", "::mlir::func::FuncOp"> {
   let summary = "Say what the factors of every `f32` product may be rounded to";
   let description = [{
