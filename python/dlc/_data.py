@@ -96,7 +96,8 @@ class Reader:
         if not target:
             return inputs, None
         if self.trainer.loss != "mse" and len(labels) == 1 and table.holds_words(labels[0]):
-            return inputs, table.read_classes(labels[0], self.classes)
+            most = self.trainer.outputs[0].shape[-1] if target.dtype.kind == "i" else 2
+            return inputs, table.read_classes(labels[0], self.classes, most)
         return inputs, table.read_numbers(labels, target.dtype)
 
 

@@ -26,7 +26,7 @@ class Table:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        text = path.read_text("utf-8-sig", "replace")
+        text = path.read_text("utf-8-sig", "backslashreplace")
         if "\0" in text[:1000]:
             raise DataError(f"{path}: this is not UTF-8 text; save it as CSV UTF-8")
         try:
@@ -103,13 +103,17 @@ class Table:
                 raise self._refuse(column, is_lost, f"does not fit the model's {dtype}")
         return numbers
 
-    def read_classes(self, column: int, classes: list[str]) -> Array:
+    def read_classes(self, column: int, classes: list[str], most: int | str) -> Array:
         """The position of each word in `classes`, which if empty is filled in order."""
-        words = self.cells[column].str.strip()
+        words = self.cells[column].str.strip().str.normalize("NFKC").replace("", None)
+        folded = words.str.casefold()
         if not classes:
-            spellings = {word.casefold(): word for word in sorted(set(words.dropna()) - {""})}
-            classes += [spellings[key] for key in sorted(spellings)]
-        numbers = words.str.casefold().map({word.casefold(): i for i, word in enumerate(classes)})
+            classes += words.groupby(folded).first().tolist()
+            if isinstance(most, int) and len(classes) > most:
+                rarest = folded == folded.value_counts().idxmin()
+                cause = f"is the rarest of {len(classes)} classes, but the model has {most}"
+                raise self._refuse(column, rarest, cause)
+        numbers = folded.map({word.casefold(): i for i, word in enumerate(classes)})
         if numbers.isna().any():
             raise self._refuse(column, numbers.isna(), "is not among the classes that were trained")
         return numbers.to_numpy(np.int64)

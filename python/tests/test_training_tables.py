@@ -15,7 +15,7 @@ def read(text):
     Path("data.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
     table = Table(Path("data.csv"))
     *features, label = table.cells.columns
-    return table.read_numbers(features, np.dtype("f4")), table.read_classes(label, [])
+    return table.read_numbers(features, np.dtype("f4")), table.read_classes(label, [], 2)
 
 
 @pytest.mark.parametrize(
@@ -33,6 +33,7 @@ def read(text):
         CLEAN.replace("\n", ",,\n\n,,,,\n"),
         CLEAN.partition("\n")[2],
         CLEAN.replace("cat", "Cat ", 1),
+        CLEAN.replace("cat", "c\xe4t", 1).replace("cat", "ca\u0308t"),
         CLEAN.replace("size", "gr\xf6\xdfe").encode("cp1252"),
         ",size,weight,kind\n0,1.5,20,cat\n1,-0.25,3e3,dog\n2,2,.5,cat",
     ],
@@ -50,6 +51,7 @@ def test_forms_of_one_table(text):
         ("Title\n\n" + CLEAN.replace("20", ""), "row 4, column 'weight': the cell is empty"),
         (CLEAN.replace("3000", '"3,000"'), "row 3, column 'weight': '3,000' is not"),
         (CLEAN.replace("3000", "1e99"), "does not fit the model's float32"),
+        (CLEAN + "1,1,dog\n1,1,dog.", "row 6, column 'kind': 'dog.' is the rarest of 3 classes"),
         (CLEAN.replace("dog", ""), "row 3, column 'kind': the cell is empty"),
         (CLEAN.replace("dog", "dog,note"), "row 3, column 4: 'note' is outside the table"),
         ("1,2,a\nNA,3,b\n", "row 2, column 1: 'NA' is not"),
