@@ -71,7 +71,9 @@ def compare_steps(network: Any, x: Any, labels: Any, path: Path) -> float:
     export(copy.deepcopy(network), x, path)
     trainer = dlc.Trainer(path, "cross_entropy", dlc.SGD(0.01, momentum=0.9))
     step = make_step(network, torch.optim.SGD(network.parameters(), 0.01, 0.9), x, labels[:8])
-    start = trainer.parameters()
+    # Exporting runs the network once, which moves its running statistics.
+    start = {name: network.state_dict()[name].numpy().copy() for name in trainer.parameters()}
+    trainer.set_parameters(start)
     errors = [abs(trainer.step(x.numpy(), labels[:8].numpy()) / step() - 1) for _ in range(5)]
     actual = trainer.parameters()
     for name, tensor in network.state_dict().items():

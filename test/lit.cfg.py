@@ -7,7 +7,7 @@ import lit.formats
 
 config.name = "dlc"
 config.test_format = lit.formats.ShTest()
-config.suffixes = [".mlir", ".onnxtxt", ".test"]
+config.suffixes = [".dl", ".mlir", ".onnxtxt", ".test"]
 config.excludes = ["Inputs"]
 config.test_source_root = os.path.dirname(__file__)
 config.test_exec_root = config.build_dir

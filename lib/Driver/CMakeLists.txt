@@ -5,4 +5,4 @@ dlc_library(DLCPipeline Pipeline.cpp
        DLCTargetCPU DLCTargetCUDA)
 
 dlc_library(DLCCompiler Compiler.cpp Describe.cpp
-  LINK DLCONNXImport DLCPackaging DLCPipeline)
+  LINK DLCLanguage DLCONNXImport DLCPackaging DLCPipeline)

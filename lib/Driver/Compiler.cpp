@@ -41,13 +41,20 @@ static LogicalResult report(llvm::Error error, MLIRContext *context) {
                          llvm::toString(std::move(error)));
 }
 
-static mlir::OwningOpRef<ModuleOp> import(const CompileOptions &options,
-                                          MLIRContext &context) {
-  return importONNX(options.model,
-                    {options.dims, options.shapes, options.hasExternalWeights,
-                     options.training.has_value(), options.frozen,
-                     options.unfrozen},
-                    context);
+static mlir::OwningOpRef<ModuleOp>
+import(const CompileOptions &options, MLIRContext &context,
+       std::vector<LayerInfo> *layers = nullptr) {
+  ImportOptions importing = options.import;
+  importing.isTrainable = options.training.has_value();
+  importing.usesOwnLoss =
+      options.training && options.training->loss == graph::Loss::Output;
+  return isLanguageFile(options.model)
+             ? importLanguage(options.model, importing, context, layers)
+             : importONNX(options.model, importing, context);
+}
+
+static bool writesWeights(const CompileOptions &options) {
+  return !options.emit && StringRef(options.output).ends_with(".safetensors");
 }
 
 /// Finds what would be refused at the end, before any work is done.
@@ -67,20 +74,35 @@ static LogicalResult checkOptions(const CompileOptions &options,
     return mlir::emitError(loc,
                            "a processor computes in fp32; a lower --precision "
                            "needs --target cuda");
-  if (options.training && options.hasExternalWeights)
+  if (options.training && options.import.keepsParameters)
     return mlir::emitError(loc,
                            "a library that trains can load other weights as "
                            "it is, and takes no --external-weights");
   if (options.training && options.precision == graph::Precision::FP16)
     return mlir::emitError(loc, "small gradients vanish in fp16; train with "
                                 "--precision bf16 or tf32");
-  if (options.emit)
+  if (!isLanguageFile(options.model) && !options.import.weights.empty())
+    return mlir::emitError(loc,
+                           "--weights is for a .dl file; for other weights "
+                           "in an ONNX model, see --external-weights");
+  if (options.emit || writesWeights(options))
     return success();
   auto name = chooseLibraryName(options.name, options.output);
-  return report(
-      name ? checkLibraryPath(*name, options.output, options.hasExternalWeights)
-           : name.takeError(),
-      &context);
+  return report(name ? checkLibraryPath(*name, options.output,
+                                        options.import.keepsParameters)
+                     : name.takeError(),
+                &context);
+}
+
+static LogicalResult writeWeights(CompileOptions options,
+                                  MLIRContext &context) {
+  options.training.reset();
+  options.import.keepsParameters = true;
+  mlir::OwningOpRef<ModuleOp> module = import(options, context);
+  if (!module)
+    return failure();
+  return report(writeWeightFile(describeWeights(*module), options.output),
+                &context);
 }
 
 LogicalResult dlc::compile(const CompileOptions &options,
@@ -88,17 +110,22 @@ LogicalResult dlc::compile(const CompileOptions &options,
   ErrorPrinter printer(context, options.model);
   if (failed(checkOptions(options, context)))
     return failure();
+  if (writesWeights(options))
+    return writeWeights(options, context);
   mlir::OwningOpRef<ModuleOp> module = import(options, context);
   return module ? compile(*module, options) : failure();
 }
 
-FailureOr<Signature> dlc::readSignature(const CompileOptions &options,
-                                        MLIRContext &context) {
+FailureOr<ModelInfo> dlc::readInfo(const CompileOptions &options,
+                                   MLIRContext &context) {
   ErrorPrinter printer(context, options.model);
-  mlir::OwningOpRef<ModuleOp> module = import(options, context);
+  ModelInfo info;
+  mlir::OwningOpRef<ModuleOp> module = import(options, context, &info.layers);
   if (!module)
     return failure();
-  return describeSignature(module->lookupSymbol<mlir::func::FuncOp>("main"));
+  for (auto function : module->getOps<mlir::func::FuncOp>())
+    info.functions.push_back(describeSignature(function));
+  return info;
 }
 
 static LogicalResult emitText(const CompileOptions &options,
@@ -212,7 +239,7 @@ LogicalResult dlc::compile(ModuleOp module, const CompileOptions &options) {
     if (options.training)
       addTrainingPasses(passes, *options.training);
     else
-      addGraphPasses(passes);
+      addInferencePasses(passes);
     if (last >= Stage::Kernels)
       addKernelPasses(passes, options.target);
   }

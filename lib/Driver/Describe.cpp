@@ -46,6 +46,18 @@ static TensorSignature describeNamed(graph::TensorType type, StringRef name) {
       .front();
 }
 
+std::vector<Parameter> dlc::describeWeights(mlir::ModuleOp module) {
+  std::map<StringRef, Parameter> weights;
+  auto add = [&](auto op) {
+    weights[op.getName()] = {describeNamed(op.getType(), op.getName()),
+                             graph::getConstantBytes(op.getValueAttr())};
+  };
+  module.walk([&](graph::ParameterOp op) { add(op); });
+  module.walk([&](graph::VariableOp op) { add(op); });
+  auto all = llvm::make_second_range(weights);
+  return {all.begin(), all.end()};
+}
+
 static void addEntry(CompiledProgram &result, program::EntryOp entry) {
   mlir::FunctionType type = entry.getSignature();
   result.functions.push_back(

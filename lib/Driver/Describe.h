@@ -9,6 +9,8 @@
 namespace dlc {
 
 Signature describeSignature(mlir::func::FuncOp model);
+/// The parameters and variables of a model as it is imported.
+std::vector<Parameter> describeWeights(mlir::ModuleOp module);
 
 /// All of a planned program but its code and its processor.
 CompiledProgram describeProgram(mlir::ModuleOp module);

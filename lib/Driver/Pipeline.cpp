@@ -32,7 +32,16 @@ void dlc::addGraphPasses(OpPassManager &passes) {
   addCleanUp(model);
 }
 
+void dlc::addInferencePasses(OpPassManager &passes) {
+  passes.addNestedPass<mlir::func::FuncOp>(graph::createDifferentiatePass());
+  addGraphPasses(passes);
+  passes.addPass(graph::createLayOutVariablesPass());
+  addCleanUp(passes.nest<mlir::func::FuncOp>());
+}
+
 void dlc::addTrainingPasses(OpPassManager &passes, const Training &training) {
+  passes.addNestedPass<mlir::func::FuncOp>(
+      graph::createDifferentiatePass({/*keepsDetached=*/true}));
   passes.addPass(graph::createAddLossPass(
       {training.loss, training.updates.withGradients}));
   addGraphPasses(passes);

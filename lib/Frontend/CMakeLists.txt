@@ -1,1 +1,2 @@
+add_subdirectory(Lang)
 add_subdirectory(ONNX)

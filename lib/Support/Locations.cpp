@@ -16,7 +16,12 @@ std::vector<std::string> dlc::getNodeNames(Location loc) {
 }
 
 std::string dlc::describeAt(Location loc, const Twine &message) {
-  std::vector<std::string> names = getNodeNames(loc);
-  return names.empty() ? message.str()
-                       : ("node '" + names.front() + "': " + message).str();
+  auto named = loc->findInstanceOf<mlir::NameLoc>();
+  if (!named)
+    return message.str();
+  StringRef name = named.getName();
+  auto line = dyn_cast<mlir::FileLineColLoc>(named.getChildLoc());
+  return (line && line.getLine() ? name + ": " + message
+                                 : "node '" + name + "': " + message)
+      .str();
 }

@@ -41,6 +41,8 @@ def compile(
     gpu: str | None = None,
     precision: str | None = None,
     external_weights: bool = False,
+    weights: str | os.PathLike[str] | None = None,
+    seed: int | None = None,
     threads: int | None = None,
     device: int = 0,
 ) -> Model:
@@ -60,6 +62,8 @@ def compile(
         gpu=gpu,
         precision=precision,
         external_weights=external_weights,
+        weights=None if weights is None else os.fspath(weights),
+        seed=seed,
     )
     # A loaded library outlives its file.
     with build_library(model, output, options) as library:

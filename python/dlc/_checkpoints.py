@@ -3,7 +3,8 @@
 import json
 import os
 import secrets
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any
 import safetensors.numpy
 
 from ._arrays import Arrays
+from ._compiler import run_compiler
 from ._errors import DataError
 
 BEST = "dlc.best."
@@ -41,6 +43,20 @@ def replacing(path: Path) -> Iterator[Path]:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_weights(path: Path, weights: Arrays, classes: Sequence[str]) -> None:
+    metadata = {"classes": json.dumps(list(classes))} if classes else {}
+    with replacing(path) as draft:
+        draft.write_bytes(safetensors.numpy.save(weights, {"dlc_weights_format": "1"} | metadata))
+
+
+def read_first_weights(model: Path, options: list[str], names: Collection[str]) -> Arrays:
+    """What a .dl file gives these weights."""
+    with tempfile.TemporaryDirectory(prefix="dlc-") as folder:
+        run_compiler(model, path := Path(folder, "weights.safetensors"), options)
+        with safetensors.safe_open(path, "numpy") as file:
+            return {name: file.get_tensor(name) for name in names}
 
 
 def write_checkpoint(path: Path, state: Arrays, progress: Progress) -> None:

@@ -1,5 +1,6 @@
 """Runs the compiler, which is a program of its own so that importing dlc loads no LLVM."""
 
+import json
 import os
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from ._errors import CompileError
 
@@ -46,17 +48,34 @@ def build_library(
         yield library
 
 
+def is_language_file(model: str | os.PathLike[str]) -> bool:
+    return Path(model).suffix.lower() == ".dl"
+
+
+def read_settings(model: str | os.PathLike[str]) -> dict[str, Any]:
+    """What the `train` block of a .dl file says, by the names of Python's arguments."""
+    if not is_language_file(model):
+        return {}
+    settings = json.loads(run_command("info", os.path.join(".", model), "--train-settings"))
+    words = ("loss", "optimizer", "schedule")
+    return {
+        name.replace("-", "_"): value if name in words else json.loads(value)
+        for name, value in settings.items()
+    }
+
+
 def run_compiler(model: Path, output: Path, options: list[str]) -> None:
     # With "./", a file's name cannot be taken for an option or a command.
-    result = subprocess.run(
-        [EXECUTABLE, os.path.join(".", model), f"-o={output}", *options],
-        capture_output=True,
-        errors="replace",
-    )
+    run_command(os.path.join(".", model), f"-o={output}", *options)
+
+
+def run_command(*arguments: str) -> str:
+    result = subprocess.run([EXECUTABLE, *arguments], capture_output=True, errors="replace")
     if result.returncode != 0:
         raise CompileError(
             result.stderr.strip() or f"the compiler ended with status {result.returncode}"
         )
+    return result.stdout
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """The optimisers' settings, with PyTorch's names and defaults. All but `lr` are compiled in."""
 
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any
 
 
@@ -44,3 +45,13 @@ class AdamW(Adam):
 
     def options(self) -> dict[str, Any]:
         return super().options() | {"optimizer": "adamw"}
+
+
+def make_optimizer(settings: Mapping[str, Any]) -> Optimizer:
+    """From the names of the command line. What an optimiser does not have is passed over."""
+    kinds: dict[str, type[Optimizer]] = {"sgd": SGD, "adam": Adam, "adamw": AdamW}
+    kind = kinds[settings.get("optimizer", "adam")]
+    given = dict(settings)
+    if "beta1" in given:
+        given |= {"betas": (given["beta1"], given["beta2"]), "eps": given["epsilon"]}
+    return kind(**{each.name: given[each.name] for each in fields(kind) if each.name in given})

@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
+from ._compiler import is_language_file, read_settings
 from ._data import Reader
 from ._errors import DataError, Error
 from ._examples import Examples
 from ._fit import SCHEDULES
-from ._optimizers import SGD, Adam, AdamW, Optimizer
+from ._optimizers import make_optimizer
 from ._reports import describe
 from ._trainer import Trainer
 
@@ -25,7 +26,13 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser = Parser("dlc train", description="Trains a model on data from files.")
     add = parser.add_argument
     add("model", metavar="MODEL", type=Path)
-    add("-o", dest="output", metavar="OUT", type=Path, help="default: MODEL.trained.onnx")
+    add(
+        "-o",
+        dest="output",
+        metavar="OUT",
+        type=Path,
+        help="default: MODEL.trained.onnx|safetensors",
+    )
 
     add = parser.add_argument_group("data").add_argument
     add("--data", metavar="FILE", type=Path, required=True, help=".npz, IDX or CSV")
@@ -35,20 +42,21 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     add("--ignore", metavar="COLUMN", action="append", default=[], help="leave a column out")
 
     add = parser.add_argument_group("learning").add_argument
-    add("--loss", default="cross_entropy", help="as for dlc --train (default: cross_entropy)")
-    add("--optimizer", choices=["sgd", "adam", "adamw"], default="adam")
-    add("--lr", type=float, default=1e-3, help="the learning rate (default: 0.001)")
+    add("--loss", help="as for dlc --train (default: cross_entropy)")
+    add("--optimizer", choices=["sgd", "adam", "adamw"], help="default: adam")
+    add("--lr", type=float, help="the learning rate (default: 0.001)")
     add("--momentum", type=float, help="for sgd")
     add("--weight-decay", type=float)
     add("--clip-norm", type=float, help="the largest norm of all gradients together")
-    add("--schedule", choices=SCHEDULES, default="constant")
-    add("--warmup", metavar="SHARE", type=float, default=0, help="of all steps")
-    add("--epochs", type=int, default=10, help="default: 10")
+    add("--schedule", choices=SCHEDULES)
+    add("--warmup", metavar="SHARE", type=float, help="of all steps")
+    add("--epochs", type=int, help="default: 10")
     add("--batch-size", type=int, help="of all ranks together (default: 32)")
     add("--patience", metavar="EPOCHS", type=int, help="stop early, and keep the best weights")
     add("--freeze", metavar="PATTERN", action="append", default=[])
     add("--unfreeze", metavar="PATTERN", action="append", default=[])
     add("--seed", type=int, default=0)
+    add("--weights", metavar="FILE", type=Path, help="those that a .dl file starts from")
 
     add = parser.add_argument_group("running").add_argument
     add("--checkpoint", metavar="FILE", type=Path, help="to keep up to date, and resume from")
@@ -59,23 +67,27 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     add("--threads", type=int)
 
     options = parser.parse_args(arguments)
-    if options.momentum is not None and options.optimizer != "sgd":
-        parser.error("--momentum is for --optimizer sgd")
-    if options.epochs < 1 or options.seed < 0:
+    if (options.epochs is not None and options.epochs < 1) or options.seed < 0:
         parser.error("--epochs must be positive, and --seed cannot be negative")
-    options.output = options.output or options.model.with_suffix(".trained.onnx")
-    if options.output.suffix.lower() not in (".onnx", ".onnxtxt"):
-        parser.error(f"{options.output}: the trained model's name must end in .onnx")
+    suffixes = [".onnx", ".onnxtxt"] * (not is_language_file(options.model)) + [".safetensors"]
+    options.output = options.output or options.model.with_suffix(".trained" + suffixes[0])
+    if options.output.suffix not in suffixes:
+        parser.error(f"{options.output}: the trained model's name must end in {suffixes[0]}")
     if options.output.is_dir() or not os.access(options.output.parent, os.W_OK):
         parser.error(f"{options.output}: cannot write there")
     return options
 
 
-def make_optimizer(options: argparse.Namespace) -> Optimizer:
-    names = ["lr", "momentum", "weight_decay", "clip_norm"]
-    given = {name: value for name in names if (value := getattr(options, name)) is not None}
-    kinds: dict[str, type[Optimizer]] = {"sgd": SGD, "adam": Adam, "adamw": AdamW}
-    return kinds[options.optimizer](**given)
+def choose_settings(options: argparse.Namespace) -> dict[str, Any]:
+    """The command line overrides the model's `train` block."""
+    block = read_settings(options.model)
+    if options.optimizer not in (None, block.get("optimizer")):
+        block = {name: block[name] for name in ("loss", "epochs") if name in block}
+    given = {name: value for name, value in vars(options).items() if value is not None}
+    settings = {"loss": "cross_entropy", "epochs": 10} | block | given
+    if options.momentum is not None and settings.get("optimizer") != "sgd":
+        raise Error("--momentum is for --optimizer sgd")
+    return settings
 
 
 def join_ranks(options: argparse.Namespace) -> Any:
@@ -96,10 +108,12 @@ def join_ranks(options: argparse.Namespace) -> Any:
 
 
 def train(options: argparse.Namespace, communicator: Any) -> None:
+    settings = choose_settings(options)
     trainer = Trainer(
         options.model,
-        options.loss,
-        make_optimizer(options),
+        settings["loss"],
+        make_optimizer(settings),
+        weights=options.weights,
         freeze=options.freeze,
         unfreeze=options.unfreeze,
         seed=options.seed,
@@ -128,7 +142,7 @@ def train(options: argparse.Namespace, communicator: Any) -> None:
 
     trainer.fit(
         *data,
-        epochs=options.epochs,
+        epochs=settings["epochs"],
         batch_size=options.batch_size,
         validation=validation,
         patience=options.patience,

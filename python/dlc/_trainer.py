@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from ._arrays import Array, Arrays, TensorInfo, check_names
-from ._errors import DataError, LoadError, RunError
+from ._errors import CompileError, DataError, LoadError, RunError
 from ._native import Model
-from ._optimizers import Adam, Optimizer
+from ._optimizers import Optimizer, make_optimizer
 from ._ranks import Ranks
 
 STATE, TARGET, RATE, LOSS, SEED = "dlc.", "dlc.target", "dlc.rate", "dlc.loss", "dlc.seed"
@@ -29,12 +29,13 @@ class Trainer:
     def __init__(
         self,
         model: str | os.PathLike[str],
-        loss: str,
+        loss: str | None = None,
         optimizer: Optimizer | None = None,
         *,
         freeze: str | Sequence[str] = (),
         unfreeze: str | Sequence[str] = (),
         seed: int = 0,
+        weights: str | os.PathLike[str] | None = None,
         communicator: Any = None,
         dims: Mapping[str, int] | None = None,
         shapes: Mapping[str, Sequence[int | None]] | None = None,
@@ -45,16 +46,30 @@ class Trainer:
         threads: int | None = None,
         device: int = 0,
     ) -> None:
-        """The options are those of the command line. `communicator` is one of mpi4py's."""
-        from ._compiler import list_options
+        """The options are those of the command line. `communicator` is one of mpi4py's.
 
-        optimizer = optimizer or Adam()
+        What is not given, here or to `fit`, is what the `train` block of a .dl file says.
+        """
+        from ._compiler import is_language_file, list_options, read_settings
+
+        self._settings = read_settings(model)
+        loss = loss or self._settings.get("loss")
+        if loss is None:
+            raise CompileError(f"{model}: name a loss, such as 'cross_entropy' or 'mse'")
+        optimizer = optimizer or make_optimizer(self._settings)
+        self._is_onnx = not is_language_file(model)
+        self._source_options = list_options(
+            dims,
+            shapes,
+            seed=None if self._is_onnx else seed,
+            weights=None if weights is None else os.path.abspath(weights),
+        )
         self.loss, self.seed, self.lr = loss, seed, optimizer.lr
         self.ranks = Ranks(communicator)
         self._path, self._threads, self._device = Path(model).absolute(), threads or 0, device
-        self._options = list_options(
-            dims,
-            shapes,
+        self._options = self._source_options + list_options(
+            None,
+            None,
             target=target,
             cpu=cpu,
             gpu=gpu,
@@ -164,13 +179,13 @@ class Trainer:
         inputs: Inputs,
         target: Any = None,
         *,
-        epochs: int = 1,
+        epochs: int | None = None,
         batch_size: int | None = None,
         shuffle: bool = True,
         validation: float | tuple[Inputs, Any] | None = None,
         patience: int | None = None,
-        schedule: str | Schedule = "constant",
-        warmup: float = 0,
+        schedule: str | Schedule | None = None,
+        warmup: float | None = None,
         metrics: Sequence[str | Metric] | None = None,
         progress: bool = True,
         log_dir: str | os.PathLike[str] | None = None,
@@ -181,6 +196,12 @@ class Trainer:
         from ._fit import Run, make_schedule
         from ._reports import Reporter
 
+        def choose(name: str, given: Any, fallback: Any = None) -> Any:
+            return self._settings.get(name, fallback) if given is None else given
+
+        batch_size, patience = choose("batch_size", batch_size), choose("patience", patience)
+        validation = choose("validation", validation)
+        rates = make_schedule(choose("schedule", schedule, "constant"), choose("warmup", warmup, 0))
         training, held_out = Examples(self, inputs, target, batch_size), None
         if isinstance(validation, tuple | list):
             held_out = Examples(self, *validation, batch_size)
@@ -190,7 +211,7 @@ class Trainer:
         with Reporter(
             self.ranks.rank == 0 and progress, self.ranks.rank == 0 and log_dir
         ) as report:
-            return run.train(epochs, make_schedule(schedule, warmup), report)
+            return run.train(choose("epochs", epochs, 1), rates, report)
 
     def score(
         self,
@@ -222,9 +243,13 @@ class Trainer:
             self._model._write(index, np.asarray(array, info.dtype, order="C"))
 
     def _read_frozen(self) -> Arrays:
-        from ._export import read_initializers
+        if self._is_onnx:
+            from ._export import read_initializers
 
-        return read_initializers(self._path, self._model._built_in)
+            return read_initializers(self._path, self._model._built_in)
+        from ._checkpoints import read_first_weights
+
+        return read_first_weights(self._path, self._source_options, self._model._built_in)
 
     def parameters(self) -> Arrays:
         """Copies of the parameters and running statistics, as the model's file has them."""
@@ -265,12 +290,19 @@ class Trainer:
             self._write({SEED: self.ranks.share(seed) + self.ranks.rank})
 
     def export(self, path: str | os.PathLike[str], *, classes: Sequence[str] = ()) -> None:
-        """Writes the ONNX model, for inference, with the parameters as they are now."""
-        from ._export import export
+        """Writes the ONNX model with the parameters as they are now; or a .safetensors file."""
+        from ._checkpoints import write_weights
 
+        path = Path(path)
+        if not self._is_onnx and path.suffix != ".safetensors":
+            raise DataError(f"{path}: the weights of a .dl file go to a .safetensors file")
         with self.ranks.failing_together():
-            if self.ranks.rank == 0:
-                export(self._path, self._read(with_optimizer=False), Path(path), classes)
+            if self.ranks.rank == 0 and path.suffix == ".safetensors":
+                write_weights(path, self.parameters(), classes)
+            elif self.ranks.rank == 0:
+                from ._export import export
+
+                export(self._path, self._read(with_optimizer=False), path, classes)
 
 
 def fit_target(target: Array, info: TensorInfo) -> Array:

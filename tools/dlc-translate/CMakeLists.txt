@@ -1,1 +1,1 @@
-dlc_tool(dlc-translate dlc-translate.cpp LINK DLCEvaluator DLCONNXImport)
+dlc_tool(dlc-translate dlc-translate.cpp LINK DLCEvaluator DLCLanguage DLCONNXImport)

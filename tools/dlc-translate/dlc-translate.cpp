@@ -1,6 +1,7 @@
 // Translates models to the graph dialect, and graphs to their results.
 
 #include "dlc/Dialect/Graph/Evaluator/Evaluator.h"
+#include "dlc/Frontend/Lang/Import.h"
 #include "dlc/Frontend/ONNX/Import.h"
 #include "mlir/Tools/mlir-translate/MlirTranslateMain.h"
 #include "mlir/Tools/mlir-translate/Translation.h"
@@ -104,6 +105,19 @@ int main(int argc, char **argv) {
           return nullptr;
         return importONNX(path, *options, *context);
       });
+  mlir::TranslateToMLIRRegistration language(
+      "import-dl", "Import a file in dlc's own language",
+      [&](llvm::SourceMgr &sources,
+          MLIRContext *context) -> mlir::OwningOpRef<Operation *> {
+        auto options =
+            parseImportOptions(dims, shapes, mlir::UnknownLoc::get(context));
+        if (failed(options))
+          return nullptr;
+        return importLanguage(sources.getMemoryBuffer(sources.getMainFileID())
+                                  ->getBufferIdentifier(),
+                              *options, *context);
+      });
+
   mlir::TranslateRegistration operators(
       "list-onnx-operators", "Print the operators that have an import rule",
       [](const std::shared_ptr<llvm::SourceMgr> &, llvm::raw_ostream &os,

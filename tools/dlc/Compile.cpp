@@ -6,6 +6,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/BinaryFormat/Magic.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Path.h"
 
 using namespace llvm;
@@ -50,6 +51,38 @@ static void printLibraryInfo(const std::string &path) {
   outs() << '\n';
 }
 
+/// With its digits in threes.
+static std::string spellCount(const Dim &count) {
+  std::string formula = count.str(), text;
+  for (StringRef word : split(formula, ' ')) {
+    uint64_t number;
+    text += word.getAsInteger(10, number) ? word.str()
+                                          : formatv("{0:N}", number).str();
+    text += ' ';
+  }
+  return StringRef(text).rtrim().str();
+}
+
+static void printLayers(ArrayRef<LayerInfo> layers) {
+  std::vector<std::array<std::string, 5>> rows = {
+      {"layer", "model", "output", "parameters", "FLOPs"}};
+  for (const LayerInfo &layer : layers)
+    rows.push_back({std::string(2 * layer.depth, ' ') + layer.name, layer.model,
+                    layer.output, spellCount(layer.parameters),
+                    spellCount(layer.flops)});
+  std::array<size_t, 5> widths{};
+  for (const auto &row : rows)
+    for (auto [width, cell] : zip_equal(widths, row))
+      width = std::max(width, cell.size());
+  outs() << '\n';
+  for (const auto &row : rows) {
+    for (size_t column : seq(3))
+      outs() << left_justify(row[column], widths[column] + 2);
+    outs() << right_justify(row[3], widths[3])
+           << right_justify(row[4], widths[4] + 2) << '\n';
+  }
+}
+
 /// Looks inside too, for a name such as libmodel.so.1.
 static bool isLibrary(StringRef path) {
   file_magic magic;
@@ -60,17 +93,19 @@ static bool isLibrary(StringRef path) {
 
 mlir::LogicalResult dlc::tool::printInfo(const CompileOptions &options) {
   if (isLibrary(options.model)) {
-    if (!options.dims.empty() || !options.shapes.empty())
+    if (!options.import.dims.empty() || !options.import.shapes.empty())
       refuse("--dim and --shape apply to a model, and not to a library");
     printLibraryInfo(options.model);
     return mlir::success();
   }
   mlir::MLIRContext context;
-  mlir::FailureOr<Signature> signature = readSignature(options, context);
-  if (failed(signature))
+  mlir::FailureOr<ModelInfo> info = readInfo(options, context);
+  if (failed(info))
     return mlir::failure();
   std::vector<uint8_t> bytes =
-      orRefuse(buildManifest({.functions = {*signature}}, /*name=*/""));
+      orRefuse(buildManifest({.functions = info->functions}, /*name=*/""));
   printSignature(*manifest::GetManifest(bytes.data()));
+  if (!info->layers.empty())
+    printLayers(info->layers);
   return mlir::success();
 }

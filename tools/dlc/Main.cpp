@@ -65,6 +65,9 @@ struct CommandLine {
       "external-weights", cl::cat(category),
       cl::desc(
           "Write the parameters to NAME.safetensors, to be loaded by name")};
+  cl::opt<unsigned> seed{
+      "seed", cl::cat(category),
+      cl::desc("For the random first weights of a .dl file (default: 0)")};
   cl::opt<bool> isolateBuffers{
       "isolate-buffers", cl::cat(category),
       cl::desc(
@@ -100,8 +103,10 @@ struct CommandLine {
   cl::opt<std::string> weights{
       "weights",
       cl::value_desc("FILE.safetensors"),
-      cl::desc("External weights (default: those beside the library)"),
+      cl::desc("The weights of a .dl file; or a library's external ones "
+               "(default: those beside it)"),
       cl::cat(category),
+      cl::sub(compile),
       cl::sub(run),
       cl::sub(bench)};
   cl::opt<std::string> outputFolder{
@@ -116,6 +121,9 @@ struct CommandLine {
                              cl::desc("Write the profile as a Chrome trace"),
                              cl::cat(category), cl::sub(bench)};
 
+  cl::opt<bool> printsSettings{"train-settings", cl::Hidden, cl::cat(category),
+                               cl::sub(info),
+                               cl::desc("Print the train block as JSON")};
   cl::opt<std::string> subject{cl::Positional, cl::Required,
                                cl::desc("LIB|MODEL"), cl::cat(category),
                                cl::sub(info)};
@@ -155,7 +163,7 @@ static StringMap<int64_t> parseDims(const cl::list<std::string> &option) {
   return dims;
 }
 
-static mlir::LogicalResult dispatch(const CommandLine &line) {
+static mlir::LogicalResult dispatch(CommandLine &line) {
   RunOptions running = {line.library,
                         {line.inputs.begin(), line.inputs.end()},
                         {line.threads, line.device, line.weights.getValue()},
@@ -174,15 +182,20 @@ static mlir::LogicalResult dispatch(const CommandLine &line) {
   options.model = line.info ? line.subject.getValue() : line.model.getValue();
   options.output = line.output;
   options.name = line.name;
-  options.dims = parseDims(line.dims);
-  options.shapes = parseShapes(line.shapes);
+  options.import.dims = parseDims(line.dims);
+  options.import.shapes = parseShapes(line.shapes);
   options.target = {line.target, line.cpu, line.gpu, line.isolateBuffers};
   if (line.gpu.getNumOccurrences() && line.target != Device::CUDA)
     refuse("--gpu needs --target cuda");
   if (line.precision.getNumOccurrences())
     options.precision = line.precision;
-  options.hasExternalWeights = line.externalWeights;
-  line.training.applyTo(options);
+  options.import.keepsParameters = line.externalWeights;
+  options.import.weights = line.weights;
+  options.import.seed = line.seed;
+  if (line.printsSettings)
+    return printTrainingSettings(options.model);
+  if (failed(line.training.applyTo(options)))
+    return mlir::failure();
   if (line.emit.getNumOccurrences())
     options.emit = line.emit;
   return line.info ? printInfo(options) : compileModel(options);

@@ -3,6 +3,7 @@
 #include "Train.h"
 #include "Refuse.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/JSON.h"
 #include "llvm/Support/Path.h"
 
 #include <unistd.h>
@@ -18,14 +19,47 @@ static void require(bool holds, ArrayRef<const cl::Option *> options,
       refuse("--" + option->ArgStr + " " + need);
 }
 
-void TrainingFlags::applyTo(CompileOptions &options) const {
+mlir::LogicalResult TrainingFlags::addDefaults(StringRef model) {
+  mlir::MLIRContext context;
+  auto settings = readTrainingSettings(model, context);
+  if (failed(settings))
+    return mlir::failure();
+  SmallVector<cl::Option *> flags = {&loss};
+  // The block's other settings are those of its own optimiser.
+  if (!optimizer.getNumOccurrences())
+    flags.append({&optimizer, &momentum, &nesterov, &beta1, &beta2, &epsilon,
+                  &weightDecay, &clipNorm});
+  for (cl::Option *flag : flags)
+    if (auto found = settings->find(flag->ArgStr.str());
+        found != settings->end() && !flag->getNumOccurrences())
+      flag->addOccurrence(0, flag->ArgStr, found->second);
+  return mlir::success();
+}
+
+mlir::LogicalResult dlc::tool::printTrainingSettings(StringRef model) {
+  mlir::MLIRContext context;
+  auto settings = readTrainingSettings(model, context);
+  if (failed(settings))
+    return mlir::failure();
+  json::OStream json(outs());
+  json.object([&] {
+    for (const auto &[name, value] : *settings)
+      json.attribute(name, value);
+  });
+  outs() << '\n';
+  return mlir::success();
+}
+
+mlir::LogicalResult TrainingFlags::applyTo(CompileOptions &options) {
   require(train,
           {&loss, &optimizer, &momentum, &nesterov, &beta1, &beta2, &epsilon,
            &weightDecay, &clipNorm, std::addressof(frozen),
            std::addressof(unfrozen), &gradients},
           "needs --train");
   if (!train)
-    return;
+    return mlir::success();
+  if (isLanguageFile(options.model) && failed(addDefaults(options.model)))
+    return mlir::failure();
   require(loss.getNumOccurrences(), &train, "needs a --loss");
   bool isSGD = optimizer == graph::Optimizer::SGD;
   require(isSGD, {&momentum, &nesterov}, "is for --optimizer sgd");
@@ -46,8 +80,9 @@ void TrainingFlags::applyTo(CompileOptions &options) const {
                       {optimizer, momentum, nesterov, beta1, beta2, epsilon,
                        decaysByDefault ? 0.01 : weightDecay, clipNorm,
                        gradients}};
-  options.frozen.assign(frozen.begin(), frozen.end());
-  options.unfrozen.assign(unfrozen.begin(), unfrozen.end());
+  options.import.frozen.assign(frozen.begin(), frozen.end());
+  options.import.unfrozen.assign(unfrozen.begin(), unfrozen.end());
+  return mlir::success();
 }
 
 void dlc::tool::handOverTraining(char **argv) {

@@ -9,12 +9,15 @@ namespace dlc::tool {
 
 class TrainingFlags {
 public:
-  /// Refuses what makes no sense together.
-  void applyTo(CompileOptions &options) const;
+  /// Takes what is not given from the model's `train` block, and refuses what
+  /// makes no sense together. A failure has been reported.
+  mlir::LogicalResult applyTo(CompileOptions &options);
 
   llvm::cl::OptionCategory category{"Training"};
 
 private:
+  mlir::LogicalResult addDefaults(llvm::StringRef model);
+
   template <typename T>
   using Flag = llvm::cl::opt<T>;
   using Help = llvm::cl::desc;
@@ -48,6 +51,8 @@ private:
       "gradients",
       Help("Add the functions gradients, update and input_gradients"), group};
 };
+
+mlir::LogicalResult printTrainingSettings(llvm::StringRef model);
 
 /// Replaces this process by the Python package's command.
 [[noreturn]] void handOverTraining(char **argv);

@@ -6,6 +6,7 @@
 #include "dlc/Dialect/Graph/Transforms/Passes.h"
 #include "dlc/Driver/CompiledProgram.h"
 #include "dlc/Driver/Pipeline.h"
+#include "dlc/Frontend/Lang/Import.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "llvm/ADT/StringMap.h"
 
@@ -17,27 +18,31 @@ enum class Stage : uint8_t { Graph, Kernels, Program, LLVM, Assembly, PTX };
 
 struct CompileOptions {
   std::string model;
-  /// With `emit`, "-" or nothing means standard output.
+  /// A library, or a .safetensors file for just the weights. With `emit`, "-"
+  /// or nothing means standard output.
   std::string output;
   /// The prefix of the C symbols; by default, made from `output`.
   std::string name;
-  llvm::StringMap<int64_t> dims;
-  llvm::StringMap<llvm::SmallVector<int64_t>> shapes;
+  /// What is for training follows from `training`.
+  ImportOptions import;
   Target target;
   /// By default, what the model says.
   std::optional<graph::Precision> precision;
-  bool hasExternalWeights = false;
   std::optional<Training> training;
-  /// As in `ImportOptions`.
-  std::vector<std::string> frozen, unfrozen;
   std::optional<Stage> emit;
+};
+
+struct ModelInfo {
+  std::vector<Signature> functions;
+  /// Only dlc's own language has layers.
+  std::vector<LayerInfo> layers;
 };
 
 /// These two print what goes wrong to standard error.
 mlir::LogicalResult compile(const CompileOptions &options,
                             mlir::MLIRContext &context);
-mlir::FailureOr<Signature> readSignature(const CompileOptions &options,
-                                         mlir::MLIRContext &context);
+mlir::FailureOr<ModelInfo> readInfo(const CompileOptions &options,
+                                    mlir::MLIRContext &context);
 
 /// Compiles a module that holds a graph, or a program whose kernels are
 /// scheduled. Its weights are used up.

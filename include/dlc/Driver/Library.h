@@ -20,6 +20,10 @@ namespace dlc {
 llvm::Error writeLibrary(CompiledProgram program, llvm::TargetMachine &machine,
                          llvm::StringRef name, llvm::StringRef outputPath);
 
+/// Writes a safetensors file, or leaves an earlier one untouched.
+llvm::Error writeWeightFile(llvm::ArrayRef<Parameter> weights,
+                            llvm::StringRef path);
+
 /// The prefix of a library's C symbols: `requested` if it is valid, or, if that
 /// is empty, an identifier made from `outputPath`.
 llvm::Expected<std::string> chooseLibraryName(llvm::StringRef requested,

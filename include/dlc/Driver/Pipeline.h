@@ -28,6 +28,8 @@ struct Training {
 
 /// Optimises a model in the graph dialect.
 void addGraphPasses(mlir::OpPassManager &passes);
+/// The same, for a model that may take gradients and have variables.
+void addInferencePasses(mlir::OpPassManager &passes);
 /// The same, and adds the functions that train it.
 void addTrainingPasses(mlir::OpPassManager &passes, const Training &training);
 /// Turns a graph into scheduled kernels and their launches.

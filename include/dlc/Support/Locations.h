@@ -13,7 +13,8 @@ namespace dlc {
 /// The distinct nodes that a location names, in order.
 std::vector<std::string> getNodeNames(Location loc);
 
-/// As in "node 'conv1': message", or just the message if no node is named.
+/// As in "node 'conv1': message" or "net.dl:12: message"; or just the message
+/// if nothing is named.
 std::string describeAt(Location loc, const Twine &message);
 
 } // namespace dlc

@@ -7,6 +7,7 @@ dlc_library(DLCGraph
   IR/GraphBuilder.cpp
   IR/GraphDialect.cpp
   IR/MovementOps.cpp
+  IR/Random.cpp
   IR/ReductionOps.cpp
   LINK DLCSupport)
 

@@ -1,6 +1,7 @@
 // Writes the parameters in the safetensors format.
 
 #include "Packaging.h"
+#include "dlc/Driver/Library.h"
 #include "dlc/Runtime/ElementTypes.h"
 #include "dlc/Runtime/Manifest.h"
 #include "dlc/Support/ElementTypes.h"
@@ -53,4 +54,11 @@ bool packaging::isParameterFileOfOurs(StringRef contents) {
   return contents.substr(sizeof(uint64_t))
       .starts_with(R"({"__metadata__":{")" +
                    std::string(manifest::weightsVersionKey));
+}
+
+Error dlc::writeWeightFile(ArrayRef<Parameter> weights, StringRef path) {
+  return writeToOutput(path, [&](raw_ostream &os) {
+    packaging::writeParameters(weights, os);
+    return Error::success();
+  });
 }

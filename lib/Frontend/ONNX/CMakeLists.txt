@@ -1,6 +1,7 @@
 dlc_library(DLCONNXImport
   Datum.cpp
   Import.cpp
+  Layer.cpp
   ModelFile.cpp
   Node.cpp
   Operators.cpp

@@ -1,6 +1,7 @@
 // Walks a model's nodes, and keeps track of the values that they name.
 
 #include "dlc/Frontend/ONNX/Import.h"
+#include "Importer.h"
 #include "ModelFile.h"
 #include "Operators.h"
 #include "Parameters.h"
@@ -39,6 +40,8 @@ public:
         session{b, tensors} {}
 
   void importModel(const ImportOptions &options);
+  SmallVector<Value> importLayer(ArrayRef<std::pair<StringRef, Value>> given,
+                                 llvm::MapVector<Value, Value> *assigned);
 
 private:
   Data importGraph(onnx::GraphProto &graph, Scope &scope);
@@ -77,16 +80,11 @@ mlir::OwningOpRef<mlir::ModuleOp> dlc::importONNX(StringRef path,
   mlir::OwningOpRef<mlir::ModuleOp> module = mlir::ModuleOp::create(file);
   GraphBuilder b(file, &context);
   b.setInsertionPointToEnd(module->getBody());
-  try {
+  auto import = [&] {
     onnx::ModelProto model = readModel(path);
     Importer(b, path, model).importModel(options);
-  } catch (const Reported &) {
-    return nullptr;
-  } catch (const std::exception &error) {
-    b.fail() << Twine(error.what());
-    return nullptr;
-  }
-  if (failed(mlir::verify(*module)))
+  };
+  if (failed(catchRefusal(b, import)) || failed(mlir::verify(*module)))
     return nullptr;
   return module;
 }
@@ -125,6 +123,32 @@ void Importer::importModel(const ImportOptions &options) {
   importOutputs(function, outputs);
   if (!builtIn.empty())
     function->setAttr(builtInAttrName, builtIn.getDictionary(b.getContext()));
+}
+
+SmallVector<Value>
+onnx_import::importNodes(GraphBuilder &b, StringRef path,
+                         onnx::ModelProto &model,
+                         ArrayRef<std::pair<StringRef, Value>> given,
+                         llvm::MapVector<Value, Value> *assigned) {
+  return Importer(b, path, model).importLayer(given, assigned);
+}
+
+SmallVector<Value>
+Importer::importLayer(ArrayRef<std::pair<StringRef, Value>> given,
+                      llvm::MapVector<Value, Value> *assigned) {
+  Scope scope{getOpsets(model.opset_import()), b.getBlock()};
+  for (auto [name, value] : given)
+    define(name, value, scope);
+  if ((session.isTrainable = assigned))
+    session.assigned = *assigned;
+  Data outputs = importGraph(*model.mutable_graph(), scope);
+  if (assigned)
+    *assigned = session.assigned;
+  return llvm::map_to_vector(outputs, [](const Datum &output) {
+    if (!output.tensor || output.isText)
+      refuse("a layer can give only tensors of numbers");
+    return output.tensor;
+  });
 }
 
 Data Importer::importGraph(onnx::GraphProto &graph, Scope &scope) {

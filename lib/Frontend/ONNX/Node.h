@@ -29,8 +29,6 @@ struct Session {
   graph::GraphBuilder &b;
   TensorReader &tensors;
   graph::SizeEvaluator sizes;
-  /// How many nodes have drawn random numbers.
-  int64_t randomStreams = 0;
   bool isTrainable = false;
   /// What each variable is to become, as far as the nodes so far say.
   llvm::MapVector<Value, Value> assigned;
@@ -80,9 +78,6 @@ public:
   Value &getNextValue(Value variable) {
     return session.assigned.try_emplace(variable, variable).first->second;
   }
-
-  /// A number that no other node gets.
-  int64_t takeRandomStream() { return session.randomStreams++; }
 
   //===--------------------------------------------------------------------===//
   // Attributes

@@ -3,28 +3,12 @@
 #ifndef DLC_FRONTEND_ONNX_IMPORT_H
 #define DLC_FRONTEND_ONNX_IMPORT_H
 
-#include "dlc/Support/LLVM.h"
+#include "dlc/Frontend/Options.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
 #include "llvm/ADT/StringMap.h"
 
 namespace dlc {
-
-struct ImportOptions {
-  /// Sizes for named dimensions.
-  llvm::StringMap<int64_t> dims;
-  /// Shapes for inputs, with -1 for a dynamic size of its own. Where they agree
-  /// on a named dimension, they fix it in the other inputs too.
-  llvm::StringMap<llvm::SmallVector<int64_t>> shapes;
-  /// Makes each weight that is learnt a `graph.parameter`.
-  bool keepsParameters = false;
-  /// Makes them `graph.variable`s instead, and gives dropout and batch norm
-  /// both their forms.
-  bool isTrainable = false;
-  /// Glob patterns of the names to keep constant, and of those to train even
-  /// so.
-  std::vector<std::string> frozen, unfrozen;
-};
 
 /// A module with the model as `@main`, or null after reporting an error. A file
 /// that ends in `.onnxtxt` is ONNX text.

@@ -65,6 +65,11 @@ Value GraphBuilder::finish(Operation *op) {
   }
   anyFailure = anyFailure || failed(op->getName().verifyInvariants(op));
 
+  if (Operation *producer =
+          op->getNumOperands() ? op->getOperand(0).getDefiningOp() : nullptr;
+      keepsOperands && isView(op) && producer &&
+      producer->getName() == op->getName() && !isa<SliceOp>(op))
+    return result;
   SmallVector<Value, 1> folded;
   if (anyFailure || failed(tryFold(op, folded)) || folded.empty())
     return result;

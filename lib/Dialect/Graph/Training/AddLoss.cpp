@@ -99,15 +99,25 @@ static void giveInputGradients(FuncOp function, Value loss, unsigned inputs) {
 }
 
 void AddLossPass::runOnOperation() {
-  auto model = getOperation().lookupSymbol<FuncOp>("main");
-  if (!model) {
-    getOperation().emitError("expected the model in a function named main");
+  mlir::ModuleOp module = getOperation();
+  if (module.getOps<FuncOp>().empty()) {
+    module.emitError("expected the model in a function");
     return signalPassFailure();
   }
+  FuncOp model = *module.getOps<FuncOp>().begin();
+  bool hasOwnForms = module.lookupSymbol("step");
+  if (!hasOwnForms) {
+    copyFunction(model, "evaluate");
+    copyFunction(model, "step");
+    chooseForm(model, /*isTraining=*/false);
+  }
+  if (withGradients)
+    copyFunction(module.lookupSymbol<FuncOp>("evaluate"), "input_gradients");
+
   for (StringRef name : {"evaluate", "step", "input_gradients"}) {
-    if (name == "input_gradients" && !withGradients)
+    auto function = module.lookupSymbol<FuncOp>(name);
+    if (!function)
       continue;
-    FuncOp function = copyFunction(model, name);
     chooseForm(function, name == "step");
     Value value = LossBuilder(function).build(loss);
     if (!value)
@@ -118,7 +128,6 @@ void AddLossPass::runOnOperation() {
       setOutputs(function, Output{lossName.str(), value},
                  name == "evaluate" ? model.getNumResults() : 0);
   }
-  chooseForm(model, /*isTraining=*/false);
 }
 
 //===----------------------------------------------------------------------===//
@@ -151,14 +160,15 @@ Value LossBuilder::build(Loss loss) {
   return b.convert(b.reshape(result, {}), b.getF64Type());
 }
 
-/// The output named "loss", or else the first that is one float.
+/// The last output named "loss" or "dlc.loss", or else the first that is one
+/// float.
 Value LossBuilder::findOwnLoss() {
   Value found;
   for (auto [output, name] : llvm::zip_equal(
            function.front().getTerminator()->getOperands(),
            getOutputNames(function).getAsValueRange<mlir::StringAttr>()))
     if (product(getShape(output)) == 1 && getElementType(output).isFloat() &&
-        (!found || name == "loss"))
+        (!found || name == "loss" || name == lossName))
       found = output;
   if (!found)
     b.fail() << "no output of the model is a single float";

@@ -60,6 +60,15 @@ Values graph::differentiate(GraphBuilder &b, Value loss, ValueRange sources) {
     op.walk(hoistStaticViews);
   auto ops = llvm::make_range(b.getBlock()->begin(), b.getInsertionPoint());
   DenseSet<Value> active(llvm::from_range, sources);
+  for (Value source : sources)
+    if (source.getParentBlock() != b.getBlock())
+      findActive(*source.getParentBlock(), active);
+  Values earlier = llvm::filter_to_vector(active, [&](Value value) {
+    return !llvm::is_contained(sources, value) &&
+           (value.getParentRegion()->isProperAncestor(
+                b.getBlock()->getParent()) ||
+            llvm::is_contained(b.getBlock()->getArguments(), value));
+  });
   findActive(ops, active);
 
   Backward backward(b, active);
@@ -68,6 +77,9 @@ Values graph::differentiate(GraphBuilder &b, Value loss, ValueRange sources) {
   Location loc = b.getLoc();
   backward.propagate(ops);
   b.setLoc(loc);
+  if (llvm::any_of(earlier, [&](Value value) { return backward.sum(value); }))
+    b.fail() << "a gradient within a loop or a branch cannot follow what was "
+                "computed before it; compute all of the loss there";
   return llvm::map_to_vector(
       sources, [&](Value source) { return backward.sum(source); });
 }

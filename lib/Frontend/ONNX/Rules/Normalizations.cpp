@@ -92,7 +92,7 @@ static Value importBatchNormalization(GraphBuilder &b, Node &node) {
   Value result = scaleAndShiftChannels(b, x, scale, get(2) - mean * scale);
 
   // A layer that is frozen, or is within a loop, keeps its statistics.
-  if (!b.getCounters().empty() ||
+  if (!node.isTrainable() || !b.getCounters().empty() ||
       !llvm::all_of(ArrayRef{1, 3, 4}, [&](int position) {
         return node.getInput(position).getDefiningOp<VariableOp>();
       }))

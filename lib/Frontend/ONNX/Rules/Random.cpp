@@ -1,7 +1,6 @@
-// Import rules that draw random numbers. Each number is a hash of its stream,
-// the call, the steps of the enclosing loops and its own position, so no state
-// is kept, and threads do not change the result.
+// Import rules that draw random numbers.
 
+#include "dlc/Dialect/Graph/IR/Random.h"
 #include "Rules.h"
 
 #include <numbers>
@@ -10,27 +9,12 @@ using namespace dlc;
 using namespace dlc::graph;
 using namespace dlc::onnx_import;
 
-/// The output function of SplitMix64 (Steele, Lea and Flood), at `counter`.
-static Expr hash(const Expr &key, const auto &counter) {
-  auto word = [](uint64_t bits) { return Dim(static_cast<int64_t>(bits)); };
-  Expr x = key + (key.lift(counter) + 1) * word(0x9e3779b97f4a7c15);
-  x = (x ^ x.apply(Fn::Shr, 30)) * word(0xbf58476d1ce4e5b9);
-  x = (x ^ x.apply(Fn::Shr, 27)) * word(0x94d049bb133111eb);
-  return x ^ x.apply(Fn::Shr, 31);
-}
-
 Expr onnx_import::drawUniform(GraphBuilder &b, Node &node, Type type,
                               ArrayRef<Dim> shape) {
   // A seed is a float for some operators, and an integer for others.
   Value seed = node.getValue("seed");
-  Expr key(b, seed ? b.getSortKeys(seed)
-                   : b.sizes(Dim(~node.takeRandomStream()), {}));
-  key = hash(hash(key, 0), getCallNumber());
-  for (const Dim &counter : b.getCounters())
-    key = hash(key, counter);
-  int digits = type.isF64() ? 53 : 24;
-  Expr bits = hash(key, b.iota(product(shape))).apply(Fn::Shr, 64 - digits);
-  return (bits.to(type) * std::ldexp(1, -digits)).reshape(shape);
+  return graph::drawUniform(
+      b, seed ? b.getSortKeys(seed) : b.takeRandomStream(), type, shape);
 }
 
 static Value uniform(GraphBuilder &b, Node &node, Type type,

@@ -20,12 +20,18 @@ public:
   ~GraphBuilder();
 
   bool hasFailed() const { return anyFailure; }
+  /// Forgets a failure, so that the next is reported too.
+  void clearFailure() { anyFailure = false; }
   /// Reports the first failure, and swallows those that follow from it.
   mlir::InFlightDiagnostic fail();
 
   /// `message` says what is wrong if the relation does not hold.
   void require(Relation relation, const Dim &lhs, const Dim &rhs,
                const Twine &message);
+  /// Keeps a view from folding with the view before it, for a front end in
+  /// which any value can be the source of a gradient.
+  bool keepsOperands = false;
+
   /// Uses what the checks so far say of the least value of each name.
   Dim simplify(const Dim &formula) const;
 
@@ -43,6 +49,8 @@ public:
   Value sizes(ArrayRef<Dim> values, ArrayRef<Dim> shape);
   Value iota(const Dim &size);
   Value isTraining();
+  /// A key for `drawUniform` that differs from all before it.
+  Value takeRandomStream() { return sizes(Dim(~randomStreams++), {}); }
 
   /// New names for the elements of a small tensor of integers.
   Shape bind(Value input, bool isSigned = false);
@@ -157,6 +165,7 @@ private:
   std::optional<Dim> loopCondition;
   llvm::StringSet<> takenNames;
   int64_t namesMade = 0;
+  int64_t randomStreams = 0;
   /// Bodies that had to be built again. A front end may still refer to them.
   std::vector<mlir::OwningOpRef<Operation *>> drafts;
 };

@@ -540,8 +540,8 @@ def Graph_GradientOp : Op<GraphDialect, "gradient", [
                                "results", "$_self">]> {
   let summary = "the gradients of the sum of a tensor's elements";
   let description = [{
-    A source is an argument, a variable or the result of a `graph.detach`,
-    since no rewrite takes a way around those.
+    Rewrites take ways around values, so before any has run a source can be
+    anything; afterwards it is an argument, a variable or a `graph.detach`.
 
     ```mlir
     %0:2 = graph.gradient %loss : <f32[]> by %x, %w : <f32[n, 8]>, <f32[8]>

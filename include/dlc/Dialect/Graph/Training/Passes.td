@@ -17,15 +17,20 @@ def DifferentiatePass : Pass<"graph-differentiate", "::mlir::func::FuncOp"> {
     own stops it. A gradient of zero stays zero even where the slope is
     infinite, so the side that a `select` drops cannot make it NaN.
 
-    Afterwards no `graph.detach` is left.
+    Within a loop, a source from outside must reach the loss only by way of the
+    same step.
   }];
+  let options = [
+    Option<"keepsDetached", "keep-detached", "bool", "false",
+           "Leave each `graph.detach`, for a later gradient">
+  ];
 }
 
 def AddLossPass : Pass<"graph-add-loss", "::mlir::ModuleOp"> {
   let summary = "Make the functions that compute a model's loss";
   let description = [{
-    Copies `@main` to `@evaluate`, which also gives the loss, and to `@step`,
-    which gives nothing else. Only `@step` is in training form, assigns to
+    Copies the first function to `@evaluate`, which also gives the loss, and to
+    `@step`, which gives nothing else; a front end may bring its own two. Only `@step` is in training form, assigns to
     variables, and draws its random numbers from the seed and the count of steps.
   }];
   let options = [

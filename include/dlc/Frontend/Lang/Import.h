@@ -1,0 +1,46 @@
+// Reads a file in dlc's own language into the graph dialect. Mistakes in it are
+// printed to standard error, with their lines.
+
+#ifndef DLC_FRONTEND_LANG_IMPORT_H
+#define DLC_FRONTEND_LANG_IMPORT_H
+
+#include "dlc/Frontend/Options.h"
+#include "dlc/Support/Dim.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "llvm/Support/Path.h"
+
+#include <map>
+
+namespace dlc {
+
+inline bool isLanguageFile(StringRef path) {
+  return llvm::sys::path::extension(path).equals_insensitive(".dl");
+}
+
+/// A function of the library, or a call of an instance within it.
+struct LayerInfo {
+  int depth = 0;
+  std::string name;
+  std::string model;
+  std::string output;
+  /// These two take in the layers within it.
+  int64_t parameters = 0;
+  Dim flops;
+};
+
+/// A module with a function for each that the file exports, or null. To be
+/// trained, the first is the model, and `@evaluate` and `@step` are its two
+/// forms. Locations are NameLocs such as "net.dl:12".
+mlir::OwningOpRef<mlir::ModuleOp>
+importLanguage(StringRef path, const ImportOptions &options,
+               MLIRContext &context, std::vector<LayerInfo> *layers = nullptr);
+
+/// What the `train` block says, if there is one, by the names and in the words
+/// of the command line.
+using TrainingSettings = std::map<std::string, std::string>;
+FailureOr<TrainingSettings> readTrainingSettings(StringRef path,
+                                                 MLIRContext &context);
+
+} // namespace dlc
+
+#endif // DLC_FRONTEND_LANG_IMPORT_H

@@ -1,0 +1,36 @@
+dlc_library(DLCLanguage
+  Branches.cpp
+  Calls.cpp
+  Checker.cpp
+  Contraction.cpp
+  Conversions.cpp
+  Emitter.cpp
+  Expressions.cpp
+  Folding.cpp
+  Import.cpp
+  ImportedLayer.cpp
+  IndexNotation.cpp
+  LayerTable.cpp
+  Lexer.cpp
+  Loops.cpp
+  Object.cpp
+  Operators.cpp
+  Parser.cpp
+  Primitives.cpp
+  Program.cpp
+  RangeInference.cpp
+  Sources.cpp
+  Statements.cpp
+  Subscripts.cpp
+  TrainBlock.cpp
+  Types.cpp
+  WeightFile.cpp
+  Weights.cpp
+  LINK DLCEvaluator DLCONNXImport)
+# For its reader of safetensors.
+target_link_libraries(DLCLanguage PRIVATE DLCRuntime)
+
+set(folder "${CMAKE_CURRENT_SOURCE_DIR}/library")
+set_source_files_properties(Program.cpp PROPERTIES
+  COMPILE_DEFINITIONS "DLC_LIBRARY_FOLDER=\"${folder}\""
+  OBJECT_DEPENDS "${folder}/core.dl;${folder}/functional.dl;${folder}/nn.dl")

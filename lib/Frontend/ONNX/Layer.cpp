@@ -1,0 +1,106 @@
+// An ONNX model, or its first part, as a layer of another model.
+
+#include "dlc/Frontend/ONNX/Layer.h"
+#include "Importer.h"
+#include "ModelFile.h"
+#include "Operators.h"
+#include "Signature.h"
+#include "Tensors.h"
+#include "Variables.h"
+
+using namespace dlc;
+using namespace dlc::graph;
+using namespace dlc::onnx_import;
+
+ONNXLayer::ONNXLayer(GraphBuilder &b, StringRef path) : path(path) {
+  (void)catchRefusal(
+      b, [&] { model = std::make_shared<onnx::ModelProto>(readModel(path)); });
+}
+
+SmallVector<StringRef> ONNXLayer::getTensorNames() const {
+  SmallVector<StringRef> names;
+  for (const onnx::NodeProto &node : model->graph().node())
+    llvm::append_range(names, node.output());
+  return names;
+}
+
+static void addInputs(const onnx::NodeProto &node, llvm::StringSet<> &needed) {
+  needed.insert_range(node.input());
+  for (const onnx::AttributeProto &attribute : node.attribute()) {
+    for (const onnx::NodeProto &inner : attribute.g().node())
+      addInputs(inner, needed);
+    for (const onnx::ValueInfoProto &output : attribute.g().output())
+      needed.insert(output.name());
+  }
+}
+
+static void eraseIf(auto &field, auto predicate) {
+  field.erase(std::remove_if(field.begin(), field.end(), predicate),
+              field.end());
+}
+
+static void prune(onnx::GraphProto &graph) {
+  llvm::StringSet<> needed;
+  for (const onnx::ValueInfoProto &output : graph.output())
+    needed.insert(output.name());
+  auto isUnused = [&](const onnx::NodeProto &node) {
+    return llvm::none_of(node.output(), [&](StringRef name) {
+      return !name.empty() && needed.contains(name);
+    });
+  };
+  for (const onnx::NodeProto &node : llvm::reverse(graph.node()))
+    if (!isUnused(node))
+      addInputs(node, needed);
+  auto isUnneeded = [&](const auto &each) {
+    return !needed.contains(each.name());
+  };
+  eraseIf(*graph.mutable_node(), isUnused);
+  eraseIf(*graph.mutable_input(), isUnneeded);
+  eraseIf(*graph.mutable_initializer(), isUnneeded);
+}
+
+void ONNXLayer::prepare(GraphBuilder &b, ArrayRef<StringRef> outputs) {
+  (void)catchRefusal(b, [&] {
+    onnx::GraphProto &graph = *model->mutable_graph();
+    if (!outputs.empty())
+      graph.clear_output();
+    for (StringRef name : outputs)
+      graph.add_output()->set_name(name.str());
+    untieParameters(*model);
+    prune(graph);
+    Operators(*model).checkSupported();
+    for (const onnx_import::Input &input :
+         importInputs(graph, {}, b.getContext()))
+      inputs.push_back(
+          {input.name.str(), TensorType::get(input.shape, input.elementType)});
+
+    using enum VariableFinder::Role;
+    VariableFinder finder(*model, {});
+    TensorReader tensors(path);
+    eraseIf(*graph.mutable_initializer(), [&](onnx::TensorProto tensor) {
+      auto value = tensors.take(b, tensor).getDefiningOp<ConstantOp>();
+      VariableFinder::Role role = !value || isNarrow(getElementType(value))
+                                      ? Constant
+                                      : finder.getRole(tensor.name(), value);
+      if (role != Constant)
+        weights.push_back({tensor.name(), value, role == Statistic});
+      return role != Constant;
+    });
+  });
+}
+
+SmallVector<Value>
+ONNXLayer::call(GraphBuilder &b, ValueRange inputValues,
+                ValueRange weightValues,
+                llvm::MapVector<Value, Value> *assigned) const {
+  SmallVector<std::pair<StringRef, Value>> given;
+  for (auto [input, value] : llvm::zip_equal(inputs, inputValues))
+    given.emplace_back(input.name, value);
+  for (auto [weight, value] : llvm::zip_equal(weights, weightValues))
+    given.emplace_back(weight.name, value);
+  SmallVector<Value> outputs;
+  onnx::ModelProto copy = *model;
+  (void)catchRefusal(
+      b, [&] { outputs = importNodes(b, path, copy, given, assigned); });
+  return outputs;
+}
