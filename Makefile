@@ -6,7 +6,7 @@ SOURCES = $(shell git ls-files -co --exclude-standard '*.c' '*.cpp' '*.h')
 export PYTHONPATH := $(CURDIR)/build/python
 
 .PHONY: build demo test lint format test-models bench bench-matmul bench-sweep bench-footprint \
-        bench-winograd bench-training test-cuda gpu-pack gpu-rehearse docs configure product
+        bench-winograd bench-training bench-language test-cuda gpu-pack gpu-rehearse docs configure product
 
 build: configure
 	$(BUILD)
@@ -56,11 +56,11 @@ gpu-rehearse: build
 bench: product
 	@scripts/bootstrap benchmarks/requirements.txt
 	$(BIN)/python benchmarks/race.py $(ARGS)
-	$(if $(ARGS),,$(MAKE) bench-training)
+	$(if $(ARGS),,$(MAKE) bench-training bench-language)
 
-bench-training: product
+bench-training bench-language: bench-%: product
 	PYTHONPATH=$$PYTHONPATH:benchmarks $$($(BIN)/python benchmarks/suite.py) \
-	  benchmarks/training.py $(ARGS)
+	  benchmarks/$*.py $(ARGS)
 
 bench-matmul bench-sweep bench-footprint bench-winograd: bench-%: product
 	$(BIN)/python benchmarks/$*.py $(ARGS)

@@ -1,5 +1,6 @@
 """Functions, control flow, gradients, state and imports in the language."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -290,3 +291,26 @@ def test_files_as_editors_save_them(encode):
 def test_limits(source, message):
     Path("net.dl").write_bytes(source)
     assert message in refusal("net.dl", "-o", "net.so")
+
+
+MANUAL = (EXAMPLES.parent / "docs/language.md").read_text()
+
+
+@pytest.mark.parametrize(
+    "source", re.findall(r"```dl\n(.*?)```", MANUAL, re.DOTALL), ids=lambda _: ""
+)
+def test_the_manual_compiles(source):
+    command(write(source), "-o", "net.so", *["--train"] * ("\ntrain " in source))
+    assert "input " in command("info", "net.so")
+
+
+def test_the_manual_shows_a_true_error():
+    source = re.search(r"```dl\n(import nn.*?)```", MANUAL, re.DOTALL)[1]
+    message = refusal("info", write(source.replace("max_pool(relu(conv(x)), 2)", "relu(conv(x))")))
+    assert "".join(message.splitlines(keepends=True)[:3]) in MANUAL
+
+
+def test_the_manual_names_the_whole_library():
+    for path in (EXAMPLES.parent / "lib/Frontend/Lang/library").glob("*.dl"):
+        for name in re.findall(r"^(?:fn|model) ([a-zA-Z]\w*)", path.read_text(), re.MULTILINE):
+            assert re.search(rf"`{name}\b", MANUAL), name

@@ -45,3 +45,18 @@ func.func @normalize(%x: !graph.tensor<f32[20, 100]> {test.range = array<i64: 48
   %1 = graph.normalize %x axis 1 epsilon 1.0e-5 : <f32[20, 100]>
   return %0, %1 : !graph.tensor<f32[20, 100]>, !graph.tensor<f32[20, 100]>
 }
+
+// A function of pairs takes the register tile, whichever operand comes first.
+func.func @pairs(%a: !graph.tensor<f32[n, 1, d]>, %b: !graph.tensor<f32[1, m, d]>)
+    -> (!graph.tensor<f32[n, m, 1]>, !graph.tensor<f32[n, m, 1]>)
+    attributes {test.sizes = [{n = 1, m = 1, d = 1}, {n = 2, m = 70, d = 19},
+                              {n = 13, m = 5, d = 1100}, {n = 3, m = 2, d = 0}]} {
+  %x = graph.broadcast %a : <f32[n, 1, d]> -> <f32[n, m, d]>
+  %y = graph.broadcast %b : <f32[1, m, d]> -> <f32[n, m, d]>
+  %0 = graph.elementwise sub %y, %x : <f32[n, m, d]>
+  %1 = graph.elementwise mul %0, %0 : <f32[n, m, d]>
+  %2 = graph.reduce sum %1 axes [2] : <f32[n, m, d]> -> <f32[n, m, 1]>
+  %3 = graph.elementwise sigmoid %0 : <f32[n, m, d]>
+  %4 = graph.reduce sum %3 axes [2] : <f32[n, m, d]> -> <f32[n, m, 1]>
+  return %2, %4 : !graph.tensor<f32[n, m, 1]>, !graph.tensor<f32[n, m, 1]>
+}

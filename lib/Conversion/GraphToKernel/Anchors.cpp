@@ -1,6 +1,8 @@
 // The loops of each operation that reduces.
 
 #include "KernelBuilder.h"
+#include "dlc/Dialect/Graph/IR/Idioms.h"
+#include "dlc/Dialect/Graph/Transforms/Matchers.h"
 
 using namespace dlc;
 using namespace dlc::graph;
@@ -130,7 +132,73 @@ Value KernelBuilder::sumInBlocks(Type type, ArrayRef<Dim> extents, Index outer,
   });
 }
 
+/// The two tensors of which the terms are a function, if each repeats along an
+/// axis of the result that the other has. A register tile then reuses both.
+static SmallVector<Value> findPair(ReduceOp op, const FusionPlan &plan) {
+  Type type = getElementType(op);
+  if (plan.isForGPU() || op.getCombiner() != Combiner::Sum || !type.isFloat())
+    return {};
+  llvm::SetVector<Value> tree;
+  tree.insert(op.getInput());
+  SmallVector<Value> pair;
+  for (size_t i = 0; i < tree.size(); ++i) {
+    Value value = tree[i];
+    if (auto inner = value.getDefiningOp<ElementwiseOp>();
+        inner && !plan.isStored(value)) {
+      // A kernel.check has no place in a term.
+      if (!getElementType(value).isFloat() &&
+          !getElementType(value).isInteger(1))
+        return {};
+      tree.insert_range(inner.getInputs());
+    } else if (Value source = skipBroadcast(value);
+               !source.getDefiningOp<ConstantOp>() || plan.isStored(value) ||
+               product(getShape(source)) != 1) {
+      pair.push_back(value);
+    }
+  }
+  auto canBeFactor = [&](Value factor, Value other) {
+    Value stored = factor;
+    while (!plan.isStored(stored) && isView(stored.getDefiningOp()))
+      stored = stored.getDefiningOp()->getOperand(0);
+    return plan.isStored(stored) && getElementType(factor) == type &&
+           llvm::any_of(getAxesFrom(0, op), [&](int64_t axis) {
+             return getShape(op)[axis] != 1 &&
+                    getShape(skipBroadcast(factor))[axis] == 1 &&
+                    getShape(skipBroadcast(other))[axis] != 1;
+           });
+  };
+  if (pair.size() != 2 || !canBeFactor(pair[0], pair[1]) ||
+      !canBeFactor(pair[1], pair[0]))
+    return {};
+  return pair;
+}
+
+Value KernelBuilder::sumPairs(ReduceOp op, ArrayRef<Value> pair, Index index) {
+  Shape extents, position(index);
+  for (int64_t axis : op.getAxes())
+    extents.push_back(getShape(op.getInput())[axis]);
+  SmallVector<kernel::Loop> depth = makeLoops(extents);
+  for (auto [axis, loop] : llvm::zip_equal(op.getAxes(), depth))
+    position[axis] = loop.index();
+  kernel::Access lhs = locate(pair[0], position);
+  auto dot =
+      kernel::DotOp::create(*this, lhs, locate(pair[1], position), depth);
+
+  InsertionGuard guard(*this);
+  mlir::Block *term = createBlock(&dot.getTerm());
+  for (Value factor : pair)
+    elements[factor].push_back(
+        {term, position, term->addArgument(dot.getType(), getLoc())});
+  kernel::YieldOp::create(*this, getElement(op.getInput(), position));
+  return dot;
+}
+
 void KernelBuilder::buildAnchor(ReduceOp op) {
+  if (SmallVector<Value> pair = findPair(op, plan); !pair.empty())
+    return forEach(op.getType().getShape(), [&](Index index) {
+      finish(index, sumPairs(op, pair, index));
+    });
+
   Shape extents;
   for (int64_t axis : op.getAxes())
     extents.push_back(getShape(op.getInput())[axis]);

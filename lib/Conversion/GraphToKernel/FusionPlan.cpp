@@ -181,6 +181,22 @@ static bool rereads(Operation *user) {
          getTensorType(user->getOperand(0)).getNumElements() != 1;
 }
 
+/// Whether a few cheap steps make it from broadcasts, as the differences of all
+/// pairs of rows. That is less work than reading it, and needs no memory.
+static bool isExpansion(Operation *op, int64_t &budget) {
+  auto elementwise = dyn_cast_if_present<ElementwiseOp>(op);
+  if (!elementwise)
+    return isa_and_present<BroadcastOp>(op);
+  return --budget >= 0 && getElementType(op->getOperands().back()).isFloat() &&
+         (isComparison(elementwise.getFn()) ||
+          llvm::is_contained({Fn::Neg, Fn::Abs, Fn::Add, Fn::Sub, Fn::Mul,
+                              Fn::Max, Fn::Min, Fn::Select},
+                             elementwise.getFn())) &&
+         llvm::all_of(op->getOperands(), [&](Value operand) {
+           return isExpansion(operand.getDefiningOp(), budget);
+         });
+}
+
 /// Gives each value a *site*: the operation that picks the index at which it
 /// is needed. A value with one site is computed there; any other is stored.
 void FusionPlan::placeProducers() {
@@ -204,7 +220,10 @@ void FusionPlan::placeProducers() {
     for (Operation *user : op.getUsers())
       depth = std::max(depth, depths.lookup(user) + 1);
 
-    bool mayStore = !isFree(&op) && !grouped.contains(&op);
+    int64_t budget = 12;
+    bool mayStore =
+        !isFree(&op) && !grouped.contains(&op) &&
+        (llvm::any_of(op.getUsers(), rereads) || !isExpansion(&op, budget));
     if (mayStore && (!site || depth > maxFusedOps))
       stored.insert(op.getResult(0));
     if (isStored(op.getResult(0)) || (!site && grouped.contains(&op))) {

@@ -42,6 +42,7 @@ private:
   Value computeElement(Operation *op, Index index);
   Value gather(graph::GatherOp op, Index index);
   Value multiply(graph::MatMulOp op, Index index);
+  Value sumPairs(graph::ReduceOp op, ArrayRef<Value> pair, Index index);
   template <typename Op>
   Value findIndexed(Op op, Value tensor, Index position);
   Value combine(graph::Combiner combiner, Value tensor, Value lhs, Value rhs);

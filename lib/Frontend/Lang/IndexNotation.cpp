@@ -87,11 +87,9 @@ Object Interpreter::evaluateReduction(const Expression &reduction) {
     if (Value product = contract(b, terms, reduced))
       return makeElement(b, product);
 
-  // The library's function of that name does it, along the last axes.
-  for (int64_t left = reduced; left > 0; --left)
-    terms = b.moveAxis(terms, 0, getRank(terms) - 1);
-  Object axes = reduced == 1 ? Object(Dim(-1))
-                             : List(b.toItems(Range{-reduced, reduced}));
+  // The library's function of that name does it.
+  Object axes =
+      reduced == 1 ? Object(Dim(0)) : List(b.toItems(Range{0, reduced}));
   Object total =
       call(*session.prelude->find(reduction.token),
            {{{"", reduction}, Array(terms)}, {{"axis", reduction}, axes}},

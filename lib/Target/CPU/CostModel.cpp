@@ -64,7 +64,7 @@ Dim cpu::estimateTicks(Nest nest, Lanes lanes) {
   bool isContraction = schedule && schedule.isContraction();
   Dim body = isa<DotOp>(*nest) ? getTicks(nest, lanes) : 0;
   for (mlir::Region &region : nest->getRegions()) {
-    for (Operation &op : region.front()) {
+    for (Operation &op : region.getOps()) {
       auto inner = dyn_cast<Nest>(op);
       if (!inner)
         body += getTicks(&op, lanes);

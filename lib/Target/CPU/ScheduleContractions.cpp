@@ -148,10 +148,15 @@ RegisterTile Contraction::chooseTile(int64_t width) {
   std::optional<Dim> stride = dot.getLhsOffset().getStride(getRow().id);
   int64_t maxRows = stride && stride->isConstant() ? 14 : 8;
 
+  // A term needs some for itself.
+  int64_t registers =
+      processor.vectorRegisters -
+      std::min<int64_t>(llvm::range_size(dot.getTerm().getOps()), 6);
+
   RegisterTile best{1, 1};
   double fewest = HUGE_VAL;
   for (int64_t v = std::min<int64_t>(vectors, rows <= 2 ? 8 : 4); v > 0; --v) {
-    int64_t fitting = (processor.vectorRegisters - v - 1) / v;
+    int64_t fitting = (registers - v - 1) / v;
     for (int64_t r = std::min({fitting, maxRows, rows}); r > 0; --r) {
       int64_t wholeTiles = rows / r;
       int64_t wholePanels = vectors / v;

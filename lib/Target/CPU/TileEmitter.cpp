@@ -126,6 +126,32 @@ void TileEmitter::emitCheck(CheckOp op, const Instance &instance) {
 // Reductions
 //===----------------------------------------------------------------------===//
 
+Value TileEmitter::addProduct(Value sum, Value lhs, Value rhs) {
+  if (mlir::getElementTypeOrSelf(sum).isFloat())
+    return mlir::math::FmaOp::create(builder, lhs, rhs, sum);
+  return arith::AddIOp::create(builder, sum,
+                               arith::MulIOp::create(builder, lhs, rhs));
+}
+
+Value TileEmitter::addTerm(Value sum, mlir::Block &term, ValueRange operands) {
+  Instance instance;
+  for (auto [argument, operand] :
+       llvm::zip_equal(term.getArguments(), operands))
+    instance.values[argument] = operand;
+  for (Operation &op : term.without_terminator())
+    emitScalarOp(&op, instance);
+  auto get = [&](Value value) {
+    return broadcastLike(builder, instance.values.at(value), sum.getType());
+  };
+  Value result = term.getTerminator()->getOperand(0);
+  if (auto product = result.getDefiningOp<arith::MulFOp>()) {
+    Value lhs = get(product.getLhs());
+    return addProduct(sum, lhs, get(product.getRhs()));
+  }
+  return arith::getReductionOp(getArithKind(Combiner::Sum, result.getType()),
+                               builder, builder.getLoc(), sum, get(result));
+}
+
 Values TileEmitter::accumulateProducts(DotOp dot, const Tile &tile,
                                        ValueRange sums,
                                        function_ref<size_t(size_t)> getSum) {
@@ -144,12 +170,9 @@ Values TileEmitter::accumulateProducts(DotOp dot, const Tile &tile,
       factors.push_back(factor);
     }
 
-    Value next;
-    if (dot.getType().isFloat())
-      next = mlir::math::FmaOp::create(builder, factors[0], factors[1], sum);
-    else
-      next = arith::AddIOp::create(
-          builder, sum, arith::MulIOp::create(builder, factors[0], factors[1]));
+    Value next = dot.getTerm().empty()
+                     ? addProduct(sum, factors[0], factors[1])
+                     : addTerm(sum, dot.getTerm().front(), factors);
     if (instance.mask && getLanes(dot).width != 1)
       next = arith::SelectOp::create(builder, instance.mask, next, sum);
     sum = next;

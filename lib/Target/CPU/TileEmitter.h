@@ -90,6 +90,8 @@ private:
   // Operations: TileEmitter.cpp
   void emitOp(Operation *op, Tile &tile);
   void emitScalarOp(Operation *op, Instance &instance);
+  Value addProduct(Value sum, Value lhs, Value rhs);
+  Value addTerm(Value sum, mlir::Block &term, ValueRange operands);
   void emitCheck(kernel::CheckOp op, const Instance &instance);
   void emitReduction(kernel::Nest nest, Tile &tile);
   /// For each instance, the product that it adds to one of `sums`.

@@ -110,8 +110,8 @@ std::optional<Convolution> Convolution::match(Launch launch) {
   Value filters = launch.getBuffer(dot.getRhs());
   bool isTrained = filters && filters.getDefiningOp<program::VariableOp>();
   if (!(launch.isFixed(dot.getRhs()) || isTrained) || !dot.getType().isF32() ||
-      taps.size() != 3 || taps[0].extent != 3 || taps[1].extent != 3 ||
-      !asConstants({taps[2].extent, loops[4].extent}))
+      !dot.getTerm().empty() || taps.size() != 3 || taps[0].extent != 3 ||
+      taps[1].extent != 3 || !asConstants({taps[2].extent, loops[4].extent}))
     return std::nullopt;
 
   Dim input = dot.getLhsOffset();

@@ -94,7 +94,11 @@ Choices cuda::chooseTiles(ForOp nest, TileSize size) {
         getElementBytes(access.buffer) != bytes ||
         std::max(getRun(access, side), getRun(access, depth)) * bytes <
             leastWideCopy;
-  bool isLarge = size == TileSize::Large && !isCramped && !hasNarrowCopies;
+  // With little depth, tensor cores wait for the stores whatever the tile.
+  bool isShallow = usesTensorCores &&
+                   provablyLessEqual(getTripCount(getLoops(product)), 127);
+  bool isLarge =
+      size == TileSize::Large && !isCramped && !hasNarrowCopies && !isShallow;
 
   rows = fitTile(row.extent, isLarge ? 128 : size == TileSize::Small ? 32 : 64);
   columns = fitTile(column.extent, isLarge ? 128 : 64);
@@ -130,8 +134,7 @@ Choices cuda::chooseTiles(ForOp nest, TileSize size) {
 SmallVector<Nest> cuda::getDivisibleNests(ForOp nest) {
   SmallVector<Nest> nests;
   nest.walk([&](Nest inner) {
-    bool isInnermost = inner->getNumRegions() == 0 ||
-                       inner->getRegion(0).getOps<Nest>().empty();
+    bool isInnermost = inner->getRegion(0).getOps<Nest>().empty();
     if (inner != nest && isInnermost && !isOrdered(inner))
       nests.push_back(inner);
   });

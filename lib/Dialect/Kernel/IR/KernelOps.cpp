@@ -143,6 +143,15 @@ static LogicalResult verifyFactor(Operation *op, Value buffer, Type precision) {
 }
 
 LogicalResult DotOp::verify() {
+  if (mlir::Region &term = getTerm(); !term.empty()) {
+    SmallVector<Type> pair(2, getType());
+    auto yield =
+        term.front().empty() ? nullptr : dyn_cast<YieldOp>(term.front().back());
+    if (getPrecision() || !llvm::equal(term.getArgumentTypes(), pair) ||
+        !yield || yield.getValue().getType() != getType())
+      return emitOpError(
+          "needs a term that takes two of its type, and yields one");
+  }
   Type precision = getPrecision().value_or(nullptr);
   return success(succeeded(verifyFactor(*this, getLhs(), precision)) &&
                  succeeded(verifyFactor(*this, getRhs(), precision)));

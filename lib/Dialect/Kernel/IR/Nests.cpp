@@ -159,6 +159,12 @@ bool kernel::orientFactors(ForOp nest, DotOp dot) {
     dot->setOperands({rhs.buffer, lhs.buffer});
     dot.setLhsOffset(rhs.offset);
     dot.setRhsOffset(lhs.offset);
+    if (mlir::Region &term = dot.getTerm(); !term.empty()) {
+      Value first = term.getArgument(0);
+      first.replaceAllUsesWith(
+          term.addArgument(first.getType(), first.getLoc()));
+      term.eraseArgument(0);
+    }
   }
   return true;
 }

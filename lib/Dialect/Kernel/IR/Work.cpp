@@ -34,12 +34,15 @@ Dim kernel::countFlops(FuncOp function) {
     if (op->getNumResults() != 1 || !op->getResult(0).getType().isFloat() ||
         isa<LoadOp, mlir::arith::ConstantOp>(op))
       return;
+    // A term's own operations stand for the product.
+    auto dot = dyn_cast<DotOp>(op);
+    bool isFused =
+        dot ? dot.getTerm().empty() : isa<AttendOp, mlir::math::FmaOp>(op);
     SmallVector<Loop> loops = getLoopsInScope(op);
     // All columns share their scores.
     if (op->getParentOfType<AttendOp>())
       loops[function.getNest().getIndices().size() - 1].extent = 1;
-    flops += countIterations(loops) *
-             (isa<DotOp, AttendOp, mlir::math::FmaOp>(op) ? 2 : 1);
+    flops += countIterations(loops) * (isFused ? 2 : 1);
   });
   return flops;
 }

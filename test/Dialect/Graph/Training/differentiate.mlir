@@ -1,4 +1,6 @@
 // RUN: dlc-opt %s --graph-differentiate --graph-simplify | FileCheck %s
+// RUN: dlc-opt %s --graph-differentiate=keep-detached | FileCheck %s --check-prefix=KEPT
+// KEPT: graph.detach
 
 // Only what leads to a source gets a gradient, and a detach leads nowhere.
 // CHECK-LABEL: @needed

@@ -179,22 +179,27 @@ def Kernel_ReduceOp : Kernel_NestOp<"reduce", [
 }
 
 def Kernel_YieldOp : Kernel_Op<"yield", [
-    ParentOneOf<["ReduceOp", "AttendOp"]>, Pure, Terminator]> {
+    ParentOneOf<["ReduceOp", "DotOp", "AttendOp"]>, Pure, Terminator]> {
   let summary = "gives one iteration's term or score";
   let arguments = (ins Kernel_Scalar:$value);
   let assemblyFormat = "$value attr-dict `:` type($value)";
 }
 
-def Kernel_DotOp : Kernel_NestOp<"dot", []> {
+def Kernel_DotOp : Kernel_NestOp<"dot", [IsolatedFromAbove]> {
   let summary = "sums the products of two buffers' elements";
   let description = [{
     The heart of every matrix product and convolution. The factors may be rounded
-    to `precision`; a buffer of `i16` holds them so rounded already.
+    to `precision`; a buffer of `i16` holds them so rounded already. With a `term`,
+    which only a processor takes, that function of the two is summed instead.
 
     ```mlir
     %0 = kernel.dot %a[64 * d0 + d2], %b[32 * d2 + d1] over [d2 to 64] : f32
     %1 = kernel.dot %a[d2], %c[d2] over [d2 to 64] precision f16
         : f32, i16 -> f32
+    %2 = kernel.dot %a[d2], %b[d2] over [d2 to 64] : f32 term(%x: f32, %y: f32) {
+      %3 = arith.maximumf %x, %y : f32
+      kernel.yield %3 : f32
+    }
     ```
   }];
   let arguments = !con(
@@ -209,7 +214,9 @@ def Kernel_DotOp : Kernel_NestOp<"dot", []> {
   }], nestFormat, [{
     (`precision` $precision^)? attr-dict
     `:` custom<DotTypes>(type($lhs), type($rhs), type($result))
+    (`term` `` custom<RegionWithArguments>($term)^)?
   }]);
+  let regions = (region MaxSizedRegion<1>:$term);
   let builders = [
     OpBuilder<(ins "const Access &":$lhs, "const Access &":$rhs,
                    "ArrayRef<Loop>":$loops,
