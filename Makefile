@@ -27,7 +27,7 @@ lint: build
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
-	$(BIN)/python scripts/tidy.py build
+	$(BIN)/python scripts/tidy.py build $(ARGS)
 
 format:
 	@scripts/bootstrap

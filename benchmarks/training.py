@@ -79,7 +79,7 @@ def compare_steps(network: Any, x: Any, labels: Any, path: Path) -> float:
     for name, tensor in network.state_dict().items():
         if tensor.is_floating_point():
             moved = np.linalg.norm(tensor.numpy() - start[name])
-            errors.append(np.linalg.norm(tensor.numpy() - actual[name]) / moved)
+            errors.append(float(np.linalg.norm(tensor.numpy() - actual[name]) / moved))
     return float(np.max(errors))
 
 

@@ -16,8 +16,37 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 TIDY = "clang-tidy-22"
 
+# These ask for a node's parents, and finding those for all of MLIR's headers makes a file take six
+# times as long. On such files they run only with --thorough.
+SLOW_CHECKS = [
+    "bugprone-bool-pointer-implicit-conversion",
+    "bugprone-inc-dec-in-conditions",
+    "bugprone-infinite-loop",
+    "bugprone-integer-division",
+    "bugprone-multiple-statement-macro",
+    "bugprone-not-null-terminated-result",
+    "bugprone-return-const-ref-from-parameter",
+    "bugprone-sizeof-container",
+    "bugprone-standalone-empty",
+    "bugprone-std-namespace-modification",
+    "bugprone-suspicious-stringview-data-usage",
+    "bugprone-swapped-arguments",
+    "bugprone-terminating-continue",
+    "bugprone-throw-keyword-missing",
+    "bugprone-undelegated-constructor",
+    "bugprone-unhandled-exception-at-new",
+    "bugprone-unused-raii",
+    "bugprone-use-after-move",
+    "misc-redundant-expression",
+    "performance-for-range-copy",
+    "performance-move-const-arg",
+    "performance-unnecessary-copy-initialization",
+    "readability-container-size-empty",
+    "readability-misleading-indentation",
+]
 
-def main(build: Path) -> int:
+
+def main(build: Path, is_thorough: bool) -> int:
     passed = build / "tidy"
     passed.mkdir(exist_ok=True)
     dependencies = read_dependencies(build)
@@ -27,12 +56,14 @@ def main(build: Path) -> int:
 
     def check(entry: dict[str, str]) -> bool:
         inputs = dependencies[build / entry["output"]]
-        key = "\n".join([settings, entry["command"], *map(hash_file, inputs)])
+        skips = "-include-pch" in entry["command"] and not is_thorough
+        checks = "--checks=" + ",".join(f"-{name}" for name in SLOW_CHECKS if skips)
+        key = "\n".join([settings, checks, entry["command"], *map(hash_file, inputs)])
         record = passed / hashlib.sha256(key.encode()).hexdigest()
         if record.exists():
             return True
         result = subprocess.run(
-            [TIDY, "-p", build, "--quiet", entry["file"]], capture_output=True, text=True
+            [TIDY, "-p", build, "--quiet", checks, entry["file"]], capture_output=True, text=True
         )
         if result.returncode == 0:
             record.touch()
@@ -68,4 +99,4 @@ def output_of(*command: str) -> str:
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1]).resolve()))
+    sys.exit(main(Path(sys.argv[1]).resolve(), "--thorough" in sys.argv))

@@ -81,7 +81,7 @@ class Reader:
 
         table, target = Table(path), self.trainer.target
         ignored = list(map(table.find, self.ignored))
-        columns = [column for column in table.cells.columns.tolist() if column not in ignored]
+        columns = [column for column in table.list_columns() if column not in ignored]
         labels = list(map(table.find, self.labels)) or (columns[-1:] if target else [])
         columns = [column for column in columns if column not in labels]
         # A later file may have its columns in another order.

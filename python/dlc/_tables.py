@@ -62,10 +62,13 @@ class Table:
         for column, name in self.names.items():
             if name and column not in self.cells:
                 raise DataError(f"{self.path}: column {name!r} is empty")
-        for column in self.cells.columns:
+        for column in self.list_columns():
             filled = self.cells[column].notna()
             if not self.names.get(column) and filled.mean() < 0.5:
                 raise self._refuse(column, filled, "is outside the table")
+
+    def list_columns(self) -> list[int]:
+        return [int(column) for column in self.cells.columns]
 
     def find(self, name: str) -> int:
         """By its heading, or else by its number from 1."""
@@ -119,7 +122,7 @@ class Table:
         return numbers.to_numpy(np.int64)
 
     def _refuse(self, column: int, is_bad: Any, cause: str) -> DataError:
-        row = self.cells.index[np.argmax(is_bad)]
+        row = self.cells.index[int(np.argmax(is_bad))]
         cell = self.cells[column][row]
         name = repr(self.names[column]) if self.names.get(column) else column + 1
         fault = "the cell is empty" if pd.isna(cell) else f"{str(cell)!r} {cause}"

@@ -130,7 +130,7 @@ def test_info_is_the_same_for_model_and_library(pair):
 
 def test_help_shows_only_our_options():
     options = set(re.findall(r"^  --?([\w-]+)", command("--help"), re.MULTILINE))
-    manual = (ROOT / "docs/command-line.md").read_text() + (ROOT / "docs/training.md").read_text()
+    manual = "".join(page.read_text() for page in DIGITS.parent.parent.glob("docs/*.md"))
     assert {"cpu", "dim", "emit", "o", "target", "train"} <= options
     assert {o for o in options if f"-{o}" not in manual} <= {"help", "help-list"}
     assert re.match(r"dlc \d+\.\d+", command("--version"))

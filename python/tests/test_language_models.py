@@ -51,13 +51,15 @@ def try_layer(layer, shape, result="layer(x)"):
     ("layer", "shape", "node"),
     [
         ("nn.Linear(5, 3)", (2, 5), "Gemm<transB = 1>(x, weight, bias)"),
-        ("nn.Conv1d(2, 3, 3, dilation=2, bias=false)", (2, 2, 9), "Conv<dilations = [2]>(x, weight)"),
+        ("nn.Conv1d(2, 3, 3, dilation=2, bias=false)", (2, 2, 9),
+         "Conv<dilations = [2]>(x, weight)"),
         ("nn.Conv2d(4, 6, [3, 1], 2, [1, 0], groups=2)", (2, 4, 7, 5),
          "Conv<strides = [2, 2], pads = [1, 0, 1, 0], group = 2>(x, weight, bias)"),
         ("nn.Conv3d(1, 2, 2)", (1, 1, 3, 4, 5), "Conv(x, weight, bias)"),
         ("nn.ConvTranspose2d(3, 2, 3, 2, 1)", (2, 3, 4, 5),
          "ConvTranspose<strides = [2, 2], pads = [1, 1, 1, 1]>(x, weight, bias)"),
-        ("nn.BatchNorm(3)", (2, 3, 4), "BatchNormalization(x, weight, bias, running_mean, running_var)"),
+        ("nn.BatchNorm(3)", (2, 3, 4),
+         "BatchNormalization(x, weight, bias, running_mean, running_var)"),
         ("nn.LayerNorm(6)", (2, 3, 6), "LayerNormalization(x, weight, bias)"),
         ("nn.RMSNorm(6)", (2, 6), "RMSNormalization<epsilon = 1e-6>(x, weight)"),
         ("nn.GroupNorm(2, 4)", (2, 4, 5), "GroupNormalization<num_groups = 2>(x, weight, bias)"),
@@ -72,7 +74,8 @@ def test_layers_agree_with_onnx_runtime(layer, shape, node):
 
 def test_pools():
     model = build("""export fn f(x: f32[n, c, h, w]) =
-        max_pool(x, 2), avg_pool(x, [1, 2]), global_avg_pool(x), upsample(x), max_pool(x, 3, 9, 1)""")
+        max_pool(x, 2), avg_pool(x, [1, 2]), global_avg_pool(x), upsample(x),
+        max_pool(x, 3, 9, 1)""")
     x = floats(2, 3, 4, 6)
     expected = [
         x.reshape(2, 3, 2, 2, 3, 2).max((3, 5)),
@@ -133,8 +136,10 @@ def test_first_weights_follow_the_seed():
              b = param(normal([200, 100], 1, 3))
              export fn f() = a + b""")
     first = read_weights()
-    assert -2 <= first["a"].min() < -1.99 and 3.99 < first["a"].max() <= 4
-    assert abs(first["b"].mean() - 1) < 0.1 and abs(first["b"].std() - 3) < 0.1
+    assert -2 <= first["a"].min() < -1.99
+    assert 3.99 < first["a"].max() <= 4
+    assert abs(first["b"].mean() - 1) < 0.1
+    assert abs(first["b"].std() - 3) < 0.1
     assert abs(np.corrcoef(first["a"].ravel(), first["b"].ravel())[0, 1]) < 0.03
     assert_close(call(dlc.compile("net.dl")), first["a"] + first["b"])
     assert (read_weights("net.dl", "--seed", "1")["a"] != first["a"]).mean() > 0.99
@@ -258,7 +263,9 @@ def test_an_onnx_model_as_a_layer():
         trainer = dlc.Trainer("net.dl", "cross_entropy", unfreeze=unfreeze)
         trainer.step(x, np.arange(5) % 3)
         after = trainer.parameters()
-        assert sorted(after) == sorted(first) and "body.mean" in after and "body.w" not in after
+        assert sorted(after) == sorted(first)
+        assert "body.mean" in after
+        assert "body.w" not in after
         for name, array in after.items():
             assert (array != first[name]).any() == (name[:4] in changing), name
 

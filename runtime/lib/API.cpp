@@ -231,7 +231,8 @@ dlc_context *dlc_model_create_context(const dlc_options *given, char *error,
   dlc_context *loader = createContext(options, nullptr, error, error_size);
   if (!loader)
     return nullptr;
-  if (getManifest().variables()->size() > 0)
+  if (getManifest().parameters()->size() == 0 &&
+      getManifest().variables()->size() > 0)
     dlc_model_restore_state(loader, options.weights);
   else
     loadParameters(*loader, options.weights);
