@@ -14,7 +14,6 @@ include_directories("${PROJECT_SOURCE_DIR}/include"
 add_custom_target(dlc-generated-headers)
 
 add_library(DLCOptions INTERFACE)
-target_link_libraries(DLCOptions INTERFACE MLIR LLVM)
 target_compile_options(DLCOptions INTERFACE
   -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers
   $<$<BOOL:${DLC_ASSERTIONS}>:-UNDEBUG>
@@ -47,11 +46,23 @@ function(dlc_library name)
   add_dependencies(${name} dlc-generated-headers)
 endfunction()
 
-# dlc_tool(name source... [LINK library...])
+# dlc_tool(name [STATIC] source... [LINK library...]). A static one needs only the
+# C library; the others link much sooner.
 function(dlc_tool name)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "LINK")
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "STATIC" "" "LINK")
   add_executable(${name} ${ARG_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PRIVATE DLCOptions ${ARG_LINK})
+  # For lld, the order of archives does not matter.
+  target_link_options(${name} PRIVATE -fuse-ld=lld)
+  if(ARG_STATIC)
+    file(GLOB archives "${LLVM_LIBRARY_DIR}/libMLIR*.a" "${LLVM_LIBRARY_DIR}/libLLVM*.a")
+    target_link_libraries(${name} PRIVATE ${archives} "${DLC_ZLIB}" "${DLC_ZSTD}")
+    target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections
+      # Only lld's link-time optimiser calls Polly, which is a package of its own.
+      LINKER:--defsym=_Z18getPollyPluginInfov=0)
+  else()
+    target_link_libraries(${name} PRIVATE MLIR LLVM)
+  endif()
   # Compiled as the libraries are, so that it can share their header.
   set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
   target_compile_options(${name} PRIVATE -fPIC)

@@ -9,9 +9,6 @@ target_link_libraries(_native PRIVATE DLCLoader)
 target_compile_options(_native PRIVATE -Wall -Wextra)
 
 if(SKBUILD)
-  set_target_properties(dlc PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-  install(TARGETS _native DESTINATION dlc COMPONENT python)
-  install(TARGETS dlc DESTINATION dlc/bin COMPONENT python)
   return()
 endif()
 

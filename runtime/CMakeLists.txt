@@ -1,9 +1,9 @@
-# The runtime is built twice: as the object file, for each target, that goes into
-# a compiled model, and as an ordinary library for its unit tests.
+# The runtime is built as the object file, for each target, that goes into a
+# compiled model, and as an ordinary library for its unit tests.
 
-find_package(FlatBuffers REQUIRED CONFIG NAMES FlatBuffers flatbuffers)
 find_program(DLC_CLANG clang++ PATHS "${LLVM_TOOLS_BINARY_DIR}" NO_DEFAULT_PATH
              REQUIRED)
+find_package(FlatBuffers REQUIRED CONFIG NAMES FlatBuffers flatbuffers)
 
 set(generated "${PROJECT_BINARY_DIR}/include/dlc/Runtime")
 set(schema "${CMAKE_CURRENT_SOURCE_DIR}/include/dlc/Runtime/Manifest.fbs")
@@ -14,51 +14,63 @@ add_custom_target(dlc-manifest-header DEPENDS "${generated}/Manifest_generated.h
 add_dependencies(dlc-generated-headers dlc-manifest-header)
 
 set(common API Buffer Checkpoints Parameters ProgramABI Safetensors Signature
-           TensorFile Training Variables)
-set(CPU CPU/Context CPU/CpuCount CPU/CpuFeatures CPU/NarrowFloats CPU/ThreadPool)
+           TensorFile Training Variables CPU/CpuCount CPU/SharedPool CPU/ThreadPool)
+set(CPU CPU/Context CPU/CpuFeatures CPU/NarrowFloats)
+set(Arm CPU/Context CPU/ArmFeatures)
 set(CUDA CUDA/Context CUDA/Device CUDA/Launcher CUDA/Session)
 set(device Math Sort)
 set(flags -fno-exceptions -fno-rtti -fno-threadsafe-statics -Wall -Wextra
           -Wno-missing-field-initializers)
 
-# Compiles each `folder/SOURCE.cpp` to `SOURCE.bc`.
-function(dlc_bitcode folder sources)
+# Compiles each `folder/SOURCE.cpp` to `output/SOURCE.bc`.
+function(dlc_bitcode folder output sources)
   foreach(source IN LISTS sources)
-    cmake_path(GET source PARENT_PATH parent)
+    set(stem ${output}/${source})
+    cmake_path(GET stem PARENT_PATH parent)
     file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/${parent}")
-    add_custom_command(OUTPUT ${source}.bc
+    add_custom_command(OUTPUT ${stem}.bc
       COMMAND "${DLC_CLANG}" -c -emit-llvm -std=c++20 -O2 -DNDEBUG ${flags} ${ARGN}
               -Werror=global-constructors
               -iquote "${CMAKE_CURRENT_SOURCE_DIR}/lib"
               -I "${CMAKE_CURRENT_SOURCE_DIR}/include"
-              -isystem "${PROJECT_BINARY_DIR}/include" -MD -MF ${source}.d
-              "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/${source}.cpp" -o ${source}.bc
+              -isystem "${PROJECT_BINARY_DIR}/include" -MD -MF ${stem}.d
+              "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/${source}.cpp" -o ${stem}.bc
       DEPENDS ${folder}/${source}.cpp dlc-manifest-header
-      DEPFILE ${source}.d)
+      DEPFILE ${stem}.d)
   endforeach()
 endfunction()
 
-dlc_bitcode(lib "${common};${CPU};${CUDA}"
-  -march=x86-64 -fPIC -fno-stack-protector -U_FORTIFY_SOURCE)
-foreach(target IN ITEMS CPU CUDA)
+# dlc_runtime_object(target folder flag...) joins the bitcode in `folder`.
+function(dlc_runtime_object target folder)
   set(modules ${common} ${${target}})
-  list(TRANSFORM modules APPEND .bc)
+  list(TRANSFORM modules REPLACE "(.+)" "${folder}/\\1.bc")
   add_custom_command(OUTPUT Runtime${target}.o
     COMMAND llvm-link ${modules} -o Runtime${target}.bc
-    COMMAND "${DLC_CLANG}" -c -O2 -fPIC Runtime${target}.bc -o Runtime${target}.o
+    COMMAND "${DLC_CLANG}" -c -O2 -fPIC ${ARGN} Runtime${target}.bc -o Runtime${target}.o
     DEPENDS ${modules})
-endforeach()
+endfunction()
+
+set(hosted -fPIC -fno-stack-protector -U_FORTIFY_SOURCE)
+set(arm --target=aarch64-linux-gnu -mno-outline-atomics)
+dlc_bitcode(lib x86 "${common};${CPU};${CUDA}" -march=x86-64 ${hosted})
+dlc_bitcode(lib arm "${common};${Arm}" ${arm} ${hosted} -nostdinc++
+  -isystem "${DLC_ARM_CXX_HEADERS}" -isystem "${DLC_ARM_CXX_HEADERS}/aarch64-linux-gnu"
+  -isystem /usr/aarch64-linux-gnu/include)
+dlc_runtime_object(CPU x86)
+dlc_runtime_object(CUDA x86)
+dlc_runtime_object(Arm arm ${arm})
 
 # What kernels on a GPU call. It is linked into them as bitcode.
 set(device_flags --target=nvptx64-nvidia-cuda -march=sm_80 -ffreestanding
                  "SHELL:-Xclang -target-feature" "SHELL:-Xclang +ptx70"
                  -ffp-contract=off -fno-math-errno)
 string(REPLACE "SHELL:-Xclang " "-Xclang;" plain_flags "${device_flags}")
-dlc_bitcode(device "${device}" ${plain_flags})
-list(TRANSFORM device APPEND .bc OUTPUT_VARIABLE modules)
+dlc_bitcode(device ptx "${device}" ${plain_flags})
+list(TRANSFORM device REPLACE "(.+)" "ptx/\\1.bc" OUTPUT_VARIABLE modules)
 add_custom_command(OUTPUT DeviceLibrary.bc
   COMMAND llvm-link ${modules} -o DeviceLibrary.bc DEPENDS ${modules})
-add_custom_target(dlc-runtime-object DEPENDS RuntimeCPU.o RuntimeCUDA.o DeviceLibrary.bc)
+add_custom_target(dlc-runtime-object
+  DEPENDS RuntimeCPU.o RuntimeCUDA.o RuntimeArm.o DeviceLibrary.bc)
 
 # dlc_runtime_library(name kind folder source...)
 function(dlc_runtime_library name kind folder)
@@ -71,6 +83,6 @@ endfunction()
 
 dlc_runtime_library(DLCRuntime STATIC lib ${common} ${CPU})
 # These two only give clang-tidy and editors their commands.
-dlc_runtime_library(DLCRuntimeCUDA OBJECT lib ${CUDA})
+dlc_runtime_library(DLCRuntimeCUDA OBJECT lib ${CUDA} CPU/ArmFeatures)
 dlc_runtime_library(DLCDevice OBJECT device ${device})
 target_compile_options(DLCDevice PRIVATE ${device_flags})

@@ -4,5 +4,5 @@ dlc_library(DLCPipeline Pipeline.cpp
   LINK DLCGraphToKernel DLCGraphTraining DLCGraphTransforms DLCProgramTransforms
        DLCTargetCPU DLCTargetCUDA)
 
-dlc_library(DLCCompiler Compiler.cpp Describe.cpp
+dlc_library(DLCCompiler CodeGeneration.cpp Compiler.cpp Describe.cpp
   LINK DLCLanguage DLCONNXImport DLCPackaging DLCPipeline)

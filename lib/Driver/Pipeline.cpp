@@ -103,6 +103,12 @@ void dlc::addProgramPasses(OpPassManager &passes) {
   passes.addPass(program::createPlanMemoryPass());
 }
 
+void dlc::addNarrowingPasses(OpPassManager &passes, const std::string &cpu) {
+  OpPassManager &kernels = passes.nest<kernel::FuncOp>();
+  kernels.addPass(cpu::createNarrowSchedulesPass({cpu}));
+  kernels.addPass(cpu::createScheduleLoopsPass({cpu}));
+}
+
 void dlc::addLoweringPasses(OpPassManager &passes, const Target &target) {
   if (target.device == Device::CUDA) {
     passes.addPass(cuda::createLowerKernelsPass());

@@ -28,6 +28,9 @@ Library::Library(const fs::path &path)
     : folder(fs::absolute(path).parent_path()), manifestFile(path),
       handle(dlopen(spellUniquely(path).c_str(), RTLD_NOW | RTLD_LOCAL),
              dlclose) {
+  if (manifestFile.isForeign())
+    throw Error(path.string() + ": was compiled for another architecture (" +
+                manifestFile->cpu()->str() + ")");
   if (!handle) {
     std::string cause = dlerror();
     if (std::string name = spellUniquely(path) + ": "; cause.starts_with(name))
@@ -35,30 +38,11 @@ Library::Library(const fs::path &path)
     throw Error(path.string() + ": cannot be loaded: " + cause);
   }
 
-  auto find = [&]<typename Function>(Function &function, const char *suffix) {
-    std::string name = manifestFile->name()->str() + "_" + suffix;
-    function = reinterpret_cast<Function>(dlsym(handle.get(), name.c_str()));
-    if (!function)
-      throw Error(path.string() + ": has no function " + name);
-  };
-  find(createContext, "create_context");
-  find(cloneContext, "clone_context");
-  find(destroyContext, "destroy_context");
-  find(run, "run");
-  find(runOnDevice, "run_on_device");
-  find(inferShapes, "infer_shapes");
-  find(errorMessage, "error_message");
-  find(startProfile, "start_profile");
-  find(stopProfile, "stop_profile");
-  find(selectFunction, "select_function");
-  find(readParameter, "read_parameter");
-  find(writeParameter, "write_parameter");
-  find(saveState, "save_state");
-  find(restoreState, "restore_state");
+  if (std::string missing = api.find(handle.get(), manifestFile->name()->str());
+      !missing.empty())
+    throw Error(path.string() + ": has no function " + missing);
 
-  auto describe = [&](const char *suffix, auto... function) {
-    dlc_status (*getInfo)(decltype(function)..., int, dlc_tensor_info *);
-    find(getInfo, suffix);
+  auto describe = [&](auto getInfo, auto... function) {
     std::vector<dlc_tensor_info> infos;
     dlc_tensor_info info;
     for (int index = 0; getInfo(function..., index, &info) == DLC_OK; ++index)
@@ -67,9 +51,9 @@ Library::Library(const fs::path &path)
   };
   for (int index = 0; std::cmp_less(index, manifestFile->functions()->size());
        ++index)
-    functions.push_back({describe("function_input_info", index),
-                         describe("function_output_info", index)});
-  parameters = describe("parameter_info");
+    functions.push_back({describe(api.function_input_info, index),
+                         describe(api.function_output_info, index)});
+  parameters = describe(api.parameter_info);
 }
 
 int Library::findFunction(const std::string &name) const {
@@ -91,16 +75,16 @@ Context::Context(std::shared_ptr<const Library> loaded, const Options &given)
   if (weights.empty() && model.parameters()->size() > 0)
     weights = library->folder / (model.name()->str() + ".safetensors");
   dlc_options options = {sizeof(options), given.threads, given.device,
-                         weights.empty() ? nullptr : weights.c_str()};
+                         weights.empty() ? nullptr : weights.c_str(), nullptr};
   char error[1024];
-  context = library->createContext(&options, error, sizeof(error));
+  context = library->api.create_context(&options, error, sizeof(error));
   if (!context)
     throw Error(error);
 }
 
 Context::Context(const Context &original) : library(original.library) {
   char error[1024];
-  context = library->cloneContext(original.context, error, sizeof(error));
+  context = library->api.clone_context(original.context, error, sizeof(error));
   if (!context)
     throw Error(error);
 }
@@ -121,6 +105,6 @@ void Context::checkCounts(size_t inputs, size_t outputs) const {
 
 std::span<const dlc_launch_time> Context::stopProfile() {
   size_t count;
-  const dlc_launch_time *times = library->stopProfile(context, &count);
+  const dlc_launch_time *times = library->api.stop_profile(context, &count);
   return {times, count};
 }

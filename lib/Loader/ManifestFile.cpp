@@ -38,6 +38,7 @@ public:
         header.e_ident[EI_CLASS] != ELFCLASS64 ||
         header.e_shstrndx >= header.e_shnum)
       return {};
+    machine = header.e_machine;
     auto sections = read<Elf64_Shdr>(header.e_shoff, header.e_shnum);
     // dlopen would map a missing part, and reading that is a fatal signal.
     for (const Elf64_Shdr &section : sections)
@@ -52,6 +53,8 @@ public:
         return read<uint8_t>(section.sh_offset, section.sh_size);
     return {};
   }
+
+  Elf64_Half machine = EM_NONE;
 
 private:
   void checkRange(uint64_t offset, uint64_t bytes) const {
@@ -111,6 +114,7 @@ static bool isConsistent(const manifest::Manifest &model) {
 ManifestFile::ManifestFile(const fs::path &path) {
   ElfFile file(path);
   bytes = file.readSection(manifest::sectionName);
+  foreign = file.machine != EM_X86_64;
   if (bytes.empty())
     file.refuse("not a .so or .o file compiled by dlc");
   if (bytes.size() >= FLATBUFFERS_MAX_BUFFER_SIZE)

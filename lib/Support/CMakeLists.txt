@@ -4,4 +4,5 @@ dlc_library(DLCSupport
   DimProofs.cpp
   DimSyntax.cpp
   ElementTypes.cpp
+  InputFiles.cpp
   Locations.cpp)

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from ._arrays import TensorInfo
 from ._device import DeviceArray, to_device
 from ._errors import CompileError, DataError, Error, LoadError, RunError
 from ._native import Model
 from ._optimizers import SGD, Adam, AdamW
+from ._session import InferenceSession
 from ._trainer import Trainer
 
 __all__ = [
@@ -18,21 +20,25 @@ __all__ = [
     "DataError",
     "DeviceArray",
     "Error",
+    "InferenceSession",
     "LoadError",
     "Model",
     "RunError",
     "TensorInfo",
     "Trainer",
     "compile",
+    "get_prefix",
     "load",
     "to_device",
 ]
 
 
 def compile(
-    model: str | os.PathLike[str],
+    model: Any,
     output: str | os.PathLike[str] | None = None,
     *,
+    example_inputs: Any = None,
+    dynamic_shapes: Any = None,
     name: str | None = None,
     dims: Mapping[str, int] | None = None,
     shapes: Mapping[str, Sequence[int | None]] | None = None,
@@ -46,12 +52,15 @@ def compile(
     threads: int | None = None,
     device: int = 0,
 ) -> Model:
-    """Compiles `model` to the .so file `output`, or a temporary one, and loads it.
+    """Compiles `model` to the .so file `output`, or to the cache, and loads it.
+
+    It is a path, bytes, an `onnx.ModelProto`, or a `torch.nn.Module` with `example_inputs`.
 
     The options are those of the command line, and `threads` and `device` those of `load`.
     """
     # Here, so that a program that only loads libraries starts sooner.
     from ._compiler import build_library, list_options
+    from ._sources import as_file
 
     options = list_options(
         dims,
@@ -62,11 +71,14 @@ def compile(
         gpu=gpu,
         precision=precision,
         external_weights=external_weights,
-        weights=None if weights is None else os.fspath(weights),
+        weights=None if weights is None else os.path.abspath(weights),
         seed=seed,
     )
     # A loaded library outlives its file.
-    with build_library(model, output, options) as library:
+    with (
+        as_file(model, example_inputs, dynamic_shapes) as path,
+        build_library(path, output, options) as library,
+    ):
         return load(library, threads=threads, device=device)
 
 
@@ -85,3 +97,8 @@ def load(
         return Model(path, threads or 0, device, weights)
     except RunError as error:
         raise LoadError(*error.args) from None
+
+
+def get_prefix() -> str:
+    """What to add to `CMAKE_PREFIX_PATH`, for `find_package(dlc)`."""
+    return os.path.dirname(__file__)

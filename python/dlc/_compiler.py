@@ -6,10 +6,11 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from ._cache import Entry
 from ._errors import CompileError
 
 EXECUTABLE = Path(__file__).parent / "bin" / "dlc"
@@ -39,12 +40,27 @@ def list_options(
 def build_library(
     model: str | os.PathLike[str], output: str | os.PathLike[str] | None, options: list[str]
 ) -> Iterator[Path]:
-    """Gives the library's path. Without `output`, the file goes when the context ends."""
-    if output is not None and Path(output).suffix != ".so":
-        raise CompileError(f"{output}: only a .so file can be loaded")
+    """Gives the library's path. Without `output`, it is valid only until the context ends."""
+    if output is not None:
+        if Path(output).suffix != ".so":
+            raise CompileError(f"{output}: only a .so file can be loaded")
+        run_compiler(Path(model), Path(output), options)
+        yield Path(output)
+        return
+
+    # The cache only saves time, so nothing fails with it. The compiler says what is wrong.
+    entry = None
+    with suppress(OSError, RuntimeError):
+        entry = Entry(Path(model), options, EXECUTABLE) if Path(model).is_file() else None
+    if entry and (library := entry.find()):
+        yield library
+        return
     with tempfile.TemporaryDirectory(prefix="dlc-") as folder:
-        library = Path(folder, "model.so") if output is None else Path(output)
-        run_compiler(Path(model), library, options)
+        library, depfile = Path(folder, "model.so"), Path(folder, "model.d")
+        run_compiler(Path(model), library, [*options, f"--depfile={depfile}"])
+        with suppress(OSError):
+            if entry:
+                entry.keep(Path(folder), depfile)
         yield library
 
 

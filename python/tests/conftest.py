@@ -4,7 +4,18 @@ import os
 import zlib
 
 import pytest
-from support import EXECUTABLE, PAIR, PRODUCT, STANDIN, command, load_standin, write_model
+from huggingface_hub import hf_hub_download
+from support import (
+    CMAKE,
+    EXECUTABLE,
+    PAIR,
+    PRODUCT,
+    STANDIN,
+    command,
+    load_standin,
+    run,
+    write_model,
+)
 
 
 def pytest_addoption(parser):
@@ -60,6 +71,20 @@ def product(tmp_path_factory):
     return compile_graph(tmp_path_factory.mktemp("product"), "product", PRODUCT)
 
 
+@pytest.fixture(scope="session")
+def prefix(tmp_path_factory):
+    """Where the build has been installed."""
+    folder = tmp_path_factory.mktemp("prefix")
+    run(CMAKE, "--install", EXECUTABLE.resolve().parent.parent, "--prefix", folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def resnet_weights():
+    return hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")
+
+
 @pytest.fixture(autouse=True)
 def _work_in_temporary_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("DLC_CACHE", f"{tmp_path}.cache")

@@ -7,8 +7,6 @@ import numpy as np
 
 import dlc
 
-EXAMPLES = Path(__file__).parent.parent.parent / "examples"
-
 
 def write(source, path="net.dl"):
     Path(path).write_text(dedent(source))

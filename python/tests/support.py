@@ -3,6 +3,7 @@
 import ctypes
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,9 @@ import dlc
 
 EXECUTABLE = Path(dlc.__file__).parent / "bin" / "dlc"
 TESTS = Path(__file__).parent
-DIGITS = TESTS.parent.parent / "examples" / "digits"
+EXAMPLES = TESTS.parent.parent / "examples"
+DIGITS = EXAMPLES / "digits"
+CMAKE = Path(sys.executable).with_name("cmake")
 STANDIN = EXECUTABLE.resolve().parent.parent / "test" / "libcuda" / "libcuda.so.1"
 
 # The element types that NumPy has.
@@ -53,7 +56,7 @@ def write_copier(path, tensors):
 def run(*command, status=0, **options):
     """Returns what the command printed: its output, or its errors if it is to fail."""
     result = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
-    assert result.returncode == status, result.stderr
+    assert result.returncode == status, result.stdout + result.stderr
     return result.stderr if status else result.stdout
 
 

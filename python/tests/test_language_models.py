@@ -7,9 +7,9 @@ import numpy as np
 import onnx_support
 import onnxruntime
 import pytest
-from language_support import EXAMPLES, assert_close, build, call, floats, sigmoid, softmax, write
+from language_support import assert_close, build, call, floats, sigmoid, softmax, write
 from safetensors.numpy import load_file, save_file
-from support import command, refusal
+from support import EXAMPLES, command, refusal
 from training_support import cnn, save
 
 import dlc

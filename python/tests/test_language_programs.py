@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from language_support import EXAMPLES, assert_close, build, call, floats, write
-from support import command, refusal
+from language_support import assert_close, build, call, floats, write
+from support import EXAMPLES, command, refusal
 
 import dlc
 
@@ -314,3 +314,9 @@ def test_the_manual_names_the_whole_library():
     for path in (EXAMPLES.parent / "lib/Frontend/Lang/library").glob("*.dl"):
         for name in re.findall(r"^(?:fn|model) ([a-zA-Z]\w*)", path.read_text(), re.MULTILINE):
             assert re.search(rf"`{name}\b", MANUAL), name
+
+
+def test_external_weights_beside_a_state():
+    source = "w = param([2.0])\ns = state([1.0])\nexport fn f() { s := s * w; return s }"
+    model = build(source, output="net.so", external_weights=True)
+    assert [call(model).item() for _ in range(3)] == [2, 4, 8]

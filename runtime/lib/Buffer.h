@@ -4,12 +4,16 @@
 #define DLC_RUNTIME_BUFFER_H
 
 #include <stddef.h>
-#include <stdlib.h>
 
 #include <atomic>
 #include <new>
 
 namespace dlc::runtime {
+
+/// From the application's allocator, if it has set one. Null on failure.
+void *allocateMemory(size_t bytes, size_t alignment);
+/// `memory` may be null.
+void releaseMemory(void *memory, size_t bytes);
 
 /// Uninitialised memory, aligned to 64 bytes, that grows on demand.
 class Buffer {
@@ -20,7 +24,7 @@ public:
   Buffer() = default;
   Buffer(const Buffer &) = delete;
   Buffer &operator=(const Buffer &) = delete;
-  ~Buffer() { release(); }
+  ~Buffer() { releaseMemory(memory, capacity); }
 
   /// Makes room for `bytes`, which is below 2^63.
   [[nodiscard]] bool reserve(size_t bytes, bool keepsContents = false) {
@@ -33,7 +37,6 @@ public:
 
 private:
   bool grow(size_t bytes, bool keepsContents);
-  void release();
 
   char *memory = nullptr;
   size_t capacity = 0;
@@ -53,7 +56,7 @@ public:
     clear();
     if (size == 0)
       return true;
-    items = static_cast<T *>(aligned_alloc(alignof(T), size * sizeof(T)));
+    items = static_cast<T *>(allocateMemory(size * sizeof(T), alignof(T)));
     if (!items)
       return false;
     for (; count < size; ++count)
@@ -64,7 +67,7 @@ public:
   void clear() {
     for (T &item : *this)
       item.~T();
-    free(static_cast<void *>(items));
+    releaseMemory(static_cast<void *>(items), count * sizeof(T));
     items = nullptr;
     count = 0;
   }
@@ -81,14 +84,14 @@ private:
 
 template <typename T, typename... Arguments>
 T *create(Arguments... arguments) {
-  void *memory = aligned_alloc(alignof(T), sizeof(T));
+  void *memory = allocateMemory(sizeof(T), alignof(T));
   return memory ? new (memory) T(arguments...) : nullptr;
 }
 
 template <typename T>
 void destroy(T *object) {
   object->~T();
-  free(object);
+  releaseMemory(object, sizeof(T));
 }
 
 /// An object that the last of its holders destroys.

@@ -84,6 +84,8 @@ struct DlcCall {
   void *stream = nullptr;
   bool profiling = false;
   int64_t runs = 0;
+  /// As `dlc_rt_variant`.
+  int variant = 0;
   std::atomic<dlc_status> status = DLC_OK;
 
   dlc::runtime::Array<dlc::runtime::Binding> bindings;

@@ -11,7 +11,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 using namespace dlc;
@@ -41,15 +40,15 @@ int TensorFile::map() {
   int file = ::open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (file < 0)
     return errno;
-  struct stat status = {};
-  fstat(file, &status);
-  int error = S_ISDIR(status.st_mode) ? EISDIR : 0;
-  if (!error && status.st_size > 0) {
-    data = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
+  // Not fstat, which glibc has as a function only from 2.33 on.
+  char first;
+  int error = read(file, &first, 1) < 0 ? errno : 0;
+  if (off_t length = lseek(file, 0, SEEK_END); !error && length > 0) {
+    data = mmap(nullptr, length, PROT_READ, MAP_PRIVATE, file, 0);
     if (data == MAP_FAILED)
       error = errno;
     else
-      size = status.st_size;
+      size = length;
   }
   close(file);
   return error;

@@ -3,9 +3,12 @@
 #ifndef DLC_TOOLS_DLC_COMMANDS_H
 #define DLC_TOOLS_DLC_COMMANDS_H
 
+#include "Profile.h"
 #include "Tensor.h"
 #include "dlc/Driver/Compiler.h"
 #include "dlc/Loader/Loader.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
 
 namespace dlc::tool {
 
@@ -29,18 +32,46 @@ struct BenchOptions : RunOptions {
   std::string trace;
 };
 
-/// These two return a failure that the compiler has already reported.
-mlir::LogicalResult compileModel(const CompileOptions &options);
+/// These return a failure that has already been reported.
+mlir::LogicalResult compileModel(CompileOptions options, std::string depfile,
+                                 bool isQuiet);
+mlir::LogicalResult writeReport(CompileOptions options, BenchOptions running);
+mlir::LogicalResult verifyModel(CompileOptions options,
+                                const BenchOptions &running,
+                                std::optional<double> tolerance);
 mlir::LogicalResult printInfo(const CompileOptions &options);
 
 /// Writes the outputs to `outputFolder` unless that is empty.
 void runLibrary(const RunOptions &options, llvm::StringRef outputFolder);
-void benchLibrary(const BenchOptions &options);
+/// Gives a profile if one is asked for.
+std::optional<Profile> benchLibrary(const BenchOptions &options,
+                                    llvm::raw_ostream &os);
 
 /// Reads the files that `RunOptions::inputs` names, in the model's order.
 std::vector<std::optional<Tensor>>
 readInputs(std::span<const dlc_tensor_info> infos,
            llvm::ArrayRef<std::string> files);
+
+/// The same, and makes up those that have no file.
+std::vector<Tensor> gatherInputs(std::span<const dlc_tensor_info> infos,
+                                 const BenchOptions &options);
+
+inline std::string formatBytes(double bytes) {
+  return bytes < 1e6 ? llvm::formatv("{0:f0} KB", bytes / 1e3).str()
+                     : llvm::formatv("{0:f1} MB", bytes / 1e6).str();
+}
+
+/// A folder that is removed with what it holds.
+struct TemporaryFolder {
+  TemporaryFolder() {
+    orRefuse(llvm::errorCodeToError(
+        llvm::sys::fs::createUniqueDirectory("dlc", path)));
+  }
+  TemporaryFolder(const TemporaryFolder &) = delete;
+  ~TemporaryFolder() { std::ignore = llvm::sys::fs::remove_directories(path); }
+
+  llvm::SmallString<128> path;
+};
 
 } // namespace dlc::tool
 

@@ -1,7 +1,10 @@
 // `dlc MODEL` and `dlc info`.
 
 #include "Commands.h"
+#include "Progress.h"
+#include "dlc/Dialect/Kernel/IR/KernelOps.h"
 #include "dlc/Driver/Library.h"
+#include "dlc/Support/InputFiles.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
@@ -13,11 +16,51 @@ using namespace llvm;
 using namespace dlc;
 using namespace dlc::tool;
 
-mlir::LogicalResult dlc::tool::compileModel(const CompileOptions &options) {
+/// In the syntax that Make, Ninja and CMake share.
+static void writeDependencies(StringRef output, raw_ostream &os) {
+  auto write = [&](StringRef path) {
+    for (char c : std::filesystem::absolute(path.str()).string())
+      os << (c == '$' ? "$" : StringRef(" #").contains(c) ? "\\" : "") << c;
+  };
+  write(output);
+  os << ':';
+  for (StringRef path : getInputFiles()) {
+    os << " \\\n  ";
+    write(path);
+  }
+  os << '\n';
+}
+
+/// It takes copies, since lld resets the options of the command line.
+mlir::LogicalResult dlc::tool::compileModel(CompileOptions options,
+                                            std::string depfile, bool isQuiet) {
   if (options.output.empty() && !options.emit)
     refuse("name the library to write, as in -o model.so");
-  mlir::MLIRContext context;
-  return compile(options, context);
+  std::optional<size_t> kernels;
+  options.onProgram = [&](mlir::ModuleOp module) {
+    kernels = range_size(module.getOps<kernel::FuncOp>());
+  };
+  {
+    Progress progress(isQuiet);
+    options.onStage = [&](StringRef stage) { progress.setStage(stage); };
+    mlir::MLIRContext context;
+    if (failed(compile(options, context)))
+      return mlir::failure();
+  }
+  if (!depfile.empty())
+    orRefuse(writeToOutput(depfile, [&](raw_ostream &os) {
+      writeDependencies(options.output, os);
+      return Error::success();
+    }));
+  if (isQuiet || options.emit)
+    return mlir::success();
+  outs() << "wrote " << options.output << ", "
+         << formatBytes(static_cast<double>(
+                std::filesystem::file_size(options.output)));
+  if (kernels)
+    outs() << ", with " << *kernels << (kernels == 1 ? " kernel" : " kernels");
+  outs() << '\n';
+  return mlir::success();
 }
 
 static void printSignature(const manifest::Manifest &model) {
@@ -45,7 +88,10 @@ static void printLibraryInfo(const std::string &path) {
     outs() << "gpu       sm_" << model->gpu() << " or later\n";
     return;
   }
-  outs() << "cpu       " << model->cpu()->str() << "\nfeatures ";
+  outs() << "cpu       " << model->cpu()->str();
+  for (const manifest::Processor *faster : *model->faster())
+    outs() << ", " << faster->name()->str();
+  outs() << "\nfeatures ";
   for (const flatbuffers::String *feature : *model->features())
     outs() << ' ' << feature->str();
   outs() << '\n';

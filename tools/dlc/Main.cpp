@@ -22,13 +22,24 @@ struct CommandLine {
   cl::SubCommand bench{"bench", "Time a library"};
   cl::SubCommand info{"info", "Describe a library or a model"};
   cl::SubCommand train{"train", "Train a model on data from files"};
+  cl::SubCommand report{"report",
+                        "Write a page on a model's kernels, times and memory"};
+  cl::SubCommand verify{"verify",
+                        "Compare a model's compiled code with the evaluator"};
+  /// The commands that compile, and those that run.
+  cl::SubCommandGroup compiling{&compile, &report, &verify};
+  cl::SubCommandGroup running{&run, &bench, &report, &verify};
   TrainingFlags training;
 
   cl::opt<std::string> model{cl::Positional, cl::Required, cl::desc("MODEL"),
-                             cl::cat(category)};
-  cl::opt<std::string> output{
-      "o", cl::value_desc("OUT"), cl::cat(category),
-      cl::desc("The .so, .a or .o file to write, with NAME.h beside it")};
+                             cl::cat(category), cl::sub(compiling)};
+  cl::opt<std::string> output{"o",
+                              cl::value_desc("OUT"),
+                              cl::cat(category),
+                              cl::desc("The .so, .a or .o file to write, with "
+                                       "NAME.h beside it; or a report's page"),
+                              cl::sub(compile),
+                              cl::sub(report)};
   cl::opt<std::string> name{
       "name", cl::value_desc("NAME"), cl::cat(category),
       cl::desc("The prefix of the C symbols (default: from OUT)")};
@@ -36,7 +47,7 @@ struct CommandLine {
                              cl::value_desc("batch=1"),
                              cl::desc("Fix the size of a named dimension"),
                              cl::cat(category),
-                             cl::sub(compile),
+                             cl::sub(compiling),
                              cl::sub(bench),
                              cl::sub(info)};
   cl::list<std::string> shapes{
@@ -44,30 +55,46 @@ struct CommandLine {
       cl::value_desc("x=1x3x224x224"),
       cl::desc("Fix the shape of an input; ? is a dynamic size of its own"),
       cl::cat(category),
-      cl::sub(compile),
+      cl::sub(compiling),
       cl::sub(info)};
   cl::opt<Device> target{
       "target", cl::desc("Where the model runs"), cl::cat(category),
       cl::values(clEnumValN(Device::CPU, "cpu", "The processor (default)"),
-                 clEnumValN(Device::CUDA, "cuda", "An NVIDIA GPU"))};
+                 clEnumValN(Device::CUDA, "cuda", "An NVIDIA GPU")),
+      cl::sub(compiling)};
   cl::opt<std::string> cpu{
-      "cpu", cl::value_desc("CPU"), cl::init("native"), cl::cat(category),
-      cl::desc("native (default), x86-64-v3, x86-64-v4, or LLVM's name of a "
-               "processor")};
+      "cpu",
+      cl::value_desc("CPU"),
+      cl::init("native"),
+      cl::cat(category),
+      cl::desc("native (default), x86-64-v3, x86-64-v4, aarch64, or LLVM's "
+               "name of a processor; several between commas"),
+      cl::sub(compiling)};
   cl::opt<std::string> gpu{
-      "gpu", cl::value_desc("GPU"), cl::init("sm_80"), cl::cat(category),
-      cl::desc("The oldest GPU to run on: sm_80 (default), sm_90 and so on")};
+      "gpu",
+      cl::value_desc("GPU"),
+      cl::init("sm_80"),
+      cl::cat(category),
+      cl::desc("The oldest GPU to run on: sm_80 (default), sm_90 and so on"),
+      cl::sub(compiling)};
   cl::opt<graph::Precision> precision{
       "precision", cl::cat(category), graph::getPrecisionValues(),
       cl::desc("What a GPU may round the factors of products to (default: what "
-               "the model says)")};
+               "the model says)"),
+      cl::sub(compiling)};
   cl::opt<bool> externalWeights{
       "external-weights", cl::cat(category),
       cl::desc(
           "Write the parameters to NAME.safetensors, to be loaded by name")};
   cl::opt<unsigned> seed{
       "seed", cl::cat(category),
-      cl::desc("For the random first weights of a .dl file (default: 0)")};
+      cl::desc("For the random first weights of a .dl file (default: 0)"),
+      cl::sub(compiling)};
+  cl::opt<std::string> depfile{
+      "depfile", cl::value_desc("FILE"), cl::cat(category),
+      cl::desc("Write the files that were read, as a rule for Make")};
+  cl::opt<bool> quiet{"quiet", cl::desc("Print only errors"),
+                      cl::cat(category)};
   cl::opt<bool> isolateBuffers{
       "isolate-buffers", cl::cat(category),
       cl::desc(
@@ -86,41 +113,42 @@ struct CommandLine {
                                cl::cat(category), cl::sub(run), cl::sub(bench)};
   cl::list<std::string> inputs{cl::Positional,
                                cl::desc("[NAME=FILE.npy|NAME=FILE.pb]..."),
-                               cl::cat(category), cl::sub(run), cl::sub(bench)};
+                               cl::cat(category), cl::sub(running)};
   cl::opt<std::string> function{
-      "function",
-      cl::value_desc("NAME"),
+      "function", cl::value_desc("NAME"),
       cl::desc("Which of the library's functions (default: the first)"),
-      cl::cat(category),
-      cl::sub(run),
-      cl::sub(bench)};
+      cl::cat(category), cl::sub(running)};
   cl::opt<int> threads{"threads",
                        cl::desc("How many threads (default: one for each "
                                 "usable processor)"),
-                       cl::cat(category), cl::sub(run), cl::sub(bench)};
+                       cl::cat(category), cl::sub(running)};
   cl::opt<int> device{"device", cl::desc("The number of the GPU (default: 0)"),
-                      cl::cat(category), cl::sub(run), cl::sub(bench)};
+                      cl::cat(category), cl::sub(running)};
   cl::opt<std::string> weights{
       "weights",
       cl::value_desc("FILE.safetensors"),
       cl::desc("The weights of a .dl file; or a library's external ones "
                "(default: those beside it)"),
       cl::cat(category),
-      cl::sub(compile),
+      cl::sub(compiling),
       cl::sub(run),
       cl::sub(bench)};
   cl::opt<std::string> outputFolder{
       "o", cl::value_desc("FOLDER"), cl::cat(category), cl::sub(run),
       cl::desc("Write each output to FOLDER/NAME.npy")};
-  cl::opt<double> seconds{"seconds", cl::init(1), cl::cat(category),
-                          cl::desc("How long to measure (default: 1)"),
-                          cl::sub(bench)};
+  cl::opt<double> seconds{
+      "seconds",         cl::init(1),
+      cl::cat(category), cl::desc("How long to measure (default: 1)"),
+      cl::sub(bench),    cl::sub(report)};
   cl::opt<bool> profile{"profile", cl::desc("Show each kernel launch's time"),
                         cl::cat(category), cl::sub(bench)};
   cl::opt<std::string> trace{"trace", cl::value_desc("FILE.json"),
                              cl::desc("Write the profile as a Chrome trace"),
                              cl::cat(category), cl::sub(bench)};
 
+  cl::opt<double> tolerance{"tolerance", cl::cat(category), cl::sub(verify),
+                            cl::desc("The largest relative error (default: "
+                                     "1e-4, or 2e-2 with a lower precision)")};
   cl::opt<bool> printsSettings{"train-settings", cl::Hidden, cl::cat(category),
                                cl::sub(info),
                                cl::desc("Print the train block as JSON")};
@@ -168,13 +196,14 @@ static mlir::LogicalResult dispatch(CommandLine &line) {
                         {line.inputs.begin(), line.inputs.end()},
                         {line.threads, line.device, line.weights.getValue()},
                         line.function};
+  BenchOptions benching = {running, parseDims(line.dims), line.seconds,
+                           line.profile, line.trace};
   if (line.run) {
     runLibrary(running, line.outputFolder);
     return mlir::success();
   }
   if (line.bench) {
-    benchLibrary({running, parseDims(line.dims), line.seconds, line.profile,
-                  line.trace});
+    benchLibrary(benching, outs());
     return mlir::success();
   }
 
@@ -198,7 +227,19 @@ static mlir::LogicalResult dispatch(CommandLine &line) {
     return mlir::failure();
   if (line.emit.getNumOccurrences())
     options.emit = line.emit;
-  return line.info ? printInfo(options) : compileModel(options);
+  if (!line.report && !line.verify)
+    return line.info ? printInfo(options)
+                     : compileModel(options, line.depfile, line.quiet);
+
+  // Here --dim gives the sizes of the run, and the library is the dynamic one.
+  options.import.dims.clear();
+  benching.context.weights.clear();
+  if (line.report)
+    return writeReport(options, benching);
+  return verifyModel(options, benching,
+                     line.tolerance.getNumOccurrences()
+                         ? std::optional<double>(line.tolerance)
+                         : std::nullopt);
 }
 
 int main(int argc, char **argv) {

@@ -13,11 +13,16 @@ using namespace dlc::tool;
 
 static int getVectorBits(const manifest::Manifest &model) {
   auto has = [&](StringRef name) {
-    return any_of(*model.features(), [&](const auto *feature) {
-      return feature->c_str() == name;
-    });
+    auto lists = [&](const auto *code) {
+      return any_of(*code->features(), [&](const auto *feature) {
+        return feature->c_str() == name;
+      });
+    };
+    return lists(&model) || any_of(*model.faster(), lists);
   };
-  return has("avx512f") ? 512 : has("fma") ? 256 : 128;
+  return has("avx512f") && __builtin_cpu_supports("avx512f") ? 512
+         : has("fma") && __builtin_cpu_supports("fma")       ? 256
+                                                             : 128;
 }
 
 Profile::Profile(const manifest::Manifest &model,

@@ -19,7 +19,6 @@ public:
   /// In Chrome's trace event format, with the launches end to end.
   void printTrace(llvm::raw_ostream &os) const;
 
-private:
   struct Launch {
     size_t number;
     std::string kernel;

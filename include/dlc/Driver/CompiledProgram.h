@@ -78,6 +78,9 @@ struct CompiledProgram {
   /// LLVM's names ("avx512f").
   std::string cpu;
   std::vector<std::string> features;
+  /// Further processors, with their features, that have code of their own.
+  std::vector<std::pair<std::string, std::vector<std::string>>> faster;
+
   /// The GPU's compute capability, as in 80; 0 if kernels run on the processor.
   uint32_t gpu = 0;
   /// Sorted by name.

@@ -30,6 +30,10 @@ struct CompileOptions {
   std::optional<graph::Precision> precision;
   std::optional<Training> training;
   std::optional<Stage> emit;
+
+  /// These are told what is being done, and shown the planned program.
+  std::function<void(StringRef)> onStage = [](StringRef) {};
+  std::function<void(mlir::ModuleOp)> onProgram = [](mlir::ModuleOp) {};
 };
 
 struct ModelInfo {
@@ -43,6 +47,18 @@ mlir::LogicalResult compile(const CompileOptions &options,
                             mlir::MLIRContext &context);
 mlir::FailureOr<ModelInfo> readInfo(const CompileOptions &options,
                                     mlir::MLIRContext &context);
+
+/// While it lasts, errors are printed as "model.onnx: error: node 'c':
+/// message".
+class ErrorPrinter : mlir::ScopedDiagnosticHandler {
+public:
+  ErrorPrinter(MLIRContext &context, StringRef model);
+};
+
+/// Null after an error.
+mlir::OwningOpRef<mlir::ModuleOp>
+importModel(const CompileOptions &options, MLIRContext &context,
+            std::vector<LayerInfo> *layers = nullptr);
 
 /// Compiles a module that holds a graph, or a program whose kernels are
 /// scheduled. Its weights are used up.

@@ -14,7 +14,8 @@ enum class Device : uint8_t { CPU, CUDA };
 /// What a library is compiled for.
 struct Target {
   Device device = Device::CPU;
-  /// Each is heeded only for its own device.
+  /// Each is heeded only for its own device. The driver takes several
+  /// processors, between commas.
   std::string cpu = "native";
   std::string gpu = "sm_80";
   /// Gives each buffer an allocation of its own, for memory checkers.
@@ -36,6 +37,8 @@ void addTrainingPasses(mlir::OpPassManager &passes, const Training &training);
 void addKernelPasses(mlir::OpPassManager &passes, const Target &target);
 /// Plans the program's memory.
 void addProgramPasses(mlir::OpPassManager &passes);
+/// Fits a planned program to a lesser processor, and keeps its weights.
+void addNarrowingPasses(mlir::OpPassManager &passes, const std::string &cpu);
 /// Lowers the program and its kernels to the LLVM dialect.
 void addLoweringPasses(mlir::OpPassManager &passes, const Target &target);
 

@@ -10,7 +10,7 @@
 #define DLC_LOADER_LOADER_H
 
 #include "dlc/Loader/ManifestFile.h"
-#include "dlc/Runtime/API.h"
+#include "dlc/Runtime/Functions.h"
 
 #include <memory>
 #include <span>
@@ -46,20 +46,7 @@ private:
   std::vector<Function> functions;
   std::vector<dlc_tensor_info> parameters;
 
-  decltype(&dlc_model_create_context) createContext;
-  decltype(&dlc_model_clone_context) cloneContext;
-  decltype(&dlc_model_destroy_context) destroyContext;
-  decltype(&dlc_model_run) run;
-  decltype(&dlc_model_run_on_device) runOnDevice;
-  decltype(&dlc_model_infer_shapes) inferShapes;
-  decltype(&dlc_model_error_message) errorMessage;
-  decltype(&dlc_model_start_profile) startProfile;
-  decltype(&dlc_model_stop_profile) stopProfile;
-  decltype(&dlc_model_select_function) selectFunction;
-  decltype(&dlc_model_read_parameter) readParameter;
-  decltype(&dlc_model_write_parameter) writeParameter;
-  decltype(&dlc_model_save_state) saveState;
-  decltype(&dlc_model_restore_state) restoreState;
+  Functions api = {};
 };
 
 /// As `dlc_options`.
@@ -77,41 +64,41 @@ public:
   /// Shares the weights.
   Context(const Context &original);
   Context &operator=(const Context &) = delete;
-  ~Context() { library->destroyContext(context); }
+  ~Context() { library->api.destroy_context(context); }
 
   void selectFunction(int index) {
-    check(library->selectFunction(context, index));
+    check(library->api.select_function(context, index));
     selected = index;
   }
 
   /// The outputs' data is the context's, and is valid until its next run.
   std::vector<dlc_output> run(std::span<const dlc_input> inputs);
   void run(std::span<const dlc_input> inputs, std::span<dlc_output> outputs) {
-    call(library->run, inputs, outputs);
+    call(library->api.run, inputs, outputs);
   }
   void runOnDevice(std::span<const dlc_input> inputs,
                    std::span<dlc_output> outputs, void *stream) {
-    call(library->runOnDevice, inputs, outputs, stream);
+    call(library->api.run_on_device, inputs, outputs, stream);
   }
   void inferShapes(std::span<const dlc_input> inputs,
                    std::span<dlc_output> outputs) {
-    call(library->inferShapes, inputs, outputs);
+    call(library->api.infer_shapes, inputs, outputs);
   }
 
-  void startProfile() { library->startProfile(context); }
+  void startProfile() { library->api.start_profile(context); }
   std::span<const dlc_launch_time> stopProfile();
 
   void readParameter(int index, void *data, size_t bytes) {
-    check(library->readParameter(context, index, data, bytes));
+    check(library->api.read_parameter(context, index, data, bytes));
   }
   void writeParameter(int index, const void *data, size_t bytes) {
-    check(library->writeParameter(context, index, data, bytes));
+    check(library->api.write_parameter(context, index, data, bytes));
   }
   void saveState(const std::filesystem::path &path) {
-    check(library->saveState(context, path.c_str()));
+    check(library->api.save_state(context, path.c_str()));
   }
   void restoreState(const std::filesystem::path &path) {
-    check(library->restoreState(context, path.c_str()));
+    check(library->api.restore_state(context, path.c_str()));
   }
 
 private:
@@ -123,7 +110,7 @@ private:
   }
   void check(dlc_status status) const {
     if (status != DLC_OK)
-      throw Error(library->errorMessage(context));
+      throw Error(library->api.error_message(context));
   }
   void checkCounts(size_t inputs, size_t outputs) const;
 

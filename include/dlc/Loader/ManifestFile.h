@@ -26,8 +26,11 @@ public:
     return *manifest::GetManifest(bytes.data());
   }
   const manifest::Manifest *operator->() const { return &**this; }
+  /// Whether it is for another kind of processor than this one.
+  bool isForeign() const { return foreign; }
 
 private:
+  bool foreign = false;
   std::vector<uint8_t> bytes;
 };
 

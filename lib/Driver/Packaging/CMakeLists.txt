@@ -9,11 +9,13 @@ dlc_library(DLCPackaging
   Parameters.cpp
   Runtime.cpp
   Weights.cpp
-  LINK DLCLoader DLCSupport lldELF lldCommon)
+  LINK DLCLoader DLCSupport
+       # As files, since their targets would bring the shared LLVM along.
+       "$<TARGET_FILE:lldELF>" "$<TARGET_FILE:lldCommon>" "${DLC_ZLIB}" "${DLC_ZSTD}")
 add_dependencies(DLCPackaging dlc-runtime-object)
 
 set(folder "${PROJECT_BINARY_DIR}/runtime")
 set(header "${PROJECT_SOURCE_DIR}/runtime/include/dlc/Runtime/API.h")
 set_source_files_properties(Embedded.cpp PROPERTIES
   COMPILE_DEFINITIONS "DLC_RUNTIME_FOLDER=\"${folder}\";DLC_API_HEADER=\"${header}\""
-  OBJECT_DEPENDS "${folder}/RuntimeCPU.o;${folder}/RuntimeCUDA.o;${header}")
+  OBJECT_DEPENDS "${folder}/RuntimeCPU.o;${folder}/RuntimeCUDA.o;${folder}/RuntimeArm.o;${header}")

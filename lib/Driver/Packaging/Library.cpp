@@ -3,6 +3,7 @@
 #include "Packaging.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/BinaryFormat/ELF.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -32,7 +33,9 @@ static Expected<std::string> buildLibrary(Workspace &workspace,
                                           StringRef name, StringRef extension) {
   program.code->setTargetTriple(machine.getTargetTriple());
   program.code->setDataLayout(machine.createDataLayout());
-  prepareForRuntime(*program.code, manifest);
+  prepareForRuntime(*program.code, manifest, name);
+  uint16_t elfMachine =
+      machine.getTargetTriple().isAArch64() ? ELF::EM_AARCH64 : ELF::EM_X86_64;
   auto code = workspace.write("program.o", [&](raw_pwrite_stream &os) {
     return emitObject(*program.code, machine, os);
   });
@@ -47,7 +50,7 @@ static Expected<std::string> buildLibrary(Workspace &workspace,
   auto weights = workspace.write("weights.o", [&](raw_ostream &os) {
     writeWeightsObject(isShared ? ArrayRef<WeightChunk>()
                                 : ArrayRef(program.weights),
-                       getWeightsSymbol(name), os);
+                       getWeightsSymbol(name), elfMachine, os);
     return Error::success();
   });
   if (!weights)
@@ -57,7 +60,7 @@ static Expected<std::string> buildLibrary(Workspace &workspace,
                              : linkObject(workspace, {*code, *weights});
 
   auto linked = linkSharedLibrary(workspace, {*code, *weights},
-                                  getRuntimeObject(program));
+                                  getRuntimeObject(program), elfMachine);
   if (!linked)
     return linked.takeError();
   auto bytes = MemoryBuffer::getFile(*linked);
@@ -83,9 +86,8 @@ static Error moveFile(StringRef from, StringRef to) {
 
 Error dlc::writeLibrary(CompiledProgram program, TargetMachine &machine,
                         StringRef name, StringRef outputPath) {
-  if (machine.getTargetTriple().getArch() != Triple::x86_64 ||
-      !machine.isPositionIndependent())
-    return createStringError("libraries need position-independent x86-64 code");
+  if (!machine.isPositionIndependent())
+    return createStringError("libraries need position-independent code");
   if (Error error =
           checkLibraryPath(name, outputPath, !program.parameters.empty()))
     return error;

@@ -33,10 +33,11 @@ static Expected<std::string> runLinker(std::string output,
 /// Writes a stand-in for a system library, which tells the linker its name and
 /// what it defines.
 static Expected<std::string> writeStub(Workspace &workspace, StringRef soname,
-                                       ArrayRef<std::string> functions) {
+                                       ArrayRef<std::string> functions,
+                                       uint16_t machine) {
   ifs::IFSStub stub;
   stub.SoName = soname.str();
-  stub.Target.Arch = ELF::EM_X86_64;
+  stub.Target.Arch = machine;
   stub.Target.BitWidth = ifs::IFSBitWidthType::IFS64;
   stub.Target.Endianness = ifs::IFSEndiannessType::Little;
   for (const std::string &function : functions) {
@@ -64,26 +65,46 @@ static std::vector<std::string> getMathFunctions() {
   return functions;
 }
 
-Expected<std::string> dlc::packaging::linkSharedLibrary(
-    Workspace &workspace, ArrayRef<std::string> objects, StringRef runtime) {
+Expected<std::string>
+dlc::packaging::linkSharedLibrary(Workspace &workspace,
+                                  ArrayRef<std::string> objects,
+                                  StringRef runtime, uint16_t machine) {
   std::vector<std::string> libc = getLibcFunctions(runtime);
   // Code generation adds calls of these.
   for (const char *function : {"memcpy", "memmove", "memset"})
     if (!is_contained(libc, function))
       libc.emplace_back(function);
 
+  // Before glibc 2.34, threads and dlopen had libraries of their own.
+  auto take = [&](StringRef prefix) {
+    auto isTaken = [&](StringRef name) { return name.starts_with(prefix); };
+    auto taken = make_filter_range(libc, isTaken);
+    std::vector<std::string> functions(taken.begin(), taken.end());
+    erase_if(libc, isTaken);
+    return functions;
+  };
   std::vector<std::string> inputs = objects;
   for (const auto &[soname, functions] :
-       {std::pair("libm.so.6", getMathFunctions()), {"libc.so.6", libc}}) {
-    auto stub = writeStub(workspace, soname, functions);
+       {std::pair("libm.so.6", getMathFunctions()),
+        {"libpthread.so.0", take("pthread_")},
+        {"libdl.so.2", take("dl")},
+        {"libc.so.6", libc}}) {
+    auto stub = writeStub(workspace, soname, functions, machine);
     if (!stub)
       return stub.takeError();
     inputs.push_back(*stub);
   }
+  auto script = workspace.write("weights.ld", [](raw_ostream &os) {
+    os << "SECTIONS { .lrodata ALIGN(CONSTANT(MAXPAGESIZE)) : { *(.lrodata) } "
+          "} INSERT AFTER .bss";
+    return Error::success();
+  });
+  if (!script)
+    return script.takeError();
   return runLinker(workspace.add("library.so"),
                    {"--shared", "--no-undefined", "-Bsymbolic", "-znow",
-                    "--eh-frame-hdr", "--hash-style=gnu",
-                    "-zlrodata-after-bss"},
+                    "--eh-frame-hdr", "--hash-style=gnu", "-T",
+                    script->c_str()},
                    inputs);
 }
 

@@ -53,6 +53,12 @@ public:
     for (const auto &[weight, fingerprint] : program.builtIn)
       builtIn.push_back(
           manifest::CreateBuiltInDirect(builder, weight.c_str(), fingerprint));
+    std::vector<flatbuffers::Offset<manifest::Processor>> faster;
+    for (const auto &[cpu, needed] : program.faster) {
+      auto features = addStrings(needed);
+      faster.push_back(
+          manifest::CreateProcessorDirect(builder, cpu.c_str(), &features));
+    }
     auto features = addStrings(program.features);
     auto symbolNames = addStrings(symbols);
     manifest::FinishManifestBuffer(
@@ -61,7 +67,8 @@ public:
             builder, manifest::formatVersion, DLC_VERSION, name.str().c_str(),
             program.cpu.c_str(), &features, &symbolNames, &functions, &launches,
             packaging::countWeightBytes(program.weights), program.gpu,
-            &parameters, &builtIn, program.stateBytes, &variables, &places));
+            &parameters, &builtIn, program.stateBytes, &variables, &places,
+            &faster));
     const uint8_t *bytes = builder.GetBufferPointer();
     return {bytes, bytes + builder.GetSize()};
   }

@@ -28,7 +28,8 @@ uint64_t countWeightBytes(llvm::ArrayRef<WeightChunk> weights);
 
 /// Writes an ELF object that defines `symbol` as the start of the weights.
 void writeWeightsObject(llvm::ArrayRef<WeightChunk> weights,
-                        llvm::StringRef symbol, llvm::raw_ostream &os);
+                        llvm::StringRef symbol, uint16_t machine,
+                        llvm::raw_ostream &os);
 
 /// Writes `library` with `weights` added. It must have been linked with an
 /// object for no weights, whose section then became its last segment.
@@ -68,7 +69,9 @@ private:
 };
 
 /// Adds the manifest to `code`, and hides all that the runtime does not call.
-void prepareForRuntime(llvm::Module &code, llvm::ArrayRef<uint8_t> manifest);
+/// Kernels are named as in "resnet.conv_3".
+void prepareForRuntime(llvm::Module &code, llvm::ArrayRef<uint8_t> manifest,
+                       llvm::StringRef name);
 
 /// Joins the object file `code` with the runtime, and leaves only the API
 /// visible, under the model's name. Returns the result's path.
@@ -83,7 +86,7 @@ std::vector<std::string> getLibcFunctions(llvm::StringRef runtime);
 /// Each of these combines object files, and returns the result's path.
 llvm::Expected<std::string>
 linkSharedLibrary(Workspace &workspace, llvm::ArrayRef<std::string> objects,
-                  llvm::StringRef runtime);
+                  llvm::StringRef runtime, uint16_t machine);
 llvm::Expected<std::string> linkObject(Workspace &workspace,
                                        llvm::ArrayRef<std::string> objects);
 llvm::Expected<std::string> linkArchive(Workspace &workspace,

@@ -14,14 +14,18 @@ using namespace dlc::packaging;
 
 static constexpr StringLiteral weightsName = "dlc_weights";
 
-void dlc::packaging::prepareForRuntime(Module &code,
-                                       ArrayRef<uint8_t> manifest) {
+void dlc::packaging::prepareForRuntime(Module &code, ArrayRef<uint8_t> manifest,
+                                       StringRef name) {
   // A kernel's name must not capture a call that the runtime makes.
   internalizeModule(code, [](const GlobalValue &value) {
     return is_contained({"dlc_program", "dlc_prepare", "dlc_arena_count",
                          "dlc_ptx", "dlc_device_messages"},
                         value.getName());
   });
+
+  for (Function &function : code)
+    if (function.hasLocalLinkage())
+      function.setName(name + "." + function.getName());
 
   Constant *bytes = ConstantDataArray::get(code.getContext(), manifest);
   auto *global =

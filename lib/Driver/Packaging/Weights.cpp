@@ -38,7 +38,8 @@ static void writeChunks(ArrayRef<dlc::WeightChunk> weights, uint64_t start,
 }
 
 void dlc::packaging::writeWeightsObject(ArrayRef<WeightChunk> weights,
-                                        StringRef symbol, raw_ostream &os) {
+                                        StringRef symbol, uint16_t machine,
+                                        raw_ostream &os) {
   std::string strings(1, '\0');
   auto addString = [&](StringRef text) {
     auto offset = static_cast<Elf64_Word>(strings.size());
@@ -55,11 +56,12 @@ void dlc::packaging::writeWeightsObject(ArrayRef<WeightChunk> weights,
                           .st_shndx = Weights}};
   Elf64_Shdr sections[SectionCount] = {};
   // Linkers put large sections where they do not push code and data apart.
-  sections[Weights] = {.sh_name = addString(".lrodata"),
-                       .sh_type = SHT_PROGBITS,
-                       .sh_flags = SHF_ALLOC | SHF_X86_64_LARGE,
-                       .sh_size = countWeightBytes(weights),
-                       .sh_addralign = pageBytes};
+  sections[Weights] = {
+      .sh_name = addString(".lrodata"),
+      .sh_type = SHT_PROGBITS,
+      .sh_flags = SHF_ALLOC | (machine == EM_X86_64 ? SHF_X86_64_LARGE : 0U),
+      .sh_size = countWeightBytes(weights),
+      .sh_addralign = pageBytes};
   sections[Symbols] = {.sh_name = addString(".symtab"),
                        .sh_type = SHT_SYMTAB,
                        .sh_offset = sizeof(Elf64_Ehdr) + sizeof(sections),
@@ -82,7 +84,7 @@ void dlc::packaging::writeWeightsObject(ArrayRef<WeightChunk> weights,
   writeBytes(os, Elf64_Ehdr{.e_ident = {0x7f, 'E', 'L', 'F', ELFCLASS64,
                                         ELFDATA2LSB, EV_CURRENT},
                             .e_type = ET_REL,
-                            .e_machine = EM_X86_64,
+                            .e_machine = machine,
                             .e_version = EV_CURRENT,
                             .e_shoff = sizeof(Elf64_Ehdr),
                             .e_ehsize = sizeof(Elf64_Ehdr),
@@ -107,11 +109,11 @@ void dlc::packaging::writeWithWeights(StringRef library,
   Elf64_Phdr &segment = *find_if(reverse(segments), [](Elf64_Phdr &segment) {
     return segment.p_type == PT_LOAD;
   });
-  // By its flag, since an empty section may have the same address.
-  Elf64_Shdr &section = *find_if(reverse(sections), [](Elf64_Shdr &section) {
-    return section.sh_flags & SHF_X86_64_LARGE;
+  // An empty section may have the same address.
+  Elf64_Shdr &section = *find_if(sections, [&](Elf64_Shdr &section) {
+    return section.sh_addr == segment.p_vaddr && section.sh_size > 0;
   });
-  assert(section.sh_addr == segment.p_vaddr && "the weights must come last");
+  assert(section.sh_size == spareBytes && "the weights must come last");
 
   // Nothing follows the segment in memory, so it can grow without moving.
   // Huge pages can map it if its offset and address agree within one.

@@ -3,6 +3,7 @@
 #include "Program.h"
 #include "Parser.h"
 #include "dlc/Support/Embed.h"
+#include "dlc/Support/InputFiles.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -21,7 +22,7 @@ static std::string getRealPath(StringRef path) {
 }
 
 Program::Program(StringRef path) {
-  auto file = llvm::MemoryBuffer::getFile(path);
+  auto file = openInputFile(path);
   StringRef text = sources.add(path, file ? (*file)->getBuffer() : "");
   if (!file)
     sources.error({}, "cannot read the file: " + file.getError().message());
@@ -55,7 +56,7 @@ const File *Program::readImport(const Expression &source) {
       sources.error(source, "'" + path + "' imports this file in turn");
     return &found->second;
   }
-  auto file = llvm::MemoryBuffer::getFile(path);
+  auto file = openInputFile(path);
   if (!file)
     sources.error(source, "cannot read '" + path +
                               "': " + file.getError().message() +

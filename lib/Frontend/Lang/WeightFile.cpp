@@ -3,8 +3,8 @@
 #include "WeightFile.h"
 #include "Safetensors.h"
 #include "dlc/Support/ElementTypes.h"
+#include "dlc/Support/InputFiles.h"
 #include "llvm/ADT/StringSet.h"
-#include "llvm/Support/MemoryBuffer.h"
 
 using namespace dlc;
 using namespace dlc::graph;
@@ -24,8 +24,7 @@ static mlir::AsmResourceBlob borrow(std::shared_ptr<llvm::MemoryBuffer> file,
 void lang::readWeightFile(Emitter &b, const std::string &path,
                           ArrayRef<NamedWeight> weights,
                           function_ref<bool(StringRef)> isIgnored) {
-  auto opened = llvm::MemoryBuffer::getFile(path, /*IsText=*/false,
-                                            /*RequiresNullTerminator=*/false);
+  auto opened = openInputFile(path);
   if (!opened)
     b.refuse("cannot read '" + path + "': " + opened.getError().message());
   std::shared_ptr<llvm::MemoryBuffer> file = std::move(*opened);

@@ -2,10 +2,10 @@
 
 #include "ModelFile.h"
 #include "Refusal.h"
+#include "dlc/Support/InputFiles.h"
 #include "onnx/defs/parser.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/MemoryBuffer.h"
 
 #include <fstream>
 
@@ -63,8 +63,7 @@ static onnx::ModelProto parseBinary(StringRef path, StringRef bytes) {
 onnx::ModelProto onnx_import::readModel(StringRef path) {
   if (llvm::sys::fs::exists(path) && !llvm::sys::fs::is_regular_file(path))
     refuse("cannot read the file: it is a folder, a pipe or a device");
-  auto file = llvm::MemoryBuffer::getFile(path, /*IsText=*/false,
-                                          /*RequiresNullTerminator=*/false);
+  auto file = openInputFile(path);
   if (!file)
     refuse("cannot read the file: " + file.getError().message());
   StringRef bytes = (*file)->getBuffer();

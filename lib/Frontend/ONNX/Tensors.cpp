@@ -4,6 +4,7 @@
 #include "Refusal.h"
 #include "dlc/Dialect/Graph/Evaluator/Tensor.h"
 #include "dlc/Support/ElementTypes.h"
+#include "dlc/Support/InputFiles.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <filesystem>
@@ -219,8 +220,8 @@ std::shared_ptr<llvm::MemoryBuffer> TensorReader::open(StringRef location) {
     refuse("cannot read " + owner + ": " +
            (error ? error.message() : "not a regular file"));
 
-  auto buffer = llvm::MemoryBuffer::getFile(path.string(), /*IsText=*/false,
-                                            /*RequiresNullTerminator=*/false);
+  auto buffer = openInputFile(
+      (fs::path(modelPath).parent_path() / location.str()).string());
   if (!buffer)
     refuse("cannot read " + owner + ": " + buffer.getError().message());
   if ((*buffer)->getBuffer().starts_with("version https://git-lfs"))

@@ -3,7 +3,9 @@ dlc_library(DLCTargetCPU
   CostModel.cpp
   ExpandMath.cpp
   LowerKernels.cpp
+  NarrowSchedules.cpp
   Processor.cpp
+  RegisterTile.cpp
   ScheduleContractions.cpp
   ScheduleLoops.cpp
   TileEmitter.cpp

@@ -149,7 +149,7 @@ Value MathBuilder::polynomial(Value x, ArrayRef<double> coefficients) {
 
 /// Without the instruction, an exact fma would be a call for each lane.
 Value MathBuilder::expand(math::FmaOp op) {
-  if (processor.has("fma"))
+  if (processor.isArm || processor.has("fma"))
     return nullptr;
   return make<arith::AddFOp>(make<arith::MulFOp>(op.getA(), op.getB()),
                              op.getC());

@@ -5,6 +5,7 @@
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
+#include "llvm/TargetParser/AArch64TargetParser.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/X86TargetParser.h"
 
@@ -18,7 +19,7 @@ static constexpr llvm::StringLiteral usefulFeatures[] = {
     "f16c", "bmi",   "bmi2",   "avx512f", "avx512bw", "avx512dq", "avx512vl"};
 
 FailureOr<Processor> Processor::lookup(StringRef name, Location loc) {
-  Processor processor;
+  Processor processor{.request = name.str()};
   llvm::StringMap<bool> available;
   if (name == "native") {
     // A virtual machine may hide features that the processor's name implies.
@@ -32,11 +33,15 @@ FailureOr<Processor> Processor::lookup(StringRef name, Location loc) {
       available[feature] = true;
       llvm::X86::updateImpliedFeatures(feature, true, available);
     }
+  } else if (name == "aarch64" || llvm::AArch64::parseCpu(name)) {
+    // NEON, which they all have.
+    return Processor{name.str(), /*isArm=*/true, {},        16,
+                     32,         1 << 19,        name.str()};
   } else {
     return mlir::emitError(loc, "unknown processor '")
            << name
-           << "': use native, x86-64-v3, x86-64-v4 or LLVM's name for an "
-              "x86-64 processor";
+           << "': use native, x86-64-v3, x86-64-v4, aarch64 or LLVM's name for "
+              "one";
   }
 
   for (StringRef feature : usefulFeatures)
@@ -51,17 +56,50 @@ FailureOr<Processor> Processor::lookup(StringRef name, Location loc) {
   return processor;
 }
 
+FailureOr<std::vector<Processor>> Processor::lookupAll(StringRef names,
+                                                       Location loc) {
+  std::vector<Processor> all;
+  for (StringRef name : llvm::split(names, ',')) {
+    FailureOr<Processor> processor = lookup(name.trim(), loc);
+    if (failed(processor))
+      return failure();
+    if (!all.empty() && processor->isArm != all.front().isArm)
+      return mlir::emitError(
+          loc, "one library cannot be for both x86-64 and AArch64");
+    // A processor could not be told from one with the same features.
+    if (llvm::any_of(all, [&](const Processor &other) {
+          return other.features == processor->features;
+        }))
+      continue;
+    auto place = llvm::find_if(all, [&](const Processor &other) {
+      return std::pair(other.vectorBytes, other.features.size()) <
+             std::pair(processor->vectorBytes, processor->features.size());
+    });
+    all.insert(place, *processor);
+  }
+  return all;
+}
+
+static StringRef getBaseline(const Processor &processor) {
+  return processor.isArm ? "generic" : "x86-64";
+}
+
 std::unique_ptr<llvm::TargetMachine> Processor::createTargetMachine() const {
   LLVMInitializeX86TargetInfo();
   LLVMInitializeX86Target();
   LLVMInitializeX86TargetMC();
   LLVMInitializeX86AsmPrinter();
-  LLVMInitializeX86AsmParser();
-  llvm::Triple triple("x86_64-unknown-linux-gnu");
+  LLVMInitializeAArch64TargetInfo();
+  LLVMInitializeAArch64Target();
+  LLVMInitializeAArch64TargetMC();
+  LLVMInitializeAArch64AsmPrinter();
+  llvm::Triple triple(isArm ? "aarch64-unknown-linux-gnu"
+                            : "x86_64-unknown-linux-gnu");
   std::string error;
   return std::unique_ptr<llvm::TargetMachine>(
       llvm::TargetRegistry::lookupTarget(triple, error)
-          ->createTargetMachine(triple, "x86-64", "", {}, llvm::Reloc::PIC_));
+          ->createTargetMachine(triple, getBaseline(*this), "", {},
+                                llvm::Reloc::PIC_));
 }
 
 void Processor::specialize(llvm::Module &module) const {
@@ -71,10 +109,14 @@ void Processor::specialize(llvm::Module &module) const {
   for (llvm::Function &function : module) {
     if (function.isDeclaration())
       continue;
-    function.addFnAttr("target-cpu", "x86-64");
-    function.addFnAttr("target-features", enabled);
-    function.addFnAttr(
-        "tune-cpu", StringRef(name).starts_with("x86-64") ? "generic" : name);
+    function.addFnAttr("target-cpu", getBaseline(*this));
+    function.addFnAttr("target-features", isArm ? "+neon" : enabled);
+    function.addFnAttr("tune-cpu", StringRef(name).starts_with("x86-64") ||
+                                           name == "aarch64"
+                                       ? "generic"
+                                       : name);
     function.addFnAttr(llvm::Attribute::NoUnwind);
+    // So that debuggers and profilers can see past a kernel.
+    function.setUWTableKind(llvm::UWTableKind::Async);
   }
 }

@@ -1,5 +1,6 @@
 // Chooses register tiles and cache blocks for contractions.
 
+#include "RegisterTile.h"
 #include "dlc/Dialect/Kernel/IR/Nests.h"
 #include "dlc/Dialect/Program/IR/Launches.h"
 #include "dlc/Target/CPU/Passes.h"
@@ -15,11 +16,6 @@ using namespace dlc::cpu;
 using namespace dlc::kernel;
 
 namespace {
-struct RegisterTile {
-  int64_t rows;
-  int64_t vectors;
-};
-
 /// Schedules the nest around one dot.
 class Contraction {
 public:
@@ -32,7 +28,6 @@ public:
 
 private:
   bool isBetterAsDotProducts();
-  RegisterTile chooseTile(int64_t width);
   bool shouldPack(int64_t panelColumns);
   void mergeOuterDepth(int64_t budget);
   int64_t chooseDepthBlock(int64_t panelColumns);
@@ -87,7 +82,7 @@ void Contraction::schedule() {
   int64_t width = processor.vectorBytes / elementBytes;
   if (std::optional<int64_t> columns = getColumn().extent.asConstant())
     width = std::clamp<int64_t>(llvm::PowerOf2Ceil(*columns), 2, width);
-  RegisterTile registers = chooseTile(width);
+  RegisterTile registers = chooseRegisterTile(nest, dot, processor, width);
   int64_t panelColumns = registers.vectors * width;
   int64_t depthBlock = chooseDepthBlock(panelColumns);
   bool pack = shouldPack(panelColumns);
@@ -121,59 +116,6 @@ bool Contraction::isBetterAsDotProducts() {
   llvm::erase_if(rows,
                  [&](const Loop &loop) { return offset.usesIndex(loop.id); });
   return count(getTripCount(rows)) < 8;
-}
-
-/// The cycles for one step of depth, on a core with two FMA units of latency 4
-/// that loads two values a cycle, and a vector from its cache every other one.
-static double getCycles(int64_t rows, int64_t vectors) {
-  if (rows == 0 || vectors == 0)
-    return 0;
-  double loopOverhead = 0.1;
-  return static_cast<double>(std::max<int64_t>(
-             {rows * vectors, rows + vectors + 1, 4 * vectors, 8})) /
-             2 +
-         loopOverhead;
-}
-
-RegisterTile Contraction::chooseTile(int64_t width) {
-  // A dynamic size is taken to leave nothing over.
-  constexpr int64_t divisible = 840;
-  Dim rowExtent = atFirstIteration(getRow().extent);
-  int64_t rows =
-      std::max<int64_t>(rowExtent.asConstant().value_or(divisible), 1);
-  int64_t vectors = llvm::divideCeil(
-      getColumn().extent.asConstant().value_or(divisible * width), width);
-
-  // Unless rows are a fixed distance apart, each needs an address register.
-  std::optional<Dim> stride = dot.getLhsOffset().getStride(getRow().id);
-  int64_t maxRows = stride && stride->isConstant() ? 14 : 8;
-
-  // A term needs some for itself.
-  int64_t registers =
-      processor.vectorRegisters -
-      std::min<int64_t>(llvm::range_size(dot.getTerm().getOps()), 6);
-
-  RegisterTile best{1, 1};
-  double fewest = HUGE_VAL;
-  for (int64_t v = std::min<int64_t>(vectors, rows <= 2 ? 8 : 4); v > 0; --v) {
-    int64_t fitting = (registers - v - 1) / v;
-    for (int64_t r = std::min({fitting, maxRows, rows}); r > 0; --r) {
-      int64_t wholeTiles = rows / r;
-      int64_t wholePanels = vectors / v;
-      auto getPanelCycles = [&](int64_t panel) {
-        return static_cast<double>(wholeTiles) * getCycles(r, panel) +
-               getCycles(rows % r, panel);
-      };
-      double cycles = static_cast<double>(wholePanels) * getPanelCycles(v) +
-                      getPanelCycles(vectors % v);
-      // Among near equals, the widest reads the left operand least often.
-      if (cycles < 0.99 * fewest) {
-        fewest = cycles;
-        best = {r, v};
-      }
-    }
-  }
-  return best;
 }
 
 bool Contraction::shouldPack(int64_t panelColumns) {

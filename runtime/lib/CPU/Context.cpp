@@ -18,9 +18,11 @@ using namespace dlc::runtime;
 
 namespace {
 struct Context : dlc_context {
-  explicit Context(int threads) : threads(threads), pool(threads) {}
+  Context(int threads, const dlc_executor &executor)
+      : threads(threads), executor(executor), pool(threads, executor) {}
 
   int threads;
+  dlc_executor executor;
   ThreadPool pool;
   Array<Buffer> arenas;
   Shared<Buffer> state;
@@ -31,7 +33,15 @@ static Context &getContext(DlcCall *call) {
   return *static_cast<Context *>(call);
 }
 
+/// Chooses the first code that the processor can run.
 static bool checkProcessor(DlcCall &call) {
+  for (const manifest::Processor *faster : *getManifest().faster()) {
+    if (std::none_of(
+            faster->features()->begin(), faster->features()->end(),
+            [](const auto *name) { return lacksCpuFeature(name->c_str()); }))
+      return true;
+    ++call.variant;
+  }
   char lacking[640];
   size_t length = 0;
   for (const flatbuffers::String *feature : *getManifest().features())
@@ -47,16 +57,22 @@ static bool checkProcessor(DlcCall &call) {
 dlc_context *target::createContext(const dlc_options &options,
                                    const dlc_context *original) {
   const auto *first = static_cast<const Context *>(original);
-  int threads = first             ? first->threads
-                : options.threads ? options.threads
-                                  : countUsableCpus();
+  dlc_executor executor = first              ? first->executor
+                          : options.executor ? *options.executor
+                                             : dlc_executor{};
+  int threads = first              ? first->threads
+                : options.executor ? executor.threads
+                : options.threads  ? options.threads
+                                   : countUsableCpus();
   bool isInRange = threads > 0 && threads <= ThreadPool::maxThreads;
-  auto *context = create<Context>(isInRange ? threads : 1);
+  auto *context = create<Context>(isInRange ? threads : 1, executor);
   if (!context || !checkProcessor(*context))
     return context;
   if (!isInRange)
     context->fail(DLC_INVALID_ARGUMENT, "threads must be from 0 to %d, not %d",
                   ThreadPool::maxThreads, threads);
+  if (options.executor && !executor.parallel_for)
+    context->fail(DLC_INVALID_ARGUMENT, "the executor has no parallel_for");
   if (options.device != 0)
     context->fail(DLC_INVALID_ARGUMENT,
                   "the model was compiled for the processor, and has no use "

@@ -26,7 +26,13 @@ inline int64_t readNanoseconds() {
 }
 
 /// One step of a spin wait.
-inline void relaxCpu() { __builtin_ia32_pause(); }
+inline void relaxCpu() {
+#ifdef __x86_64__
+  __builtin_ia32_pause();
+#else
+  __asm__ volatile("isb");
+#endif
+}
 
 } // namespace dlc::runtime
 

@@ -63,13 +63,6 @@ bool ThreadPool::run(DlcKernel kernel, const void *arguments, int64_t tasks,
     return true;
   }
 
-  if (!busy.load(relaxed)) {
-    // A forked child has none of its parent's threads.
-    if ((process != getpid() || jobs > Share::maxJob / 2) && !start())
-      return false;
-    busy.store(true, relaxed);
-  }
-
   int64_t units = std::min({(tasks + count - 1) / count,
                             cycles / count / cyclesPerUnit, Share::maxUnits});
   Job job = {kernel,
@@ -79,6 +72,15 @@ bool ThreadPool::run(DlcKernel kernel, const void *arguments, int64_t tasks,
              scratchStride,
              static_cast<int32_t>(count),
              static_cast<int32_t>(units)};
+  if (executor.parallel_for)
+    return delegate(job);
+
+  if (!busy.load(relaxed)) {
+    // A forked child has none of its parent's threads.
+    if ((process != getpid() || jobs > Share::maxJob / 2) && !start())
+      return false;
+    busy.store(true, relaxed);
+  }
   publish(job);
   wakeHelpersOf(0, job.threads);
 
@@ -92,6 +94,23 @@ bool ThreadPool::run(DlcKernel kernel, const void *arguments, int64_t tasks,
     if (spins % spinsPerYield == 0)
       sched_yield();
   }
+  return true;
+}
+
+bool ThreadPool::delegate(const Job &job) {
+  if (jobs % Share::maxJob == 0 && !threads.allocate(size))
+    return false;
+  jobs = jobs % Share::maxJob + 1;
+  published = job;
+  auto work = [](void *pool, int32_t thread) {
+    auto &self = *static_cast<ThreadPool *>(pool);
+    const Job &job = self.published;
+    for (int step = 0; step < job.threads; ++step)
+      while (
+          self.runChunk(job, self.jobs, thread, (thread + step) % job.threads))
+        continue;
+  };
+  executor.parallel_for(executor.user, job.threads, work, this);
   return true;
 }
 

@@ -18,6 +18,7 @@
 #define DLC_RUNTIME_CPU_THREADPOOL_H
 
 #include "Buffer.h"
+#include "dlc/Runtime/API.h"
 #include "dlc/Runtime/ProgramABI.h"
 
 #include <pthread.h>
@@ -31,7 +32,9 @@ public:
   static constexpr int maxThreads = 4096;
 
   /// `size` counts the caller. No thread starts until a kernel needs one.
-  explicit ThreadPool(int size) : size(size) {}
+  /// With an executor, its threads take the shares, and none ever does.
+  explicit ThreadPool(int size, const dlc_executor &executor = {})
+      : size(size), executor(executor) {}
   ~ThreadPool() { stop(); }
 
   /// Gives each thread `bytes` of scratch memory.
@@ -79,6 +82,7 @@ private:
   void wakeHelpersOf(int thread, int count);
   int64_t runChunk(const Job &job, uint64_t number, int thread, int owner);
 
+  bool delegate(const Job &job);
   void work(int thread);
   uint64_t awaitJob(int thread, uint64_t seen, int64_t idleSince);
 
@@ -96,6 +100,7 @@ private:
 
   // The caller's own.
   alignas(isolated) const int size;
+  const dlc_executor executor;
   int startedWorkers = 0;
   pid_t process = 0;
   uint64_t jobs = 0;

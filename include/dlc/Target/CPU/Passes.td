@@ -58,6 +58,15 @@ def ScheduleLoopsPass : CPUPass<"cpu-schedule-loops", "::dlc::kernel::FuncOp"> {
   }];
 }
 
+def NarrowSchedulesPass : CPUPass<"cpu-narrow-schedules", "::dlc::kernel::FuncOp"> {
+  let summary = "Fit a kernel that is scheduled for one processor to a lesser one";
+  let description = [{
+    Each contraction gets a tile whose columns divide the old panel, so that it
+    reads the same packed weights. All other schedules are dropped, for
+    `cpu-schedule-loops` to choose again.
+  }];
+}
+
 def LowerKernelsPass : Pass<"cpu-lower-kernels", "::mlir::ModuleOp"> {
   let summary = "Turn each kernel into a function that obeys its schedule";
   let description = [{

@@ -20,6 +20,10 @@ struct Processor {
   /// Takes LLVM's name for a processor, or "native". Reports any other.
   static FailureOr<Processor> lookup(StringRef name, Location loc);
 
+  /// The same for names between commas, the most capable first.
+  static FailureOr<std::vector<Processor>> lookupAll(StringRef names,
+                                                     Location loc);
+
   bool has(StringRef feature) const {
     return llvm::is_contained(features, feature);
   }
@@ -30,12 +34,15 @@ struct Processor {
   void specialize(llvm::Module &module) const;
 
   std::string name;
+  bool isArm = false;
   /// Those beyond the baseline that generated code may use.
   std::vector<std::string> features;
   int64_t vectorBytes;
   int64_t vectorRegisters;
   /// Of one core's second-level cache.
   int64_t cacheBytes;
+  /// What `lookup` finds it by.
+  std::string request;
 };
 
 inline constexpr int64_t cacheLineBytes = 64;

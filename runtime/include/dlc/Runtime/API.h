@@ -87,6 +87,24 @@ typedef struct dlc_output {
   int64_t shape[DLC_MAX_RANK];
 } dlc_output;
 
+/* The application's own memory. `alignment` is a power of two, up to 128. */
+typedef struct dlc_allocator {
+  void *(*allocate)(void *user, size_t bytes, size_t alignment);
+  void (*release)(void *user, void *memory);
+  void *user;
+} dlc_allocator;
+
+/* Threads that are not a context's own. */
+typedef struct dlc_executor {
+  /* Calls `work` once for each index below `count`, on any threads and in any
+     order, and returns when all those calls have. */
+  void (*parallel_for)(void *user, int32_t count,
+                       void (*work)(void *job, int32_t index), void *job);
+  void *user;
+  /* The largest `count`. */
+  int32_t threads;
+} dlc_executor;
+
 /* Zero is the default of every option. */
 typedef struct dlc_options {
   /* sizeof(dlc_options), so that options can be added. */
@@ -98,6 +116,8 @@ typedef struct dlc_options {
   /* For a model compiled with external weights, their safetensors file; by
      default, the one that was written with it, beside the library. */
   const char *weights;
+  /* Takes the place of `threads`. It is copied, but what it calls must last. */
+  const dlc_executor *executor;
 } dlc_options;
 
 /* The time spent in one of the model's kernel launches. */
@@ -128,6 +148,15 @@ dlc_context *dlc_model_create_context(const dlc_options *options, char *error,
 dlc_context *dlc_model_clone_context(const dlc_context *original, char *error,
                                      size_t error_size);
 void dlc_model_destroy_context(dlc_context *context);
+
+/* Threads that the contexts of any models can share; 0 means as for a context.
+   NULL on failure. Destroy it with the same model's function, after them. */
+dlc_executor *dlc_model_create_pool(int32_t threads);
+void dlc_model_destroy_pool(dlc_executor *pool);
+
+/* For all that this library allocates on the host; NULL restores the default.
+   It fails while any context or pool of the library exists. */
+dlc_status dlc_model_set_allocator(const dlc_allocator *allocator);
 
 int dlc_model_input_count(void);
 int dlc_model_output_count(void);

@@ -57,7 +57,10 @@ extern const char dlc_device_messages[];
 extern const int64_t dlc_arena_count;
 extern const uint8_t dlc_manifest[];
 /// They may be out of reach of a 32-bit offset.
-[[gnu::model("large")]] extern const uint8_t dlc_weights[];
+#ifdef __x86_64__
+[[gnu::model("large")]]
+#endif
+extern const uint8_t dlc_weights[];
 
 //===----------------------------------------------------------------------===//
 // Defined by the runtime
@@ -65,6 +68,10 @@ extern const uint8_t dlc_manifest[];
 
 /// The index of the function in the manifest.
 int64_t dlc_rt_function(DlcCall *call);
+
+/// Whose code to run: an index into the manifest's `faster` processors, or
+/// their number for its own.
+int64_t dlc_rt_variant(DlcCall *call);
 
 /// On a GPU, the addresses of data are the device's.
 const void *dlc_rt_weights(DlcCall *call);

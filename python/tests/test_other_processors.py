@@ -1,0 +1,124 @@
+"""Libraries for AArch64, and for several processors at once, under QEMU."""
+
+import io
+import re
+import struct
+import subprocess
+from fnmatch import fnmatch
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from language_support import assert_close, floats, write
+from onnx import helper, numpy_helper
+from support import EXAMPLES, PRODUCT, TESTS, command, refusal, run, write_model
+from training_support import cnn
+
+import dlc
+
+ARM = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
+HEADER = struct.Struct("PNNii16q")
+REFUSED = re.findall(r"^[^#\s]+", (TESTS / "onnx_refusals.txt").read_text(), re.M)
+# Their stored results have noise where the true ones are 0.
+LEFT_OUT = [*REFUSED, "dft_inverse*"]
+NODE_TESTS = sorted((Path(onnx.__file__).parent / "backend/test/data/node").iterdir())
+
+
+def link(library, *flags):
+    run("clang-22", *flags, "-I.", TESTS / "runner.c", library, "-lm", "-o", "runner")
+
+
+def link_for_arm(library):
+    link(library, "--target=aarch64-linux-gnu", "-fuse-ld=lld")
+
+
+def emulate(emulator, arrays):
+    given = b"".join(
+        HEADER.pack(0, 0, a.nbytes, helper.np_dtype_to_tensor_dtype(a.dtype), a.ndim,
+                    *a.shape, *[0] * (16 - a.ndim)) + a.tobytes()
+        for a in arrays
+    )  # fmt: skip
+    stream, outputs = io.BytesIO(subprocess.check_output([*emulator, "./runner"], input=given)), []
+    while header := stream.read(HEADER.size):
+        _, _, size, element, rank, *shape = HEADER.unpack(header)
+        dtype = helper.tensor_dtype_to_np_dtype(element)
+        outputs.append(np.frombuffer(stream.read(size), dtype).reshape(shape[:rank]))
+    return outputs
+
+
+def read_tensors(folder, kind):
+    paths = sorted(folder.glob(f"test_data_set_0/{kind}_*.pb"), key=lambda p: (len(p.name), p))
+    return [numpy_helper.to_array(onnx.load_tensor(path)) for path in paths]
+
+
+@pytest.mark.parametrize(
+    "folder",
+    [folder for folder in NODE_TESTS if not any(fnmatch(folder.name[5:], p) for p in LEFT_OUT)][
+        ::30
+    ],
+    ids=lambda folder: folder.name,
+)
+def test_node_tests_on_arm(folder):
+    command(folder / "model.onnx", "--cpu", "aarch64", "-o", "model.so")
+    link_for_arm("./model.so")
+    outputs = emulate(ARM, read_tensors(folder, "input"))
+    for actual, expected in zip(outputs, read_tensors(folder, "output"), strict=True):
+        assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+        np.testing.assert_allclose(actual.astype(float), expected.astype(float), 1e-3, 1e-7)
+
+
+def test_resnet_on_arm(resnet_weights):
+    source, image = EXAMPLES / "resnet/resnet18.dl", floats(1, 3, 224, 224)
+    command(source, "--weights", resnet_weights, "--cpu", "aarch64", "-o", "model.a")
+    link_for_arm("model.a")
+    expected = dlc.compile(source, weights=resnet_weights).run({"image": image})["logits"]
+    np.testing.assert_allclose(emulate(ARM, [image])[0], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(("core", "pipelines"), [("neoverse-n2", 2), ("neoverse-v1", 4)])
+def test_the_inner_tile_on_arm_is_bound_by_its_multiply_adds(core, pipelines):
+    write("w = param(normal([512, 512]))\nexport fn f(x: f32[480, 512]) = x @ w")
+    assembly = command("net.dl", "--cpu", "aarch64", "--emit", "asm")
+    loops = re.findall(r"^(\.LBB\w+):((?:(?!^\.LBB).)*?b\.?\w+\t[^\n]*\1)$", assembly, re.M | re.S)
+    body = max((body for _, body in loops), key=lambda body: body.count("fmla"))
+    analysis = run("llvm-mca-22", "-mtriple=aarch64", f"-mcpu={core}", input=body)
+    cycles = int(re.search(r"Total Cycles: +(\d+)", analysis)[1]) / 100
+    assert body.count("fmla") >= 20
+    assert cycles <= 1.15 * body.count("fmla") / pipelines
+
+
+def test_a_library_for_arm_is_described_but_not_loaded():
+    command(write_model("model.onnx", PRODUCT), "--cpu", "aarch64", "-o", "model.so")
+    assert "cpu       aarch64" in command("info", "model.so")
+    with pytest.raises(dlc.LoadError, match="another architecture"):
+        dlc.load("model.so")
+    assert "both x86-64 and" in refusal("model.onnx", "--cpu", "aarch64,native", "-o", "model.so")
+
+
+def test_several_processors_share_the_weights():
+    write("""
+        import nn
+        model Net {
+          body = [nn.Conv2d(32, 48, 3, pad=1), relu, nn.Conv2d(48, 7, 1), flatten]
+          head = [nn.Linear(7 * 12 * 12, 1000), nn.LayerNorm(1000), softmax]
+          fn forward(x: f32[n, 32, 12, 12]) = head(body(x))
+        }""")
+    one, x = dlc.compile("net.dl", "one.so", cpu="x86-64-v3"), floats(7, 32, 12, 12)
+    command("net.dl", "--cpu", "x86-64-v3, x86-64-v4,x86-64-v2", "-o", "model.so")
+    assert Path("model.so").stat().st_size < 1.2 * Path("one.so").stat().st_size
+    link("./model.so")
+    for emulator in [], ["qemu-x86_64", "-cpu", "Haswell"], ["qemu-x86_64", "-cpu", "Nehalem"]:
+        assert_close(emulate(emulator, [x])[0] * 1e3, one.run({"x": x})["output0"] * 1e3)
+    message = run("qemu-x86_64", "-cpu", "core2duo", "./runner", status=1)
+    assert "compiled for x86-64-v2, and this processor lacks sse4.1" in message
+
+
+@pytest.mark.parametrize("cpu", ["aarch64", "x86-64-v3,x86-64-v4"])
+def test_the_same_bytes(cpu):
+    builds = set()
+    for folder in map(Path, ["here", "elsewhere"]):
+        folder.mkdir()
+        command(Path(cnn()).rename(folder / "model.onnx"), "--cpu", cpu, "-o", folder / "model.so")
+        builds.add((folder / "model.so").read_bytes())
+    assert len(builds) == 1

@@ -1,0 +1,67 @@
+// The C functions of a compiled model as a table, whatever its name is.
+
+#ifndef DLC_RUNTIME_FUNCTIONS_H
+#define DLC_RUNTIME_FUNCTIONS_H
+
+#include "dlc/Runtime/API.h"
+
+#include <dlfcn.h>
+
+#include <string>
+
+#define DLC_FOR_EACH_FUNCTION(DO, model)                                       \
+  DO(model, create_context)                                                    \
+  DO(model, clone_context)                                                     \
+  DO(model, destroy_context)                                                   \
+  DO(model, create_pool)                                                       \
+  DO(model, destroy_pool)                                                      \
+  DO(model, set_allocator)                                                     \
+  DO(model, run)                                                               \
+  DO(model, run_on_device)                                                     \
+  DO(model, infer_shapes)                                                      \
+  DO(model, error_message)                                                     \
+  DO(model, start_profile)                                                     \
+  DO(model, stop_profile)                                                      \
+  DO(model, find_function)                                                     \
+  DO(model, function_info)                                                     \
+  DO(model, function_input_info)                                               \
+  DO(model, function_output_info)                                              \
+  DO(model, select_function)                                                   \
+  DO(model, step)                                                              \
+  DO(model, evaluate)                                                          \
+  DO(model, find_parameter)                                                    \
+  DO(model, parameter_info)                                                    \
+  DO(model, read_parameter)                                                    \
+  DO(model, write_parameter)                                                   \
+  DO(model, save_state)                                                        \
+  DO(model, restore_state)
+
+#define DLC_FUNCTION_ADDRESS(model, name) model##_##name,
+
+/// Those of a model that is linked in, and whose header is included.
+#define DLC_FUNCTIONS(model)                                                   \
+  (::dlc::Functions{DLC_FOR_EACH_FUNCTION(DLC_FUNCTION_ADDRESS, model)})
+
+namespace dlc {
+
+struct Functions {
+  /// Fills the table from a library that `dlopen` gave. Returns the name of a
+  /// function that it lacks, or nothing.
+  std::string find(void *library, const std::string &model) {
+#define DLC_FIND(model, name)                                                  \
+  if (!(name = reinterpret_cast<decltype(name)>(                               \
+            dlsym(library, (model + "_" #name).c_str()))))                     \
+    return model + "_" #name;
+    DLC_FOR_EACH_FUNCTION(DLC_FIND, model)
+#undef DLC_FIND
+    return {};
+  }
+
+#define DLC_DECLARE(model, name) decltype(&model##_##name) name;
+  DLC_FOR_EACH_FUNCTION(DLC_DECLARE, dlc_model)
+#undef DLC_DECLARE
+};
+
+} // namespace dlc
+
+#endif // DLC_RUNTIME_FUNCTIONS_H
