@@ -6,7 +6,7 @@ SOURCES = $(shell git ls-files -co --exclude-standard '*.c' '*.cpp' '*.h')
 export PYTHONPATH := $(CURDIR)/build/python
 
 .PHONY: build demo test lint format test-models bench bench-matmul bench-sweep bench-footprint \
-        bench-winograd bench-training bench-language test-cuda gpu-pack gpu-rehearse docs configure product
+        bench-winograd bench-training bench-language test-package test-cuda gpu-pack gpu-rehearse docs configure product
 
 build: configure
 	$(BUILD)
@@ -37,10 +37,14 @@ format:
 
 docs: build
 	$(BIN)/python scripts/operators.py > docs/operators.md
+	cp build/reference/*.md docs/reference
 
 # These pass ARGS on, as in: make bench ARGS="--models resnet50 --threads 1"
 test-models: product
 	$(BIN)/pytest benchmarks/test_models.py benchmarks/test_ptx.py $(ARGS)
+
+test-package: product
+	$(BIN)/pytest -s scripts/test_package.py $(ARGS)
 
 test-cuda: build
 	$(BIN)/pytest -q --numprocesses auto --cuda=all $(ARGS)

@@ -76,6 +76,17 @@ function(_dlc_add_generated_headers name)
   add_dependencies(dlc-generated-headers ${name})
 endfunction()
 
+# Writes a page of docs/reference, which `make docs` copies there.
+function(_dlc_add_reference definitions page)
+  set(output "${PROJECT_BINARY_DIR}/reference/${page}.md")
+  file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/reference")
+  add_custom_command(OUTPUT "${output}"
+    COMMAND "${MLIR_TABLEGEN_EXE}" ${ARGN} "${CMAKE_CURRENT_SOURCE_DIR}/${definitions}"
+            -I "${PROJECT_SOURCE_DIR}/include" -I "${MLIR_INCLUDE_DIRS}" -o "${output}"
+    DEPENDS ${definitions})
+  add_custom_target(dlc-reference-${page} ALL DEPENDS "${output}")
+endfunction()
+
 # Generates the dialect `namespace` from `directory/NameOps.td`.
 function(dlc_dialect directory name namespace)
   set(LLVM_TARGET_DEFINITIONS ${directory}/${name}Ops.td)
@@ -95,6 +106,7 @@ function(dlc_dialect directory name namespace)
                   -attrdefs-dialect=${namespace})
   endforeach()
   _dlc_add_generated_headers(DLC${name}DialectGen)
+  _dlc_add_reference(${directory}/${name}Ops.td ${name}Dialect -gen-dialect-doc -dialect=${namespace})
 endfunction()
 
 # Generates the passes of `directory/Passes.td`, and `registerNamePasses`.
@@ -103,4 +115,5 @@ function(dlc_passes directory name)
   file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/${directory}")
   mlir_tablegen(${directory}/Passes.h.inc -gen-pass-decls -name ${name})
   _dlc_add_generated_headers(DLC${name}PassesGen)
+  _dlc_add_reference(${directory}/Passes.td ${name}Passes -gen-pass-doc)
 endfunction()

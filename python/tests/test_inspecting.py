@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 from language_support import write
-from support import DIGITS, EXAMPLES, EXECUTABLE, command, refusal
+from support import DIGITS, EXECUTABLE, command, refusal
 from training_support import cnn
 
 
@@ -22,10 +22,12 @@ def test_compiling_ends_with_one_line():
 
 def test_progress_shows_on_a_terminal():
     ours, theirs = pty.openpty()
-    subprocess.check_call([EXECUTABLE, EXAMPLES / "resnet/resnet18.dl", "--train", "--loss=mse",
-                           "--emit=program", "-o", "/dev/null"], stderr=theirs)  # fmt: skip
-    os.write(theirs, b"end")
-    assert re.match(rb"1 s: [a-z ]+\x1b\[K\r", os.read(ours, 4096))
+    os.mkfifo("slow.dl")
+    with subprocess.Popen([EXECUTABLE, "slow.dl", "-o", "slow.so"], stderr=theirs) as compiler:
+        shown = os.read(ours, 4096)
+        write("export fn f() = 1", "slow.dl")
+    assert compiler.returncode == 0
+    assert shown.startswith(b"1 s: reading\x1b[K\r")
 
 
 class Page(HTMLParser):
@@ -80,3 +82,11 @@ def test_verify_names_the_first_node_that_differs():
     np.save("x.npy", np.linspace(-1, 1, 32, dtype=np.float32).reshape(2, 16))
     options = ["--target=cuda", "--precision=tf32", "--tolerance=1e-5"]
     assert "net.dl:5: from here on" in refusal("verify", "net.dl", "x=x.npy", *options)
+
+
+def test_the_reference_is_up_to_date():
+    pages = list(EXECUTABLE.resolve().parent.parent.glob("reference/*.md"))
+    assert len(pages) == 10
+    for page in pages:
+        committed = DIGITS.parent.parent / "docs/reference" / page.name
+        assert committed.read_text() == page.read_text(), "run make docs"
