@@ -125,6 +125,14 @@ def hub_encoder(name: str, side: int) -> Network:
     )
 
 
+def hub_answerer(name: str, side: int) -> Network:
+    from transformers import AutoModelForQuestionAnswering
+
+    inputs, outputs = padded_text(), ["starts", "ends"]
+    model = Named(AutoModelForQuestionAnswering.from_pretrained(name), inputs, outputs=2)
+    return Network(model, inputs, outputs, {name: {0: "batch", 1: "tokens"} for name in inputs})
+
+
 def translator(model: nn.Module, inputs: dict[str, torch.Tensor], axes: dict[int, str]) -> Network:
     """An encoder and a decoder that is given no cache, which scores each next token."""
     dynamic = dict.fromkeys(inputs, axes) | {"decoder_input_ids": {0: "batch", 1: "written"}}
@@ -285,6 +293,7 @@ HAS_AUXILIARY_HEAD = {"googlenet", "inception_v3"}
 
 BUILDERS = {
     "hub-backbone": hub_backbone,
+    "hub-answerer": hub_answerer,
     "hub-classifier": hub_classifier,
     "hub-decoder": hub_decoder,
     "hub-detector": hub_detector,

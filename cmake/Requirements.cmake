@@ -15,7 +15,7 @@ endmacro()
 
 set(DLC_SYSTEM_ROOT "" CACHE PATH "Where the system's packages are, if not under /")
 set(libraries /usr/lib/x86_64-linux-gnu)
-dlc_require(clang-22 /usr/lib/llvm-22/bin/clang++ clang)
+dlc_require(clang-22 /usr/lib/llvm-22/bin/clang++)
 dlc_require(lld-22 /usr/lib/llvm-22/bin/ld.lld)
 dlc_require(liblld-22-dev /usr/lib/llvm-22/lib/liblldELF.a)
 dlc_require(llvm-22-dev /usr/lib/llvm-22/lib/libLLVMCore.a)
@@ -35,9 +35,4 @@ if(missing)
     "Building dlc needs these packages of Debian or Ubuntu:\n"
     "  sudo apt-get install ${missing}\n"
     "scripts/bootstrap installs them, also where the distribution lacks LLVM 22.")
-endif()
-
-if(NOT CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
-  cmake_path(REPLACE_FILENAME clang clang OUTPUT_VARIABLE CMAKE_C_COMPILER)
-  set(CMAKE_CXX_COMPILER "${clang}")
 endif()

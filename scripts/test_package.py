@@ -72,7 +72,7 @@ def test_git() -> None:
 
 
 def test_missing_packages_are_named() -> None:
-    command = [TOOLS / "cmake", "-S", ROOT, "-B", "build", "-DDLC_SYSTEM_ROOT=/nowhere"]
+    command = [str(TOOLS / "cmake"), "-S", str(ROOT), "-B", "build", "-DDLC_SYSTEM_ROOT=/nowhere"]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode != 0
     assert "apt-get install clang-22 lld-22" in result.stderr

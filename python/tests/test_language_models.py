@@ -288,3 +288,19 @@ def test_layer_table():
     assert re.search(
         r"ResNet18 .* 11,689,512 +3,6", command("info", EXAMPLES / "resnet/resnet18.dl")
     )
+
+
+def test_adam_in_the_language_is_the_trainers():
+    model = build("""
+        import nn
+        model M {
+          line = nn.Linear(2, 2)
+          adam = nn.Adam(line)
+          fn forward(x: f32[n, 2]) = line(x)
+          export fn learn(x: f32[n, 2]) { adam.step(mse(line(x), x), 0.1) }
+        }""")
+    trainer, x = dlc.Trainer("net.dl", "mse", dlc.Adam(0.1)), floats(5, 2)
+    for _ in range(3):
+        call(model.function("learn"), x)
+        trainer.step(x, x)
+    assert_close(call(model, x), call(trainer._model, x))

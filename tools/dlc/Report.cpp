@@ -83,10 +83,12 @@ void Page::writeKernels() {
 }
 
 void Page::writeDot(llvm::raw_ostream &dot) {
-  constexpr size_t shownNodes = 8, shownLength = 60;
-  dot << "digraph kernels { ranksep=0.25; nslimit=2; edge [color=\"#66727f\", "
+  constexpr size_t shownNodes = 8, shownLength = 32;
+  dot << "digraph kernels { ranksep=0.25; concentrate=true; edge "
+         "[color=\"#66727f\", "
          "arrowsize=0.7];"
-         "node [shape=box, style=\"rounded,filled\", fontname=Helvetica, "
+         "node [shape=box, margin=\"0.18,0.05\", style=\"rounded,filled\", "
+         "fontname=Helvetica, "
          "fontsize=10];\n";
   DenseSet<size_t> shown;
   for (const Profile::Launch &launch : profile.launches) {
