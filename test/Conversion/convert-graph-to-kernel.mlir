@@ -77,3 +77,30 @@ func.func @main(%x: !graph.tensor<f32[n]>, %zero: !graph.tensor<f32[1]>)
   }
   return %total, %sums : !graph.tensor<f32[1]>, !graph.tensor<f32[n, 1]>
 }
+
+// -----
+
+// The sides of a branch compute its result in place, through the reshapes.
+// CHECK-LABEL: program.entry
+// CHECK-NEXT: program.for "t" to min(c, 1) {
+// CHECK-NEXT: program.launch @elementwise(%arg0, %arg2)
+// CHECK-NEXT: }
+// CHECK-NEXT: program.for "t" to -min(c, 1) + 1 {
+// CHECK-NEXT: program.launch @elementwise_0(%arg0, %arg2)
+// CHECK-NEXT: }
+// CHECK-NEXT: }
+func.func @main(%x: !graph.tensor<f32[2, 4]>, %unused: !graph.tensor<f32[c]>) -> !graph.tensor<f32[2, 4]> {
+  %0 = graph.loop "t" to min(c, 1) -> <f32[min(c, 1), 2, 4]> () {
+    %y = graph.elementwise exp %x : <f32[2, 4]>
+    graph.yield %y : <f32[2, 4]>
+  }
+  %1 = graph.loop "t" to 1 - min(c, 1) -> <f32[1 - min(c, 1), 2, 4]> () {
+    %y = graph.elementwise neg %x : <f32[2, 4]>
+    graph.yield %y : <f32[2, 4]>
+  }
+  %2 = graph.reshape %0 : <f32[min(c, 1), 2, 4]> -> <f32[8 * min(c, 1)]>
+  %3 = graph.reshape %1 : <f32[1 - min(c, 1), 2, 4]> -> <f32[8 - 8 * min(c, 1)]>
+  %4 = graph.concat %2, %3 axis 0 : <f32[8 * min(c, 1)]>, <f32[8 - 8 * min(c, 1)]> -> <f32[8]>
+  %5 = graph.reshape %4 : <f32[8]> -> <f32[2, 4]>
+  return %5 : !graph.tensor<f32[2, 4]>
+}

@@ -27,6 +27,8 @@ public:
 
 private:
   void convertOp(Operation *op);
+
+  bool isInPlace(Operation *op) const;
   void convertBind(BindOp op);
   void convertLoop(LoopOp loop);
   void requireElementToIndex(Operation *op, Value picked);
@@ -172,6 +174,15 @@ static bool isEmpty(Value tensor) {
   return getTensorType(tensor).getNumElements() == 0;
 }
 
+/// Whether it is a reshape whose operand lies where its result is to.
+bool BlockConverter::isInPlace(Operation *op) const {
+  return isa<ReshapeOp>(op) &&
+         llvm::any_of(getPieces(op, storage.at(op->getResult(0))),
+                      [&](const std::pair<Value, Storage> &piece) {
+                        return storage.lookup(piece.first) == piece.second;
+                      });
+}
+
 void BlockConverter::convertOp(Operation *op) {
   if (auto loop = dyn_cast<LoopOp>(op))
     return convertLoop(loop);
@@ -198,7 +209,7 @@ void BlockConverter::convertOp(Operation *op) {
       launch(op->getLoc(), "border").fillBorder(pad);
     if (scatter)
       launch(op->getLoc(), "scatter").scatter(scatter);
-  } else if (plan.isStored(result)) {
+  } else if (plan.isStored(result) && !isInPlace(op)) {
     const FusionPlan::Group *group = plan.getGroup(result);
     Operation *namesake = group ? group->anchor : op;
     launch(op->getLoc(), plan.getAttention(namesake)

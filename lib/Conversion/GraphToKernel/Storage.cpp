@@ -52,7 +52,9 @@ void dlc::assignStorage(mlir::Block &graph, const FusionPlan &plan,
             getShape(value));
       else if (plan.isStored(value) && !storage.contains(value))
         storage[value] = allocate(value, builder);
-      if (!isAssembled(&op))
+      bool reshapesStored = isa<ReshapeOp>(op) && plan.isStored(value) &&
+                     plan.isStored(op.getOperand(0));
+      if (!reshapesStored && !isAssembled(&op))
         continue;
       Conditions conditions = placed.lookup(value);
       conditions.stage =
@@ -76,6 +78,14 @@ SmallVector<std::pair<Value, Storage>> dlc::getPieces(Operation *op,
   if (auto pad = dyn_cast<PadOp>(op))
     return {{pad.getInput(), whole.getPart(pad.getLow())}};
 
+  if (auto reshape = dyn_cast<ReshapeOp>(op)) {
+    Storage piece = Storage::getDense(whole.buffer, getShape(reshape));
+    if (whole.strides != piece.strides)
+      return {};
+    piece = Storage::getDense(whole.buffer, getShape(reshape.getInput()));
+    piece.offset = whole.offset;
+    return {{reshape.getInput(), piece}};
+  }
   if (auto scatter = dyn_cast<ScatterOp>(op))
     return {{scatter.getInput(), whole}};
   auto concat = cast<ConcatOp>(op);

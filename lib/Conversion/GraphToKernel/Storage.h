@@ -21,6 +21,7 @@ struct Storage {
   Storage getPart(ArrayRef<Dim> corner) const {
     return {buffer, locate(corner), strides};
   }
+
   bool operator==(const Storage &) const = default;
 };
 
@@ -31,16 +32,17 @@ inline Type getBufferType(Value tensor) {
   return kernel::BufferType::get(getScalarType(tensor));
 }
 
-/// The operands that a pad, concat or scatter starts from, each with its place
-/// in `whole`.
+/// The operands that a pad, concat, scatter or reshape starts from, each with
+/// its place in `whole`. That of a reshape has one only if `whole` is dense.
 SmallVector<std::pair<Value, Storage>> getPieces(Operation *op,
                                                  const Storage &whole);
 
 using StorageMap = DenseMap<Value, Storage>;
 
-/// A value lives in the first place that needs it: one of `outputs`, or a piece
-/// of what is assembled. Only a second such place then costs a copy. All other
-/// values get buffers of their own, which `builder` creates.
+/// A value lives in the first place that needs it: one of `outputs`, a piece of
+/// what is assembled, or its own stored reshape. Only a second such place then
+/// costs a copy. All other values get buffers of their own, which `builder`
+/// creates.
 void assignStorage(mlir::Block &graph, const FusionPlan &plan,
                    ArrayRef<std::pair<Value, Storage>> outputs,
                    mlir::OpBuilder &builder, StorageMap &storage);
