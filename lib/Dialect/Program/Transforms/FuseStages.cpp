@@ -19,6 +19,8 @@ using kernel::Loop;
 /// at most this long.
 static constexpr int64_t maxNarrowSide = 256;
 
+static constexpr int64_t fewRows = 8;
+
 namespace {
 /// A kernel whose loops, all but the last, count rows.
 struct Stage : Launch {
@@ -98,6 +100,13 @@ static bool isNarrowProduct(Stage stage) {
   DotOp dot = stage.getDot();
   if (!dot || stage.rows.empty() || stage.isFixed(dot.getRhs()))
     return false;
+  // Blocks of a few rows would each pack anew what all of them share.
+  ArrayRef<Loop> outer = ArrayRef(stage.rows).drop_back();
+  if (provablyLessEqual(stage.rows.back().extent, fewRows) &&
+      getTripCount(outer) != 1 && llvm::none_of(outer, [&](const Loop &loop) {
+        return dot.getRhsOffset().usesIndex(loop.id);
+      }))
+    return false;
   return provablyLessEqual(product(dot.getExtents()), maxNarrowSide) ||
          provablyLessEqual(stage.function.getNest().getExtents().back(),
                            maxNarrowSide);
@@ -141,8 +150,13 @@ std::optional<Chain> FuseStagesPass::findChain(Launch first) {
     chain.stages.push_back(reader);
     chain.links.emplace_back(link, rowSize);
   } while (!chain.stages.back().getDot());
-  return isNarrowProduct(chain.stages.back()) ? std::optional(chain)
-                                              : std::nullopt;
+
+  // Products that are only added gain nothing, and lose their long tiles.
+  Stage last = chain.stages.back();
+  if (!isNarrowProduct(last) ||
+      last.getBuffer(last.getDot().getLhs()) != chain.links.back().first)
+    return std::nullopt;
+  return chain;
 }
 
 /// Makes a stage address a buffer as though its current row were `row`.

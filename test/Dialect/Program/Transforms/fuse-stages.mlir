@@ -43,3 +43,29 @@ func.func @main(%q: !graph.tensor<f32[n, 8]>, %k: !graph.tensor<f32[8, n]>)
   %2 = graph.matmul %1, %q : <f32[n, n]>, <f32[n, 8]> -> <f32[n, 8]>
   return %2, %1 : !graph.tensor<f32[n, 8]>, !graph.tensor<f32[n, n]>
 }
+
+// -----
+
+// Two products that are added are no chain.
+// CHECK-LABEL: program.entry
+// CHECK-NOT: @attention
+func.func @main(%a: !graph.tensor<f32[n, 8]>, %b: !graph.tensor<f32[8, 16]>,
+                %c: !graph.tensor<f32[8, 16]>) -> !graph.tensor<f32[n, 16]> {
+  %0 = graph.matmul %a, %b : <f32[n, 8]>, <f32[8, 16]> -> <f32[n, 16]>
+  %1 = graph.matmul %a, %c : <f32[n, 8]>, <f32[8, 16]> -> <f32[n, 16]>
+  %2 = graph.elementwise add %0, %1 : <f32[n, 16]>
+  return %2 : !graph.tensor<f32[n, 16]>
+}
+
+// -----
+
+// Nor are rows that come one at a time, and share their right operands.
+// CHECK-LABEL: program.entry
+// CHECK-NOT: @attention
+func.func @main(%x: !graph.tensor<f32[n, 1, 8]>, %w: !graph.tensor<f32[1, 8, 8]>)
+    -> !graph.tensor<f32[n, 1, 8]> {
+  %b = graph.broadcast %w : <f32[1, 8, 8]> -> <f32[n, 8, 8]>
+  %0 = graph.matmul %x, %b : <f32[n, 1, 8]>, <f32[n, 8, 8]> -> <f32[n, 1, 8]>
+  %1 = graph.matmul %0, %b : <f32[n, 1, 8]>, <f32[n, 8, 8]> -> <f32[n, 1, 8]>
+  return %1 : !graph.tensor<f32[n, 1, 8]>
+}
