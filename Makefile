@@ -5,7 +5,7 @@ BUILD := $(BIN)/cmake --build --preset default
 SOURCES = $(shell git ls-files -co --exclude-standard '*.c' '*.cpp' '*.h')
 export PYTHONPATH := $(CURDIR)/build/python
 
-.PHONY: build demo test lint format test-models bench bench-matmul bench-sweep bench-footprint \
+.PHONY: build demo examples test lint format test-models bench bench-matmul bench-sweep bench-footprint \
         bench-winograd bench-training bench-language test-package test-cuda gpu-pack gpu-rehearse docs configure product
 
 build: configure
@@ -16,6 +16,11 @@ demo: product
 	build/bin/dlc examples/digits/digits.onnx -o build/demo/digits.o
 	clang-22 -Ibuild/demo examples/digits/classify.c build/demo/digits.o -lm -o build/demo/classify
 	build/demo/classify examples/digits/sample.pgm
+
+examples: product
+	@scripts/bootstrap dataset-fashion-mnist dict-gcide espeak-ng wordnet-base
+	python=$$($(BIN)/python benchmarks/suite.py) && \
+	  $$python -m pip install --quiet -r examples/requirements.txt && examples/run $$python $(ARGS)
 
 test: lint
 	$(BUILD) --target check-lit

@@ -36,5 +36,5 @@ with picture(size=(5, 3.4)) as axes:
     axes.axis("off")
     for box, label, score in zip(boxes[found], labels[found], scores[found], strict=True):
         axes.add_patch(Rectangle(box[:2], *(box[2:] - box[:2]), fill=False, color="cyan", lw=2))
-        axes.text(box[0] + 5, box[1] + 22, f"{names[label]} {score:.2f}", color="cyan")
+        axes.text(box[0] + 8, box[1] + 24, f"{names[label]} {score:.2f}", backgroundcolor="cyan")
 require(found.any() and (labels == chances.argmax(1)).all() and distance < 0.1, "the same boxes")

@@ -48,11 +48,13 @@ show("training: PyTorch", "", theirs)
 WORK.mkdir(parents=True, exist_ok=True)
 trainer.export(WORK / "weights.safetensors")
 library = Library("translator.dl", weights=WORK / "weights.safetensors")
-ours, theirs = Stopwatch(), Stopwatch()
-with ours:
-    text, gaze = library.translate(source[:HELD_OUT])
-with theirs:
-    expected = rival.translate(source[:HELD_OUT])
+# The second run is timed.
+for _ in range(2):
+    ours, theirs = Stopwatch(), Stopwatch()
+    with ours:
+        text, gaze = library.translate(source[:HELD_OUT])
+    with theirs:
+        expected = rival.translate(source[:HELD_OUT])
 right, rival_right = (
     np.mean([list(row[row != END]) == target for row, target in zip(each, targets, strict=False)])
     for each in (text, expected)

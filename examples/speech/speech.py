@@ -33,7 +33,7 @@ paths = {
 reader = Model("distilbert-squad", f"hub-answerer:{READER}").fetch()
 transcriber = Library(stage("transcriber.dl", **paths))
 answerer = Library(stage("answerer.dl", reader=reader))
-whisper = AutoProcessor.from_pretrained("openai/whisper-tiny")
+whisper = AutoProcessor.from_pretrained("openai/whisper-tiny", clean_up_tokenization_spaces=False)
 tokenizer = AutoTokenizer.from_pretrained(READER)
 encoder, decoder, session = map(InferenceSession, [*paths.values(), reader])
 
@@ -48,11 +48,12 @@ def transcribe_as_rival(sound: Array) -> list[int]:
     features = whisper(sound, sampling_rate=16000, return_tensors="np").input_features
     heard = encoder.run(["last_hidden_state"], {"input_features": features})[0]
     names = [each.name for each in decoder.get_inputs()]
+    wanted = [each.name for each in decoder.get_outputs()[:17]]
     text, cache = [50258, 50259, 50359, 50363], [np.zeros((1, 6, 0, 64), np.float32)] * 16
     while text[-1] != 50257 and len(text) < 104:
         is_cached = len(text) > 4
         feeds = [[text[-1:] if is_cached else text], heard, *cache, [is_cached]]
-        logits, *grown = decoder.run(None, dict(zip(names, feeds, strict=True)))
+        logits, *grown = decoder.run(wanted, dict(zip(names, feeds, strict=True)))
         cache = [cache[i] if is_cached and i % 4 > 1 else grown[i] for i in range(16)]
         text.append(logits[0, -1].argmax())
     return text

@@ -39,8 +39,12 @@ static void eraseIf(auto &field, auto predicate) {
               field.end());
 }
 
-static void prune(onnx::GraphProto &graph) {
+/// A whole model keeps the inputs that it declares, used or not.
+static void prune(onnx::GraphProto &graph, bool isWhole) {
   llvm::StringSet<> needed;
+  if (isWhole)
+    for (const onnx::ValueInfoProto &input : graph.input())
+      needed.insert(input.name());
   for (const onnx::ValueInfoProto &output : graph.output())
     needed.insert(output.name());
   auto isUnused = [&](const onnx::NodeProto &node) {
@@ -67,7 +71,7 @@ void ONNXLayer::prepare(GraphBuilder &b, ArrayRef<StringRef> outputs) {
     for (StringRef name : outputs)
       graph.add_output()->set_name(name.str());
     untieParameters(*model);
-    prune(graph);
+    prune(graph, outputs.empty());
     Operators(*model).checkSupported();
     for (const onnx_import::Input &input :
          importInputs(graph, {}, b.getContext()))
