@@ -13,7 +13,8 @@ endforeach()
 add_library(DLCCPrograms OBJECT
   benchmarks/peak.c examples/digits/classify.c examples/digits/finetune.c
   examples/resnet/classify.c examples/threads/threads.cpp python/tests/c_api.c
-  python/tests/embedding.cpp python/tests/runner.c python/tests/training.c)
+  python/tests/embedding.cpp python/tests/runner.c python/tests/stress.cpp
+  python/tests/training.c)
 target_include_directories(DLCCPrograms PRIVATE "${folder}")
 target_compile_options(DLCCPrograms PRIVATE -O0 -Wall -Wextra -Wno-missing-field-initializers
                        -march=x86-64-v3)

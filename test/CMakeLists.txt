@@ -1,5 +1,6 @@
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 
+add_subdirectory(fuzz)
 add_subdirectory(libcuda)
 add_subdirectory(tools)
 

@@ -61,7 +61,7 @@ def judge(name: str, best: Array, watch: Stopwatch | None = None) -> float:
 ours, theirs = Stopwatch(), Stopwatch()
 with ours:
     factors = [each.copy() for each in first]
-    sides = [(*factors, cut(known)), (*factors[::-1], cut(known.T.tocsr()))]
+    sides: list[Any] = [(*factors, cut(known)), (*factors[::-1], cut(known.T.tocsr()))]
     for own, others, blocks in sides * ROUNDS:
         gram = library.gram(others, DECAY)
         for rows, partners, confidence in blocks:

@@ -67,6 +67,12 @@ int Library::findFunction(const std::string &name) const {
   throw Error("the library has no function '" + name + "', only " + known);
 }
 
+void Library::setAllocator(const dlc_allocator &allocator) const {
+  if (api.set_allocator(&allocator) != DLC_OK)
+    throw Error("an allocator needs both functions, and must be set while the "
+                "library has no context");
+}
+
 Context::Context(std::shared_ptr<const Library> loaded, const Options &given)
     : library(std::move(loaded)) {
   // The library would find the same file, but under its odd spelling.

@@ -28,7 +28,7 @@ SafetensorsReader::SafetensorsReader(const char *file, size_t size) {
   dataBytes = size - sizeof(length) - length;
   // No string is longer than the header.
   if (!name.reserve(length) || !key.reserve(length) || !value.reserve(length))
-    refuse("there is no memory for its header");
+    refuse(noMemory);
 }
 
 bool SafetensorsReader::next(Tensor &tensor) {

@@ -24,6 +24,7 @@ public:
   /// False at the end, and on a fault.
   bool next(Tensor &tensor);
 
+  static constexpr char noMemory[] = "there is no memory for its header";
   /// Null unless something is wrong with the file.
   const char *getFault() const { return fault; }
 

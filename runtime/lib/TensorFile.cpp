@@ -56,17 +56,19 @@ int TensorFile::map() {
 
 bool TensorFile::open(const manifest::Tensors &list) {
   wanted = &list;
-  auto refuse = [&](const char *cause) {
-    return call.fail(DLC_INVALID_ARGUMENT, "%s: cannot load the weights: %s",
-                     path, cause);
+  auto refuse = [&](const char *cause, bool lacksMemory) {
+    return call.fail(lacksMemory ? DLC_OUT_OF_RESOURCES : DLC_INVALID_ARGUMENT,
+                     "%s: cannot load the weights: %s", path, cause);
   };
   if (int error = tensors.allocate(list.size()) ? map() : ENOMEM)
-    return refuse(strerror(error));
+    return refuse(strerror(error), error == ENOMEM);
   SafetensorsReader reader(static_cast<const char *>(data), size);
   for (SafetensorsReader::Tensor stored; reader.next(stored);)
     if (!take(stored.name, stored.contents, stored.bytes))
       return false;
-  return !reader.getFault() || refuse(reader.getFault());
+  return !reader.getFault() ||
+         refuse(reader.getFault(),
+                reader.getFault() == SafetensorsReader::noMemory);
 }
 
 bool TensorFile::take(const char *name, const dlc_input &contents,

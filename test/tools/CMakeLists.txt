@@ -1,2 +1,16 @@
-dlc_tool(dlc-check dlc-check.cpp Gradients.cpp RandomGraph.cpp RandomSchedules.cpp
+dlc_tool(dlc-check
+  Check.cpp
+  dlc-check.cpp
+  Generator/Arithmetic.cpp
+  Generator/Control.cpp
+  Generator/Generator.cpp
+  Generator/Idioms.cpp
+  Generator/Layers.cpp
+  Generator/Movement.cpp
+  Gradients.cpp
+  GuardedMemory.cpp
+  PlantedBugs.cpp
+  RandomSchedules.cpp
+  Rounding.cpp
+  Shrink.cpp
   LINK DLCCompiler DLCLoader)

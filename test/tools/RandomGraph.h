@@ -3,14 +3,15 @@
 #ifndef DLC_TEST_TOOLS_RANDOMGRAPH_H
 #define DLC_TEST_TOOLS_RANDOMGRAPH_H
 
-#include "Random.h"
-#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace dlc::test {
 
 /// Adds a function with the attributes that dlc-check reads. Its named sizes
-/// are `m` and `n`.
-void addRandomGraph(mlir::ModuleOp module, uint64_t seed);
+/// are `m` and `n`. A smooth one is small, in `f64`, and has no kinks, so that
+/// finite differences give its gradients.
+mlir::func::FuncOp addRandomGraph(mlir::ModuleOp module, uint64_t seed,
+                                  bool isSmooth);
 
 } // namespace dlc::test
 

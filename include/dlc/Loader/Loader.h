@@ -33,6 +33,9 @@ public:
   std::span<const dlc_tensor_info> getParameters() const { return parameters; }
   int findFunction(const std::string &name) const;
 
+  /// Before the first context.
+  void setAllocator(const dlc_allocator &allocator) const;
+
 private:
   friend class Context;
   explicit Library(const std::filesystem::path &path);

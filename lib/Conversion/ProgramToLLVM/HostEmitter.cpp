@@ -48,6 +48,7 @@ private:
   void emitBind(BindOp op);
   void emitLoop(ForOp op);
   void emitLaunch(LaunchOp op);
+  void reserveLaunch(LaunchOp op);
   void emitCheck(graph::Relation relation, const Dim &lhs, const Dim &rhs,
                  const std::string &message);
 
@@ -212,6 +213,21 @@ Dim HostEmitter::resolve(const Dim &formula) const {
 // Steps
 //===----------------------------------------------------------------------===//
 
+/// The launches after the last loop or bind, which is where variables change.
+/// Once the first has run, no other may be refused its memory or its threads.
+static SmallVector<LaunchOp> findUpdates(mlir::Block &block) {
+  SmallVector<LaunchOp> launches;
+  if (block.getOps<VariableOp>().empty())
+    return launches;
+  for (Operation &op : block) {
+    if (isa<BindOp, ForOp>(op))
+      launches.clear();
+    else if (auto launch = dyn_cast<LaunchOp>(op))
+      launches.push_back(launch);
+  }
+  return launches;
+}
+
 /// Each stage starts with the checks, outputs and buffers that waited for it.
 void HostEmitter::emitBlock(mlir::Block &block) {
   struct Start {
@@ -254,7 +270,11 @@ void HostEmitter::emitBlock(mlir::Block &block) {
   formulas.when(formulas.bindIndex(emitRuntimeCall(builder, "dlc_rt_proceeds",
                                                    builder.getI64Type(), call)),
                 [&] {
+                  SmallVector<LaunchOp> updates = findUpdates(block);
                   for (Operation &op : block) {
+                    if (!updates.empty() && updates.front() == &op)
+                      for (LaunchOp launch : updates)
+                        reserveLaunch(launch);
                     emitStep(op);
                     if (isa<BindOp>(op))
                       startStage();
@@ -434,6 +454,13 @@ Value HostEmitter::getAddress(Value buffer) {
   return advance(places.at(buffer).first, places.at(buffer).second);
 }
 
+void HostEmitter::reserveLaunch(LaunchOp op) {
+  const KernelInterface &kernel = kernels.interfaces.at(op.getKernel());
+  emitRuntimeCall(builder, "dlc_rt_reserve_launch", nullptr,
+                  {call, emit(kernel.scratchBytes), emit(kernel.tasks),
+                   emit(kernel.cycles)});
+}
+
 void HostEmitter::emitLaunch(LaunchOp op) {
   const KernelInterface &kernel = kernels.interfaces.at(op.getKernel());
   SmallVector<Value> arguments = {call};
@@ -442,8 +469,7 @@ void HostEmitter::emitLaunch(LaunchOp op) {
   for (const Dim &symbol : kernel.symbols)
     arguments.push_back(emit(symbol));
   if (kernel.scratchBytes != 0)
-    emitRuntimeCall(builder, "dlc_rt_reserve_scratch", nullptr,
-                    {call, emit(kernel.scratchBytes)});
+    reserveLaunch(op);
   emitRuntimeCall(
       builder, "dlc_rt_launch", nullptr,
       {call, LLVM::AddressOfOp::create(builder, pointerType, op.getKernel()),

@@ -155,11 +155,17 @@ void *dlc_rt_grow(DlcCall *call, int64_t arena, int64_t bytes) {
   return reserveArena(call, arena, bytes, true);
 }
 
-void dlc_rt_reserve_scratch(DlcCall *call, int64_t bytes) {
-  if (call->proceeds() && !getContext(call).pool.reserveScratch(bytes))
+static constexpr char noThreads[] = "cannot start the context's threads";
+
+void dlc_rt_reserve_launch(DlcCall *call, int64_t bytes, int64_t tasks,
+                           int64_t cycles) {
+  ThreadPool &pool = getContext(call).pool;
+  if (call->proceeds() && bytes != 0 && !pool.reserveScratch(bytes))
     call->fail(DLC_OUT_OF_RESOURCES,
                "out of memory for %" PRIu64 " bytes of scratch in each thread",
                static_cast<uint64_t>(bytes));
+  if (call->proceeds() && !pool.reserveThreads(tasks, cycles))
+    call->fail(DLC_OUT_OF_RESOURCES, noThreads);
 }
 
 //===----------------------------------------------------------------------===//
@@ -174,7 +180,7 @@ void dlc_rt_launch(DlcCall *call, const void *kernel, const void *arguments,
   auto launch = [&] {
     auto function = reinterpret_cast<DlcKernel>(const_cast<void *>(kernel));
     if (!getContext(call).pool.run(function, arguments, tasks, cycles))
-      call->fail(DLC_OUT_OF_RESOURCES, "cannot start the context's threads");
+      call->fail(DLC_OUT_OF_RESOURCES, noThreads);
   };
   if (!call->profiling) [[likely]]
     return launch();

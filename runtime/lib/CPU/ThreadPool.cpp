@@ -54,9 +54,34 @@ static void futex(std::atomic<uint32_t> &word, int operation, uint32_t value) {
 // The caller
 //===----------------------------------------------------------------------===//
 
+static int64_t countThreads(int64_t size, int64_t tasks, int64_t cycles) {
+  return std::min({size, tasks, cycles / cyclesPerThread});
+}
+
+bool ThreadPool::reserveThreads(int64_t tasks, int64_t cycles) {
+  if (countThreads(size, tasks, cycles) <= 1 || busy.load(relaxed))
+    return true;
+  bool isWornOut = jobs > Share::maxJob / 2;
+  if (executor.parallel_for) {
+    if (isWornOut || threads.size() == 0) {
+      if (!threads.allocate(size))
+        return false;
+      jobs = 0;
+    }
+  } else if (bool hasNone = process != getpid(); isWornOut || hasNone) {
+    // Also in a forked child, which has none of its parent's threads.
+    if (!start())
+      return false;
+  }
+  busy.store(true, relaxed);
+  return true;
+}
+
 bool ThreadPool::run(DlcKernel kernel, const void *arguments, int64_t tasks,
                      int64_t cycles) {
-  int64_t count = std::min({int64_t{size}, tasks, cycles / cyclesPerThread});
+  if (!reserveThreads(tasks, cycles))
+    return false;
+  int64_t count = countThreads(size, tasks, cycles);
   if (count <= 1) {
     if (tasks > 0)
       kernel(arguments, 0, tasks, scratch.data());
@@ -72,15 +97,11 @@ bool ThreadPool::run(DlcKernel kernel, const void *arguments, int64_t tasks,
              scratchStride,
              static_cast<int32_t>(count),
              static_cast<int32_t>(units)};
-  if (executor.parallel_for)
-    return delegate(job);
-
-  if (!busy.load(relaxed)) {
-    // A forked child has none of its parent's threads.
-    if ((process != getpid() || jobs > Share::maxJob / 2) && !start())
-      return false;
-    busy.store(true, relaxed);
+  if (executor.parallel_for) {
+    delegate(job);
+    return true;
   }
+
   publish(job);
   wakeHelpersOf(0, job.threads);
 
@@ -97,10 +118,8 @@ bool ThreadPool::run(DlcKernel kernel, const void *arguments, int64_t tasks,
   return true;
 }
 
-bool ThreadPool::delegate(const Job &job) {
-  if (jobs % Share::maxJob == 0 && !threads.allocate(size))
-    return false;
-  jobs = jobs % Share::maxJob + 1;
+void ThreadPool::delegate(const Job &job) {
+  ++jobs;
   published = job;
   auto work = [](void *pool, int32_t thread) {
     auto &self = *static_cast<ThreadPool *>(pool);
@@ -111,7 +130,6 @@ bool ThreadPool::delegate(const Job &job) {
         continue;
   };
   executor.parallel_for(executor.user, job.threads, work, this);
-  return true;
 }
 
 bool ThreadPool::reserveScratch(size_t bytes) {

@@ -39,6 +39,8 @@ public:
 
   /// Gives each thread `bytes` of scratch memory.
   [[nodiscard]] bool reserveScratch(size_t bytes);
+  /// After this, such a `run` cannot fail.
+  [[nodiscard]] bool reserveThreads(int64_t tasks, int64_t cycles);
 
   /// As `dlc_rt_launch`. Fails, having run nothing, if threads cannot start.
   [[nodiscard]] bool run(DlcKernel kernel, const void *arguments, int64_t tasks,
@@ -82,7 +84,7 @@ private:
   void wakeHelpersOf(int thread, int count);
   int64_t runChunk(const Job &job, uint64_t number, int thread, int owner);
 
-  bool delegate(const Job &job);
+  void delegate(const Job &job);
   void work(int thread);
   uint64_t awaitJob(int thread, uint64_t seen, int64_t idleSince);
 

@@ -84,8 +84,9 @@ void *dlc_rt_grow(DlcCall *call, int64_t arena, int64_t bytes) {
   return reserveArena(call, arena, bytes, true);
 }
 
-void dlc_rt_reserve_scratch(DlcCall *call, int64_t bytes) {
-  getSession(call).reserve(getSession(call).scratch, bytes, "scratch");
+void dlc_rt_reserve_launch(DlcCall *call, int64_t bytes, int64_t, int64_t) {
+  if (bytes > 0)
+    getSession(call).reserve(getSession(call).scratch, bytes, "scratch");
 }
 
 void dlc_rt_launch(DlcCall *call, const void *kernel, const void *arguments,

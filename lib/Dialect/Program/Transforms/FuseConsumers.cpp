@@ -99,8 +99,12 @@ void FuseConsumersPass::runOnOperation() {
     BlockFuser(launches, symbols).run(*block);
   getOperation().walk(
       [&](AllocOp buffer) { dropUnreadStores(buffer, launches); });
-  for (Launch launch : llvm::make_second_range(launches))
-    launch.dropUnusedArguments();
+  for (Launch launch : llvm::make_second_range(launches)) {
+    if (mlir::wouldOpBeTriviallyDead(launch.function.getNest()))
+      launch.erase(symbols);
+    else
+      launch.dropUnusedArguments();
+  }
 }
 
 //===----------------------------------------------------------------------===//

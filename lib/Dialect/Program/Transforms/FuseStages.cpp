@@ -100,6 +100,11 @@ static bool isNarrowProduct(Stage stage) {
   DotOp dot = stage.getDot();
   if (!dot || stage.rows.empty() || stage.isFixed(dot.getRhs()))
     return false;
+  // A block must take rows of the left operand, and leave the right one whole.
+  Loop column = kernel::getLoops(stage.function.getNest()).back();
+  if (column.extent == 1 || dot.getLhsOffset().usesIndex(column.id) ||
+      dot.getRhsOffset().usesIndex(stage.rows.back().id))
+    return false;
   // Blocks of a few rows would each pack anew what all of them share.
   ArrayRef<Loop> outer = ArrayRef(stage.rows).drop_back();
   if (provablyLessEqual(stage.rows.back().extent, fewRows) &&

@@ -97,8 +97,10 @@ void dlc_rt_declare_output(DlcCall *call, int64_t output, const int64_t *shape);
 void *dlc_rt_reserve(DlcCall *call, int64_t arena, int64_t bytes);
 void *dlc_rt_grow(DlcCall *call, int64_t arena, int64_t bytes);
 
-/// Makes room in each thread's scratch, or in the GPU's.
-void dlc_rt_reserve_scratch(DlcCall *call, int64_t bytes);
+/// Makes room in each thread's scratch, or in the GPU's, and starts the threads
+/// that such a launch takes.
+void dlc_rt_reserve_launch(DlcCall *call, int64_t bytes, int64_t tasks,
+                           int64_t cycles);
 
 void *dlc_rt_output(DlcCall *call, int64_t output);
 

@@ -1,0 +1,3 @@
+# scripts/fuzz.py builds the fuzzers. This keeps them compiling, and gives
+# clang-tidy their commands.
+dlc_library(DLCFuzzers Language.cpp Manifest.cpp Npy.cpp Safetensors.cpp LINK DLCRuntime)

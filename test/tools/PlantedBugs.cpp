@@ -1,0 +1,40 @@
+// Spoils a planned program as a faulty pass would.
+
+#include "PlantedBugs.h"
+#include "dlc/Dialect/Kernel/IR/Nests.h"
+#include "dlc/Dialect/Program/IR/ProgramOps.h"
+
+using namespace dlc;
+using namespace dlc::kernel;
+
+static void dropLastStep(StoreOp store) {
+  Operation *last = store.getValue().getDefiningOp();
+  if (!store->getBlock()->getOps<DotOp>().empty() && last &&
+      last->hasTrait<mlir::OpTrait::SameOperandsAndResultType>())
+    store.getValueMutable().assign(last->getOperand(0));
+}
+
+static void dropEdge(ForOp nest) {
+  ScheduleAttr schedule = nest.getScheduleAttr();
+  if (!schedule || schedule.getWidth() == 1)
+    return;
+  SmallVector<Loop> loops = getLoops(nest);
+  Dim &extent = loops[schedule.getVector()].extent;
+  if (extent.asConstant() > schedule.getWidth())
+    extent -= mod(extent, schedule.getWidth());
+  setLoops(nest, loops);
+}
+
+static void dropSupport(program::AllocOp buffer) {
+  if (buffer.getAbove().size() > 1)
+    buffer.getAboveMutable().erase(0);
+}
+
+void test::plant(Bug bug, mlir::ModuleOp program) {
+  if (bug == Bug::Fusion)
+    program.walk(dropLastStep);
+  if (bug == Bug::Edges)
+    program.walk(dropEdge);
+  if (bug == Bug::Memory)
+    program.walk(dropSupport);
+}
