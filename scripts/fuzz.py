@@ -24,7 +24,7 @@ SOURCES = {
 def build(reader: str, program: Path) -> None:
     includes = ["include", "runtime/include", "runtime/lib", BUILD / "include", LLVM / "include"]
     command = [
-        *("clang++-22", "-std=c++20", "-O1", "-g1", "-fuse-ld=lld", "-o", str(program)),
+        *("clang++-22", "-std=c++20", "-O1", "-g1", "-w", "-fuse-ld=lld", "-o", str(program)),
         *("-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"),
         *(f"-I{folder}" for folder in includes),
         *(f"test/fuzz/{reader}.cpp", *SOURCES[reader]),
@@ -42,7 +42,9 @@ def write_samples(reader: str, folder: Path) -> None:
             shutil.copy(path, folder)
     elif reader == "Manifest":
         whole, section = folder / "svm.o", folder / "svm"
-        subprocess.check_call([BUILD / "bin/dlc", ROOT / "examples/svm/svm.dl", "-o", whole])
+        subprocess.check_call(
+            [BUILD / "bin/dlc", "--quiet", ROOT / "examples/svm/svm.dl", "-o", whole]
+        )
         subprocess.check_call([LLVM / "bin/llvm-objcopy", "-Sj.dlc.manifest", whole, section])
         whole.unlink()
         whole.with_suffix(".h").unlink()

@@ -153,6 +153,7 @@ Dim dlc::max(const Dim &lhs, const Dim &rhs, const IndexRanges &ranges) {
 static bool isClipped(const Dim &clipped, const Dim &size) {
   const Atom *atom = clipped.asAtom();
   return atom && atom->kind == Atom::Kind::Min &&
+         llvm::is_contained(atom->operands, size) &&
          llvm::all_of(atom->operands, [&](const Dim &operand) {
            return operand == size || provablyLessEqual(2, operand);
          });

@@ -26,6 +26,7 @@ def pytest_addoption(parser):
         help="which tests of operators also run on CUDA: a share of them or all on the "
         "interpreter, or all on a real GPU",
     )
+    parser.addoption("--graphs", type=int, default=40, help="how many random ONNX graphs to check")
 
 
 def pytest_configure(config):
@@ -36,6 +37,8 @@ def pytest_configure(config):
 
 
 def pytest_generate_tests(metafunc):
+    if "graph_seed" in metafunc.fixturenames:
+        metafunc.parametrize("graph_seed", range(metafunc.config.getoption("--graphs")))
     if "device" in metafunc.fixturenames:
         metafunc.parametrize("device", ["CPU", "CUDA"], indirect=True)
 

@@ -25,9 +25,11 @@ static void dropEdge(ForOp nest) {
   setLoops(nest, loops);
 }
 
-static void dropSupport(program::AllocOp buffer) {
-  if (buffer.getAbove().size() > 1)
-    buffer.getAboveMutable().erase(0);
+static mlir::WalkResult dropSupport(program::AllocOp buffer) {
+  if (buffer.getAbove().empty())
+    return mlir::WalkResult::advance();
+  buffer.getAboveMutable().erase(0);
+  return mlir::WalkResult::interrupt();
 }
 
 void test::plant(Bug bug, mlir::ModuleOp program) {

@@ -14,7 +14,7 @@ enum class Bug : uint8_t {
   Fusion,
   /// A loop of several vectors leaves out its last, partial one.
   Edges,
-  /// A buffer forgets one of those that it must lie above.
+  /// One buffer forgets one of those that it must lie above.
   Memory
 };
 

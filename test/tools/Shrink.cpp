@@ -65,7 +65,7 @@ static bool makeArgument(FuncOp function, size_t number) {
 static bool eraseOperation(FuncOp function, size_t number) {
   SmallVector<Operation *> idle;
   function.walk([&](Operation *op) {
-    if (isa<AssertOp, BindOp, LoopOp>(op) && op->use_empty())
+    if (isa<AssertOp, LoopOp>(op) && op->use_empty())
       idle.push_back(op);
   });
   if (number >= idle.size())

@@ -7,6 +7,7 @@
 #include "llvm/Config/llvm-config.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/Signals.h"
 #include "llvm/Support/WithColor.h"
 
 using namespace llvm;
@@ -242,8 +243,15 @@ static mlir::LogicalResult dispatch(CommandLine &line) {
                          : std::nullopt);
 }
 
+static void leaveForLackOfMemory(void *, const char *, bool) {
+  fputs("dlc: error: out of memory\n", stderr);
+  sys::RunInterruptHandlers();
+  _Exit(1);
+}
+
 int main(int argc, char **argv) {
   InitLLVM init(argc, argv);
+  install_bad_alloc_error_handler(leaveForLackOfMemory);
   setBugReportMsg("dlc crashed. Please report this, with the model.\n");
   CommandLine line;
   for (cl::SubCommand *command : cl::getRegisteredSubcommands())

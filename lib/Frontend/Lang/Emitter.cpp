@@ -12,6 +12,7 @@ Emitter::Emitter(Session &session, mlir::func::FuncOp function)
     : GraphBuilder(function.getLoc(), function.getContext()), session(session),
       function(function) {
   setInsertionPointToEnd(&function.front());
+  setListener(&limiter);
   keepsOperands = true;
 }
 

@@ -6,6 +6,7 @@
 
 #include "Session.h"
 #include "dlc/Dialect/Graph/IR/Idioms.h"
+#include "dlc/Frontend/Limits.h"
 
 namespace dlc::lang {
 
@@ -135,6 +136,7 @@ private:
   Expr emitFormula(const Dim &formula);
   Value capture(Value value);
 
+  Limiter limiter{[this](const Twine &message) { giveUp(message); }};
   Place place;
   DenseMap<Value, Value> captured;
 };

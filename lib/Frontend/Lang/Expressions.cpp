@@ -32,6 +32,13 @@ Object Interpreter::evaluate(const Expression &expression) {
              " steps; a loop over a range within a function is not unrolled");
   Object value = evaluateUnchecked(expression);
   b.checkBuilder();
+  if (const auto *list = value.getIf<List>()) {
+    if (list->getDepth() > maxRank)
+      b.giveUp("lists nest more than " + Twine(maxRank) + " deep");
+    if (list->countLeaves() > 4 * maxListLength)
+      b.giveUp("a list and those in it have more than " +
+               Twine(4 * maxListLength) + " items");
+  }
   if (value.is<Poison>())
     throw Abandoned();
   return value;

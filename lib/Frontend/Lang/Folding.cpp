@@ -47,6 +47,13 @@ FailureOr<Tensor> lang::evaluateNow(Value value) {
       path.emplace_back(producer, 0);
   }
 
+  constexpr int64_t maxElements = int64_t{1} << 32;
+  for (Operation *op : order)
+    if (provablyLessEqual(maxElements + 1, product(getShape(op->getResult(0)))))
+      return op->emitError("a tensor that is computed when compiling has ")
+             << "the shape " << toString(getShape(op->getResult(0)))
+             << ", and the limit is " << maxElements << " elements";
+
   std::map<Operation *, Tensor> tensors;
   for (Operation *op : order) {
     FailureOr<Tensor> result =

@@ -54,9 +54,14 @@ public:
   List(Objects items);
   ArrayRef<Object> get() const;
   bool operator==(const List &other) const;
+  /// These two look into the lists that it holds.
+  int64_t getDepth() const { return depth; }
+  int64_t countLeaves() const { return leaves; }
 
 private:
   std::shared_ptr<const Objects> items;
+  int64_t depth = 1;
+  int64_t leaves = 0;
 };
 
 struct Range {
@@ -103,7 +108,13 @@ struct Object
 };
 
 inline List::List(Objects items)
-    : items(std::make_shared<const Objects>(std::move(items))) {}
+    : items(std::make_shared<const Objects>(std::move(items))) {
+  for (const Object &item : *this->items) {
+    const auto *inner = item.getIf<List>();
+    depth = std::max(depth, inner ? inner->depth + 1 : 1);
+    leaves += inner ? std::max<int64_t>(inner->leaves, 1) : 1;
+  }
+}
 inline ArrayRef<Object> List::get() const { return *items; }
 inline bool List::operator==(const List &other) const {
   return items == other.items || *items == *other.items;

@@ -194,7 +194,7 @@ Block Parser::parseStatements(Loop *loop) {
 void Parser::skipStatement(const Token *start) {
   auto getIndent = [&](const Token *token) {
     const char *line = token->text.begin();
-    while (token != tokens.data() && line[-1] != '\n')
+    while (line != tokens.front().text.begin() && line[-1] != '\n')
       --line;
     return token->text.begin() - line;
   };

@@ -8,6 +8,7 @@
 #include "Signature.h"
 #include "Tensors.h"
 #include "Variables.h"
+#include "dlc/Frontend/Limits.h"
 #include "dlc/Runtime/Fingerprint.h"
 #include "dlc/Support/ElementTypes.h"
 #include "mlir/IR/Verifier.h"
@@ -68,6 +69,7 @@ private:
   std::optional<VariableFinder> variables;
   /// The fingerprints of the initializers that no file of weights can change.
   mlir::NamedAttrList builtIn;
+  int64_t nodes = 0;
 };
 
 } // namespace
@@ -78,7 +80,8 @@ mlir::OwningOpRef<mlir::ModuleOp> dlc::importONNX(StringRef path,
   context.loadDialect<GraphDialect>();
   Location file = mlir::FileLineColLoc::get(&context, path, 0, 0);
   mlir::OwningOpRef<mlir::ModuleOp> module = mlir::ModuleOp::create(file);
-  GraphBuilder b(file, &context);
+  Limiter limiter(refuse);
+  GraphBuilder b(file, &context, &limiter);
   b.setInsertionPointToEnd(module->getBody());
   auto import = [&] {
     onnx::ModelProto model = readModel(path);
@@ -261,6 +264,9 @@ Value Importer::importWeight(ConstantOp constant, StringRef name) {
 }
 
 void Importer::importNode(onnx::NodeProto &node, Scope &scope) {
+  // Functions can multiply nodes that build nothing.
+  if (++nodes > maxOperations)
+    refuse("the model unrolls to more than " + Twine(maxOperations) + " nodes");
   Data inputs;
   for (StringRef name : node.input()) {
     inputs.push_back(name.empty() ? Datum() : lookup(name, scope));

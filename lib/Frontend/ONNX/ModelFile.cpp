@@ -2,20 +2,46 @@
 
 #include "ModelFile.h"
 #include "Refusal.h"
+#include "dlc/Frontend/Limits.h"
 #include "dlc/Support/InputFiles.h"
 #include "onnx/defs/parser.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 
 #include <fstream>
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl.h>
 
 using namespace dlc;
 using namespace dlc::onnx_import;
+
+/// Both parsers recurse. This many subgraphs are safe, and past dlc's limit.
+static constexpr int maxNesting = 4 * maxControlDepth;
+
+static void checkNesting(StringRef text) {
+  int depth = 0;
+  bool isQuoted = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '"')
+      isQuoted = !isQuoted;
+    else if (isQuoted)
+      i += text[i] == '\\';
+    else if (text[i] == '#')
+      i = std::min(text.find('\n', i), text.size() - 1);
+    else
+      depth +=
+          StringRef("({").contains(text[i]) - StringRef(")}").contains(text[i]);
+    if (depth > maxNesting)
+      refuse("loops and branches nest more than " + Twine(maxControlDepth) +
+             " deep");
+  }
+}
 
 static onnx::ModelProto parseText(StringRef text) {
   text.consume_front("\xEF\xBB\xBF");
   if (text.contains('\0'))
     refuse("not ONNX text: the file is binary, or not in UTF-8");
+  checkNesting(text);
   onnx::ModelProto model;
   onnx::Common::Status status =
       onnx::OnnxParser::Parse(model, text.str().c_str());
@@ -55,7 +81,12 @@ static onnx::ModelProto parseBinary(StringRef path, StringRef bytes) {
   onnx::ModelProto model;
   // Parsing the mapped bytes would keep the weights in memory twice.
   std::ifstream stream(path.str(), std::ios::binary);
-  if (!model.ParseFromIstream(&stream) || !model.has_graph())
+  google::protobuf::io::IstreamInputStream source(&stream);
+  google::protobuf::io::CodedInputStream decoder(&source);
+  // A node, an attribute and a graph for each level.
+  decoder.SetRecursionLimit(3 * maxNesting);
+  if (!model.ParseFromCodedStream(&decoder) ||
+      !decoder.ConsumedEntireMessage() || !model.has_graph())
     refuse("not an ONNX model: the file is " + guessFormat(bytes));
   return model;
 }

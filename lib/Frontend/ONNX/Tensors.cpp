@@ -6,6 +6,9 @@
 #include "dlc/Support/ElementTypes.h"
 #include "dlc/Support/InputFiles.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/Process.h"
+
+#include <sys/mman.h>
 
 #include <filesystem>
 
@@ -195,7 +198,15 @@ mlir::AsmResourceBlob TensorReader::mapExternal(const TensorProto &tensor,
                          "bytes, and tensor '{2}' takes {3} from offset {4}",
                          location, file->getBufferSize(), tensor.name(), length,
                          offset));
-  return share(data, alignment, std::move(file));
+  // The pages of a tensor that has been packed need not wait for the others.
+  auto dropPages = [file, data](void *) {
+    llvm::Align page(llvm::sys::Process::getPageSizeEstimate());
+    StringRef whole = data.substr(llvm::offsetToAlignedAddr(data.data(), page));
+    if (file->getBufferKind() == llvm::MemoryBuffer::MemoryBuffer_MMap)
+      madvise(const_cast<char *>(whole.data()),
+              llvm::alignDown(whole.size(), page.value()), MADV_DONTNEED);
+  };
+  return share(data, alignment, {nullptr, dropPages});
 }
 
 static bool isInside(const fs::path &file, const fs::path &folder) {

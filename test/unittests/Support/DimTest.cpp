@@ -107,6 +107,22 @@ TEST(Dim, ProvesOnlyWhatIsTrue) {
   EXPECT_GT(proofs, 500);
 }
 
+TEST(Dim, BroadcastsAsItsValuesDo) {
+  for (unsigned seed = 0; seed < 20000; ++seed) {
+    Sampler sampler(seed);
+    Sample lhs = sampler.make(static_cast<int>(seed % 3));
+    Sample rhs = sampler.make(2);
+    // Where one side is 1, the sizes agree whatever the other is.
+    if (lhs.value != 1 || rhs.value < 0)
+      continue;
+    for (const Dim &size :
+         {broadcast(lhs.dim, rhs.dim), broadcast(rhs.dim, lhs.dim)})
+      ASSERT_EQ(sampler.evaluate(size), rhs.value)
+          << "seed " << seed << ": " << lhs.dim.str() << " and "
+          << rhs.dim.str();
+  }
+}
+
 TEST(Dim, UndoesLinearIndices) {
   Dim n = Dim::symbol("n") + 1;
   Dim offset = Dim::index(0) * n + Dim::index(1);

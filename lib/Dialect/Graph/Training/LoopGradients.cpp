@@ -10,6 +10,7 @@
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "llvm/ADT/StringSet.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace dlc;
 using namespace dlc::graph;
@@ -50,6 +51,12 @@ void Backward::propagate(LoopOp op) {
       op.getResults(), [&](Value result) { return sum(result); });
   if (llvm::count(gradients, Value()) == std::ssize(gradients))
     return;
+  if (op.getSteps() == 0) {
+    for (auto [init, gradient] : llvm::zip(op.getInits(), gradients))
+      if (gradient)
+        add(init, [&] { return gradient; });
+    return;
+  }
   for (size_t i : llvm::seq(op.getInits().size())) {
     if (op.isResized(i)) {
       b.fail()
@@ -134,6 +141,8 @@ void LoopReversal::run(ArrayRef<Value> gradients) {
     return;
 
   b.setLoc(forward.getLoc());
+  // Folding would lead past the views that `extend` gives.
+  llvm::SaveAndRestore keepViews(b.keepsOperands, true);
   for (auto &[value, shares] : inner.shares)
     for (Value share : shares)
       if (!forward.getRegion().isAncestor(value.getParentRegion()))

@@ -221,7 +221,11 @@ InputGradient::InputGradient(GraphBuilder &b, const Windows &w, int64_t groups)
     : b(b), w(w), groups(groups), low(w.getRank() + 2, 0), high(low) {
   for (int64_t i : llvm::seq(w.getRank())) {
     int64_t stride = w.strides[i], dilation = w.dilations[i];
-    lengths.push_back(ceilDiv(getShape(w.input)[i + 1], stride));
+    // A border that holds a whole window may be all that there is.
+    Dim size = getShape(w.input)[i + 1];
+    bool mayBeEmpty = !provablyLessEqual(getShape(w.padded)[i + 1] - size,
+                                         (w.window[i] - 1) * dilation);
+    lengths.push_back(ceilDiv(mayBeEmpty ? max(size, 1) : size, stride));
     tapSteps.push_back(stride / std::gcd(stride, dilation));
     windowSteps.push_back(dilation / std::gcd(stride, dilation));
     phases.emplace_back(stride);

@@ -70,7 +70,9 @@ static bool isFilledFilter(Operation *op) {
          });
 }
 
-static bool isWorthFolding(Operation *op) {
+/// `total` is how many elements all constants had at first. It stops a chain of
+/// folds from doubling again and again.
+static bool isWorthFolding(Operation *op, double total) {
   if (isFilledFilter(op))
     return true;
   if (!isa<GraphDialect>(op->getDialect()) || op->getNumResults() != 1 ||
@@ -92,7 +94,7 @@ static bool isWorthFolding(Operation *op) {
     stored += countElements(source);
     largest = std::max(largest, countElements(operand));
   }
-  return !isSymbolic && largest <= stored + maxGrowth &&
+  return !isSymbolic && largest <= std::min(stored, total) + maxGrowth &&
          countElements(op->getResult(0)) * countSteps(op) <= maxExtraSteps;
 }
 
@@ -113,9 +115,13 @@ static FailureOr<Tensor> evaluateTree(Operation *op) {
 
 void FoldConstantsPass::runOnOperation() {
   owners.clear();
-  getOperation().walk([&](ConstantOp op) { ++owners[op.getValue()]; });
+  double total = 0;
+  getOperation().walk([&](ConstantOp op) {
+    ++owners[op.getValue()];
+    total += countElements(op);
+  });
   mlir::WalkResult result = getOperation().walk([&](Operation *op) {
-    return mlir::WalkResult(isWorthFolding(op) ? fold(op) : success());
+    return mlir::WalkResult(isWorthFolding(op, total) ? fold(op) : success());
   });
   if (result.wasInterrupted())
     signalPassFailure();

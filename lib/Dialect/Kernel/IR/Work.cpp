@@ -66,7 +66,8 @@ Dim kernel::countBytes(FuncOp function) {
       for (const Loop &loop : loops)
         last[loop.id] = dlc::substituteIndices(loop.extent, last) - 1;
       Dim count = countIterations(loops);
-      Dim reach = dlc::substituteIndices(access.offset, last) + 1;
+      Dim reach =
+          atFirstIteration(dlc::substituteIndices(access.offset, last)) + 1;
       auto &[asked, reached] = footprints[access.buffer];
       asked += count;
       // Any one access of a window reaches about as far as all do.

@@ -280,6 +280,11 @@ static Value findKnownValue(LoadOp load) {
 }
 
 void Merger::merge() {
+  for (Value buffer : guest.op.getBuffers())
+    if (auto alloc = buffer.getDefiningOp<AllocOp>();
+        alloc && alloc->getBlock() == host.op->getBlock() &&
+        host.op->isBeforeInBlock(alloc))
+      alloc->moveBefore(host.op);
   mlir::IRMapping mapping = host.mapArgumentsOf(guest);
   auto builder = mlir::OpBuilder::atBlockEnd(site.getBody());
   for (Operation &op : *guest.function.getNest().getBody()) {

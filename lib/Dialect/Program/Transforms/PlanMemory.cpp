@@ -12,6 +12,9 @@ namespace dlc::program {
 using namespace dlc;
 using namespace dlc::program;
 
+/// Planning takes the square of how many buffers are live at once.
+static constexpr size_t maxLive = 2048;
+
 namespace {
 struct Buffer {
   AllocOp op;
@@ -24,6 +27,8 @@ struct Buffer {
   std::optional<int64_t> offset;
   /// The others that are live at some same time.
   SmallVector<Buffer *> rivals;
+  /// It came when too many were live, and shares its memory with none.
+  bool isApart = false;
 };
 
 struct PlanMemoryPass : program::impl::PlanMemoryPassBase<PlanMemoryPass> {
@@ -53,6 +58,8 @@ findLifetimes(ArrayRef<AllocOp> arena,
   for (Buffer &buffer : buffers) {
     llvm::erase_if(live,
                    [&](Buffer *other) { return other->death < buffer.birth; });
+    if ((buffer.isApart = live.size() == maxLive))
+      continue;
     for (Buffer *other : live)
       other->rivals.push_back(&buffer);
     buffer.rivals = live;
@@ -87,7 +94,9 @@ static SmallVector<Buffer *> findSupports(Buffer &buffer) {
 }
 
 static void planArena(std::vector<Buffer> buffers) {
-  auto order = llvm::to_vector(llvm::make_pointer_range(buffers));
+  SmallVector<Buffer *> order, apart;
+  for (Buffer &buffer : buffers)
+    (buffer.isApart ? apart : order).push_back(&buffer);
   llvm::sort(order, [](const Buffer *lhs, const Buffer *rhs) {
     return lhs->size > rhs->size;
   });
@@ -95,12 +104,18 @@ static void planArena(std::vector<Buffer> buffers) {
     buffer->offset = findLowestGap(*buffer);
 
   llvm::sort(order, isLower);
-  for (Buffer *buffer : llvm::reverse(order)) {
+  auto stack = [&](Buffer *buffer, ArrayRef<Buffer *> supports) {
+    if (supports.empty())
+      supports = ArrayRef(apart).take_back();
     buffer->op.getAboveMutable().assign(llvm::map_to_vector(
-        findSupports(*buffer),
-        [](Buffer *support) -> Value { return support->op; }));
+        supports, [](Buffer *support) -> Value { return support->op; }));
     buffer->op->moveBefore(&buffer->op->getBlock()->front());
-  }
+  };
+  for (Buffer *buffer : llvm::reverse(order))
+    stack(buffer, findSupports(*buffer));
+  // Those that are apart lie below all the rest, each on the one before.
+  while (!apart.empty())
+    stack(apart.pop_back_val(), {});
 }
 
 static void planArenas(mlir::Block *block) {

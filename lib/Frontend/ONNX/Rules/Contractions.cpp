@@ -202,6 +202,8 @@ static Value importEinsum(GraphBuilder &b, Node &node) {
   left.split(terms, ',');
   if (terms.size() != node.getInputs().size())
     refuse("the equation must have a term for each input");
+  if (constexpr size_t maxTerms = 64; terms.size() > maxTerms)
+    refuse("the equation has more than " + Twine(maxTerms) + " terms");
 
   SmallVector<Labelled> operands;
   Labels all;

@@ -1,0 +1,51 @@
+// Random graphs that once failed, as dlc-check --shrink printed them.
+
+// RUN: dlc-check %s --random-schedules=2
+// RUN: dlc-check %s --gpu=sm_80
+
+// Both operands of the first stage change along its rows.
+func.func @pairs_before_a_product(%arg0: !graph.tensor<f32[m, n]>, %arg1: !graph.tensor<f32[17, 1, n]>, %arg2: !graph.tensor<f32[17, 70, 1]>, %arg3: !graph.tensor<f32[1, 70, m]>, %arg4: !graph.tensor<f32[17, 1, m]>) -> !graph.tensor<f32[17, 70, n]> attributes {test.sizes = [{m = 1, n = 1}]} {
+  %0 = graph.broadcast %arg4 : <f32[17, 1, m]> -> <f32[17, 70, m]>
+  %1 = graph.broadcast %arg3 : <f32[1, 70, m]> -> <f32[17, 70, m]>
+  %2 = graph.elementwise sub %0, %1 : <f32[17, 70, m]>
+  %3 = graph.reduce sum %2 axes [2] : <f32[17, 70, m]> -> <f32[17, 70, 1]>
+  %4 = graph.elementwise mul %3, %arg2 : <f32[17, 70, 1]>
+  %5 = graph.elementwise tanh %4 : <f32[17, 70, 1]>
+  %6 = graph.matmul %5, %arg1 : <f32[17, 70, 1]>, <f32[17, 1, n]> -> <f32[17, 70, n]>
+  return %6 : !graph.tensor<f32[17, 70, n]>
+}
+
+// An empty result leaves a kernel with no stores.
+func.func @read_by_nothing(%arg0: !graph.tensor<f32[m, n]>, %arg1: !graph.tensor<i64[]> {test.range = array<i64: 0, 20>}, %arg2: !graph.tensor<f32[1]>, %arg3: !graph.tensor<f32[6]>) -> !graph.tensor<f32[0, 2]> attributes {test.sizes = [{m = 2, n = 1}]} {
+  graph.bind %arg1 as [size1] : <i64[]>
+  %0 = graph.slice %arg3 starts [0] steps [1] : <f32[6]> -> <f32[min(size1, 6)]>
+  %1 = graph.elementwise mul %0, %0 : <f32[min(size1, 6)]>
+  %2 = graph.elementwise gelu %1 : <f32[min(size1, 6)]>
+  %3 = graph.reduce max %2 axes [0] : <f32[min(size1, 6)]> -> <f32[1]>
+  %4 = graph.elementwise mul %3, %arg2 : <f32[1]>
+  %5 = graph.elementwise tanh %4 : <f32[1]>
+  %6 = graph.reindex %5 [d0 + d1] : <f32[1]> -> <f32[0, 2]>
+  return %6 : !graph.tensor<f32[0, 2]>
+}
+
+// Attention whose values have one column.
+func.func @one_column(%arg0: !graph.tensor<f32[m, n]>, %arg1: !graph.tensor<f32[17, 1, 16, 1]>, %arg2: !graph.tensor<f32[17, 1, 1, 16]>, %arg3: !graph.tensor<f32[17, 1, 1, 16]>, %arg4: !graph.tensor<f32[17, 1, 1, 1]>) -> !graph.tensor<f32[17, 1, 1, 1]> attributes {test.sizes = [{m = 1, n = 1}]} {
+  %0 = graph.matmul %arg4, %arg3 : <f32[17, 1, 1, 1]>, <f32[17, 1, 1, 16]> -> <f32[17, 1, 1, 16]>
+  %1 = graph.elementwise mul %0, %arg2 : <f32[17, 1, 1, 16]>
+  %2 = graph.softmax %1 axis 3 : <f32[17, 1, 1, 16]>
+  %3 = graph.matmul %2, %arg1 : <f32[17, 1, 1, 16]>, <f32[17, 1, 16, 1]> -> <f32[17, 1, 1, 1]>
+  return %3 : !graph.tensor<f32[17, 1, 1, 1]>
+}
+
+// The copy that swaps two carried values joins a kernel before its buffer.
+func.func @swap(%arg0: !graph.tensor<f64[m, n]>, %arg1: !graph.tensor<f64[1, m, 3]>, %arg2: !graph.tensor<f64[1, m, 3]>, %arg3: !graph.tensor<f64[1, m, 3]>, %arg4: !graph.tensor<f64[1, m, 3]>) -> !graph.tensor<f64[1, m, 3]> attributes {test.sizes = [{m = 1, n = 1}]} {
+  %0:3 = graph.loop "step" to 2 carry(%arg1, %arg1 : <f64[1, m, 3]>, <f64[1, m, 3]>) -> <f64[1, m, 3]>, <f64[1, m, 3]>, <f64[2, 1, m, 3]> (%arg5: !graph.tensor<f64[1, m, 3]>, %arg6: !graph.tensor<f64[1, m, 3]>) {
+    %1 = graph.elementwise add %arg5, %arg4 : <f64[1, m, 3]>
+    %2 = graph.elementwise sub %1, %arg3 : <f64[1, m, 3]>
+    %3 = graph.slice %2 starts [0, 0, 2] steps [1, 1, -1] : <f64[1, m, 3]> -> <f64[1, m, 3]>
+    %4 = graph.elementwise mul %3, %arg2 : <f64[1, m, 3]>
+    %5 = graph.elementwise tanh %4 : <f64[1, m, 3]>
+    graph.yield %arg6, %arg5, %5 : <f64[1, m, 3]>, <f64[1, m, 3]>, <f64[1, m, 3]>
+  }
+  return %0#0 : !graph.tensor<f64[1, m, 3]>
+}
