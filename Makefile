@@ -6,7 +6,7 @@ SOURCES = $(shell git ls-files -co --exclude-standard '*.c' '*.cpp' '*.h')
 export PYTHONPATH := $(CURDIR)/build/python
 
 .PHONY: build demo examples test lint format test-models bench bench-matmul bench-sweep bench-footprint \
-        bench-winograd bench-training bench-language test-package test-cuda gpu-pack gpu-rehearse docs configure product
+        bench-growth test-random fuzz bench-winograd bench-training bench-language test-package test-cuda gpu-pack gpu-rehearse docs configure product
 
 build: configure
 	$(BUILD)
@@ -46,13 +46,25 @@ docs: build
 
 # These pass ARGS on, as in: make bench ARGS="--models resnet50 --threads 1"
 test-models: product
-	$(BIN)/pytest benchmarks/test_models.py benchmarks/test_ptx.py $(ARGS)
+	$(BIN)/pytest benchmarks/test_*.py $(ARGS)
 
 test-package: product
 	$(BIN)/pytest -s scripts/test_package.py $(ARGS)
 
 test-cuda: build
 	$(BIN)/pytest -q --numprocesses auto --cuda=all $(ARGS)
+
+test-random: export LD_LIBRARY_PATH := $(CURDIR)/build/test/libcuda
+test-random: CHECK = build/bin/dlc-check --one-way --random-schedules=1 $(ARGS)
+test-random: build
+	$(CHECK) --random-graphs=20000
+	$(CHECK) --random-graphs=1000 --gpu=sm_80
+	$(CHECK) --random-graphs=1000 --gradients
+	$(BIN)/pytest -q --numprocesses auto --graphs 1000 python/tests/test_onnx_random.py \
+	  python/tests/test_mutations.py
+
+fuzz: product
+	$(BIN)/python scripts/fuzz.py $(ARGS)
 
 gpu-pack: product
 	PYTHONPATH=$$PYTHONPATH:benchmarks:scripts $(BIN)/python benchmarks/gpu/pack.py $(ARGS)
@@ -71,7 +83,7 @@ bench-training bench-language: bench-%: product
 	PYTHONPATH=$$PYTHONPATH:benchmarks $$($(BIN)/python benchmarks/suite.py) \
 	  benchmarks/$*.py $(ARGS)
 
-bench-matmul bench-sweep bench-footprint bench-winograd: bench-%: product
+bench-matmul bench-sweep bench-footprint bench-growth bench-winograd: bench-%: product
 	$(BIN)/python benchmarks/$*.py $(ARGS)
 
 product: configure

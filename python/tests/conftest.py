@@ -26,7 +26,7 @@ def pytest_addoption(parser):
         help="which tests of operators also run on CUDA: a share of them or all on the "
         "interpreter, or all on a real GPU",
     )
-    parser.addoption("--graphs", type=int, default=40, help="how many random ONNX graphs to check")
+    parser.addoption("--graphs", type=int, default=40, help="how many random models of each kind")
 
 
 def pytest_configure(config):

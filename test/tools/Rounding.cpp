@@ -36,7 +36,8 @@ static void disturb(mlir::OpOperand &operand, test::Random &random) {
   Expr phases =
       x.lift(b.iota(product(getShape(x)))).to(type) * 2.4 + random.real(0, 7);
   double unit = std::ldexp(2.0, -static_cast<int>(type.getFPMantissaWidth()));
-  operand.set(x + x * phases.apply(Fn::Cos).reshape(getShape(x)) * (2 * unit));
+  operand.set(x *
+              (phases.apply(Fn::Cos) * (2 * unit) + 1).reshape(getShape(x)));
 }
 
 double test::measureRounding(FuncOp function, ArrayRef<Tensor> arguments,

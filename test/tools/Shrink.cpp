@@ -104,7 +104,7 @@ mlir::OwningOpRef<FuncOp> test::shrink(FuncOp function,
     return true;
   };
   for (Change change : {keepOneRun, returnOnly, dropResult, makeArgument,
-                        eraseOperation, dropResult}) {
+                        eraseOperation, dropResult, returnOnly, makeArgument}) {
     for (size_t number = 0;;) {
       mlir::OwningOpRef<FuncOp> candidate = best->clone();
       if (!change(*candidate, number))

@@ -72,7 +72,8 @@ def PlanMemoryPass : Pass<"program-plan-memory", "::mlir::ModuleOp"> {
     are live at the same time, with typical values for the named sizes. Only
     the resulting order is kept: at run time a buffer starts where the highest
     of those below it ends. That is safe for any sizes, and tight for sizes in
-    about the assumed proportions.
+    about the assumed proportions. Buffers that come while thousands are live
+    are only stacked.
 
     Constants are laid out in the order of their first use, equal ones once.
     State and variables lie apart from them.
