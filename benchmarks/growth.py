@@ -1,7 +1,6 @@
 """Measures how the time and memory of compiling grow with a model's nodes and weights."""
 
 import argparse
-import os
 import subprocess
 import tempfile
 import time
@@ -89,11 +88,8 @@ def save_heavy(path: Path, gigabytes: int) -> None:
 
 def measure(label: str, model: Path) -> None:
     start = time.perf_counter()
-    library = model.with_suffix(".so")
-    command = ["/usr/bin/time", "-f%M", BUILD / "bin/dlc", "--quiet", model, "-o", library]
-    kilobytes = int(
-        subprocess.check_output(list(map(os.fspath, command)), stderr=subprocess.STDOUT)
-    )
+    command = ["/usr/bin/time", "-f%M", str(BUILD / "bin/dlc"), "--quiet", str(model), "-o=m.so"]
+    kilobytes = int(subprocess.check_output(command, stderr=subprocess.STDOUT, cwd=model.parent))
     print(f"{label:<24}{time.perf_counter() - start:8.1f} s{kilobytes / 1e3:8.0f} MB", flush=True)
 
 

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors.numpy import save_file
@@ -49,10 +50,10 @@ def write_samples(reader: str, folder: Path) -> None:
         whole.unlink()
         whole.with_suffix(".h").unlink()
     elif reader == "Npy":
-        for number, each in enumerate([array, array.T.astype(">f4"), array > 2, np.float16(1)]):
-            np.save(folder / str(number), each)
+        for code in "i8", ">f4", "?", "f2":
+            np.save(folder / code, array.T.astype(code))
     else:
-        tensors = {"a": array, 'é\n"': np.zeros(0, np.float16)}
+        tensors: dict[str, Any] = {"a": array, 'é\n"': np.zeros(0, np.float16)}
         save_file(tensors, folder / "sample", {"dlc_weights_format": "1"})
 
 

@@ -260,7 +260,8 @@ class Graph:
         return f"$y = {operator}<{text}>($x, {', '.join(weights)})"
 
     def step_branch(self):
-        return f"""low# = ReduceMin<keepdims = 0>(v0) c# = Less(low#, {self.constant(np.float32(-0.97))})
+        bound = self.constant(np.float32(-0.97))
+        return f"""low# = ReduceMin<keepdims = 0>(v0) c# = Less(low#, {bound})
             $y = If(c#) <then_branch = t () => (float[] a#) {{ a# = Tanh($x) }},
                 else_branch = e () => (float[] b#) {{ b# = Add($x, {self.weights()}) }}>"""
 

@@ -101,7 +101,7 @@ def test_constants_that_would_grow_are_left_to_run_time():
     doubling = " ".join(f"c{i + 1} = Concat<axis = 0>(c{i}, c{i})" for i in range(40))
     graph = f"""(float[1] x) => (float[] y, float[] z) <float[2] c0 = {{1, 2}}> {{
         {doubling} y = Add(x, c40)
-        s = Constant<value_ints = [100000, 100000]>() zeros = ConstantOfShape(s) z = Exp(zeros) }}"""
+        s = Constant<value_ints = [100000, 100000]>() o = ConstantOfShape(s) z = Exp(o) }}"""
     command(write_text(graph), "-o", "m.so", preexec_fn=cap_memory)
     assert Path("m.so").stat().st_size < 2e6
 

@@ -61,5 +61,4 @@ def test_addresses_and_failures():
 
 def test_races():
     build_sanitized("thread")
-    # ThreadSanitizer cannot work with the newest kernels' wider random addresses.
-    assert "grew" in run("setarch", "-R", "./stress", "contexts", "1000")
+    assert "grew" in run("./stress", "contexts", "1000")

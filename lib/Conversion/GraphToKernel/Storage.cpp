@@ -53,7 +53,7 @@ void dlc::assignStorage(mlir::Block &graph, const FusionPlan &plan,
       else if (plan.isStored(value) && !storage.contains(value))
         storage[value] = allocate(value, builder);
       bool reshapesStored = isa<ReshapeOp>(op) && plan.isStored(value) &&
-                     plan.isStored(op.getOperand(0));
+                            plan.isStored(op.getOperand(0));
       if (!reshapesStored && !isAssembled(&op))
         continue;
       Conditions conditions = placed.lookup(value);
