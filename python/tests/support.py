@@ -20,6 +20,9 @@ DIGITS = EXAMPLES / "digits"
 CMAKE = Path(sys.executable).with_name("cmake")
 STANDIN = EXECUTABLE.resolve().parent.parent / "test" / "libcuda" / "libcuda.so.1"
 
+# Its parts, before version 2.34 joined two of them to the first.
+GLIBC = ["libc.so.6", "libdl.so.2", "libm.so.6", "libpthread.so.0"]
+
 # The element types that NumPy has.
 TYPES = [np.dtype(code) for code in "?bBhHiIqQefd"]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import DIGITS, command, refusal, run, write_copier, write_model
+from support import DIGITS, GLIBC, command, refusal, run, write_copier, write_model
 
 import dlc
 
@@ -20,7 +20,7 @@ def test_library_is_small_and_stands_alone():
     assert sorted(os.listdir()) == ["my-net.so", "my_net.h"]
     assert os.path.getsize("my-net.so") < MODEL.stat().st_size + 150_000
     needed = re.findall(r"NEEDED.*\[(.*)\]", run("llvm-readelf-22", "-d", "my-net.so"))
-    assert sorted(needed) == ["libc.so.6", "libm.so.6"]
+    assert sorted(needed) == GLIBC
     exported = run("llvm-nm-22", "-Dj", "--defined-only", "my-net.so").split()
     declared = re.findall(r"(my_net_\w+)\(", Path("my_net.h").read_text())
     assert sorted(exported) == sorted(declared)

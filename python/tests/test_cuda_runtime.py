@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import os
+import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,7 +11,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from onnx_support import ints, normal
-from support import PAIR, command, load_standin, needs_standin, refusal, run, write_model
+from support import GLIBC, PAIR, command, load_standin, needs_standin, refusal, run, write_model
 
 import dlc
 from dlc._cuda import get_gpu
@@ -45,10 +46,7 @@ def create_stream():
 
 def test_it_needs_nothing_but_the_c_library(built):
     needed = run("readelf", "--dynamic", built("pair"))
-    assert [line.split()[-1] for line in needed.splitlines() if "NEEDED" in line] == [
-        "[libm.so.6]",
-        "[libc.so.6]",
-    ]
+    assert sorted(re.findall(r"NEEDED.*\[(.*)\]", needed)) == GLIBC
     assert "gpu       sm_80 or later" in command("info", built("pair"))
 
 

@@ -40,6 +40,11 @@ bool SafetensorsReader::next(Tensor &tensor) {
       return readTensor(tensor);
     readMetadata();
   }
+  skipSpace();
+  if (cursor != headerEnd)
+    return refuse();
+  if (covered != uint64_t{dataBytes} * dataBytes)
+    refuse("its tensors overlap, or leave gaps");
   return false;
 }
 
@@ -68,6 +73,7 @@ bool SafetensorsReader::readTensor(Tensor &tensor) {
     return refuse("it is truncated");
   contents.data = headerEnd + offsets[0];
   tensor.bytes = offsets[1] - offsets[0];
+  covered += tensor.bytes * (offsets[0] + offsets[1]);
   return contents.type == 0 ||
          countTensorBytes(contents.type, contents.shape, contents.rank) ==
              offsets[1] - offsets[0] ||

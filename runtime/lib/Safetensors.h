@@ -44,6 +44,9 @@ private:
   const char *cursor = nullptr;
   const char *headerEnd = nullptr;
   size_t dataBytes = 0;
+  /// The sum of end² - begin². If the tensors follow each other, as they must,
+  /// all but the last end cancel.
+  uint64_t covered = 0;
   bool isFirst = true;
   Buffer name, key, value;
   const char *fault = nullptr;
