@@ -1,6 +1,7 @@
 // Random graphs that once failed, as dlc-check --shrink printed them.
 
 // RUN: dlc-check %s --random-schedules=2
+// RUN: dlc-check %s --external-weights
 // RUN: dlc-check %s --gpu=sm_80
 
 // Both operands of the first stage change along its rows.
@@ -48,4 +49,13 @@ func.func @swap(%arg0: !graph.tensor<f64[m, n]>, %arg1: !graph.tensor<f64[1, m, 
     graph.yield %arg6, %arg5, %5 : <f64[1, m, 3]>, <f64[1, m, 3]>, <f64[1, m, 3]>
   }
   return %0#0 : !graph.tensor<f64[1, m, 3]>
+}
+
+// The first weight is in the file, though no kernel reads it.
+func.func @unread_weight(%x: !graph.tensor<f32[0, 7]>, %unread: !graph.tensor<f32[7, 1]> {test.constant},
+                         %read: !graph.tensor<f32[7, 1]> {test.constant})
+    -> !graph.tensor<f32[7, 1]> {
+  %0 = graph.matmul %x, %unread : <f32[0, 7]>, <f32[7, 1]> -> <f32[0, 1]>
+  %1 = graph.concat %0, %read axis 0 : <f32[0, 1]>, <f32[7, 1]> -> <f32[7, 1]>
+  return %1 : !graph.tensor<f32[7, 1]>
 }

@@ -27,6 +27,21 @@ static bool rounds(Operation *op) {
                              elementwise.getFn());
 }
 
+static double getUnit(Value x) {
+  auto type = cast<mlir::FloatType>(getElementType(x));
+  return std::ldexp(2.0, -static_cast<int>(type.getFPMantissaWidth()));
+}
+
+/// A mean that is off shifts a whole row, which noise in its elements cannot.
+static void disturbMean(NormalizeOp op, test::Random &random) {
+  GraphBuilder b(op.getLoc(), op->getNextNode());
+  Expr shift = Expr(b, b.mean(op.getInput(), op.getAxis())) *
+               (random.real(-2, 2) * getUnit(op) /
+                std::sqrt(op.getEpsilon().convertToDouble()));
+  Value shifted = shift + Value(op);
+  op.getResult().replaceAllUsesExcept(shifted, shifted.getDefiningOp());
+}
+
 static void disturb(mlir::OpOperand &operand, test::Random &random) {
   auto type = dyn_cast<mlir::FloatType>(getElementType(operand.get()));
   if (!type || isNarrow(type))
@@ -35,9 +50,8 @@ static void disturb(mlir::OpOperand &operand, test::Random &random) {
   Expr x(b, operand.get());
   Expr phases =
       x.lift(b.iota(product(getShape(x)))).to(type) * 2.4 + random.real(0, 7);
-  double unit = std::ldexp(2.0, -static_cast<int>(type.getFPMantissaWidth()));
-  operand.set(x *
-              (phases.apply(Fn::Cos) * (2 * unit) + 1).reshape(getShape(x)));
+  operand.set(
+      x * (phases.apply(Fn::Cos) * (2 * getUnit(x)) + 1).reshape(getShape(x)));
 }
 
 double test::measureRounding(FuncOp function, ArrayRef<Tensor> arguments,
@@ -51,6 +65,7 @@ double test::measureRounding(FuncOp function, ArrayRef<Tensor> arguments,
         for (mlir::OpOperand &operand : op->getOpOperands())
           disturb(operand, random);
     });
+    copy->walk([&](NormalizeOp op) { disturbMean(op, random); });
     FailureOr<std::vector<Tensor>> moved = evaluate(*copy, arguments);
     if (failed(moved) || (*moved)[result].getShape() != exact.getShape())
       return 0;

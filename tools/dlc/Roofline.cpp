@@ -2,6 +2,7 @@
 
 #include "Roofline.h"
 
+#include <barrier>
 #include <chrono>
 #include <functional>
 #include <thread>
@@ -37,21 +38,30 @@ template <int Bits>
 }
 static double run128() { return multiplyAndAdd<128>(); }
 
-/// The best of several rates at which threads do `work` together.
+/// The best of several rates at which threads do `work` together. They last for
+/// all rounds, since a new thread may stay on its parent's core for one.
 static double measureRate(int threads, const std::function<double(int)> &work) {
+  constexpr int rounds = 20;
+  std::barrier meeting(threads);
+  std::vector<std::jthread> helpers;
+  for (int thread = 1; thread < threads; ++thread) {
+    helpers.emplace_back([&, thread] {
+      for (int round = 0; round < rounds; ++round) {
+        meeting.arrive_and_wait();
+        work(thread);
+        meeting.arrive_and_wait();
+      }
+    });
+  }
   double best = 0;
-  for (int round = 0; round < 10; ++round) {
-    std::vector<double> amounts(threads);
+  for (int round = 0; round < rounds; ++round) {
     auto start = std::chrono::steady_clock::now();
-    {
-      std::vector<std::jthread> helpers;
-      for (int thread = 1; thread < threads; ++thread)
-        helpers.emplace_back([&, thread] { amounts[thread] = work(thread); });
-      amounts[0] = work(0);
-    }
+    meeting.arrive_and_wait();
+    double amount = work(0);
+    meeting.arrive_and_wait();
     std::chrono::duration<double> seconds =
         std::chrono::steady_clock::now() - start;
-    best = std::max(best, amounts[0] * threads / seconds.count());
+    best = std::max(best, amount * threads / seconds.count());
   }
   return best;
 }

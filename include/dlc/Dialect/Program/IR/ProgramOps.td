@@ -63,7 +63,8 @@ def Program_ConstantOp : Program_Op<"constant", [Pure]> {
   }];
 }
 
-def Program_ParameterOp : Program_Op<"parameter", [Pure]> {
+// Not pure: parameters are numbered, so even an unused one has to stay.
+def Program_ParameterOp : Program_Op<"parameter"> {
   let summary = "a buffer that a context reads from a file";
   let description = [{
     It exists only while `program.prepare` runs. The value is for the file that
