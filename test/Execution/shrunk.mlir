@@ -52,10 +52,17 @@ func.func @swap(%arg0: !graph.tensor<f64[m, n]>, %arg1: !graph.tensor<f64[1, m, 
 }
 
 // The first weight is in the file, though no kernel reads it.
-func.func @unread_weight(%x: !graph.tensor<f32[0, 7]>, %unread: !graph.tensor<f32[7, 1]> {test.constant},
-                         %read: !graph.tensor<f32[7, 1]> {test.constant})
-    -> !graph.tensor<f32[7, 1]> {
-  %0 = graph.matmul %x, %unread : <f32[0, 7]>, <f32[7, 1]> -> <f32[0, 1]>
-  %1 = graph.concat %0, %read axis 0 : <f32[0, 1]>, <f32[7, 1]> -> <f32[7, 1]>
-  return %1 : !graph.tensor<f32[7, 1]>
+func.func @unread_weight(%arg0: !graph.tensor<f32[m, n]>, %arg1: !graph.tensor<f32[70, 1]> {test.constant}, %arg2: !graph.tensor<f32[16, 1]>, %arg3: !graph.tensor<f32[7, 0]>, %arg4: !graph.tensor<f32[7, 1]> {test.constant}, %arg5: !graph.tensor<f32[7, 1]>, %arg6: !graph.tensor<f32[1, 16]>, %arg7: !graph.tensor<f32[0, 1]>, %arg8: !graph.tensor<f32[0, 1]>, %arg9: !graph.tensor<f32[0, 1]>, %arg10: !graph.tensor<f32[0, 70]>) -> !graph.tensor<f32[7, 1]> attributes {test.sizes = [{m = 0, n = 2}]} {
+  %0 = graph.matmul %arg10, %arg1 : <f32[0, 70]>, <f32[70, 1]> -> <f32[0, 1]>
+  %1 = graph.elementwise sigmoid %0 : <f32[0, 1]>
+  %2 = graph.elementwise add %1, %arg9 : <f32[0, 1]>
+  %3 = graph.elementwise pow %2, %arg8 : <f32[0, 1]>
+  %4 = graph.elementwise mul %3, %arg7 : <f32[0, 1]>
+  %5 = graph.matmul %4, %arg6 : <f32[0, 1]>, <f32[1, 16]> -> <f32[0, 16]>
+  %6 = graph.softmax %5 axis 1 : <f32[0, 16]>
+  %7 = graph.matmul %6, %arg2 : <f32[0, 16]>, <f32[16, 1]> -> <f32[0, 1]>
+  %8 = graph.matmul %arg3, %7 : <f32[7, 0]>, <f32[0, 1]> -> <f32[7, 1]>
+  %9 = graph.elementwise mul %8, %arg5 : <f32[7, 1]>
+  %10 = graph.elementwise sub %9, %arg4 : <f32[7, 1]>
+  return %10 : !graph.tensor<f32[7, 1]>
 }
