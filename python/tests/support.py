@@ -1,6 +1,7 @@
 """Small models, and ways to run the programs under test."""
 
 import ctypes
+import resource
 import shutil
 import subprocess
 import sys
@@ -54,6 +55,11 @@ def write_copier(path, tensors):
     graph = helper.make_graph(nodes, "copier", inputs, outputs)
     onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]), path)
     return path
+
+
+def cap_memory(gigabytes):
+    """For a subprocess's `preexec_fn`."""
+    return lambda: resource.setrlimit(resource.RLIMIT_AS, (gigabytes << 30, gigabytes << 30))
 
 
 def run(*command, status=0, **options):

@@ -1,18 +1,13 @@
 """Input past each limit of docs/limits.md is refused soon, and in little memory."""
 
-import resource
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
-from support import command, refusal
+from support import cap_memory, command, refusal
 
 import dlc
-
-
-def cap_memory():
-    resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
 
 
 def write_text(graph, path="model.onnxtxt"):
@@ -58,7 +53,7 @@ GRAPHS = {
 
 @pytest.mark.parametrize(("graph", "message"), GRAPHS.values(), ids=GRAPHS)
 def test_onnx(graph, message):
-    assert message in refusal(write_text(graph), "-o", "m.so", preexec_fn=cap_memory)
+    assert message in refusal(write_text(graph), "-o", "m.so", preexec_fn=cap_memory(4))
 
 
 PROGRAMS = {
@@ -79,7 +74,7 @@ def test_language(body, message):
     Path("m.dl").write_text(
         f"huge = normal([1, 10000000000])\nexport fn f(x: f32[1]) {{ {body}\nreturn x }}"
     )
-    assert message in refusal("m.dl", "-o", "m.so", preexec_fn=cap_memory)
+    assert message in refusal("m.dl", "-o", "m.so", preexec_fn=cap_memory(4))
 
 
 def test_the_deepest_nesting_compiles():
@@ -102,13 +97,13 @@ def test_constants_that_would_grow_are_left_to_run_time():
     graph = f"""(float[1] x) => (float[] y, float[] z) <float[2] c0 = {{1, 2}}> {{
         {doubling} y = Add(x, c40)
         s = Constant<value_ints = [100000, 100000]>() o = ConstantOfShape(s) z = Exp(o) }}"""
-    command(write_text(graph), "-o", "m.so", preexec_fn=cap_memory)
+    command(write_text(graph), "-o", "m.so", preexec_fn=cap_memory(4))
     assert Path("m.so").stat().st_size < 2e6
 
 
 def test_lack_of_memory_is_an_error():
     Path("m.dl").write_text("w = normal([2000000000])\nexport fn f(x: f32[1]) = x + w")
-    assert "out of memory" in refusal("m.dl", "-o", "m.so", preexec_fn=cap_memory)
+    assert "out of memory" in refusal("m.dl", "-o", "m.so", preexec_fn=cap_memory(4))
 
 
 def test_thousands_of_live_tensors():

@@ -5,14 +5,13 @@
 
 import random
 import re
-import resource
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import onnx
 from onnx import numpy_helper
-from support import EXAMPLES, EXECUTABLE
+from support import EXAMPLES, EXECUTABLE, cap_memory
 
 from operators import NODE_TESTS, list_node_tests
 
@@ -29,7 +28,7 @@ def survives(*arguments):
         capture_output=True,
         errors="replace",
         timeout=60,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30)),
+        preexec_fn=cap_memory(2),
     )
     assert result.returncode == 0 or (result.returncode == 1 and "error: " in result.stderr), (
         result.stderr[:3000]

@@ -27,7 +27,6 @@ public:
 
 private:
   void convertOp(Operation *op);
-
   bool isInPlace(Operation *op) const;
   void convertBind(BindOp op);
   void convertLoop(LoopOp loop);

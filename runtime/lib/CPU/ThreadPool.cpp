@@ -62,16 +62,15 @@ bool ThreadPool::reserveThreads(int64_t tasks, int64_t cycles) {
   if (countThreads(size, tasks, cycles) <= 1 || busy.load(relaxed))
     return true;
   bool isWornOut = jobs > Share::maxJob / 2;
+  // A forked child has none of its parent's threads, and starts its own.
   if (executor.parallel_for) {
     if (isWornOut || threads.size() == 0) {
       if (!threads.allocate(size))
         return false;
       jobs = 0;
     }
-  } else if (bool hasNone = process != getpid(); isWornOut || hasNone) {
-    // Also in a forked child, which has none of its parent's threads.
-    if (!start())
-      return false;
+  } else if ((isWornOut || process != getpid()) && !start()) {
+    return false;
   }
   busy.store(true, relaxed);
   return true;
