@@ -99,7 +99,7 @@ def test_random_numbers_have_their_distributions():
     u, g, h, coin, dropped, drawn = model.run(inputs).values()
     assert 2 <= u.min() < 2.001 < 3.999 < u.max() <= 4
     np.testing.assert_allclose([u.mean(), g.mean(), g.std()], [3, 1, 3], atol=0.04)
-    np.testing.assert_allclose([coin.mean(), (dropped == 0).mean()], [0.7, 0.25], atol=0.01)
+    np.testing.assert_allclose([coin.mean(), (dropped == 0).mean()], [0.3, 0.25], atol=0.01)
     np.testing.assert_allclose(dropped.max(), 0.4)
     np.testing.assert_allclose(np.bincount(drawn[0]) / 1e5, [0.1, 0.2, 0.7], atol=0.01)
     for other in (h, np.roll(g, 1), model.run(inputs)["g"]):

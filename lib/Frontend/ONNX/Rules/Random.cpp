@@ -47,6 +47,13 @@ static Value importRandom(GraphBuilder &b, Node &node) {
                    type);
 }
 
+/// As the standard's text says. Its function gives 0 with that probability.
+static Value importBernoulli(GraphBuilder &b, Node &node) {
+  Value chance = b.widen(node.getInput());
+  return (drawUniform(b, node, getElementType(chance), getShape(chance)) < chance)
+      .to(node.has("dtype") ? node.getElementType("dtype") : getElementType(node.getInput()));
+}
+
 static Value importMultinomial(GraphBuilder &b, Node &node) {
   Expr logits = expectRank(b, node.getInput(), 2, "input").to(b.getF64Type());
   ArrayRef<Dim> shape = getShape(logits);
@@ -65,7 +72,8 @@ static Value importMultinomial(GraphBuilder &b, Node &node) {
 
 ArrayRef<Rule> onnx_import::getRandomRules() {
   static constexpr Rule rules[] = {
-      {"Multinomial", importMultinomial},
+      {"Bernoulli", importBernoulli, Rule::AsStored},
+{"Multinomial", importMultinomial},
       {"RandomNormal", importRandom<normal>},
       {"RandomNormalLike", importRandom<normal>, Rule::AsStored},
       {"RandomUniform", importRandom<uniform>},
