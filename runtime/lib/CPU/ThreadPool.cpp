@@ -134,8 +134,11 @@ void ThreadPool::delegate(const Job &job) {
 bool ThreadPool::reserveScratch(size_t bytes) {
   if (bytes > INT64_MAX / 2 / maxThreads)
     return false;
-  scratchStride = roundUp(bytes + Buffer::spareBytes, isolated);
-  return scratch.reserve(scratchStride * size);
+  size_t stride =
+      std::max(scratchStride, roundUp(bytes + Buffer::spareBytes, isolated));
+  bool isReserved = scratch.reserve(stride * size);
+  scratchStride = isReserved ? stride : 0;
+  return isReserved;
 }
 
 /// Copies a job field by field, since a late worker may read while the caller

@@ -37,7 +37,7 @@ public:
       : size(size), executor(executor) {}
   ~ThreadPool() { stop(); }
 
-  /// Gives each thread `bytes` of scratch memory.
+  /// Gives each thread at least `bytes` of scratch memory, from now on.
   [[nodiscard]] bool reserveScratch(size_t bytes);
   /// After this, such a `run` cannot fail.
   [[nodiscard]] bool reserveThreads(int64_t tasks, int64_t cycles);

@@ -108,6 +108,15 @@ TEST(ThreadPool, IdleWorkersSleepAndAllWakeAgain) {
     EXPECT_EQ(reinterpret_cast<uintptr_t>(scratch) % 64, 0U);
 }
 
+TEST(ThreadPool, ASmallerRequestTakesNoScratchAway) {
+  ThreadPool pool(2);
+  ASSERT_TRUE(pool.reserveScratch(10000) && pool.reserveScratch(100));
+  std::set<void *> scratches = meet(pool, 2);
+  EXPECT_GE(static_cast<char *>(*scratches.rbegin()) -
+                static_cast<char *>(*scratches.begin()),
+            10000);
+}
+
 TEST(ThreadPool, WorksInAForkedChild) {
   std::optional<ThreadPool> used(2), unused(2);
   meet(*used, 2);
