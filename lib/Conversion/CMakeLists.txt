@@ -11,6 +11,7 @@ dlc_library(DLCGraphToKernel
 
 dlc_library(DLCProgramToLLVM
   ProgramToLLVM/HostEmitter.cpp
+  ProgramToLLVM/HostFunction.cpp
   ProgramToLLVM/ProgramToLLVM.cpp
   ProgramToLLVM/Runtime.cpp
   LINK DLCKernelTransforms DLCProgram)

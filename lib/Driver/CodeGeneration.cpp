@@ -13,7 +13,6 @@
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/Target/TargetMachine.h"
-#include "llvm/Transforms/Utils/CodeExtractor.h"
 
 using namespace dlc;
 using cpu::Processor;
@@ -65,29 +64,6 @@ static LogicalResult lower(ModuleOp module, const Target &target,
   return passes.run(module);
 }
 
-/// LLVM's time grows faster than a function does, so a long run of launches
-/// becomes calls of several functions.
-static void outlineLongBlocks(llvm::Function &host) {
-  constexpr size_t length = 2000;
-  SmallVector<llvm::BasicBlock *> pieces;
-  for (llvm::BasicBlock *block :
-       llvm::to_vector(llvm::make_pointer_range(host))) {
-    SmallVector<llvm::Instruction *> cuts;
-    for (auto [position, instruction] : llvm::enumerate(*block))
-      if (position % length == 0 && position > 0)
-        cuts.push_back(&instruction);
-    if (cuts.size() < 3)
-      continue;
-    // The first piece keeps the block's stack slots, and the last its end.
-    block->splitBasicBlock(cuts.pop_back_val());
-    for (llvm::Instruction *cut : llvm::reverse(cuts))
-      pieces.push_back(block->splitBasicBlock(cut));
-  }
-  llvm::CodeExtractorAnalysisCache cache(host);
-  for (llvm::BasicBlock *piece : pieces)
-    llvm::CodeExtractor(piece).extractCodeRegion(cache);
-}
-
 static std::unique_ptr<llvm::Module> translate(ModuleOp module,
                                                const Processor &processor,
                                                llvm::LLVMContext &context) {
@@ -99,10 +75,6 @@ static std::unique_ptr<llvm::Module> translate(ModuleOp module,
       processor.createTargetMachine();
   code->setTargetTriple(machine->getTargetTriple());
   code->setDataLayout(machine->createDataLayout());
-  for (llvm::Function *function :
-       llvm::to_vector(llvm::make_pointer_range(*code)))
-    if (function->hasExternalLinkage() && !function->isDeclaration())
-      outlineLongBlocks(*function);
   processor.specialize(*code);
   return code;
 }
@@ -118,7 +90,8 @@ joinVariants(std::vector<std::unique_ptr<llvm::Module>> variants,
       if (!function.isDeclaration())
         function.setName(function.getName() + "." + processor.name);
     if (position > 0)
-      code->getNamedGlobal("dlc_arena_count")->eraseFromParent();
+      for (StringRef count : {"dlc_arena_count", "dlc_frame_words"})
+        code->getNamedGlobal(count)->eraseFromParent();
   }
   std::unique_ptr<llvm::Module> code = std::move(variants.front());
   for (auto &other : llvm::drop_begin(variants))

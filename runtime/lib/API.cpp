@@ -203,6 +203,7 @@ static dlc_context *createContext(const dlc_options &options,
   PortCounts ports;
   dlc_context *context = target::createContext(options, original);
   if (context && !(context->bindings.allocate(manifest.symbols()->size()) &&
+                   context->frame.allocate(dlc_frame_words) &&
                    context->inputBytes.allocate(ports.inputs) &&
                    context->spareInputs.allocate(ports.inputs) &&
                    context->spareOutputs.allocate(ports.outputs) &&

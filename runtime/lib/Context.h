@@ -89,6 +89,7 @@ struct DlcCall {
   std::atomic<dlc_status> status = DLC_OK;
 
   dlc::runtime::Array<dlc::runtime::Binding> bindings;
+  dlc::runtime::Array<int64_t> frame;
   dlc::runtime::Array<size_t> inputBytes;
   /// For the outputs to which the caller gives no buffer.
   dlc::runtime::Array<dlc::runtime::Buffer> ownedOutputs;

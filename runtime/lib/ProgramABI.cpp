@@ -17,6 +17,8 @@ int64_t dlc_rt_function(DlcCall *call) { return call->function; }
 
 int64_t dlc_rt_variant(DlcCall *call) { return call->variant; }
 
+int64_t *dlc_rt_frame(DlcCall *call) { return call->frame.begin(); }
+
 int64_t dlc_rt_input_dim(DlcCall *call, int64_t input, int64_t axis) {
   return call->inputs[input].shape[axis];
 }

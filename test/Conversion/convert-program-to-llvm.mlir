@@ -1,10 +1,13 @@
 // RUN: dlc-opt %s --cpu-lower-kernels --convert-program-to-llvm | FileCheck %s
 
 // The steps come in the order that ProgramABI.h lays down.
-// CHECK: llvm.mlir.global private constant @[[MESSAGE:.*]]("too long\00")
-// CHECK-LABEL: llvm.func @dlc_program
-// CHECK: llvm.call @dlc_rt_weights
+// CHECK-LABEL: llvm.func internal @copy(%arg0: !llvm.ptr, %arg1: i64, %arg2: i64, %arg3: !llvm.ptr)
+// CHECK-LABEL: llvm.func @dlc_program(
+// CHECK-NEXT: llvm.call @[[ENTRY:[a-z_.0-9]*]](
+// CHECK: constant @[[MESSAGE:.*]]("too long\00")
+// CHECK: llvm.func internal @[[ENTRY]](
 // CHECK: llvm.call @dlc_rt_input_dim
+// CHECK: llvm.call @dlc_rt_weights
 // CHECK: llvm.mlir.addressof @[[MESSAGE]]
 // CHECK-NEXT: llvm.call @dlc_rt_fail
 // CHECK: llvm.call @dlc_rt_declare_output
@@ -13,7 +16,6 @@
 // CHECK: llvm.call @dlc_rt_output
 // CHECK: llvm.mlir.addressof @copy
 // CHECK: llvm.call @dlc_rt_launch
-// CHECK-LABEL: llvm.func internal @copy(%arg0: !llvm.ptr, %arg1: i64, %arg2: i64, %arg3: !llvm.ptr)
 program.entry "main" ["x"] -> ["y"] : (!graph.tensor<f32[n]>) -> !graph.tensor<f32[n]>
     (%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
   %0 = program.constant <f32> array<f32: 1.0, 2.0> at 0

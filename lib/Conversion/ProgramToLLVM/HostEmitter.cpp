@@ -1,14 +1,14 @@
 // Writes `dlc_program`: the size arithmetic, checks and launches of one call.
 
 #include "HostEmitter.h"
+#include "HostFunction.h"
 #include "dlc/Conversion/Runtime.h"
 #include "dlc/Dialect/Graph/IR/Stages.h"
-#include "dlc/Dialect/Kernel/Transforms/FormulaEmitter.h"
 #include "dlc/Support/Locations.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"
+
+#include <set>
 
 using namespace dlc;
 using namespace dlc::program;
@@ -17,137 +17,109 @@ namespace LLVM = mlir::LLVM;
 using arith::CmpIPredicate;
 
 namespace {
-struct Kernels {
+/// What all entries of a module share.
+struct Program {
   LogicalResult read(mlir::ModuleOp module);
 
   DenseMap<StringRef, KernelInterface> interfaces;
   /// Positions in the manifest's lists.
   DenseMap<Operation *, int64_t> launches;
   llvm::StringMap<int64_t> parameters;
+  bool isolatesBuffers = false;
+  /// The most that any call takes.
+  int64_t arenas = 0;
+  int64_t frameWords = 0;
 };
 
 class HostEmitter {
 public:
-  HostEmitter(EntryOp entry, const Kernels &kernels, bool isolatesBuffers)
-      : entry(entry), builder(entry.getLoc(), entry),
-        formulas(builder, [&](StringRef name) { return getSymbol(name); }),
-        pointerType(builder.getType<LLVM::LLVMPointerType>()), kernels(kernels),
-        isolatesBuffers(isolatesBuffers) {}
+  HostEmitter(EntryOp entry, Program &program, HostFunction &function)
+      : entry(entry), program(program), host(&function) {}
 
-  /// Gives how many arenas the function takes.
-  FailureOr<int64_t> emitFunction(StringRef name, mlir::Block &block);
+  void emitCall(mlir::Block &block);
 
 private:
-  Value getSymbol(StringRef name);
-  /// A formula that may use counters and bound names.
-  Dim resolve(const Dim &formula) const;
-  Value emit(const Dim &formula) { return formulas.emit(resolve(formula)); }
-
+  void defineInputSizes();
   void emitBlock(mlir::Block &block);
-  void emitStep(Operation &op);
+  void emitStep(Operation &op, bool isReserved);
   void emitBind(BindOp op);
   void emitLoop(ForOp op);
   void emitLaunch(LaunchOp op);
   void reserveLaunch(LaunchOp op);
-  void emitCheck(graph::Relation relation, const Dim &lhs, const Dim &rhs,
-                 const std::string &message);
 
   void guardAgainstOverflow(ArrayRef<Dim> sizes);
   void declareOutput(int64_t output, ArrayRef<Dim> shape);
-  void reserveArena(ArrayRef<AllocOp> buffers);
+  void placeBuffers(ArrayRef<AllocOp> buffers);
+  Dim reserveArena(const Dim &bytes);
   Value grow(Value buffer, const Dim &size);
   Value getAddress(Value buffer);
   int64_t takeArena() {
-    arenaCount = std::max(arenaCount, nextArena + 1);
+    program.arenas = std::max(program.arenas, nextArena + 1);
     return nextArena++;
   }
 
-  /// Fills the function's one array of words, and gives its address.
-  Value passWords(ValueRange values);
-  Value advance(Value pointer, Value bytes) {
-    return LLVM::GEPOp::create(builder, pointerType, builder.getI8Type(),
-                               pointer, bytes);
+  /// Gives a value to later steps.
+  Dim keep(Value value) {
+    Dim name = host->frame.addName();
+    host->define(name, value);
+    return name;
   }
 
   EntryOp entry;
-  mlir::ImplicitLocOpBuilder builder;
-  kernel::FormulaEmitter formulas;
-  Type pointerType;
-  const Kernels &kernels;
-  bool isolatesBuffers;
-  Value call;
-  Value weights;
-  Value state;
-  LLVM::AllocaOp words;
-  int64_t wordCount = 1;
+  Program &program;
+  HostFunction *host;
+  Dim weights, state;
   /// What a loop's body took is free again after it.
   int64_t nextArena = 0;
-  int64_t arenaCount = 0;
-  /// For each buffer, its arena's address and its offset there.
-  DenseMap<Value, std::pair<Value, Value>> places;
+  DenseMap<Value, Dim> addresses;
   DenseMap<Value, int64_t> growables;
-  llvm::StringMap<Dim> names;
-  bool hasFailed = false;
 };
 } // namespace
 
-/// Moves the builder into a new function, and gives the call that it takes.
-static Value startFunction(mlir::ImplicitLocOpBuilder &builder,
-                           StringRef name) {
-  auto function = mlir::func::FuncOp::create(
-      builder, name,
-      builder.getFunctionType(builder.getType<LLVM::LLVMPointerType>(), {}));
-  builder.setInsertionPointToStart(function.addEntryBlock());
-  return function.getArgument(0);
-}
-
 LogicalResult dlc::emitHostFunctions(mlir::ModuleOp module,
                                      bool isolatesBuffers) {
-  Kernels kernels;
-  if (failed(kernels.read(module)))
+  Program program;
+  program.isolatesBuffers = isolatesBuffers;
+  if (failed(program.read(module)))
     return failure();
-  auto top =
-      mlir::ImplicitLocOpBuilder::atBlockEnd(module.getLoc(), module.getBody());
-  mlir::ImplicitLocOpBuilder program = top, prepare = top;
-  Value programCall = startFunction(program, "dlc_program");
-  Value prepareCall = startFunction(prepare, "dlc_prepare");
-  Value chosen = emitRuntimeCall(program, "dlc_rt_function", top.getI64Type(),
-                                 programCall);
+  mlir::ImplicitLocOpBuilder top(module.getLoc(), module.getContext());
+  mlir::ImplicitLocOpBuilder run = top, prepare = top;
+  Value runCall =
+      startFunction(run, module, "dlc_program", LLVM::Linkage::External);
+  Value prepareCall =
+      startFunction(prepare, module, "dlc_prepare", LLVM::Linkage::External);
 
-  int64_t arenaCount = 0;
   for (auto [number, entry] :
        llvm::enumerate(llvm::to_vector(module.getOps<EntryOp>()))) {
-    auto emitCall = [&](mlir::OpBuilder caller, Value call, StringRef stem,
-                        mlir::Block &block) {
-      std::string name = (stem + Twine(number)).str();
-      mlir::func::CallOp::create(caller, entry.getLoc(), name,
-                                 mlir::TypeRange(), call);
-      FailureOr<int64_t> arenas = HostEmitter(entry, kernels, isolatesBuffers)
-                                      .emitFunction(name, block);
-      arenaCount = std::max(arenaCount, arenas.value_or(0));
-      return succeeded(arenas);
-    };
-    auto branch = mlir::scf::IfOp::create(
-        program, arith::CmpIOp::create(
-                     program, CmpIPredicate::eq, chosen,
-                     arith::ConstantIntOp::create(program, number, 64)));
-    if (!emitCall(branch.getThenBodyBuilder(), programCall, "dlc_program_",
-                  *entry.getBody()))
-      return failure();
-    for (PrepareOp op : entry.getOps<PrepareOp>())
-      if (!emitCall(prepare, prepareCall, "dlc_prepare_", *op.getBody()))
-        return failure();
+    Frame frame{"dlc_program." + std::to_string(number)};
+    HostFunction own(frame, run, runCall);
+    Value chosen = own.callRuntime("dlc_rt_function", own.getI64Type());
+    own.continueIf(
+        arith::CmpIOp::create(own, CmpIPredicate::eq, chosen,
+                              own.emit(static_cast<int64_t>(number))));
+    HostEmitter(entry, program, own).emitCall(*entry.getBody());
+    for (PrepareOp op : entry.getOps<PrepareOp>()) {
+      HostFunction once(frame, prepare, prepareCall);
+      HostEmitter(entry, program, once).emitCall(*op.getBody());
+    }
+    if (frame.unknownName)
+      return entry.emitError("no input has a dimension named ")
+             << *frame.unknownName;
+    program.frameWords =
+        std::max<int64_t>(program.frameWords, frame.words.size());
     entry.erase();
   }
-  mlir::func::ReturnOp::create(program);
-  mlir::func::ReturnOp::create(prepare);
-  LLVM::GlobalOp::create(top, top.getI64Type(), /*isConstant=*/true,
-                         LLVM::Linkage::External, "dlc_arena_count",
-                         top.getI64IntegerAttr(arenaCount));
+
+  top.setInsertionPointToEnd(module.getBody());
+  for (auto [name, count] : {std::pair("dlc_arena_count", program.arenas),
+                             std::pair("dlc_frame_words", program.frameWords)})
+    LLVM::GlobalOp::create(top, top.getI64Type(), /*isConstant=*/true,
+                           LLVM::Linkage::External, name,
+                           top.getI64IntegerAttr(count));
   return success();
 }
 
-LogicalResult Kernels::read(mlir::ModuleOp module) {
+LogicalResult Program::read(mlir::ModuleOp module) {
   for (auto kernel : module.getOps<mlir::SymbolOpInterface>())
     if (auto interface = KernelInterface::detachFrom(kernel))
       interfaces[kernel.getName()] = *interface;
@@ -168,45 +140,29 @@ LogicalResult Kernels::read(mlir::ModuleOp module) {
   }));
 }
 
-FailureOr<int64_t> HostEmitter::emitFunction(StringRef name,
-                                             mlir::Block &block) {
-  call = startFunction(builder, name);
-  auto capacity = arith::ConstantIntOp::create(builder, 1, 64);
-  words = LLVM::AllocaOp::create(builder, pointerType, builder.getI64Type(),
-                                 capacity);
-  weights = emitRuntimeCall(builder, "dlc_rt_weights", pointerType, call);
-  state = emitRuntimeCall(builder, "dlc_rt_state", pointerType, call);
+void HostEmitter::emitCall(mlir::Block &block) {
+  if (&block == entry.getBody())
+    defineInputSizes();
+  weights = keep(host->findAddress("dlc_rt_weights"));
+  state = keep(host->findAddress("dlc_rt_state"));
   emitBlock(block);
-  capacity.setValueAttr(builder.getI64IntegerAttr(wordCount));
-  mlir::func::ReturnOp::create(builder);
-  return hasFailed ? FailureOr<int64_t>(failure()) : arenaCount;
 }
 
-Value HostEmitter::getSymbol(StringRef name) {
-  if (Dim::symbol(name) == graph::getCallNumber())
-    return emitRuntimeCall(builder, "dlc_rt_call_number", builder.getI64Type(),
-                           call);
-  for (auto [input, type] : llvm::enumerate(entry.getSignature().getInputs()))
+void HostEmitter::defineInputSizes() {
+  Type integer = host->getI64Type();
+  host->define(graph::getCallNumber(),
+               host->callRuntime("dlc_rt_call_number", integer));
+  for (auto [input, type] : llvm::enumerate(entry.getSignature().getInputs())) {
     for (auto [axis, size] :
-         llvm::enumerate(cast<graph::TensorType>(type).getShape()))
-      if (size == Dim::symbol(name))
-        return emitRuntimeCall(
-            builder, "dlc_rt_input_dim", builder.getI64Type(),
-            {call, formulas.emit(static_cast<int64_t>(input)),
-             formulas.emit(static_cast<int64_t>(axis))});
-  hasFailed = true;
-  entry.emitError("no input has a dimension named ") << Dim::symbol(name);
-  return formulas.emit(0);
-}
-
-Dim HostEmitter::resolve(const Dim &formula) const {
-  if (names.empty())
-    return formula;
-  return substitute(formula, [&](const Atom &atom) -> std::optional<Dim> {
-    if (atom.kind == Atom::Kind::Symbol && names.contains(atom.name))
-      return names.at(atom.name);
-    return std::nullopt;
-  });
+         llvm::enumerate(cast<graph::TensorType>(type).getShape())) {
+      if (!size.asAtom() || host->frame.words.contains(size.asAtom()->name))
+        continue;
+      host->startStep();
+      host->define(size, host->callRuntime("dlc_rt_input_dim", integer,
+                                           {static_cast<int64_t>(input),
+                                            static_cast<int64_t>(axis)}));
+    }
+  }
 }
 
 //===----------------------------------------------------------------------===//
@@ -253,8 +209,8 @@ void HostEmitter::emitBlock(mlir::Block &block) {
   auto startStage = [&] {
     Start &start = starts[stage++];
     for (graph::AssertOp op : start.asserts)
-      emitCheck(op.getRelation(), op.getLhs(), op.getRhs(),
-                describeAt(op.getLoc(), op.getMessage()));
+      host->check(op.getRelation(), op.getLhs(), op.getRhs(),
+                  describeAt(op.getLoc(), op.getMessage()));
     Shape sizes = llvm::map_to_vector<4>(
         start.buffers, [](AllocOp op) { return op.getSize(); });
     for (auto [output, shape] : start.outputs)
@@ -262,34 +218,40 @@ void HostEmitter::emitBlock(mlir::Block &block) {
     guardAgainstOverflow(sizes);
     for (auto [output, shape] : start.outputs)
       declareOutput(output, shape);
-    reserveArena(start.buffers);
+    placeBuffers(start.buffers);
   };
 
   llvm::SaveAndRestore freeArenas(nextArena);
   startStage();
-  formulas.when(formulas.bindIndex(emitRuntimeCall(builder, "dlc_rt_proceeds",
-                                                   builder.getI64Type(), call)),
-                [&] {
-                  SmallVector<LaunchOp> updates = findUpdates(block);
-                  for (Operation &op : block) {
-                    if (!updates.empty() && updates.front() == &op)
-                      for (LaunchOp launch : updates)
-                        reserveLaunch(launch);
-                    emitStep(op);
-                    if (isa<BindOp>(op))
-                      startStage();
-                  }
-                  // Where the names that it uses are known.
-                  if (auto loop = dyn_cast<ForOp>(block.getParentOp()))
-                    passWords(emit(loop.getCondition().value_or(1)));
-                });
+  Value proceeds = host->callRuntime("dlc_rt_proceeds", host->getI64Type());
+  host->continueIf(arith::TruncIOp::create(*host, host->getI1Type(), proceeds));
+  SmallVector<LaunchOp> updates = findUpdates(block);
+  bool isReserved = false;
+  for (Operation &op : block) {
+    if (!updates.empty() && updates.front() == &op) {
+      for (LaunchOp launch : updates) {
+        host->startStep();
+        reserveLaunch(launch);
+      }
+      isReserved = true;
+    }
+    emitStep(op, isReserved);
+    if (isa<BindOp>(op))
+      startStage();
+  }
 }
 
-void HostEmitter::emitStep(Operation &op) {
+void HostEmitter::emitStep(Operation &op, bool isReserved) {
+  if (isa<LaunchOp, BindOp, ForOp, GrowOp>(op))
+    host->startStep();
   llvm::TypeSwitch<Operation *>(&op)
       .Case([&](LaunchOp op) {
-        formulas.when(resolve(op.getCondition().value_or(1)),
-                      [&] { emitLaunch(op); });
+        host->formulas->when(op.getCondition().value_or(1), [&] {
+          if (!isReserved &&
+              program.interfaces.at(op.getKernel()).scratchBytes != 0)
+            reserveLaunch(op);
+          emitLaunch(op);
+        });
       })
       .Case([&](BindOp op) { emitBind(op); })
       .Case([&](ForOp op) { emitLoop(op); })
@@ -301,64 +263,61 @@ void HostEmitter::emitStep(Operation &op) {
 }
 
 void HostEmitter::emitLoop(ForOp op) {
-  Dim steps = formulas.bindIndex(emit(max(op.getSteps(), 0)));
+  kernel::FormulaEmitter &formulas = *host->formulas;
+  Dim steps = formulas.bindIndex(host->emit(max(op.getSteps(), 0)));
   formulas.forEachWhile(steps, [&](const Dim &step) {
-    llvm::SaveAndRestore forgetNames(names);
-    names[op.getCounter()] =
-        op.getReverse() ? formulas.bindIndex(formulas.emit(steps - 1 - step))
-                        : step;
+    host->define(Dim::symbol(op.getCounter()),
+                 host->emit(op.getReverse() ? steps - 1 - step : step));
     // The body replaces this by its condition, unless the call has failed.
-    passWords(formulas.emit(0));
-    emitBlock(*op.getBody());
-    return formulas.bindIndex(
-        LLVM::LoadOp::create(builder, builder.getI64Type(), words));
+    Dim continues = keep(host->emit(0));
+    HostFunction body(host->frame, *host, host->call);
+    {
+      llvm::SaveAndRestore enterBody(host, &body);
+      emitBlock(*op.getBody());
+    }
+    body.define(continues, body.emit(max(op.getCondition().value_or(1), 0)));
+    return formulas.bindIndex(host->load(continues.asAtom()->name));
   });
 }
 
-/// An index is never negative, so a signed name is the difference of two.
 void HostEmitter::emitBind(BindOp op) {
-  auto clamp = [&](Value value) {
-    return formulas.bindIndex(arith::MaxSIOp::create(builder, value, emit(0)));
-  };
+  int64_t width = sizeof(int64_t);
   for (auto [name, offset] : llvm::zip_equal(op.getNames(), op.getOffsets())) {
-    Value value = emitRuntimeCall(
-        builder, "dlc_rt_read", builder.getI64Type(),
-        {call, advance(getAddress(op.getBuffer()), emit(offset * 8)),
-         emit(graph::maxBoundSize)});
-    Dim size = clamp(value);
-    if (name.asAtom()->isSigned)
-      size -= clamp(arith::SubIOp::create(builder, emit(0), value));
-    names[name.asAtom()->name] = size;
+    Value address = arith::AddIOp::create(*host, getAddress(op.getBuffer()),
+                                          host->emit(offset * width));
+    Value element =
+        LLVM::IntToPtrOp::create(*host, host->getPointerType(), address);
+    Value value =
+        emitRuntimeCall(*host, "dlc_rt_read", host->getI64Type(),
+                        {host->call, element, host->emit(graph::maxBoundSize)});
+    if (!name.asAtom()->isSigned)
+      value = arith::MaxSIOp::create(*host, value, host->emit(0));
+    host->define(name, value);
   }
 }
 
-/// After a failure the runtime reserves nothing and launches nothing.
-void HostEmitter::emitCheck(graph::Relation relation, const Dim &left,
-                            const Dim &right, const std::string &message) {
-  Value lhs = emit(left);
-  Value rhs = emit(right);
-  bool isBound = relation == graph::Relation::Le;
-  Value fails = arith::CmpIOp::create(
-      builder, isBound ? CmpIPredicate::sgt : CmpIPredicate::ne, lhs, rhs);
-  if (relation == graph::Relation::Broadcasts)
-    fails = arith::AndIOp::create(
-        builder, fails,
-        arith::CmpIOp::create(builder, CmpIPredicate::ne, lhs, emit(1)));
-  auto branch = mlir::scf::IfOp::create(builder, fails);
-  mlir::OpBuilder::InsertionGuard guard(builder);
-  builder.setInsertionPointToStart(branch.thenBlock());
-  emitFailure(builder, call, message, lhs, rhs);
+void HostEmitter::reserveLaunch(LaunchOp op) {
+  const KernelInterface &kernel = program.interfaces.at(op.getKernel());
+  host->callRuntime("dlc_rt_reserve_launch", nullptr,
+                    {kernel.scratchBytes, kernel.tasks, kernel.cycles});
 }
 
-Value HostEmitter::passWords(ValueRange values) {
-  wordCount = std::max(wordCount, std::ssize(values));
-  for (auto [position, value] : llvm::enumerate(values))
-    LLVM::StoreOp::create(
-        builder, value,
-        LLVM::GEPOp::create(
-            builder, pointerType, builder.getI64Type(), words,
-            ArrayRef<LLVM::GEPArg>(static_cast<int32_t>(position))));
-  return words;
+void HostEmitter::emitLaunch(LaunchOp op) {
+  const KernelInterface &kernel = program.interfaces.at(op.getKernel());
+  SmallVector<Value> words = {host->call};
+  for (Value buffer : op.getBuffers())
+    words.push_back(getAddress(buffer));
+  for (const Dim &symbol : kernel.symbols)
+    words.push_back(host->emit(symbol));
+  SmallVector<Value> arguments = {
+      host->call,
+      LLVM::AddressOfOp::create(*host, host->getPointerType(), op.getKernel()),
+      host->passWords(words)};
+  for (const Dim &number :
+       {kernel.tasks, kernel.cycles, Dim(program.launches.at(op)), kernel.flops,
+        kernel.bytes})
+    arguments.push_back(host->emit(number));
+  emitRuntimeCall(*host, "dlc_rt_launch", nullptr, arguments);
 }
 
 //===----------------------------------------------------------------------===//
@@ -377,102 +336,84 @@ void HostEmitter::guardAgainstOverflow(ArrayRef<Dim> sizes) {
   for (const auto &[atoms, multiple] : largest)
     forEachOverflowGuard(atoms * static_cast<int64_t>(multiple),
                          [&](const Dim &lhs, const Dim &rhs) {
-                           emitCheck(graph::Relation::Le, lhs, rhs,
-                                     "a size is too large for any memory");
+                           host->check(graph::Relation::Le, lhs, rhs,
+                                       "a size is too large for any memory");
                          });
 }
 
 void HostEmitter::declareOutput(int64_t output, ArrayRef<Dim> shape) {
-  Value sizes = passWords(
-      llvm::map_to_vector(shape, [&](const Dim &size) { return emit(size); }));
-  emitRuntimeCall(builder, "dlc_rt_declare_output", nullptr,
-                  {call, emit(output), sizes});
+  host->startStep();
+  Value sizes = host->passWords(llvm::map_to_vector(
+      shape, [&](const Dim &size) { return host->emit(size); }));
+  emitRuntimeCall(*host, "dlc_rt_declare_output", nullptr,
+                  {host->call, host->emit(output), sizes});
 }
 
-void HostEmitter::reserveArena(ArrayRef<AllocOp> buffers) {
-  if (isolatesBuffers) {
-    for (AllocOp op : buffers) {
-      Dim bytes =
-          op.getSize() * graph::getByteWidth(kernel::getElementType(op));
-      places[op] = {
-          emitRuntimeCall(builder, "dlc_rt_reserve", pointerType,
-                          {call, emit(takeArena()), emit(max(bytes, 0))}),
-          emit(0)};
-    }
-  }
-  if (buffers.empty() || isolatesBuffers)
+Dim HostEmitter::reserveArena(const Dim &bytes) {
+  host->startStep();
+  return keep(host->findAddress("dlc_rt_reserve", {takeArena(), bytes}));
+}
+
+/// A branch that is not taken may have any size for its results.
+void HostEmitter::placeBuffers(ArrayRef<AllocOp> buffers) {
+  if (program.isolatesBuffers)
+    for (AllocOp op : buffers)
+      addresses[op] = reserveArena(max(
+          op.getSize() * graph::getByteWidth(kernel::getElementType(op)), 0));
+  if (buffers.empty() || program.isolatesBuffers)
     return;
-  auto highest = [&](Value lhs, Value rhs) {
-    return builder.createOrFold<arith::MaxSIOp>(lhs, rhs);
+
+  // Each formula gets a name, or else they would grow from buffer to buffer.
+  std::map<Dim, Dim, DimLess> names;
+  auto shorten = [&](const Dim &formula) {
+    auto [entry, isNew] = names.try_emplace(formula, formula);
+    if (isNew && !formula.isConstant()) {
+      host->startStep();
+      Dim name = entry->second = keep(host->emit(formula));
+      names[name] = name;
+    }
+    return entry->second;
   };
-  DenseMap<Value, Value> ends;
-  Value bytes = emit(0);
+  DenseMap<Value, Dim> ends;
+  std::set<Dim, DimLess> tops;
   for (AllocOp op : buffers) {
-    Value offset = emit(0);
+    Dim &offset = addresses[op];
     for (Value below : op.getAbove())
-      offset = highest(offset, ends.at(below));
-    places[op].second = offset;
-    // A branch that is not taken may have any size for its results.
-    ends[op] = builder.createOrFold<arith::AddIOp>(
-        offset, emit(max(op.getByteSize(), 0)));
-    bytes = highest(bytes, ends[op]);
+      offset = shorten(max(offset, ends.at(below)));
+    ends[op] = shorten(offset + max(op.getByteSize(), 0));
+    if (llvm::none_of(op->getUsers(), llvm::IsaPred<AllocOp>))
+      tops.insert(ends[op]);
   }
-  Value arena = emitRuntimeCall(builder, "dlc_rt_reserve", pointerType,
-                                {call, emit(takeArena()), bytes});
+  Dim bytes;
+  for (const Dim &top : tops)
+    bytes = shorten(max(bytes, top));
+  Dim arena = reserveArena(bytes);
   for (AllocOp op : buffers)
-    places[op].first = arena;
+    addresses[op] += arena;
 }
 
 Value HostEmitter::grow(Value buffer, const Dim &size) {
   int64_t width = graph::getByteWidth(kernel::getElementType(buffer));
-  return emitRuntimeCall(
-      builder, "dlc_rt_grow", pointerType,
-      {call, emit(growables.at(buffer)), emit(size * width)});
+  return host->findAddress("dlc_rt_grow", {growables.at(buffer), size * width});
 }
 
 Value HostEmitter::getAddress(Value buffer) {
   if (auto argument = dyn_cast<mlir::BlockArgument>(buffer)) {
     int64_t number = argument.getArgNumber();
     int64_t inputs = entry.getSignature().getNumInputs();
-    bool isInput = number < inputs;
-    return emitRuntimeCall(
-        builder, isInput ? "dlc_rt_input" : "dlc_rt_output", pointerType,
-        {call, formulas.emit(isInput ? number : number - inputs)});
+    return number < inputs
+               ? host->findAddress("dlc_rt_input", Dim(number))
+               : host->findAddress("dlc_rt_output", Dim(number - inputs));
   }
-  if (auto constant = buffer.getDefiningOp<ConstantOp>())
-    return advance(weights, emit(static_cast<int64_t>(*constant.getOffset())));
-  if (auto kept = buffer.getDefiningOp<StateOp>())
-    return advance(state, emit(static_cast<int64_t>(*kept.getOffset())));
-  if (auto variable = buffer.getDefiningOp<VariableOp>())
-    return advance(state, emit(static_cast<int64_t>(*variable.getOffset())));
-  if (auto parameter = buffer.getDefiningOp<ParameterOp>())
-    return emitRuntimeCall(
-        builder, "dlc_rt_input", pointerType,
-        {call, emit(kernels.parameters.at(parameter.getName()))});
-  if (growables.contains(buffer))
-    return grow(buffer, 0);
-  return advance(places.at(buffer).first, places.at(buffer).second);
-}
-
-void HostEmitter::reserveLaunch(LaunchOp op) {
-  const KernelInterface &kernel = kernels.interfaces.at(op.getKernel());
-  emitRuntimeCall(builder, "dlc_rt_reserve_launch", nullptr,
-                  {call, emit(kernel.scratchBytes), emit(kernel.tasks),
-                   emit(kernel.cycles)});
-}
-
-void HostEmitter::emitLaunch(LaunchOp op) {
-  const KernelInterface &kernel = kernels.interfaces.at(op.getKernel());
-  SmallVector<Value> arguments = {call};
-  for (Value buffer : op.getBuffers())
-    arguments.push_back(getAddress(buffer));
-  for (const Dim &symbol : kernel.symbols)
-    arguments.push_back(emit(symbol));
-  if (kernel.scratchBytes != 0)
-    reserveLaunch(op);
-  emitRuntimeCall(
-      builder, "dlc_rt_launch", nullptr,
-      {call, LLVM::AddressOfOp::create(builder, pointerType, op.getKernel()),
-       passWords(arguments), emit(kernel.tasks), emit(kernel.cycles),
-       emit(kernels.launches.at(op)), emit(kernel.flops), emit(kernel.bytes)});
+  return llvm::TypeSwitch<Operation *, Value>(buffer.getDefiningOp())
+      .Case<ConstantOp, StateOp, VariableOp>([&](auto op) {
+        return host->emit((isa<ConstantOp>(op) ? weights : state) +
+                          static_cast<int64_t>(*op.getOffset()));
+      })
+      .Case([&](ParameterOp op) {
+        return host->findAddress("dlc_rt_input",
+                                 Dim(program.parameters.at(op.getName())));
+      })
+      .Case([&](GrowableOp) { return grow(buffer, 0); })
+      .Case([&](AllocOp) { return host->emit(addresses.at(buffer)); });
 }

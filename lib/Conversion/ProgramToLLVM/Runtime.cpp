@@ -4,7 +4,6 @@
 #include "dlc/Dialect/Graph/IR/GraphOps.h"
 #include "mlir/Dialect/LLVMIR/FunctionCallUtils.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "llvm/Support/SHA1.h"
 
 using namespace dlc;
 namespace LLVM = mlir::LLVM;
@@ -12,33 +11,40 @@ namespace LLVM = mlir::LLVM;
 static constexpr llvm::StringLiteral symbolsName = "kernel.symbols";
 static constexpr llvm::StringLiteral launchName = "kernel.launch";
 
-static mlir::ModuleOp getModule(mlir::OpBuilder &builder) {
-  return builder.getBlock()->getParentOp()->getParentOfType<mlir::ModuleOp>();
+template <typename Op>
+static Op getEnclosing(mlir::OpBuilder &builder) {
+  return builder.getBlock()->getParent()->getParentOfType<Op>();
 }
 
 Value dlc::emitRuntimeCall(mlir::ImplicitLocOpBuilder &builder, StringRef name,
                            Type resultType, ValueRange operands) {
   FailureOr<LLVM::LLVMFuncOp> function = LLVM::lookupOrCreateFn(
-      builder, getModule(builder), name, llvm::to_vector(operands.getTypes()),
+      builder, getEnclosing<mlir::ModuleOp>(builder), name,
+      llvm::to_vector(operands.getTypes()),
       resultType ? resultType : builder.getType<LLVM::LLVMVoidType>());
   return LLVM::CallOp::create(builder, *function, operands).getResult();
 }
 
 void dlc::emitFailure(mlir::ImplicitLocOpBuilder &builder, Value call,
                       StringRef message, Value first, Value second) {
-  // Named by its contents, so that each message is kept once.
-  std::string name =
-      "message." +
-      llvm::toHex(llvm::SHA1::hash(llvm::arrayRefFromStringRef(message)));
-  mlir::ModuleOp module = getModule(builder);
-  auto global = module.lookupSymbol<LLVM::GlobalOp>(name);
+  // A function's messages lie just before it, so that no search is long. The
+  // linker merges equal ones.
+  auto function = getEnclosing<mlir::FunctionOpInterface>(builder);
+  mlir::StringAttr text = builder.getStringAttr(message.str() + '\0');
+  LLVM::GlobalOp global;
+  int64_t others = 0;
+  for (Operation *op = function;
+       (global = dyn_cast_if_present<LLVM::GlobalOp>(op = op->getPrevNode())) &&
+       global.getValueAttr() != text;)
+    ++others;
   if (!global) {
-    auto top = mlir::OpBuilder::atBlockBegin(module.getBody());
+    mlir::OpBuilder before(function);
     global = LLVM::GlobalOp::create(
-        top, builder.getLoc(),
-        LLVM::LLVMArrayType::get(builder.getI8Type(), message.size() + 1),
-        /*isConstant=*/true, LLVM::Linkage::Private, name,
-        builder.getStringAttr(message.str() + '\0'));
+        before, builder.getLoc(),
+        LLVM::LLVMArrayType::get(builder.getI8Type(), text.size()),
+        /*isConstant=*/true, LLVM::Linkage::Private,
+        (function.getName() + ".message" + Twine(others)).str(), text);
+    global.setUnnamedAddr(LLVM::UnnamedAddr::Global);
   }
   emitRuntimeCall(
       builder, "dlc_rt_fail", nullptr,

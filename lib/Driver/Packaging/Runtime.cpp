@@ -19,7 +19,7 @@ void dlc::packaging::prepareForRuntime(Module &code, ArrayRef<uint8_t> manifest,
   // A kernel's name must not capture a call that the runtime makes.
   internalizeModule(code, [](const GlobalValue &value) {
     return is_contained({"dlc_program", "dlc_prepare", "dlc_arena_count",
-                         "dlc_ptx", "dlc_device_messages"},
+                         "dlc_frame_words", "dlc_ptx", "dlc_device_messages"},
                         value.getName());
   });
 

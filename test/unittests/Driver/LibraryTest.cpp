@@ -22,6 +22,7 @@ using testing::ThrowsMessage;
 /// its conversions become calls of the runtime's.
 static constexpr char addWeight[] = R"(
   @dlc_arena_count = constant i64 0
+  @dlc_frame_words = constant i64 0
   @message = private constant [9 x i8] c"too long\00"
   declare ptr @dlc_rt_weights(ptr)
   declare ptr @dlc_rt_input(ptr, i64)

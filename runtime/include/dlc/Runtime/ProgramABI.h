@@ -55,6 +55,7 @@ extern const char dlc_ptx[];
 extern const char dlc_device_messages[];
 
 extern const int64_t dlc_arena_count;
+extern const int64_t dlc_frame_words;
 extern const uint8_t dlc_manifest[];
 /// They may be out of reach of a 32-bit offset.
 #ifdef __x86_64__
@@ -72,6 +73,10 @@ int64_t dlc_rt_function(DlcCall *call);
 /// Whose code to run: an index into the manifest's `faster` processors, or
 /// their number for its own.
 int64_t dlc_rt_variant(DlcCall *call);
+
+/// `dlc_frame_words` words for the program's own use. It needs no more stack
+/// for a larger model.
+int64_t *dlc_rt_frame(DlcCall *call);
 
 /// On a GPU, the addresses of data are the device's.
 const void *dlc_rt_weights(DlcCall *call);
