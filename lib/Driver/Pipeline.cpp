@@ -33,6 +33,7 @@ void dlc::addGraphPasses(OpPassManager &passes) {
 }
 
 void dlc::addInferencePasses(OpPassManager &passes) {
+  passes.addNestedPass<mlir::func::FuncOp>(graph::createGuardUpdatesPass());
   passes.addNestedPass<mlir::func::FuncOp>(graph::createDifferentiatePass());
   addGraphPasses(passes);
   passes.addPass(graph::createLayOutVariablesPass());
@@ -40,6 +41,7 @@ void dlc::addInferencePasses(OpPassManager &passes) {
 }
 
 void dlc::addTrainingPasses(OpPassManager &passes, const Training &training) {
+  passes.addNestedPass<mlir::func::FuncOp>(graph::createGuardUpdatesPass());
   passes.addNestedPass<mlir::func::FuncOp>(
       graph::createDifferentiatePass({/*keepsDetached=*/true}));
   passes.addPass(graph::createAddLossPass(

@@ -6,8 +6,10 @@ import sys
 import time
 from pathlib import Path
 
+import language_support
 import numpy as np
 import pytest
+from language_support import call
 from onnx_support import build, compile_model, ints
 from support import EXAMPLES, EXECUTABLE, PAIR, command, write_model
 from training_support import mlp
@@ -48,6 +50,41 @@ def test_integer_division(node, kind, device):
     # The one quotient that does not fit wraps round, where the processor would trap.
     b[-1] = b[0]
     assert (model.run({"a": a, "b": b})["y"] == (a if node == "Div" else 0)).all()
+
+
+@pytest.mark.parametrize(
+    ("statement", "bad", "cause"),
+    [
+        ("table[i] := 1", 4, "past the last of its axis .4 vs 3"),
+        ("table[i] := 1", -5, "too far on its axis .5 vs 4"),
+        ("total := total + sum(table[i])", -(2**63), "too far"),
+        ("total := total + sum(8 // i)", 0, "divisor must differ from zero"),
+        ("for _ in range(n) { y = y + sum(table[i]) }", 7, "out of range"),
+        ("y = table[table[i] + i]", 9, "out of range"),
+    ],
+)
+@pytest.mark.parametrize("target", ["cpu", "cuda"])
+def test_a_failed_call_changes_no_weight(statement, bad, cause, target):
+    source = f"""
+        model Net {{
+          calls = state(zeros([2], i64))
+          table = state(zeros([4], i64))
+          total = state(zeros([], i64))
+          fn forward(i: i64[n]) {{
+            calls := calls + 1
+            y = sum(i)
+            {statement}
+            return y
+          }}
+          export fn read() = concat([calls, table, reshape(total, [1])])
+        }}"""
+    model = language_support.build(source, target=target)
+    model.run({"i": ints(1, 2)})
+    before = call(model.function("read"))
+    with pytest.raises(dlc.RunError, match=cause):
+        model.run({"i": ints(3, bad)})
+    assert before[0] == 1
+    np.testing.assert_array_equal(call(model.function("read")), before)
 
 
 def test_a_killed_compiler_leaves_the_earlier_library():

@@ -30,6 +30,7 @@ dlc_library(DLCGraphTraining
   Training/Differentiate.cpp
   Training/ElementGradients.cpp
   Training/Functions.cpp
+  Training/GuardUpdates.cpp
   Training/LayOutVariables.cpp
   Training/LoopGradients.cpp
   Training/MovementGradients.cpp

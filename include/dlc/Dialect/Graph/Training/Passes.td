@@ -26,6 +26,20 @@ def DifferentiatePass : Pass<"graph-differentiate", "::mlir::func::FuncOp"> {
   ];
 }
 
+def GuardUpdatesPass : Pass<"graph-guard-updates", "::mlir::func::FuncOp"> {
+  let summary = "Make a call fail before it assigns, if it fails at all";
+  let description = [{
+    A kernel finds a bad index or divisor only as it runs, by when a variable
+    may have changed. So in a function that assigns, the extremes of the indices
+    and any zero among the divisors are bound and checked first. No update moves
+    above a bind. The bind also follows each loop that can fail, since a GPU
+    reports a failure only when the host waits for it.
+
+    It runs before differentiation, which uses the same indices again. The bind
+    can then come early, and each gradient still fuses with its update.
+  }];
+}
+
 def AddLossPass : Pass<"graph-add-loss", "::mlir::ModuleOp"> {
   let summary = "Make the functions that compute a model's loss";
   let description = [{
