@@ -65,7 +65,49 @@ static Tensor makeInput(FuncOp function, mlir::BlockArgument argument,
   return tensor;
 }
 
-/// A module of its own for a function, with its weights as constants.
+static bool isInput(FuncOp function, unsigned position) {
+  return !function.getArgAttr(position, "test.constant") &&
+         !function.getArgAttr(position, "test.variable");
+}
+
+/// The position of the argument that a result is assigned to, if any.
+static std::optional<unsigned> findAssigned(FuncOp function, unsigned result) {
+  Attribute name = function.getResultAttr(result, "test.variable");
+  for (unsigned position : llvm::seq(function.getNumArguments()))
+    if (name && function.getArgAttr(position, "test.variable") == name)
+      return position;
+  return std::nullopt;
+}
+
+/// Turns results into assignments, which a second function reads back.
+static void assignResults(FuncOp function, ArrayRef<Value> sources) {
+  Operation *terminator = function.front().getTerminator();
+  mlir::ImplicitLocOpBuilder builder(function.getLoc(), terminator);
+  llvm::BitVector assigned;
+  SmallVector<Value> variables;
+  for (auto [result, value] : llvm::enumerate(terminator->getOperands())) {
+    std::optional<unsigned> position = findAssigned(function, result);
+    assigned.push_back(position.has_value());
+    if (position)
+      graph::AssignOp::create(builder, value,
+                              variables.emplace_back(sources[*position]));
+  }
+  if (variables.empty())
+    return;
+  terminator->eraseOperands(assigned);
+  (void)function.eraseResults(assigned);
+
+  builder.setInsertionPointAfter(function);
+  auto reader = FuncOp::create(
+      builder, "read",
+      builder.getFunctionType({}, ValueRange(variables).getTypes()));
+  builder.setInsertionPointToStart(reader.addEntryBlock());
+  for (Value &variable : variables)
+    variable = builder.clone(*variable.getDefiningOp())->getResult(0);
+  mlir::func::ReturnOp::create(builder, variables);
+}
+
+/// A module of its own for a function, which holds its weights and variables.
 static mlir::OwningOpRef<mlir::ModuleOp> isolate(FuncOp original,
                                                  bool hasExternalWeights) {
   mlir::OwningOpRef module = mlir::ModuleOp::create(original.getLoc());
@@ -73,23 +115,27 @@ static mlir::OwningOpRef<mlir::ModuleOp> isolate(FuncOp original,
   function.setName("main");
   module->push_back(function);
   graph::GraphBuilder builder(function.getLoc(), function.getBody());
-  llvm::BitVector constants;
-  for (mlir::BlockArgument argument : function.getArguments()) {
-    constants.push_back(function.getArgAttr(argument.getArgNumber(),
-                                            "test.constant") != nullptr);
-    if (!constants.back())
+  llvm::BitVector held;
+  SmallVector<Value> sources(function.getArguments());
+  for (auto [position, source] : llvm::enumerate(sources)) {
+    held.push_back(!isInput(function, position));
+    if (!held.back())
       continue;
+    mlir::BlockArgument argument = function.getArgument(position);
     graph::TensorType type = graph::getTensorType(argument);
     Attribute value = graph::getConstantAttr(
         type.getElementType(), makeInput(function, argument, {}).takeBlob());
-    argument.replaceAllUsesWith(
-        hasExternalWeights
-            ? Value(graph::ParameterOp::create(
-                  builder, type, std::to_string(argument.getArgNumber()),
-                  value))
-            : graph::ConstantOp::create(builder, type, value));
+    std::string name = std::to_string(position);
+    if (function.getArgAttr(position, "test.variable"))
+      source = graph::VariableOp::create(builder, type, name, value, nullptr);
+    else if (hasExternalWeights)
+      source = graph::ParameterOp::create(builder, type, name, value);
+    else
+      source = graph::ConstantOp::create(builder, type, value);
+    argument.replaceAllUsesWith(source);
   }
-  (void)function.eraseArguments(constants);
+  assignResults(function, sources);
+  (void)function.eraseArguments(held);
   return module;
 }
 
@@ -107,7 +153,7 @@ static FailureOr<std::vector<Run>> evaluateRuns(FuncOp function) {
     Run &run = runs.emplace_back(Run{sizes});
     for (mlir::BlockArgument argument : function.getArguments()) {
       run.arguments.push_back(makeInput(function, argument, values));
-      if (!function.getArgAttr(argument.getArgNumber(), "test.constant"))
+      if (isInput(function, argument.getArgNumber()))
         run.inputs.push_back(run.arguments.back().clone());
     }
     auto expected = graph::evaluate(function, run.arguments);
@@ -176,23 +222,35 @@ static std::string checkRun(FuncOp function, const loader::Library &library,
                inputs.emplace_back(dlc_input{data.data(), info.type, info.rank})
                    .shape);
   }
-  std::vector<dlc_output> outputs;
-  for (const Tensor &tensor : run.expected) {
-    auto data = memory.allocate(tensor.getBytes().size(), gap);
-    outputs.push_back({data.data(), data.size()});
-  }
-  try {
-    context.run(inputs, outputs);
-  } catch (const loader::Error &error) {
-    return error.what();
-  }
+  SmallVector<unsigned> returned, assigned;
+  for (unsigned number : llvm::seq(function.getNumResults()))
+    (findAssigned(function, number) ? assigned : returned).push_back(number);
 
-  for (auto [number, output] : llvm::enumerate(outputs)) {
-    std::string fault = compareResult(function, run, number, output, tolerance);
-    if (!fault.empty())
-      return llvm::formatv("result {0}: {1}", number, fault);
-  }
-  return "";
+  auto checkCall = [&](ArrayRef<dlc_input> given,
+                       ArrayRef<unsigned> numbers) -> std::string {
+    std::vector<dlc_output> outputs;
+    for (unsigned number : numbers) {
+      auto data = memory.allocate(run.expected[number].getBytes().size(), gap);
+      outputs.push_back({data.data(), data.size()});
+    }
+    try {
+      context.run(given, outputs);
+    } catch (const loader::Error &error) {
+      return error.what();
+    }
+    for (auto [number, output] : llvm::zip_equal(numbers, outputs)) {
+      std::string fault =
+          compareResult(function, run, number, output, tolerance);
+      if (!fault.empty())
+        return llvm::formatv("result {0}: {1}", number, fault);
+    }
+    return "";
+  };
+  std::string fault = checkCall(inputs, returned);
+  if (!fault.empty() || assigned.empty())
+    return fault;
+  context.selectFunction(1);
+  return checkCall({}, assigned);
 }
 
 static LogicalResult compile(FuncOp function, const Way &way,
@@ -206,7 +264,7 @@ static LogicalResult compile(FuncOp function, const Way &way,
     if (options.precision)
       passes.addNestedPass<FuncOp>(
           graph::createSetPrecisionPass({*options.precision}));
-    addGraphPasses(passes);
+    addInferencePasses(passes);
     addKernelPasses(passes, way.target);
   }
   if (way.schedule)
@@ -233,8 +291,10 @@ static LogicalResult checkLibrary(FuncOp function, ArrayRef<Run> runs,
   library->setAllocator(memory.getAllocator());
   std::optional<loader::Context> context;
   for (const Run &run : runs) {
-    // Memory that a larger run has left would hide an overrun.
-    if (!context || way.target.isolatesBuffers || !options.gpu.empty())
+    // Memory that a larger run has left would hide an overrun, and variables
+    // must start afresh.
+    if (!context || way.target.isolatesBuffers || !options.gpu.empty() ||
+        library->getManifest().variables()->size() > 0)
       context.emplace(library, loader::Options{.threads = static_cast<int>(
                                                    random.between(1, 8))});
     std::string fault =

@@ -7,6 +7,8 @@
 // On an argument:  test.constant                      compile it in as a weight
 //                  test.range = array<i64: 0, 9>      instead of -2 to 2
 //                  test.special                       with infinities and NaN
+//                  test.variable = "v"                make it a variable
+// On a result:     test.variable = "v"                assign it to that one
 
 #ifndef DLC_TEST_TOOLS_CHECK_H
 #define DLC_TEST_TOOLS_CHECK_H

@@ -31,8 +31,10 @@ static bool returnOnly(FuncOp function, size_t number) {
   SmallVector<Value> values = getValues(function);
   if (number >= values.size())
     return false;
-  if (values[number].getParentBlock() == &function.front())
+  if (values[number].getParentBlock() == &function.front()) {
     function.front().getTerminator()->setOperands(values[number]);
+    function.removeResAttrsAttr();
+  }
   return true;
 }
 
@@ -41,6 +43,8 @@ static bool dropResult(FuncOp function, size_t number) {
   if (results->getNumOperands() < 2 || number >= results->getNumOperands())
     return false;
   results->eraseOperand(number);
+  llvm::BitVector dropped(function.getNumResults());
+  std::ignore = function.eraseResults(dropped.set(number));
   return true;
 }
 
@@ -120,7 +124,9 @@ mlir::OwningOpRef<FuncOp> test::shrink(FuncOp function,
   mlir::OwningOpRef<FuncOp> candidate = best->clone();
   llvm::BitVector unused;
   for (mlir::BlockArgument argument : candidate->getArguments())
-    unused.push_back(argument.use_empty() && argument.getArgNumber() > 0);
+    unused.push_back(
+        argument.use_empty() && argument.getArgNumber() > 0 &&
+        !candidate->getArgAttr(argument.getArgNumber(), "test.variable"));
   std::ignore = candidate->eraseArguments(unused);
   keepIfFailing(candidate);
   return best;

@@ -18,7 +18,7 @@ mlir::func::FuncOp test::addRandomGraph(mlir::ModuleOp module, uint64_t seed,
                                  builder.getFunctionType({}, {}));
   function.addEntryBlock();
   Random random(seed);
-  Generator(function, random, isSmooth).generate();
+  Generator(function, random, isSmooth, !isSmooth && seed % 4 == 2).generate();
 
   SmallVector<Attribute> runs;
   for (int64_t limit : {int64_t{2}, int64_t{9}, isSmooth ? 5 : largestSize})
@@ -48,9 +48,20 @@ void Generator::generate() {
   for (Value value : values)
     if (random.oneIn(value.use_empty() ? 2 : 10))
       results.push_back(value);
+  SmallVector<mlir::DictionaryAttr> attributes(results.size(),
+                                               builder.getDictionaryAttr({}));
+  for (mlir::BlockArgument variable : llvm::to_vector(variables)) {
+    if (Value next = update(variable)) {
+      results.push_back(values.emplace_back(next));
+      attributes.push_back(builder.getDictionaryAttr(
+          {{"test.variable",
+            function.getArgAttr(variable.getArgNumber(), "test.variable")}}));
+    }
+  }
   mlir::func::ReturnOp::create(builder, results);
   function.setType(builder.getFunctionType(function.getArgumentTypes(),
                                            ValueRange(results).getTypes()));
+  function.setAllResultAttrs(attributes);
 }
 
 Value Generator::takeStep(Value x) {
@@ -157,8 +168,13 @@ Value Generator::addArgument(ArrayRef<Dim> shape, Type type,
   unsigned position = function.getNumArguments();
   (void)function.insertArgument(position, graph::TensorType::get(known, type),
                                 {}, function.getLoc());
-  if (position > 1 && asConstants(known) && random.oneIn(2))
+  if (hasVariables && asConstants(known) && !random.oneIn(3)) {
+    variables.push_back(function.getArgument(position));
+    function.setArgAttr(position, "test.variable",
+                        builder.getStringAttr(Twine(position)));
+  } else if (position > 1 && asConstants(known) && random.oneIn(2)) {
     function.setArgAttr(position, "test.constant", builder.getUnitAttr());
+  }
   if (!range.empty())
     function.setArgAttr(position, "test.range",
                         builder.getDenseI64ArrayAttr(range));

@@ -18,9 +18,11 @@ using graph::Fn;
 /// whatever jumps, such as a comparison, is given only exact values.
 class Generator {
 public:
-  Generator(mlir::func::FuncOp function, Random &random, bool isSmooth)
+  Generator(mlir::func::FuncOp function, Random &random, bool isSmooth,
+            bool hasVariables)
       : function(function), random(random),
-        builder(function.getLoc(), function.getBody()), isSmooth(isSmooth) {}
+        builder(function.getLoc(), function.getBody()), isSmooth(isSmooth),
+        hasVariables(hasVariables) {}
 
   void generate();
 
@@ -69,6 +71,10 @@ private:
   Dim bindNumber(int64_t largest);
   Value transform(Value x);
 
+  // Updates.cpp: these give a value of the type of a variable.
+  Value update(Value variable);
+  Value descend(Value variable);
+
   Value takeStep(Value x);
   Value takeSteps(Value x, int64_t count);
   /// Whether any order of computing gives it the same bits.
@@ -99,8 +105,10 @@ private:
   Random &random;
   graph::GraphBuilder builder;
   bool isSmooth;
+  bool hasVariables;
   Type floatType;
   SmallVector<Value> values;
+  SmallVector<mlir::BlockArgument> variables;
   /// Of loops and branches.
   int64_t depth = 0;
 };
