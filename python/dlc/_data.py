@@ -5,6 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,8 +13,12 @@ from ._arrays import Array, Arrays
 from ._errors import DataError
 from ._trainer import Trainer
 
+if TYPE_CHECKING:
+    from ._tables import Table
+
 Data = tuple[Arrays, Array | None]
 
+LABEL_HEADINGS = {"label", "labels", "target"}
 IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 
 
@@ -79,10 +84,23 @@ class Reader:
     def _read_table(self, path: Path) -> Data:
         from ._tables import Table
 
-        table, target = Table(path), self.trainer.target
+        table = Table(path)
         ignored = list(map(table.find, self.ignored))
         columns = [column for column in table.list_columns() if column not in ignored]
-        labels = list(map(table.find, self.labels)) or (columns[-1:] if target else [])
+        if self.labels or not self.trainer.target:
+            return self._split_table(table, columns, list(map(table.find, self.labels)))
+        headed = [c for c in columns if table.names.get(c, "").casefold() in LABEL_HEADINGS]
+        label = (headed or columns)[-1:]
+        try:
+            return self._split_table(table, columns, label)
+        except DataError as error:
+            taken = "".join(map(table.describe, label))
+            raise DataError(
+                f"{error}\nThe label is {taken}, unless --label names another"
+            ) from None
+
+    def _split_table(self, table: "Table", columns: list[int], labels: list[int]) -> Data:
+        target = self.trainer.target
         columns = [column for column in columns if column not in labels]
         # A later file may have its columns in another order.
         if self.columns and table.names:
@@ -91,7 +109,7 @@ class Reader:
         if all(names) and len(set(names)) == len(names):
             self.columns = names
             self.labels = self.labels or [name for c in labels if (name := table.names.get(c))]
-        name = self._get_only_input(path)
+        name = self._get_only_input(table.path)
         inputs = {name: table.read_numbers(columns, self.trainer.inputs[0].dtype)}
         if not target:
             return inputs, None

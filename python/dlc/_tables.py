@@ -81,6 +81,9 @@ class Table:
         known = ", ".join(filter(None, self.names.values())) or "no header"
         raise DataError(f"{self.path}: there is no column {name!r}; the file has {known}")
 
+    def describe(self, column: int) -> str:
+        return f"column {self.names.get(column) or column + 1!r}"
+
     def _parse(self, column: int) -> "pd.Series[Any]":
         cells = self.cells[column]
         if not pd.api.types.is_numeric_dtype(cells):
@@ -124,9 +127,8 @@ class Table:
     def _refuse(self, column: int, is_bad: Any, cause: str) -> DataError:
         row = self.cells.index[int(np.argmax(is_bad))]
         cell = self.cells[column][row]
-        name = repr(self.names[column]) if self.names.get(column) else column + 1
         fault = "the cell is empty" if pd.isna(cell) else f"{str(cell)!r} {cause}"
-        return DataError(f"{self.path}: row {row}, column {name}: {fault}")
+        return DataError(f"{self.path}: row {row}, {self.describe(column)}: {fault}")
 
 
 def split_first_rows(text: str) -> list[tuple[str, list[list[str]]]]:

@@ -38,7 +38,12 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     add("--data", metavar="FILE", type=Path, required=True, help=".npz, IDX or CSV")
     add("--validation", metavar="SHARE|FILE", help="to measure after each epoch")
     add("--test", metavar="FILE", type=Path, help="to measure at the end")
-    add("--label", action="append", default=[], help="its column or array (default: last, or y)")
+    add(
+        "--label",
+        action="append",
+        default=[],
+        help="its column or array (default: label or the last, or y)",
+    )
     add("--ignore", metavar="COLUMN", action="append", default=[], help="leave a column out")
 
     add = parser.add_argument_group("learning").add_argument

@@ -131,13 +131,16 @@ def test_command_reads_each_format():
         ",".join([word, *map(str, row.tolist())]) for word, row in zip(words, scaled, strict=True)
     ]
     Path("data.csv").write_text("\n".join(["Kind,a,b,c,d", *rows]))
+    Path("headed.csv").write_text("\n".join(["Label,a,b,c,d", *rows]))
 
     trainer = dlc.Trainer(mlp(), "cross_entropy", dlc.Adam(0.1))
     trainer.fit(scaled, LABELS, epochs=5)
-    for data in ["data.npz", "a-images-idx3-ubyte.gz", "data.csv --label kind --test data.csv"]:
+    tables = ["headed.csv", "data.csv --label kind --test data.csv"]
+    for data in ["data.npz", "a-images-idx3-ubyte.gz", *tables]:
         printed = command("train", "model.onnx", "--lr=0.1", "--epochs=5", "--data", *data.split())
         assert_same(read_weights("model.trained.onnx"), trainer.parameters() | {"ratio": 0})
     assert "classes  cat, dog, eel\ntest  loss" in printed
+    assert "label is column 'd', unless" in refusal("train", "model.onnx", "--data", "data.csv")
     assert "none.csv: No such file" in refusal("train", "model.onnx", "--data", "none.csv")
 
 
