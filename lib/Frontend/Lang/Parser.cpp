@@ -53,7 +53,8 @@ private:
   Train parseTrain();
   void skipStatement(const Token *start);
 
-  Expression parseTuple();
+  Expression
+      parseTuple(Expression (Parser::*parseItem)() = &Parser::parseExpression);
   Expression parseExpression();
   Expression parseOperation(Precedence above);
   Expression parsePostfix();
@@ -325,14 +326,7 @@ Loop Parser::parseLoop() {
 
 /// What is between `for` and the source.
 Expression Parser::parseTarget() {
-  const Token *start = next;
-  Expressions names;
-  do
-    names.push_back(parsePrimary());
-  while (take(","));
-  Expression target = names.size() == 1 ? std::move(names.front())
-                                        : make(Kind::List, start->text, start,
-                                               std::move(names));
+  Expression target = parseTuple(&Parser::parsePrimary);
   expect("in");
   return target;
 }
@@ -367,11 +361,11 @@ Train Parser::parseTrain() {
 // Expressions
 //===----------------------------------------------------------------------===//
 
-Expression Parser::parseTuple() {
+Expression Parser::parseTuple(Expression (Parser::*parseItem)()) {
   const Token *start = next;
   Expressions items;
   do
-    items.push_back(parseExpression());
+    items.push_back((this->*parseItem)());
   while (takeOnLine(","));
   return items.size() == 1
              ? std::move(items.front())

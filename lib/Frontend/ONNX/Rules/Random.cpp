@@ -50,8 +50,10 @@ static Value importRandom(GraphBuilder &b, Node &node) {
 /// As the standard's text says. Its function gives 0 with that probability.
 static Value importBernoulli(GraphBuilder &b, Node &node) {
   Value chance = b.widen(node.getInput());
-  return (drawUniform(b, node, getElementType(chance), getShape(chance)) < chance)
-      .to(node.has("dtype") ? node.getElementType("dtype") : getElementType(node.getInput()));
+  return (drawUniform(b, node, getElementType(chance), getShape(chance)) <
+          chance)
+      .to(node.has("dtype") ? node.getElementType("dtype")
+                            : getElementType(node.getInput()));
 }
 
 static Value importMultinomial(GraphBuilder &b, Node &node) {
@@ -73,7 +75,7 @@ static Value importMultinomial(GraphBuilder &b, Node &node) {
 ArrayRef<Rule> onnx_import::getRandomRules() {
   static constexpr Rule rules[] = {
       {"Bernoulli", importBernoulli, Rule::AsStored},
-{"Multinomial", importMultinomial},
+      {"Multinomial", importMultinomial},
       {"RandomNormal", importRandom<normal>},
       {"RandomNormalLike", importRandom<normal>, Rule::AsStored},
       {"RandomUniform", importRandom<uniform>},
