@@ -43,6 +43,15 @@ def test_transposed_convolutions_in_two_dimensions():
     assert_agrees(model, {"x": normal(2, 4, 5, 3)}, {"x": normal(1, 4, 1, 1)})
 
 
+@pytest.mark.parametrize("operator", ["Conv", "ConvTranspose"])
+def test_a_filter_takes_its_window_from_the_attribute(operator):
+    nodes = f"y = {operator}<kernel_shape=[3, 2]>(x, f)"
+    model = build("float[1, 2, 5, 5] x, float[2, 2, h, w] f", nodes, ["y"])
+    compiled = assert_agrees(model, {"x": normal(1, 2, 5, 5), "f": normal(2, 2, 3, 2)})
+    with pytest.raises(dlc.RunError, match="kernel_shape"):
+        compiled.run({"x": normal(1, 2, 5, 5), "f": normal(2, 2, 2, 3)})
+
+
 def test_a_pool_finds_its_peaks_and_unpools_them():
     nodes = """
         y, at = MaxPool<kernel_shape=[2, 3], strides=[2, 2], pads=[0, 1, 0, 1], ceil_mode=1>(x)

@@ -18,6 +18,7 @@ static Value addBias(GraphBuilder &b, Value x, Value bias) {
 
 Value onnx_import::convolve(GraphBuilder &b, Node &node, Value x, Value filter,
                             Value bias) {
+  filter = fixWindow(b, node, filter);
   Windows w = getWindows(node, filter);
   Ints permutation = getAxesFrom(2, filter);
   permutation.append({1, 0});
@@ -80,7 +81,7 @@ static Value convolvePhases(GraphBuilder &b, Value x, Value filter,
 }
 
 static Value importConvTranspose(GraphBuilder &b, Node &node) {
-  Value filter = node.getInput(1);
+  Value filter = fixWindow(b, node, node.getInput(1));
   Windows w = readWindows(node, filter);
   int64_t rank = std::ssize(w.kernel);
   int64_t groups = node.getInt("group");

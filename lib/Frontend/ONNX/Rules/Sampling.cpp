@@ -162,7 +162,7 @@ static Value importRoiAlign(GraphBuilder &b, Node &node) {
 
 /// Samples every tap, and then convolves those as the channels of one pixel.
 static Value importDeformConv(GraphBuilder &b, Node &node) {
-  Value filter = node.getInput(1);
+  Value filter = fixWindow(b, node, node.getInput(1));
   Windows w = getWindows(node, filter);
   int64_t rank = std::ssize(w.kernel);
   int64_t taps = llvm::product_of(w.kernel);

@@ -15,6 +15,15 @@ Ints onnx_import::getAtLeast(int64_t least, Node &node, StringRef name,
   return values;
 }
 
+Value onnx_import::fixWindow(GraphBuilder &b, Node &node, Value filter) {
+  if (!node.has("kernel_shape") || getRank(filter) < 3)
+    return filter;
+  Shape shape(getShape(filter).take_front(2));
+  llvm::append_range(shape,
+                     getAtLeast(1, node, "kernel_shape", getRank(filter) - 2));
+  return b.conform(filter, shape, "the filter's window is not 'kernel_shape'");
+}
+
 Windows onnx_import::readWindows(Node &node, Value filter) {
   Value x = node.getInputOfRank(3);
   size_t rank = getRank(x) - 2;
@@ -24,10 +33,10 @@ Windows onnx_import::readWindows(Node &node, Value filter) {
         getRank(filter) == getRank(x)
             ? asConstants(getShape(filter).drop_front(2))
             : std::nullopt;
-    if (!actual || (node.has("kernel_shape") && kernel != *actual))
+    if (!actual)
       refuse("a filter of shape " + toString(getShape(filter)) +
              " must have a static window that suits the input " +
-             toString(getShape(x)) + " and 'kernel_shape'");
+             toString(getShape(x)));
     kernel = *actual;
   }
   StringRef autoPad = node.getChoice(

@@ -43,6 +43,9 @@ struct Windows {
 /// An attribute with `count` elements, each `least` if it is absent.
 Ints getAtLeast(int64_t least, Node &node, StringRef name, size_t count);
 
+/// The filter with the window that `kernel_shape` states, if it does.
+Value fixWindow(graph::GraphBuilder &b, Node &node, Value filter);
+
 /// The windows over the node's first input, without any padding that
 /// `auto_pad` asks for. A pool has no filter.
 Windows readWindows(Node &node, Value filter = {});
