@@ -3,6 +3,8 @@
 //   stress contexts CALLS [LIBRARY]   eight at once, with changing shapes
 //   stress reload TIMES LIBRARY
 //   stress failures 0                 each allocation and thread in turn
+//
+// ON_GPU says that it runs on the stand-in for the driver, which is slow.
 
 #include "dlc/Runtime/Functions.h"
 
@@ -30,6 +32,10 @@
 
 static dlc::Functions api;
 
+#ifndef ON_GPU
+#define ON_GPU false
+#endif
+
 static void *open(const char *path) {
   void *library = dlopen(path, RTLD_NOW);
   REQUIRE(library && api.find(library, path ? "stress" : "dlc_model").empty());
@@ -50,8 +56,9 @@ struct Case {
   explicit Case(unsigned seed) {
     std::mt19937 random(seed);
     // A few are large enough for several threads.
-    int64_t rows = 1 + random() % 4,
-            length = 1 + random() % (seed % 8 ? 9 : 70);
+    int64_t rows = 1 + random() % 4, length = 1 + random() % (ON_GPU     ? 2
+                                                              : seed % 8 ? 9
+                                                                         : 70);
     for (int64_t i = 0; i < rows * length; ++i)
       ids.push_back(random() % 50);
     input = {ids.data(), DLC_INT64, 2, {rows, length}};
@@ -101,7 +108,7 @@ static std::vector<Case> makeCases(unsigned count) {
 
 static void runContexts(long calls) {
   constexpr int count = 8;
-  std::vector<Case> cases = makeCases(96);
+  std::vector<Case> cases = makeCases(ON_GPU ? 6 : 96);
   dlc_executor *pool = api.create_pool(3);
   dlc_context *original = create(2);
   std::vector<long> kilobytes;
@@ -231,13 +238,21 @@ static void failInTurn() {
         free(memory);
       }};
   REQUIRE(api.set_allocator(&allocator) == DLC_OK);
-  std::vector<Case> cases = makeCases(9);
+  void *driver = ON_GPU ? dlopen("libcuda.so.1", RTLD_NOW) : nullptr;
+  auto countDeviceBytes = [&] {
+    return reinterpret_cast<size_t (*)()>(
+        dlsym(driver, "dlc_standin_count_bytes"))();
+  };
+  if (driver)
+    reinterpret_cast<void (*)(bool (*)())>(dlsym(driver, "dlc_standin_ration"))(
+        [] { return countdown-- == 0; });
+  std::vector<Case> cases = makeCases(ON_GPU ? 2 : 9);
   double loss = useEverything(cases);
   long requests = 0;
   do {
     countdown = requests++;
     REQUIRE(useEverything(cases) == loss);
-    REQUIRE(liveBlocks == 0);
+    REQUIRE(liveBlocks == 0 && (!driver || countDeviceBytes() == 0));
   } while (countdown < 0);
   printf("survived %ld failures\n", requests - 1);
 }

@@ -3,20 +3,13 @@
 import re
 from pathlib import Path
 
+import pytest
 from support import EXECUTABLE, TESTS, command, run
 
 RUNTIME = TESTS.parent.parent / "runtime"
 GENERATED = EXECUTABLE.resolve().parent.parent / "include"
-OPTIONS = [TESTS / "stress.dl", "--train", "--cpu=x86-64-v3"]
-
-DATA = """
-    .section .rodata
-    .globl dlc_manifest, dlc_weights
-    .balign 8
-    dlc_manifest: .incbin "manifest"
-    .balign 4096
-    dlc_weights: .incbin "weights"
-    .section .note.GNU-stack, "", @progbits"""
+MODEL = TESTS / "stress.dl"
+OPTIONS = ["--train", "--cpu=x86-64-v3"]
 
 
 def build_program(*more):
@@ -24,22 +17,32 @@ def build_program(*more):
     run("clang++-22", *flags, f"-I{RUNTIME}/include", TESTS / "stress.cpp", *more, "-o", "stress")
 
 
-def build_sanitized(sanitizers):
-    """From the runtime's source, and the model's code, manifest and weights."""
-    command(*OPTIONS, "--emit=llvm", "-o", "model.ll")
-    code = Path("model.ll").read_text()
-    attribute = f"sanitize_{sanitizers.split(',')[0]}"
-    Path("model.ll").write_text(code.replace("#0 = {", f"#0 = {{ {attribute}"))
-    command(*OPTIONS, "-o", "model.o")
-    dumps = ["--dump-section=.dlc.manifest=manifest", "--dump-section=.lrodata=weights"]
-    run("llvm-objcopy-22", *dumps, "model.o")
-    Path("data.s").write_text(DATA)
-    run("clang-22", "-c", "data.s")
-    sources = {*RUNTIME.glob("lib/*.cpp"), *RUNTIME.glob("lib/CPU/*.cpp")}
-    sources.remove(RUNTIME / "lib/CPU/ArmFeatures.cpp")
+def build_sanitized(sanitizers, target):
+    """The runtime's source takes the place of the one in the model's object file."""
+    source = MODEL.read_text()
+    if target == "cuda":
+        # The stand-in decodes all kernels for each context.
+        source = source.replace("norm(x + attend(x))", "x")
+    Path("model.dl").write_text(source)
+    options = ["model.dl", *OPTIONS, f"--target={target}", "--name=built_in"]
+    command(*options, "-o", "model.o")
+    weaken = ["--wildcard", "--globalize-symbol=dlc_*", "--weaken"]
+    run("llvm-objcopy-22", *weaken, "--redefine-sym=built_in_weights=dlc_weights", "model.o")
+    common = ["CpuCount", "SharedPool", "ThreadPool"]
+    sources = {*RUNTIME.glob("lib/*.cpp"), *RUNTIME.glob(f"lib/{target.upper()}/*.cpp")}
+    sources |= {RUNTIME / f"lib/CPU/{name}.cpp" for name in common}
+    sources.discard(RUNTIME / "lib/CPU/ArmFeatures.cpp")
     Path("runtime.cpp").write_text("".join(f'#include "{path}"\n' for path in sorted(sources)))
+    files = ["runtime.cpp", "model.o"]
+    if target == "cpu":
+        command(*options, "--emit=llvm", "-o", "model.ll")
+        attribute = f"sanitize_{sanitizers.split(',')[0]}"
+        code = Path("model.ll").read_text().replace("#0 = {", f"#0 = {{ {attribute}")
+        Path("model.ll").write_text(code)
+        files.append("model.ll")
     flags = [f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all", "-Wno-override-module"]
-    build_program(*flags, f"-I{RUNTIME}/lib", f"-I{GENERATED}", "runtime.cpp", "model.ll", "data.o")
+    flags.append(f"-DON_GPU={int(target == 'cuda')}")
+    build_program(*flags, f"-I{RUNTIME}/lib", f"-I{GENERATED}", *files)
 
 
 def count_in(*arguments):
@@ -47,18 +50,22 @@ def count_in(*arguments):
 
 
 def test_answers_and_memory_stay_the_same():
-    command(*OPTIONS, "-o", "stress.so")
+    command(MODEL, *OPTIONS, "-o", "stress.so")
     build_program()
     assert count_in("contexts", "100000", "./stress.so") < 64
     assert count_in("reload", "1000", "./stress.so") < 64
 
 
-def test_addresses_and_failures():
-    build_sanitized("address,undefined")
-    run("./stress", "contexts", "2000")
+@pytest.mark.parametrize(("target", "calls"), [("cpu", "2000"), ("cuda", "80")])
+def test_addresses_and_failures(target, calls, monkeypatch):
+    # Recording each allocation's stack would take most of the time.
+    monkeypatch.setenv("ASAN_OPTIONS", "malloc_context_size=0")
+    build_sanitized("address,undefined", target)
+    run("./stress", "contexts", calls)
     assert count_in("failures", "0") > 50
 
 
-def test_races():
-    build_sanitized("thread")
-    assert "grew" in run("./stress", "contexts", "1000")
+@pytest.mark.parametrize(("target", "calls"), [("cpu", "1000"), ("cuda", "80")])
+def test_races(target, calls):
+    build_sanitized("thread", target)
+    assert "grew" in run("./stress", "contexts", calls)

@@ -77,6 +77,7 @@ struct State {
   /// Never freed, since events may outlive them. The first is the default one.
   std::deque<CUstream_st> streams{1};
   std::map<std::string, long, std::less<>> calls;
+  bool (*refuses)() = nullptr;
 };
 } // namespace
 
@@ -124,6 +125,15 @@ static int serveInContext(const char *name, const Work &call) {
     if (const std::string &fault = currentContexts.back()->fault;
         !fault.empty())
       throw Fault(fault);
+    call();
+  });
+}
+
+/// The same for a call that takes memory, which a test may refuse.
+static int serveWithMemory(const char *name, const Work &call) {
+  return serveInContext(name, [&] {
+    require(!state.refuses || !state.refuses(), "out of memory",
+            cuda::outOfMemory);
     call();
   });
 }
@@ -193,6 +203,8 @@ DLC_CUDA_FUNCTIONS(DLC_DECLARE)
 /// For tests: how often a function has been called, and what is allocated.
 long dlc_standin_count_calls(const char *name) { return state.calls[name]; }
 size_t dlc_standin_count_bytes() { return state.memory.bytesInUse; }
+/// `refuses` is asked before each call that takes memory.
+void dlc_standin_ration(bool (*refuses)()) { state.refuses = refuses; }
 
 int cuGetErrorString(int, const char **cause) {
   *cause = lastCause.c_str();
@@ -270,7 +282,7 @@ int cuCtxPopCurrent_v2(Context *context) {
 
 int cuModuleLoadDataEx(Module *module, const void *ptx, unsigned count,
                        int *options, void **values) {
-  return serveInContext(__func__, [&] {
+  return serveWithMemory(__func__, [&] {
     int device = currentContexts.back()->device;
     try {
       auto loaded = std::make_unique<CUmod_st>(static_cast<const char *>(ptx),
@@ -335,7 +347,7 @@ int cuLaunchKernel(Function function, unsigned gridX, unsigned gridY,
 //===----------------------------------------------------------------------===//
 
 int cuMemAlloc_v2(Address *address, size_t size) {
-  return serveInContext(__func__, [&] {
+  return serveWithMemory(__func__, [&] {
     const char *given = std::getenv("DLC_STANDIN_MEMORY");
     size_t limit = given ? std::strtoull(given, nullptr, 10) : size_t{8} << 30;
     require(size > 0, "an allocation cannot be empty");
@@ -385,8 +397,8 @@ int cuMemsetD8Async(Address to, unsigned char value, size_t size,
 //===----------------------------------------------------------------------===//
 
 int cuStreamCreate(Stream *stream, unsigned) {
-  return serveInContext(__func__,
-                        [&] { *stream = &state.streams.emplace_back(); });
+  return serveWithMemory(__func__,
+                         [&] { *stream = &state.streams.emplace_back(); });
 }
 
 int cuStreamDestroy_v2(Stream stream) { return cuStreamSynchronize(stream); }
@@ -414,7 +426,7 @@ int cuStreamWaitEvent(Stream stream, Event event, unsigned) {
 }
 
 int cuEventCreate(Event *event, unsigned) {
-  return serveInContext(__func__, [&] { *event = new CUevent_st; });
+  return serveWithMemory(__func__, [&] { *event = new CUevent_st; });
 }
 
 int cuEventDestroy_v2(Event event) {
@@ -461,8 +473,8 @@ int cuStreamEndCapture(Stream stream, Graph *graph) {
 
 int cuGraphInstantiateWithFlags(GraphExec *result, Graph graph,
                                 unsigned long long) {
-  return serveInContext(__func__,
-                        [&] { *result = new CUgraphExec_st{*graph}; });
+  return serveWithMemory(__func__,
+                         [&] { *result = new CUgraphExec_st{*graph}; });
 }
 
 int cuGraphLaunch(GraphExec graph, Stream stream) {
