@@ -5,8 +5,9 @@ BUILD := $(BIN)/cmake --build --preset default
 SOURCES = $(shell git ls-files -co --exclude-standard '*.c' '*.cpp' '*.h')
 export PYTHONPATH := $(CURDIR)/build/python
 
-.PHONY: build demo examples test lint format test-models bench bench-matmul bench-sweep bench-footprint \
-        bench-growth test-random fuzz bench-winograd bench-training bench-language test-package test-cuda gpu-pack gpu-rehearse docs configure product
+.PHONY: build demo examples docs configure product lint format fuzz gpu-pack gpu-rehearse \
+        test test-models test-package test-cuda test-random bench bench-training bench-language \
+        bench-matmul bench-sweep bench-footprint bench-growth bench-winograd
 
 build: configure
 	$(BUILD)

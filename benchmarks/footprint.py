@@ -5,7 +5,6 @@ files in the operating system's cache. It is timed whole, and from when Python a
 """
 
 import argparse
-import os
 import statistics
 import subprocess
 import sys
@@ -15,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from suite import BUILD, MODELS, SUITE, Model
+from suite import MODELS, SUITE, Model, measure_compiling
 
 READ_INPUTS = (
     "import os, sys, time, numpy; inputs = dict(numpy.load(sys.argv[2])); "
@@ -51,10 +50,7 @@ def main() -> None:
 
 def measure(model: Model, folder: Path) -> list[float]:
     source, library, inputs = model.fetch(), folder / "model.so", folder / "inputs.npz"
-    began = time.perf_counter()
-    compiler = subprocess.Popen([BUILD / "bin" / "dlc", source, "-o", library])
-    _, compiler.returncode, usage = os.wait4(compiler.pid, 0)
-    cells = [time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e6]
+    cells = list(measure_compiling(source, library))
     cells += [path.stat().st_size / 1e6 for path in (source, library)]
 
     np.savez(inputs, allow_pickle=False, **model.inputs())

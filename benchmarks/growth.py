@@ -1,9 +1,7 @@
 """Measures how the time and memory of compiling grow with a model's nodes and weights."""
 
 import argparse
-import subprocess
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,7 +9,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from suite import BUILD
+from suite import measure_compiling
 
 
 class Graph:
@@ -22,7 +20,7 @@ class Graph:
         self.weights: list[TensorProto] = []
         self.random = np.random.default_rng(0)
 
-    def add(self, operator: str, *inputs: str, **attributes: int) -> str:
+    def add(self, operator: str, *inputs: str, **attributes: int | onnx.GraphProto) -> str:
         name = f"v{len(self.nodes)}"
         self.nodes.append(
             helper.make_node(operator, inputs, [name], None, None, None, None, **attributes)
@@ -69,7 +67,32 @@ def tangled(graph: Graph, nodes: int) -> str:
     return values[-1]
 
 
-SHAPES: dict[str, Callable[[Graph, int], str]] = {"deep": deep, "wide": wide, "tangled": tangled}
+def branching(graph: Graph, nodes: int) -> str:
+    """Conditions on data, one after another."""
+
+    def side(operator: str, x: str) -> onnx.GraphProto:
+        node = helper.make_node(operator, [x], [operator + x])
+        return helper.make_graph([node], operator, [], [onnx.ValueInfoProto(name=operator + x)])
+
+    x = "x"
+    for _ in range(nodes // 5):
+        condition = graph.add("Less", graph.add("ReduceSum", x), graph.weight(1))
+        x = graph.add("If", condition, then_branch=side("Tanh", x), else_branch=side("Neg", x))
+    return x
+
+
+def indexed(graph: Graph, nodes: int) -> str:
+    """Gathers by data, each with a check and a message of its own."""
+    x = "x"
+    while len(graph.nodes) < nodes:
+        x = graph.add("Gather", graph.weight(16), graph.add("Cast", x, to=TensorProto.INT64))
+        x = graph.add("Tanh", graph.add("Add", x, graph.weight(16)))
+    return x
+
+
+SHAPES: dict[str, Callable[[Graph, int], str]] = {
+    shape.__name__: shape for shape in (deep, wide, tangled, branching, indexed)
+}
 
 
 def save_heavy(path: Path, gigabytes: int) -> None:
@@ -87,10 +110,8 @@ def save_heavy(path: Path, gigabytes: int) -> None:
 
 
 def measure(label: str, model: Path) -> None:
-    start = time.perf_counter()
-    command = ["/usr/bin/time", "-f%M", str(BUILD / "bin/dlc"), "--quiet", str(model), "-o=m.so"]
-    kilobytes = int(subprocess.check_output(command, stderr=subprocess.STDOUT, cwd=model.parent))
-    print(f"{label:<24}{time.perf_counter() - start:8.1f} s{kilobytes / 1e3:8.0f} MB", flush=True)
+    seconds, megabytes = measure_compiling(model, model.with_suffix(".so"))
+    print(f"{label:<24}{seconds:8.1f} s{megabytes:8.0f} MB", flush=True)
 
 
 def main() -> None:

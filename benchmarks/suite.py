@@ -9,6 +9,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -25,6 +26,14 @@ CACHE = Path(os.environ.get("DLC_MODELS", BUILD / "models"))
 PIPER_VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 
 Arrays = dict[str, NDArray[Any]]
+
+
+def measure_compiling(source: Path, library: Path) -> tuple[float, float]:
+    """Seconds, and megabytes at the peak. A direct child's account would include this process."""
+    start = time.perf_counter()
+    command = ["/usr/bin/time", "-f%M", f"{BUILD}/bin/dlc", "--quiet", str(source), f"-o={library}"]
+    kilobytes = int(subprocess.check_output(command, stderr=subprocess.STDOUT).split()[-1])
+    return time.perf_counter() - start, kilobytes * 1024 / 1e6
 
 
 def images(model: "Model", batch: int, tokens: int) -> Arrays:
