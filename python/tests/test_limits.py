@@ -1,10 +1,13 @@
 """Input past each limit of docs/limits.md is refused soon, and in little memory."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
+from onnx_support import compile_text, ints, normal
 from support import cap_memory, command, refusal
 
 import dlc
@@ -119,3 +122,26 @@ def test_thousands_of_live_tensors():
     for i in reversed(range(count)):
         expected = inputs["v0"] @ np.linalg.matrix_power(turn, i) @ expected
     assert (dlc.compile(write_text(graph)).run(inputs)[f"s{count}"] == expected).all()
+
+
+def test_a_long_program_runs_on_a_small_stack():
+    """Its host code is many functions, also within the loop, and the last check is far down."""
+
+    def chain(name):
+        return " ".join(f"{name}{i + 1} = MatMul({name}{i}, w)" for i in range(701))
+
+    nodes = f"""{chain("a")}
+        b = Loop(times, "", a701) <body = body (int64 i, bool c, float[n, 3] b0)
+            => (bool d, float[n, 3] b701) {{ d = Identity(c) {chain("b")} }}>
+        y = Gather(b, rows)"""
+    turn = np.roll(np.eye(3, dtype=np.float32), 1, axis=1)
+    model = compile_text("float[n, 3] a0, int64 times, int64[k] rows", nodes, ["y"], w=turn)
+    x = normal(5, 3)
+    inputs = {"a0": x, "times": np.int64(3), "rows": ints(4, 0)}
+    usual = threading.stack_size(64 << 10)
+    with ThreadPoolExecutor(1) as thread:
+        right = thread.submit(model.run, inputs)
+        threading.stack_size(usual)
+        wrong = thread.submit(model.run, inputs | {"rows": ints(5)})
+    np.testing.assert_array_equal(right.result()["y"], np.roll(x, 4 * 701, axis=1)[[4, 0]])
+    assert "out of range" in str(wrong.exception())
