@@ -115,7 +115,7 @@ void dlc::addLoweringPasses(OpPassManager &passes, const Target &target) {
   if (target.device == Device::CUDA) {
     passes.addPass(cuda::createLowerKernelsPass());
   } else {
-    passes.addPass(cpu::createLowerKernelsPass());
+    passes.addPass(cpu::createLowerKernelsPass({target.sharesAllKernels}));
     passes.addNestedPass<mlir::func::FuncOp>(mlir::createCSEPass());
     passes.addPass(cpu::createExpandMathPass({target.cpu}));
   }

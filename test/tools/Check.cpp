@@ -319,6 +319,7 @@ static SmallVector<Way> listWays(const CheckOptions &options,
       // Apart, a tensor's overrun is caught; together, a fault of the plan.
       way.target.isolatesBuffers =
           options.gpu.empty() ? random.oneIn(3) : schedule % 2 == 0;
+      way.target.sharesAllKernels = !random.oneIn(4);
       ways.push_back(way);
     }
   }

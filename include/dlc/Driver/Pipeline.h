@@ -20,6 +20,8 @@ struct Target {
   std::string gpu = "sm_80";
   /// Gives each buffer an allocation of its own, for memory checkers.
   bool isolatesBuffers = false;
+  /// Shares even the smallest kernel among the threads, for tests.
+  bool sharesAllKernels = false;
 };
 
 struct Training {

@@ -14,7 +14,7 @@ using namespace dlc;
 using namespace dlc::cpu;
 namespace LLVM = mlir::LLVM;
 
-static void lowerKernel(kernel::FuncOp kernel) {
+static void lowerKernel(kernel::FuncOp kernel, int64_t extraCycles) {
   mlir::ImplicitLocOpBuilder builder(kernel.getLoc(), kernel);
   Type pointer = builder.getType<LLVM::LLVMPointerType>();
   Type integer = builder.getI64Type();
@@ -51,7 +51,7 @@ static void lowerKernel(kernel::FuncOp kernel) {
   emitter.emitFor(nest, Tile{{instance}}, Range{begin, end});
   mlir::func::ReturnOp::create(builder);
 
-  interface.cycles = floorDiv(estimateTicks(nest), ticksPerCycle);
+  interface.cycles = floorDiv(estimateTicks(nest), ticksPerCycle) + extraCycles;
   interface.scratchBytes = emitter.getScratchBytes();
   interface.flops = countFlops(kernel);
   interface.bytes = countBytes(kernel);
@@ -61,10 +61,11 @@ static void lowerKernel(kernel::FuncOp kernel) {
 
 namespace {
 struct LowerKernelsPass : cpu::impl::LowerKernelsPassBase<LowerKernelsPass> {
+  using Base::Base;
   void runOnOperation() override {
     for (auto kernel :
          llvm::make_early_inc_range(getOperation().getOps<kernel::FuncOp>()))
-      lowerKernel(kernel);
+      lowerKernel(kernel, shareAll ? 1 << 24 : 0);
   }
 };
 } // namespace

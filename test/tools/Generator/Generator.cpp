@@ -52,7 +52,10 @@ void Generator::generate() {
                                                builder.getDictionaryAttr({}));
   for (mlir::BlockArgument variable : llvm::to_vector(variables)) {
     if (Value next = update(variable)) {
-      results.push_back(values.emplace_back(next));
+      results.push_back(next);
+      // A step takes an axis.
+      if (getRank(next) > 0)
+        values.push_back(next);
       attributes.push_back(builder.getDictionaryAttr(
           {{"test.variable",
             function.getArgAttr(variable.getArgNumber(), "test.variable")}}));

@@ -74,6 +74,10 @@ def LowerKernelsPass : Pass<"cpu-lower-kernels", "::mlir::ModuleOp"> {
     `math`, `vector` and `llvm` dialects. Its attributes tell the program how to
     launch it. A nest without a schedule runs as plain scalar loops.
   }];
+  let options = [
+    Option<"shareAll", "share-all", "bool", "false",
+           "Overstate each kernel's cost, so that all threads take part">
+  ];
   let dependentDialects = [
     "::mlir::LLVM::LLVMDialect", "::mlir::func::FuncDialect",
     "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"

@@ -22,11 +22,6 @@ inline constexpr char sectionName[] = ".dlc.manifest";
 
 using Tensors = flatbuffers::Vector<flatbuffers::Offset<Tensor>>;
 
-/// The model itself.
-inline const Function &getMain(const Manifest &manifest) {
-  return *manifest.functions()->Get(0);
-}
-
 } // namespace dlc::manifest
 
 #endif // DLC_RUNTIME_MANIFEST_H
