@@ -251,3 +251,26 @@ def test_layers_that_share_weights_store_them_once(shape, node, weights):
         return Path("model.so").stat().st_size
 
     assert measure(8) < 1.3 * measure(1)
+
+
+@pytest.mark.parametrize("kind", ["float", "float16"])
+def test_attention_on_split_heads_may_state_their_number(kind):
+    ports = f"{kind}[n, 4, t, 8] q, {kind}[n, 2, t, 8] k, {kind}[t, t] mask"
+    nodes = "y = Attention<q_num_heads = 4, kv_num_heads = 2, is_causal = 1>(q, k, k, mask)"
+    model = compile_text(ports, nodes, ["y"], opset=23)
+    dtype = model.inputs[0].dtype
+    for n in (2, 0):
+        shapes = {"q": (n, 4, 5, 8), "k": (n, 2, 5, 8), "mask": (5, 5)}
+        inputs = {name: normal(*shape).astype(dtype) for name, shape in shapes.items()}
+        q, k, mask = (x.astype(float) for x in inputs.values())
+        k = k.repeat(2, axis=1)
+        scores = np.where(np.tri(5), q @ k.swapaxes(2, 3) / 8**0.5 + mask, -np.inf)
+        error = 20 * np.finfo(dtype).eps
+        np.testing.assert_allclose(model.run(inputs)["y"], softmax(scores) @ k, atol=error)
+
+
+def test_integers_shrink_by_a_fraction():
+    nodes = "y = Shrink<bias = 1.5, lambd = 1.5>(x) v = Shrink<bias = 1.5, lambd = 1.5>(u)"
+    model = compile_text("int32[5] x, uint8[3] u", nodes, ["y", "v"])
+    inputs = {"x": np.int32([-4, -2, 1, 2, 4]), "u": np.uint8([1, 3, 255])}
+    assert_gives(model, inputs, y=[-2, 0, 0, 0, 2], v=[0, 1, 253])

@@ -67,6 +67,16 @@ static Value importHardSwish(GraphBuilder &b, Node &node) {
   return b.apply(Fn::Mul, {x, hardSigmoid(b, x, 1.0 / 6, 0.5)});
 }
 
+/// The standard's function would cut `bias` to an integer for integers.
+static Value importShrink(GraphBuilder &b, Node &node) {
+  Type type = getElementType(node.getInput());
+  Expr x = Expr(b, node.getInput()).to(type.isFloat() ? type : b.getF64Type());
+  double bias = node.getFloat("bias"), bound = node.getFloat("lambd");
+  return (x < -bound)
+      .select(x + bias, (x > bound).select(x - bias, 0))
+      .to(type);
+}
+
 static Value importSoftplus(GraphBuilder &b, Node &node) {
   return softplus({b, node.getInput()});
 }
@@ -133,6 +143,7 @@ ArrayRef<Rule> onnx_import::getActivationRules() {
       {"PRelu", importPRelu},
       {"Relu", importRelu},
       {"Selu", importSelu},
+      {"Shrink", importShrink},
       {"Softplus", importSoftplus},
       {"com.microsoft.BiasGelu", importBiasGelu},
       {"com.microsoft.FastGelu", importFastGelu},

@@ -1,4 +1,4 @@
-// Import rules for ONNX Runtime's fused attention and rotary embeddings. Heads
+// Import rules for attention, and for ONNX Runtime's rotary embeddings. Heads
 // are laid out as [batch, heads, tokens, width].
 
 #include "Rules.h"
@@ -33,9 +33,17 @@ static Value shareHeads(GraphBuilder &b, Value x, const Dim &heads) {
                    withSize(getShape(x), 1, heads));
 }
 
+namespace {
+struct Attended {
+  /// The scores as they are multiplied, capped, masked and normalised.
+  std::array<Value, 4> stages;
+  Value heads;
+};
+} // namespace
+
 /// `mask` changes the scores, which are [batch, heads, queries, keys].
-static Value attend(GraphBuilder &b, Node &node, Expr queries, Value keys,
-                    Value values, function_ref<Expr(Expr)> mask) {
+static Attended attend(GraphBuilder &b, Node &node, Expr queries, Value keys,
+                       Value values, function_ref<Expr(Expr)> mask) {
   Dim heads = getShape(queries)[1];
   double scale = node.getFloat("scale", 0);
   queries =
@@ -44,12 +52,69 @@ static Value attend(GraphBuilder &b, Node &node, Expr queries, Value keys,
           : queries * (1 / queries.lift(getShape(queries)[3]).apply(Fn::Sqrt));
   Expr scores(b,
               b.matmul(queries, b.moveAxis(shareHeads(b, keys, heads), 2, 3)));
-  if (double cap = node.getFloat("softcap", 0); cap > 0)
-    scores = (scores / cap).apply(Fn::Tanh) * cap;
-  if (Value bias = node.getValue("attention_bias"))
-    scores = scores + b.broadcastTo(bias, getShape(scores));
-  return joinHeads(
-      b, b.matmul(b.softmax(mask(scores), 3), shareHeads(b, values, heads)));
+  double cap = node.getFloat("softcap", 0);
+  Expr capped = cap != 0 ? (scores / cap).apply(Fn::Tanh) * cap : scores;
+  Value bias = node.getValue("attention_bias");
+  Value masked =
+      mask(bias ? capped + b.broadcastTo(bias, getShape(scores)) : capped);
+  Value weights = b.softmax(masked, 3);
+  return {{scores, capped, masked, weights},
+          b.matmul(weights, shareHeads(b, values, heads))};
+}
+
+/// Hides the keys that come after each query. `past` keys precede the first.
+static Expr hideFuture(GraphBuilder &b, const Expr &scores, const Dim &past) {
+  ArrayRef<Dim> shape = getShape(scores);
+  return (iotaAlong(b, shape, 3) <= iotaAlong(b, shape, 2) + past)
+      .select(scores, -HUGE_VAL);
+}
+
+/// The standard's function takes split heads for joined ones if their number is
+/// given, and cannot mask halves.
+static Value importStandardAttention(GraphBuilder &b, Node &node) {
+  bool isSplit = getRank(node.getInput()) == 4;
+  Type type = getElementType(node.getInput());
+  SmallVector<Expr, 3> parts;
+  for (size_t i : {0, 1, 2})
+    parts.push_back(isSplit ? expectRank(b, node.getInput(i), 4, "an operand")
+                            : splitHeads(b, node.getInput(i),
+                                         getHeads(node, i ? "kv_num_heads"
+                                                          : "q_num_heads")));
+  Dim fresh = getShape(parts[1])[2];
+  for (size_t i : {1, 2}) {
+    if (Value past = node.getInput(i + 3))
+      parts[i] = {b, b.concat({past, parts[i]}, 2)};
+    node.setOutput(i, parts[i]);
+  }
+
+  auto hide = [&](Expr scores) {
+    Shape shape(getShape(scores));
+    if (Expr mask(b, node.getValue("attn_mask")); mask) {
+      mask = getElementType(mask).isInteger(1)
+                 ? mask.select(scores.lift(0), -HUGE_VAL)
+                 : mask.to(type);
+      // Keys past its end are hidden.
+      Shape none(getRank(mask), 0), missing = none;
+      if (!missing.empty())
+        missing.back() = shape[3] - getShape(mask).back();
+      scores =
+          scores + b.broadcastTo(b.pad(mask, scalarLike(b, mask, -HUGE_VAL),
+                                       none, missing),
+                                 shape);
+    }
+    if (Expr lengths(b, node.getValue("nonpad_kv_seqlen")); lengths)
+      scores = (iotaAlong(b, shape, 3) < lengths.reshape({shape[0], 1, 1, 1}))
+                   .select(scores, -HUGE_VAL);
+    return node.getFlag("is_causal") ? hideFuture(b, scores, shape[3] - fresh)
+                                     : scores;
+  };
+  auto [stages, heads] =
+      attend(b, node, parts[0], parts[1], parts[2].to(type), hide);
+  uint64_t stage = node.getInt("qk_matmul_output_mode");
+  if (stage >= stages.size())
+    refuse("'qk_matmul_output_mode' must be from 0 to 3");
+  node.setOutput(3, stages[stage]);
+  return isSplit ? heads : joinHeads(b, heads);
 }
 
 /// Which keys count. `mask` is lengths, ends and then starts, or flags.
@@ -71,7 +136,7 @@ static Expr findVisible(GraphBuilder &b, Value mask, ArrayRef<Dim> scores) {
 static Value attendWithMask(GraphBuilder &b, Node &node, const Expr &queries,
                             Value keys, Value values, Value mask,
                             const Dim &past) {
-  return attend(b, node, queries, keys, values, [&](Expr scores) {
+  auto hide = [&](Expr scores) {
     ArrayRef<Dim> shape = getShape(scores);
     if (mask)
       scores =
@@ -80,11 +145,10 @@ static Value attendWithMask(GraphBuilder &b, Node &node, const Expr &queries,
                             .select(scores.lift(0),
                                     node.getFloat("mask_filter_value", -10000)),
                         shape);
-    if (!node.getFlag("unidirectional"))
-      return scores;
-    return (iotaAlong(b, shape, 3) <= iotaAlong(b, shape, 2) + past)
-        .select(scores, -HUGE_VAL);
-  });
+    return node.getFlag("unidirectional") ? hideFuture(b, scores, past)
+                                          : scores;
+  };
+  return joinHeads(b, attend(b, node, queries, keys, values, hide).heads);
 }
 
 static Value importAttention(GraphBuilder &b, Node &node) {
@@ -258,16 +322,19 @@ static Value importGroupQueryAttention(GraphBuilder &b, Node &node) {
     parts[i] = Expr(b, cache).slice(2, 0, total);
   }
 
-  return attend(b, node, parts[0], parts[1], parts[2], [&](const Expr &scores) {
+  auto hide = [&](const Expr &scores) {
     Expr age = positions.reshape({batch, 1, tokens, 1}) - b.iota(total);
     int64_t window = node.getInt("local_window_size", -1);
     return (window > 0 ? (age >= 0) & (age < window) : age >= 0)
         .select(scores, -HUGE_VAL);
-  });
+  };
+  return joinHeads(b,
+                   attend(b, node, parts[0], parts[1], parts[2], hide).heads);
 }
 
 ArrayRef<Rule> onnx_import::getAttentionRules() {
   static constexpr Rule rules[] = {
+      {"Attention", importStandardAttention},
       {"com.microsoft.Attention", importAttention},
       {"com.microsoft.GroupQueryAttention", importGroupQueryAttention},
       {"com.microsoft.MultiHeadAttention", importMultiHeadAttention},
