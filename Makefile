@@ -62,7 +62,7 @@ test-random: build
 	$(CHECK) --random-graphs=1000 --gpu=sm_80
 	$(CHECK) --random-graphs=1000 --gradients
 	$(BIN)/pytest -q --numprocesses auto --graphs 1000 python/tests/test_onnx_random.py \
-	  python/tests/test_mutations.py
+	  python/tests/test_onnx_variants.py python/tests/test_mutations.py
 
 fuzz: product
 	$(BIN)/python scripts/fuzz.py $(ARGS)
