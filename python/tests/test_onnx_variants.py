@@ -1,5 +1,6 @@
 """Where ONNX Runtime and ONNX's own evaluator agree on a variant of a node test, so does dlc."""
 
+import faulthandler
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -28,9 +29,11 @@ def are_close(results, expected):
 
 
 def ask_peers(model, inputs):
-    onnxruntime.set_default_logger_severity(4)
+    faulthandler.disable()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
     try:
-        results = onnxruntime.InferenceSession(model.SerializeToString()).run(None, inputs)
+        results = onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, inputs)
         agree = are_close(ReferenceEvaluator(model).run(None, inputs), results)
     except Exception:  # Neither has one class for an invalid model.
         return None
