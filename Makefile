@@ -55,10 +55,11 @@ test-package: product
 test-cuda: build
 	$(BIN)/pytest -q --numprocesses auto --cuda=all $(ARGS)
 
+# In batches, since LLVM gets slower with each file that a process has written.
 test-random: export LD_LIBRARY_PATH := $(CURDIR)/build/test/libcuda
 test-random: CHECK = build/bin/dlc-check --one-way --random-schedules=1 $(ARGS)
 test-random: build
-	$(CHECK) --random-graphs=20000
+	seq 0 1000 19000 | xargs -P$$(nproc) -I{} $(CHECK) --random-graphs=1000 --seed={}
 	$(CHECK) --random-graphs=1000 --gpu=sm_80
 	$(CHECK) --random-graphs=1000 --gradients
 	$(BIN)/pytest -q --numprocesses auto --graphs 1000 python/tests/test_onnx_random.py \

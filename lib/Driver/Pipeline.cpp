@@ -72,6 +72,7 @@ static void addSchedulingPasses(OpPassManager &passes, const Target &target) {
     pack();
     passes.addPass(program::createMergeKernelsPass());
     tidyKernels();
+    passes.addNestedPass<kernel::FuncOp>(kernel::createBlockSumsPass());
     passes.addNestedPass<kernel::FuncOp>(
         cpu::createScheduleLoopsPass({target.cpu}));
     return;

@@ -274,3 +274,14 @@ def test_integers_shrink_by_a_fraction():
     model = compile_text("int32[5] x, uint8[3] u", nodes, ["y", "v"])
     inputs = {"x": np.int32([-4, -2, 1, 2, 4]), "u": np.uint8([1, 3, 255])}
     assert_gives(model, inputs, y=[-2, 0, 0, 0, 2], v=[0, 1, 253])
+
+
+def test_a_long_row_keeps_its_digits():
+    """Terms that are alike all round the same way in a running sum."""
+    nodes = """t = Transpose<perm = [0, 2, 1]>(x) row = Flatten<axis = 0>(t)
+               y = LayerNormalization<epsilon = 0.1>(row, one)"""
+    model = compile_text("float[70, n, 12] x", nodes, ["y"], one=np.ones(1, np.float32))
+    x = np.float32(0.9) + normal(70, 100, 12) * np.float32(1e-4)
+    row = x.swapaxes(1, 2).reshape(1, -1).astype(float)
+    expected = (row - row.mean()) / np.sqrt(row.var() + 0.1)
+    np.testing.assert_allclose(model.run({"x": x})["y"], expected, atol=3e-5)

@@ -107,31 +107,6 @@ void KernelBuilder::buildAnchor(PoolOp op) {
   });
 }
 
-/// A running sum that grows much larger than its terms loses their digits, so a
-/// long one is made a sum of sums. A GPU's threads do that anyway.
-Value KernelBuilder::sumInBlocks(Type type, ArrayRef<Dim> extents, Index outer,
-                                 function_ref<Value(Index)> getTerm) {
-  constexpr int64_t block = 4096;
-  auto sum = [&](ArrayRef<Dim> loops, function_ref<Value(Index)> body) {
-    return reduce(kernel::Combiner::Sum, type, loops, body);
-  };
-  auto within = [&](Index inner) {
-    return llvm::to_vector(llvm::concat<const Dim>(outer, inner));
-  };
-  if (extents.empty())
-    return getTerm(outer);
-  if (plan.isForGPU() || provablyLessEqual(product(extents), block))
-    return sum(extents, [&](Index inner) { return getTerm(within(inner)); });
-
-  return sum(ceilDiv(extents.front(), block), [&](Index number) {
-    Dim start = number.front() * block;
-    return sum(min(extents.front() - start, block, ranges), [&](Index step) {
-      return sumInBlocks(type, extents.drop_front(),
-                         within(start + step.front()), getTerm);
-    });
-  });
-}
-
 /// The two tensors of which the terms are a function, if each repeats along an
 /// axis of the result that the other has. A register tile then reuses both.
 static SmallVector<Value> findPair(ReduceOp op, const FusionPlan &plan) {
@@ -209,11 +184,8 @@ void KernelBuilder::buildAnchor(ReduceOp op) {
         input[axis] = position;
       return getElement(op.getInput(), input);
     };
-    Type type = getScalarType(op);
-    finish(index, op.getCombiner() == Combiner::Sum && type.isFloat()
-                      ? sumInBlocks(type, extents, {}, getTerm)
-                      : reduce(convertCombiner(op.getCombiner(), op), type,
-                               extents, getTerm));
+    finish(index, reduce(convertCombiner(op.getCombiner(), op),
+                         getScalarType(op), extents, getTerm));
   });
 }
 

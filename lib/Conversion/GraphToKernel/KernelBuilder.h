@@ -33,8 +33,6 @@ private:
   void forEachInOrder(ArrayRef<Dim> extents, function_ref<void(Index)> body);
   Value reduce(kernel::Combiner combiner, Type type, ArrayRef<Dim> extents,
                function_ref<Value(Index)> body);
-  Value sumInBlocks(Type type, ArrayRef<Dim> extents, Index outer,
-                    function_ref<Value(Index)> getTerm);
   SmallVector<kernel::Loop> makeLoops(ArrayRef<Dim> extents);
 
   // Elements.

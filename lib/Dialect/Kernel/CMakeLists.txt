@@ -6,6 +6,7 @@ dlc_library(DLCKernel
   LINK DLCGraph)
 
 dlc_library(DLCKernelTransforms
+  Transforms/BlockSums.cpp
   Transforms/FormulaEmitter.cpp
   Transforms/SimplifyLoops.cpp
   LINK DLCKernel)

@@ -5,6 +5,16 @@
 
 include "mlir/Pass/PassBase.td"
 
+def BlockSumsPass : Pass<"kernel-block-sums", "::dlc::kernel::FuncOp"> {
+  let summary = "Make each long sum of floats a sum of sums";
+  let description = [{
+    A running sum that grows much larger than its terms loses their digits. So
+    one that may have more than 4,096 terms is cut into blocks of at most that
+    many. This follows `kernel-simplify-loops`, which cannot see through a cut.
+    A GPU needs none of it, since its threads each take a part.
+  }];
+}
+
 def SimplifyLoopsPass : Pass<"kernel-simplify-loops", "::dlc::kernel::FuncOp"> {
   let summary = "Use the fewest loops that keep every offset linear";
   let description = [{
