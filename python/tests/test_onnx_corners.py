@@ -285,3 +285,11 @@ def test_a_long_row_keeps_its_digits():
     row = x.swapaxes(1, 2).reshape(1, -1).astype(float)
     expected = (row - row.mean()) / np.sqrt(row.var() + 0.1)
     np.testing.assert_allclose(model.run({"x": x})["y"], expected, atol=3e-5)
+
+
+@pytest.mark.parametrize("rows", [4097, 13056])
+def test_columns_are_summed_in_blocks_of_which_the_last_is_short(rows):
+    nodes = "y = ReduceSum<keepdims = 0>(x, axes)"
+    model = compile_text(f"float[{rows}, 3] x", nodes, ["y"], axes=ints(0))
+    x = np.ones((2 * rows, 3), np.float32)
+    assert_gives(model, {"x": x[:rows]}, y=[rows] * 3)

@@ -61,6 +61,17 @@ static SmallVector<Nest> getInnerNests(Nest nest) {
   return nests;
 }
 
+/// The lanes and copies of a tile go through inner loops together, so those
+/// must be equally long for all of them.
+static bool canBeTiled(Nest nest) {
+  return !isOrdered(nest) &&
+         llvm::none_of(getInnerNests(nest), [&](Nest inner) {
+           return llvm::any_of(nest.getIndices(), [&](unsigned id) {
+             return product(inner.getExtents()).usesIndex(id);
+           });
+         });
+}
+
 static SmallVector<Access> getAllAccesses(Nest nest) {
   SmallVector<Access> accesses;
   nest->walk([&](Operation *op) { accesses.append(getAccesses(op)); });
@@ -94,13 +105,9 @@ static std::optional<size_t> findTransposedLoop(Nest nest, Lanes lanes) {
 }
 
 Lanes ScheduleLoopsPass::chooseLanes(Nest nest) {
-  bool mustBeScalar = isOrdered(nest);
+  bool mustBeScalar = !canBeTiled(nest);
   nest->walk([&](Operation *op) {
     mustBeScalar |= isa<ScratchOp>(op) || given.contains(op);
-    // Lanes go through inner loops together.
-    if (auto inner = dyn_cast<Nest>(op); inner && inner != nest)
-      for (unsigned id : nest.getIndices())
-        mustBeScalar |= product(inner.getExtents()).usesIndex(id);
   });
   // Indices are wide, but are seldom what a vector holds.
   int64_t elementBytes = 4;
@@ -130,7 +137,7 @@ Lanes ScheduleLoopsPass::chooseLanes(Nest nest) {
 /// Unrolls as many of the last loops as stay within `budget` copies.
 static SmallVector<int64_t> unrollSmallLoops(Nest nest, int64_t budget) {
   SmallVector<int64_t> tile(nest.getExtents().size(), 1);
-  if (isOrdered(nest))
+  if (!canBeTiled(nest))
     return tile;
   for (auto [size, extent] :
        llvm::reverse(llvm::zip(tile, nest.getExtents()))) {
