@@ -53,7 +53,7 @@ static Attended attend(GraphBuilder &b, Node &node, Expr queries, Value keys,
   Expr scores(b,
               b.matmul(queries, b.moveAxis(shareHeads(b, keys, heads), 2, 3)));
   double cap = node.getFloat("softcap", 0);
-  Expr capped = cap != 0 ? (scores / cap).apply(Fn::Tanh) * cap : scores;
+  Expr capped = cap > 0 ? (scores / cap).apply(Fn::Tanh) * cap : scores;
   Value bias = node.getValue("attention_bias");
   Value masked =
       mask(bias ? capped + b.broadcastTo(bias, getShape(scores)) : capped);
