@@ -31,12 +31,13 @@ void dlc::emitFailure(mlir::ImplicitLocOpBuilder &builder, Value call,
   // linker merges equal ones.
   auto function = getEnclosing<mlir::FunctionOpInterface>(builder);
   mlir::StringAttr text = builder.getStringAttr(message.str() + '\0');
-  LLVM::GlobalOp global;
+  auto getPrevious = [](Operation *op) {
+    return dyn_cast_if_present<LLVM::GlobalOp>(op->getPrevNode());
+  };
+  LLVM::GlobalOp global = getPrevious(function);
   int64_t others = 0;
-  for (Operation *op = function;
-       (global = dyn_cast_if_present<LLVM::GlobalOp>(op = op->getPrevNode())) &&
-       global.getValueAttr() != text;)
-    ++others;
+  for (; global && global.getValueAttr() != text; ++others)
+    global = getPrevious(global);
   if (!global) {
     mlir::OpBuilder before(function);
     global = LLVM::GlobalOp::create(
