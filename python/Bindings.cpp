@@ -2,6 +2,7 @@
 
 #include "View.h"
 #include "dlc/Loader/Loader.h"
+#include "dlc/Runtime/Draft.h"
 
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/filesystem.h>
@@ -48,6 +49,8 @@ public:
   Model(const Model &) = delete;
 
   nb::object run(nb::handle feeds, nb::handle stream);
+  /// Throws what a run would for the inputs' shapes, but computes nothing.
+  void checkShapes(nb::handle feeds);
 
   /// `inputs` holds addresses and shapes. `makeOutput` takes a position, a
   /// shape and any address to copy from, and gives an array with an address.
@@ -84,13 +87,50 @@ private:
 
 } // namespace
 
+static nb::object decode(const flatbuffers::String *text) {
+  return nb::bytes(text->data(), text->size())
+      .attr("decode")("utf-8", "surrogateescape");
+}
+
 template <typename Tables>
 static nb::tuple listNames(const Tables &tables) {
   nb::list names;
   for (const auto *table : tables)
-    names.append(nb::bytes(table->name()->c_str())
-                     .attr("decode")("utf-8", "surrogateescape"));
+    names.append(decode(table->name()));
   return nb::tuple(names);
+}
+
+static nb::dict getMetadata(const Model &model) {
+  nb::dict metadata;
+  if (const auto *entries = model.instance->library->getManifest().metadata())
+    for (const manifest::Entry *entry : *entries)
+      metadata[decode(entry->key())] = decode(entry->value());
+  return metadata;
+}
+
+static void throwIfError(int number) {
+  if (number == 0)
+    return;
+  errno = number;
+  PyErr_SetFromErrno(PyExc_OSError);
+  throw nb::python_error();
+}
+
+static void bindDraft(nb::module_ &module) {
+  using std::filesystem::path;
+  nb::class_<Draft>(module, "Draft")
+      .def(nb::init())
+      .def("open",
+           [](Draft &draft, const path &beside) {
+             throwIfError(draft.open(beside.c_str()));
+           })
+      .def_prop_ro("folder",
+                   [](Draft &draft) { return path(draft.getFolder()); })
+      .def("commit",
+           [](Draft &draft, const path &file, const path &to, bool isDurable) {
+             throwIfError(draft.commit(file.c_str(), to.c_str(), isDurable));
+           })
+      .def("discard", &Draft::discard);
 }
 
 NB_MODULE(_native, module) {
@@ -111,13 +151,13 @@ NB_MODULE(_native, module) {
       .def(
           "__init__",
           [](Model *model, const std::filesystem::path &path, int threads,
-             int device, const std::optional<std::filesystem::path> &weights) {
-            new (model) Model(std::make_shared<Instance>(
-                                  path, loader::Options{threads, device,
-                                                        weights.value_or("")}),
-                              0);
+             int device, const std::optional<std::filesystem::path> &weights,
+             std::optional<uint64_t> seed) {
+            loader::Options options{threads, device, weights.value_or(""),
+                                    seed};
+            new (model) Model(std::make_shared<Instance>(path, options), 0);
           },
-          nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
+          nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none())
       .def_ro("inputs", &Model::inputs)
       .def_ro("outputs", &Model::outputs)
       .def_prop_ro("device",
@@ -138,6 +178,8 @@ NB_MODULE(_native, module) {
       .def("run", &Model::run, nb::arg("inputs"), nb::kw_only(),
            nb::arg("stream") = nb::none(),
            "Maps arrays by input name to new arrays by output name.")
+      .def("_check_shapes", &Model::checkShapes)
+      .def_prop_ro("_metadata", getMetadata)
       .def("_run_on_device", &Model::runOnDevice)
       .def_prop_ro("_parameters", &Model::describeParameters)
       .def_prop_ro("_built_in",
@@ -164,6 +206,7 @@ NB_MODULE(_native, module) {
         model.instance->original.restoreState(path);
       });
 
+  bindDraft(module);
   module.def("read_capsule", [](const nb::ndarray<nb::ro> &array) {
     auto list = [&](const int64_t *sizes) {
       return std::vector(sizes, sizes + array.ndim());
@@ -261,6 +304,16 @@ nb::object Model::run(nb::handle feeds, nb::handle stream) {
             std::memcpy(output.data, computed, output.bytes);
           return array;
         });
+  });
+}
+
+void Model::checkShapes(nb::handle feeds) {
+  withSession([&](Session &session) {
+    std::vector<View> views(inputPorts.size());
+    for (size_t index = 0; index < inputPorts.size(); ++index)
+      session.inputs[index] = bindInput(feeds, inputPorts[index], views[index]);
+    session.context.inferShapes(session.inputs, session.outputs);
+    return nb::dict();
   });
 }
 

@@ -13,8 +13,8 @@ add_custom_command(OUTPUT "${generated}/Manifest_generated.h"
 add_custom_target(dlc-manifest-header DEPENDS "${generated}/Manifest_generated.h")
 add_dependencies(dlc-generated-headers dlc-manifest-header)
 
-set(common API Buffer Checkpoints Parameters ProgramABI Safetensors Signature
-           TensorFile Training Variables CPU/CpuCount CPU/SharedPool CPU/ThreadPool)
+set(common API Buffer Checkpoints Draft Parameters ProgramABI Safetensors
+           Signature TensorFile Training Variables CPU/CpuCount CPU/SharedPool CPU/ThreadPool)
 set(CPU CPU/Context CPU/CpuFeatures CPU/NarrowFloats)
 set(Arm CPU/Context CPU/ArmFeatures)
 set(CUDA CUDA/Context CUDA/Device CUDA/Launcher CUDA/Session)

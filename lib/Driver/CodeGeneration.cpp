@@ -3,6 +3,7 @@
 #include "CodeGeneration.h"
 #include "Describe.h"
 #include "dlc/Driver/Library.h"
+#include "dlc/Support/OutputFiles.h"
 #include "dlc/Target/CPU/Processor.h"
 #include "dlc/Target/CUDA/GPU.h"
 #include "dlc/Target/CUDA/Passes.h"
@@ -28,11 +29,7 @@ LogicalResult dlc::report(llvm::Error error, MLIRContext *context) {
 LogicalResult dlc::emitText(const CompileOptions &options, MLIRContext *context,
                             function_ref<void(llvm::raw_ostream &)> print) {
   return report(
-      llvm::writeToOutput(options.output.empty() ? "-" : options.output,
-                          [&](llvm::raw_ostream &os) {
-                            print(os);
-                            return llvm::Error::success();
-                          }),
+      writeOutputFile(options.output.empty() ? "-" : options.output, print),
       context);
 }
 

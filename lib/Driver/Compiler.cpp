@@ -29,7 +29,7 @@ mlir::OwningOpRef<ModuleOp> dlc::importModel(const CompileOptions &options,
   ImportOptions importing = options.import;
   importing.isTrainable = options.training.has_value();
   importing.usesOwnLoss =
-      options.training && options.training->loss == graph::Loss::Output;
+      options.training && options.training->loss.loss == graph::Loss::Output;
   return isLanguageFile(options.model)
              ? importLanguage(options.model, importing, context, layers)
              : importONNX(options.model, importing, context);
@@ -70,8 +70,7 @@ static LogicalResult checkOptions(const CompileOptions &options,
   if (options.emit || writesWeights(options))
     return success();
   auto name = chooseLibraryName(options.name, options.output);
-  return report(name ? checkLibraryPath(*name, options.output,
-                                        options.import.keepsParameters)
+  return report(name ? checkLibraryPath(*name, options.output)
                      : name.takeError(),
                 &context);
 }
@@ -108,6 +107,7 @@ FailureOr<ModelInfo> dlc::readInfo(const CompileOptions &options,
     return failure();
   for (auto function : module->getOps<mlir::func::FuncOp>())
     info.functions.push_back(describeSignature(function));
+  info.metadata = describeMetadata(*module);
   return info;
 }
 

@@ -94,8 +94,20 @@ static void addVariable(CompiledProgram &result, program::VariableOp op) {
     result.weights.push_back({*start, graph::getConstantBytes(*op.getValue())});
 }
 
+std::map<std::string, std::string>
+dlc::describeMetadata(mlir::ModuleOp module) {
+  std::map<std::string, std::string> metadata;
+  if (auto entries =
+          module->getAttrOfType<mlir::DictionaryAttr>(graph::metadataAttrName))
+    for (mlir::NamedAttribute entry : entries)
+      metadata[entry.getName().str()] =
+          cast<mlir::StringAttr>(entry.getValue()).str();
+  return metadata;
+}
+
 CompiledProgram dlc::describeProgram(mlir::ModuleOp module) {
   CompiledProgram result;
+  result.metadata = describeMetadata(module);
   for (auto entry : module.getOps<program::EntryOp>())
     addEntry(result, entry);
   for (auto [name, op] : program::collectByName<program::ParameterOp>(module))

@@ -15,6 +15,8 @@ std::vector<Parameter> describeWeights(mlir::ModuleOp module);
 /// All of a planned program but its code and its processor.
 CompiledProgram describeProgram(mlir::ModuleOp module);
 
+std::map<std::string, std::string> describeMetadata(mlir::ModuleOp module);
+
 } // namespace dlc
 
 #endif // DLC_LIB_DRIVER_DESCRIBE_H

@@ -22,6 +22,7 @@ static void addCleanUp(OpPassManager &model) {
 
 void dlc::addGraphPasses(OpPassManager &passes) {
   OpPassManager &model = passes.nest<mlir::func::FuncOp>();
+  model.addPass(graph::createElideRoundingsPass());
   // Twice, since folding exposes the constants that simplification looks for.
   addCleanUp(model);
   addCleanUp(model);
@@ -44,8 +45,7 @@ void dlc::addTrainingPasses(OpPassManager &passes, const Training &training) {
   passes.addNestedPass<mlir::func::FuncOp>(graph::createGuardUpdatesPass());
   passes.addNestedPass<mlir::func::FuncOp>(
       graph::createDifferentiatePass({/*keepsDetached=*/true}));
-  passes.addPass(graph::createAddLossPass(
-      {training.loss, training.updates.withGradients}));
+  passes.addPass(graph::createAddLossPass(training.loss));
   addGraphPasses(passes);
   passes.addPass(graph::createLayOutVariablesPass());
   addCleanUp(passes.nest<mlir::func::FuncOp>());

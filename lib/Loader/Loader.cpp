@@ -79,9 +79,11 @@ Context::Context(std::shared_ptr<const Library> loaded, const Options &given)
   const manifest::Manifest &model = library->getManifest();
   fs::path weights = given.weights;
   if (weights.empty() && model.parameters()->size() > 0)
-    weights = library->folder / (model.name()->str() + ".safetensors");
-  dlc_options options = {sizeof(options), given.threads, given.device,
-                         weights.empty() ? nullptr : weights.c_str(), nullptr};
+    weights = library->folder / getWeightsFile(model);
+  dlc_options options = {
+      sizeof(options), given.threads,
+      given.device,    weights.empty() ? nullptr : weights.c_str(),
+      nullptr,         given.seed ? &*given.seed : nullptr};
   char error[1024];
   context = library->api.create_context(&options, error, sizeof(error));
   if (!context)

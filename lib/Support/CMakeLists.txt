@@ -5,4 +5,8 @@ dlc_library(DLCSupport
   DimSyntax.cpp
   ElementTypes.cpp
   InputFiles.cpp
-  Locations.cpp)
+  Locations.cpp
+  OutputFiles.cpp
+  SafetensorsMetadata.cpp
+  # For its drafts, and its reader of safetensors.
+  LINK DLCRuntime)

@@ -49,19 +49,26 @@ def compile(
     external_weights: bool = False,
     weights: str | os.PathLike[str] | None = None,
     seed: int | None = None,
+    cache: bool | None = None,
     threads: int | None = None,
     device: int = 0,
 ) -> Model:
-    """Compiles `model` to the .so file `output`, or to the cache, and loads it.
+    """Compiles `model` and loads it. `output` is a .so file to keep.
 
     It is a path, bytes, an `onnx.ModelProto`, or a `torch.nn.Module` with `example_inputs`.
+    By default only a path goes to the cache, so the others leave nothing on the disk.
 
     The options are those of the command line, and `threads` and `device` those of `load`.
     """
     # Here, so that a program that only loads libraries starts sooner.
-    from ._compiler import build_library, list_options
+    from pathlib import Path
+
+    from ._compiler import build_library, is_language_file, list_options, run_compiler
     from ._sources import as_file
 
+    if output is not None and Path(output).suffix != ".so":
+        raise CompileError(f"{output}: only a .so file can be loaded")
+    is_path = isinstance(model, str | os.PathLike)
     options = list_options(
         dims,
         shapes,
@@ -72,14 +79,15 @@ def compile(
         precision=precision,
         external_weights=external_weights,
         weights=None if weights is None else os.path.abspath(weights),
-        seed=seed,
+        seed=seed if is_path and is_language_file(model) else None,
     )
-    # A loaded library outlives its file.
-    with (
-        as_file(model, example_inputs, dynamic_shapes) as path,
-        build_library(path, output, options) as library,
-    ):
-        return load(library, threads=threads, device=device)
+    with as_file(model, example_inputs, dynamic_shapes) as path:
+        if output is not None:
+            run_compiler(path, Path(output), options)
+            return load(output, threads=threads, device=device, seed=seed)
+        # A loaded library outlives its file.
+        with build_library(path, options, is_path if cache is None else cache) as (library, _):
+            return load(library, threads=threads, device=device, seed=seed)
 
 
 def load(
@@ -88,13 +96,15 @@ def load(
     threads: int | None = None,
     device: int = 0,
     weights: str | os.PathLike[str] | None = None,
+    seed: int | None = None,
 ) -> Model:
     """Loads a compiled .so file. By default it runs on every usable processor, or on GPU 0.
 
     `weights` is a safetensors file, for a library that was compiled with external weights.
+    `seed` makes the model's random numbers repeatable.
     """
     try:
-        return Model(path, threads or 0, device, weights)
+        return Model(path, threads or 0, device, weights, None if seed is None else seed % 2**64)
     except RunError as error:
         raise LoadError(*error.args) from None
 

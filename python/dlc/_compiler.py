@@ -4,14 +4,15 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from ._cache import Entry
+from ._cache import LIBRARY, Entry
 from ._errors import CompileError
+from ._files import temporary_folder
+from ._inputs import InputFiles
 
 EXECUTABLE = Path(__file__).parent / "bin" / "dlc"
 
@@ -38,30 +39,22 @@ def list_options(
 
 @contextmanager
 def build_library(
-    model: str | os.PathLike[str], output: str | os.PathLike[str] | None, options: list[str]
-) -> Iterator[Path]:
-    """Gives the library's path. Without `output`, it is valid only until the context ends."""
-    if output is not None:
-        if Path(output).suffix != ".so":
-            raise CompileError(f"{output}: only a .so file can be loaded")
-        run_compiler(Path(model), Path(output), options)
-        yield Path(output)
-        return
-
+    model: Path, options: list[str], is_cached: bool = True
+) -> Iterator[tuple[Path, InputFiles]]:
+    """Gives a library that lasts until the context ends, and the files that it is made of."""
     # The cache only saves time, so nothing fails with it. The compiler says what is wrong.
     entry = None
     with suppress(OSError, RuntimeError):
-        entry = Entry(Path(model), options, EXECUTABLE) if Path(model).is_file() else None
-    if entry and (library := entry.find()):
-        yield library
+        entry = Entry(model, options, EXECUTABLE) if is_cached and model.is_file() else None
+    if entry and (found := entry.find()):
+        yield found
         return
-    with tempfile.TemporaryDirectory(prefix="dlc-") as folder:
-        library, depfile = Path(folder, "model.so"), Path(folder, "model.d")
-        run_compiler(Path(model), library, [*options, f"--depfile={depfile}"])
+    with temporary_folder() as folder:
+        files = InputFiles.parse(run_compiler(model, folder / LIBRARY, [*options, "--list-inputs"]))
         with suppress(OSError):
             if entry:
-                entry.keep(Path(folder), depfile)
-        yield library
+                entry.keep(folder, files)
+        yield folder / LIBRARY, files
 
 
 def is_language_file(model: str | os.PathLike[str]) -> bool:
@@ -80,9 +73,9 @@ def read_settings(model: str | os.PathLike[str]) -> dict[str, Any]:
     }
 
 
-def run_compiler(model: Path, output: Path, options: list[str]) -> None:
+def run_compiler(model: Path, output: Path, options: list[str]) -> str:
     # With "./", a file's name cannot be taken for an option or a command.
-    run_command(os.path.join(".", model), f"-o={output}", *options)
+    return run_command(os.path.join(".", model), f"-o={output}", *options)
 
 
 def run_command(*arguments: str) -> str:

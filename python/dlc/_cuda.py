@@ -2,7 +2,8 @@
 
 import ctypes
 import functools
-from collections import defaultdict
+import threading
+from collections import defaultdict, deque
 from ctypes import byref, c_size_t, c_uint64, c_void_p
 
 from ._errors import RunError
@@ -10,6 +11,7 @@ from ._errors import RunError
 # DLPack and the driver both know the default stream by this number.
 DEFAULT_STREAM = 1
 _OUT_OF_MEMORY = 2
+_NOT_READY = 600
 _UNTIMED_EVENT = 2
 
 
@@ -38,6 +40,9 @@ class Gpu:
         # Allocating and freeing both wait for the GPU, so blocks are kept. Work
         # that is still queued makes one safe to reuse only on the same stream.
         self.spare: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
+        self.held: dict[int, deque[tuple[c_void_p, object]]] = {}
+        """For each stream, what its queued work reads, behind an event that follows that work."""
+        self.holding = threading.Lock()
 
     def attempt(self, function: str, *arguments: object) -> int:
         _check(self.driver.cuCtxPushCurrent_v2(self.context))
@@ -55,14 +60,35 @@ class Gpu:
             places = c_uint64(target), c_uint64(source), c_size_t(size), c_void_p(stream)
             self.call(f"cuMemcpy{direction}Async_v2", *places)
         self.call("cuStreamSynchronize", c_void_p(stream))
+        self.release_finished()
+
+    def _record(self, stream: int) -> c_void_p:
+        event = c_void_p()
+        self.call("cuEventCreate", byref(event), _UNTIMED_EVENT)
+        self.call("cuEventRecord", event, c_void_p(stream))
+        return event
 
     def order(self, earlier: int, later: int) -> None:
         """Makes one stream wait for what another holds now."""
-        event = c_void_p()
-        self.call("cuEventCreate", byref(event), _UNTIMED_EVENT)
-        self.call("cuEventRecord", event, c_void_p(earlier))
+        event = self._record(earlier)
         self.call("cuStreamWaitEvent", c_void_p(later), event, 0)
         self.call("cuEventDestroy_v2", event)
+
+    def hold(self, owners: object, stream: int) -> None:
+        """Keeps `owners` alive until the stream has done what it holds now."""
+        with self.holding:
+            self.held.setdefault(stream, deque()).append((self._record(stream), owners))
+
+    def release_finished(self) -> None:
+        # Their destructors run when this returns, outside the lock.
+        finished = []
+        with self.holding:
+            for stream, queue in list(self.held.items()):
+                while queue and self.attempt("cuEventQuery", queue[0][0]) != _NOT_READY:
+                    finished.append(queue.popleft())
+                    self.attempt("cuEventDestroy_v2", finished[-1][0])
+                if not queue:
+                    del self.held[stream]
 
     def allocate(self, size: int, stream: int) -> int:
         try:
@@ -80,6 +106,7 @@ class Gpu:
     def free_spare(self) -> bool:
         spare, self.spare = self.spare, defaultdict(list)
         self.call("cuCtxSynchronize")
+        self.release_finished()
         addresses = [address for blocks in spare.values() for address in blocks]
         for address in addresses:
             self.call("cuMemFree_v2", c_uint64(address))

@@ -104,4 +104,16 @@ def run(model: Model, feeds: Mapping[str, Any], stream: Any) -> dict[str, Any]:
         return array
 
     inputs = [_bind(feeds[tensor.name], tensor, device, handle) for tensor in model.inputs]
-    return model._run_on_device(inputs, handle, make_output)
+    # Another library would reuse an input's memory once it is dropped. A `Block` waits itself.
+    foreign = [
+        owner
+        for (_, _, owner), tensor in zip(inputs, model.inputs, strict=True)
+        if is_on_gpu(value := feeds[tensor.name]) and not isinstance(value, DeviceArray)
+    ]
+    gpu = get_gpu(device)
+    gpu.release_finished()
+    try:
+        return model._run_on_device(inputs, handle, make_output)
+    finally:
+        if foreign:
+            gpu.hold(foreign, handle)

@@ -1,6 +1,7 @@
 """Whole arrays, with a row for each example, and the batches that are cut from them."""
 
 import copy
+import zlib
 from typing import Any
 
 import numpy as np
@@ -31,46 +32,62 @@ class Examples:
             raise DataError(f"the arrays need a row for each example, but {told}")
         self.rows: Array = np.arange(max(counts.values()))
 
-        fixed = trainer.inputs[0].shape[0]
-        self.is_fixed = isinstance(fixed, int)
-        whole = int(fixed) * trainer.ranks.count if self.is_fixed else 32
+        first = trainer.inputs[0].shape[0]
+        self.fixed_size = first if isinstance(first, int) else None
+        """The only batch size that the model takes, if there is one."""
+        whole = self.fixed_size * trainer.ranks.count if self.fixed_size else 32
         self.batch_size = whole if batch_size is None else batch_size
-        if self.is_fixed and self.batch_size != whole:
+        if self.fixed_size and self.batch_size != whole:
             raise DataError(
-                f"the model's batch size is fixed at {fixed}; export it with a dynamic first axis"
+                f"the model's batch size is fixed at {first}; export it with a dynamic first axis"
             )
         if self.batch_size < 1:
             raise DataError("the batch size must be positive")
-        self._check_count()
-
-    def _check_count(self) -> None:
-        if not self.cut(self.rows):
-            raise DataError(f"{len(self.rows)} examples are too few for a batch")
+        if not len(self.rows):
+            raise DataError("there are no examples")
 
     def split(self, share: float) -> tuple["Examples", "Examples"]:
         """Holds out a random share, since files are often sorted by class."""
         if not 0 < share < 1:
             raise DataError(f"the share for validation is {share}, and must be between 0 and 1")
         order = np.random.default_rng(self.trainer.seed).permutation(self.rows)
+        if not 0 < (count := round(share * len(order))) < len(order):
+            raise DataError(f"{len(order)} examples are too few to hold out a share of {share}")
         held_out, kept = copy.copy(self), copy.copy(self)
-        held_out.rows, kept.rows = map(np.sort, np.split(order, [round(share * len(order))]))
-        kept._check_count()
-        held_out._check_count()
+        held_out.rows, kept.rows = map(np.sort, np.split(order, [count]))
         return kept, held_out
 
-    def cut(self, rows: Array) -> list[Array]:
-        """If the model's batch size is fixed, what is left over is left out."""
-        end = len(rows) - (len(rows) % self.batch_size if self.is_fixed else 0)
-        return [rows[start : start + self.batch_size] for start in range(0, end, self.batch_size)]
+    def cut(self) -> list[Array]:
+        return np.split(self.rows, range(self.batch_size, len(self.rows), self.batch_size))
 
-    def take(self, batch: Array) -> tuple[Arrays, Array | None]:
-        """This rank's part of a batch, in the model's types."""
-        rows = self.trainer.ranks.take_part(batch) if self.trainer.ranks.count > 1 else batch
+    def plan_steps(self) -> list[int]:
+        """Where each batch of an epoch ends."""
+        count, size = len(self.rows), self.batch_size
+        ends = list(range(size, count + 1, size))
+        if self.fixed_size and not ends:
+            raise DataError(f"{count} examples are too few for a batch")
+        if self.fixed_size or count % size == 0:
+            return ends
+        # Batch norm refuses a single example, which then joins the batch before it.
+        parts = np.array_split(self.rows[: count % size], self.trainer.ranks.count)
+        can_step = all(self.trainer._can_step_on(*self.take(part)) for part in parts if len(part))
+        return [*(ends if can_step else ends[:-1]), count]
+
+    def take(self, rows: Array) -> tuple[Arrays, Array | None]:
+        """In the model's types."""
         inputs = {
             info.name: convert(self.inputs[info.name][rows], info.dtype, f"input {info.name!r}")
             for info in self.trainer.inputs
         }
         return inputs, None if self.target is None else self.target[rows]
+
+    def find_checksum(self) -> int:
+        """Of what the model is given, and of the classes that its labels stand for."""
+        checksum = zlib.crc32(ascii(self.trainer.classes).encode())
+        for inputs, target in map(self.take, self.cut()):
+            for array in [*inputs.values(), *([] if target is None else [target])]:
+                checksum = zlib.crc32(array.tobytes(), checksum)
+        return checksum
 
 
 def shape_rows(value: Any, info: TensorInfo) -> Array:

@@ -1,15 +1,15 @@
 """Puts trained parameters back into the ONNX model that they came from."""
 
-import json
 import secrets
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from pathlib import Path
 
 import onnx
 from onnx import numpy_helper
 
 from ._arrays import Arrays
-from ._checkpoints import replacing
+from ._files import replacing
+from ._notes import DataNotes
 
 # Protobuf's limit is 2 GiB.
 MOST_INLINE_BYTES = 2_000_000_000
@@ -55,15 +55,14 @@ def leave_training_mode(graph: onnx.GraphProto) -> None:
             values.remove(value)
 
 
-def export(source: Path, parameters: Arrays, path: Path, classes: Sequence[str]) -> None:
+def export(source: Path, parameters: Arrays, path: Path, notes: DataNotes) -> None:
     model = load(source, parameters)
     for tensor in model.graph.initializer:
         if tensor.name in parameters:
             tensor.CopyFrom(numpy_helper.from_array(parameters[tensor.name], tensor.name))
     leave_training_mode(model.graph)
-    if classes:
-        known = {entry.key: entry.value for entry in model.metadata_props}
-        onnx.helper.set_model_props(model, known | {"classes": json.dumps(list(classes))})
+    known = {entry.key: entry.value for entry in model.metadata_props}
+    onnx.helper.set_model_props(model, known | notes.format())
 
     with replacing(path) as draft:
         onnx.save(

@@ -3,12 +3,12 @@
 import math
 import os
 import time
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from ._arrays import Arrays
 from ._checkpoints import Progress, read_progress, write_checkpoint
 from ._errors import DataError, RunError
 from ._examples import Examples
@@ -50,32 +50,39 @@ class Run:
             raise DataError(
                 "early stopping needs examples for validation, and a patience from 1 up"
             )
-        find_metrics(trainer.loss, metrics)
+        find_metrics(held_out or training, metrics)
+        self.batch_ends = training.plan_steps()
         self.trainer, self.training, self.held_out = trainer, training, held_out
         self.shuffle, self.patience, self.metrics = shuffle, patience, metrics
         self.checkpoint = None if checkpoint is None else Path(checkpoint)
-        settings = {
+        settings: dict[str, object] = {
             "examples": len(training.rows),
             "batch size": training.batch_size,
             "shuffle": shuffle,
             "seed": trainer.seed,
         }
         self.progress = Progress(settings)
-        if self.checkpoint and trainer.ranks.share(self.checkpoint.exists()):
-            trainer.restore(self.checkpoint)
-            self.progress = read_progress(self.checkpoint, settings)
+        if self.checkpoint:
+            settings["data"] = [part.find_checksum() for part in (training, held_out) if part]
+            if trainer.ranks.share(self.checkpoint.exists()):
+                self.progress = read_progress(self.checkpoint, settings)
+                trainer.restore(self.checkpoint)
         # Now, so that a path that cannot be written costs no training.
         self._keep()
 
     def train(self, epochs: int, schedule: Schedule, report: Reporter) -> list[dict[str, float]]:
         trainer, progress = self.trainer, self.progress
         rate = trainer.lr
+        if progress.history and self._is_finished(epochs) and trainer.ranks.rank == 0:
+            warnings.warn(
+                f"{self.checkpoint}: that run ended after epoch {len(progress.history)}, "
+                "so nothing more is trained",
+                stacklevel=3,
+            )
         try:
-            while len(progress.history) < epochs and not self._has_stalled():
+            while not self._is_finished(epochs):
                 self._train_epoch(epochs, lambda done: rate * schedule(done), report)
         except RunError as error:
-            if not is_finite(trainer._read()):
-                trainer._write(self.good)
             raise RunError(f"training stopped at {self.place}: {error}") from None
         finally:
             trainer.lr = rate
@@ -88,13 +95,13 @@ class Run:
         epoch = len(progress.history)
         if self.shuffle:
             rows = np.random.default_rng([trainer.seed, epoch]).permutation(rows)
-        batches = self.training.cut(rows)
+        batches = np.split(rows, self.batch_ends)[:-1]
         report.start_epoch(epoch + 1, epochs, progress.batch, len(batches))
         for batch in batches[progress.batch :]:
             trainer.lr = get_rate((epoch + progress.batch / len(batches)) / epochs)
             self.place = f"epoch {epoch + 1}, batch {progress.batch + 1}"
             with trainer.ranks.failing_together():
-                part = self.training.take(batch)
+                part = self.training.take(trainer.ranks.take_part(batch))
             loss = trainer.step(*part)
             progress.batch += 1
             progress.loss += loss * len(batch)
@@ -116,23 +123,16 @@ class Run:
         losses = [figures.get("val_loss", math.nan) for figures in self.progress.history]
         return int(np.argmin(np.nan_to_num(losses, nan=math.inf)))
 
-    def _has_stalled(self) -> bool:
+    def _is_finished(self, epochs: int) -> bool:
         done = len(self.progress.history)
-        return bool(self.patience and done and done - self._find_best_epoch() > self.patience)
+        has_stalled = self.patience and done and done - self._find_best_epoch() > self.patience
+        return done >= epochs or bool(has_stalled)
 
     def _is_time_to_keep(self) -> bool:
         return self.trainer.ranks.share(time.monotonic() - self.kept_at >= CHECKPOINT_SECONDS)
 
     def _keep(self) -> None:
-        """Remembers the state as good, unless a gradient has overflowed into it."""
-        state = self.trainer._read()
-        if not is_finite(state):
-            raise RunError("the parameters have become NaN or infinite")
-        self.good, self.kept_at = state, time.monotonic()
-        with self.trainer.ranks.failing_together():
-            if self.checkpoint and self.trainer.ranks.rank == 0:
-                write_checkpoint(self.checkpoint, state, self.progress)
-
-
-def is_finite(arrays: Arrays) -> bool:
-    return all(np.isfinite(array).all() for array in arrays.values())
+        trainer, self.kept_at = self.trainer, time.monotonic()
+        with trainer.ranks.failing_together():
+            if self.checkpoint and trainer.ranks.rank == 0:
+                write_checkpoint(self.checkpoint, trainer._read(), self.progress, trainer._notes)

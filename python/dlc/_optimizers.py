@@ -12,9 +12,15 @@ class Optimizer:
     weight_decay: float = 0
     clip_norm: float | None = None
     """The largest norm of all gradients together."""
+    sparse: bool = False
+    """Whether a table's rows that have no gradient stay as they are, with their moments."""
 
     def options(self) -> dict[str, Any]:
-        return {"weight_decay": self.weight_decay, "clip_norm": self.clip_norm}
+        return {
+            "weight_decay": self.weight_decay,
+            "clip_norm": self.clip_norm,
+            "sparse": self.sparse,
+        }
 
 
 @dataclass(frozen=True)

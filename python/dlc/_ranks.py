@@ -19,7 +19,7 @@ class Ranks:
         self.count: int = communicator.Get_size() if communicator else 1
 
     def take_part(self, rows: Array) -> Array:
-        return np.array_split(rows, self.count)[self.rank]
+        return np.array_split(rows, self.count)[self.rank] if self.count > 1 else rows
 
     def share(self, value: T) -> T:
         """The first rank's value."""

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from tqdm import tqdm
@@ -15,9 +16,9 @@ class Reporter:
         self.bar: tqdm[Any] | None = None
         self.log: Any = None
         if log_dir:
-            from tensorboardX import SummaryWriter
+            from ._tensorboard import Log
 
-            self.log = SummaryWriter(os.fspath(log_dir))
+            self.log = Log(log_dir)
 
     def __enter__(self) -> "Reporter":
         return self
@@ -26,6 +27,11 @@ class Reporter:
         self._close_bar()
         if self.log:
             self.log.close()
+
+    def show_parameters(self, trained: Sequence[str], frozen: Sequence[str]) -> None:
+        for title, names in (("trained", trained), ("frozen", frozen)):
+            if self.prints and names:
+                print(title, abridge(names), sep="  ", file=sys.stderr)
 
     def start_epoch(self, epoch: int, epochs: int, batch: int, batches: int) -> None:
         self.epoch, self.step = epoch, (epoch - 1) * batches + batch
@@ -40,16 +46,14 @@ class Reporter:
         if self.bar is not None and self.bar.update():
             self.bar.set_postfix(loss=f"{loss:.4g}")
         if self.log and self.step % 10 == 0:
-            self.log.add_scalar("batch/loss", loss, self.step)
+            self.log.add({"batch/loss": loss}, self.step)
 
     def end_epoch(self, figures: dict[str, float]) -> None:
         self._close_bar()
         if self.prints:
             print(self.title, describe(figures), sep="  ", file=sys.stderr, flush=True)
         if self.log:
-            for name, value in figures.items():
-                self.log.add_scalar(f"epoch/{name}", value, self.epoch)
-            self.log.flush()
+            self.log.add({f"epoch/{name}": value for name, value in figures.items()}, self.epoch)
 
     def _close_bar(self) -> None:
         if self.bar is not None:
@@ -59,3 +63,8 @@ class Reporter:
 
 def describe(figures: dict[str, float]) -> str:
     return "  ".join(f"{name} {value:.4g}" for name, value in figures.items())
+
+
+def abridge(names: Sequence[str], shown: int = 12) -> str:
+    rest = f" and {len(names) - shown} more" if len(names) > shown else ""
+    return ", ".join(names[:shown]) + rest

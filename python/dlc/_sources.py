@@ -1,13 +1,13 @@
 """Puts a model that is not in a file into one."""
 
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from ._errors import CompileError
+from ._files import temporary_folder
 
 
 def export_module(module: Any, path: Path, example_inputs: Any, dynamic_shapes: Any) -> None:
@@ -43,8 +43,8 @@ def as_file(model: Any, example_inputs: Any, dynamic_shapes: Any) -> Iterator[Pa
     if isinstance(model, str | os.PathLike):
         yield Path(model)
         return
-    with tempfile.TemporaryDirectory(prefix="dlc-") as folder:
-        path = Path(folder, "model.onnx")
+    with temporary_folder() as folder:
+        path = folder / "model.onnx"
         if is_module:
             export_module(model, path, example_inputs, dynamic_shapes)
         elif isinstance(model, bytes | bytearray | memoryview):

@@ -2,10 +2,7 @@
 
 import csv
 import io
-import re
-from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,32 +11,32 @@ import pandas as pd
 
 from ._arrays import Array
 from ._errors import DataError
+from ._layout import OPEN_NUMBER, OTHER_SIGN, find_layout
 
-NUMBER = re.compile(r"[-+\u2212]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
-COMMA_DECIMAL = re.compile(r"(?<![\w.,])\d+,\d+(?![\d.,])")
-THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 SPELLINGS = {"true": "1", "false": "0"}
 
 
 class Table:
     """Rows are numbered as a spreadsheet shows them."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(
+        self, path: Path, decimal: str | None = None, has_header: bool | None = None
+    ) -> None:
         self.path = path
         text = path.read_text("utf-8-sig", "backslashreplace")
         if "\0" in text[:1000]:
             raise DataError(f"{path}: this is not UTF-8 text; save it as CSV UTF-8")
         try:
-            separator, rows = max(split_first_rows(text), key=lambda way: count_regular(way[1]))
-            start, header = find_start(rows)
-            self.has_decimal_commas = has_decimal_commas(text, separator)
+            layout = find_layout(text, decimal, has_header)
+            # Where the decimal sign is open, numbers that have one must stay text.
+            is_plain = layout.decimal not in (None, layout.separator)
             cells = pd.read_csv(
                 io.StringIO(text),
-                sep=separator,
-                decimal="," if self.has_decimal_commas and separator != "," else ".",
-                names=range(max(map(len, rows), default=0) + 1),
+                sep=layout.separator,
+                decimal=layout.decimal if layout.decimal and is_plain else "\x01",
+                names=range(layout.width + 1),
                 index_col=False,
-                skiprows=start,
+                skiprows=layout.start,
                 skip_blank_lines=False,
                 skipinitialspace=True,
                 keep_default_na=False,
@@ -48,11 +45,12 @@ class Table:
             )
         except (csv.Error, ValueError) as error:
             raise DataError(f"{path}: {str(error).strip()}") from None
-        cells.index += start + 1
+        self.decimal, self.is_decimal_given = layout.decimal or "", decimal is not None
+        cells.index += layout.start + 1
         self.cells = cells.dropna(how="all").dropna(axis=1, how="all")
         if self.cells.empty or self.cells.shape[1] < 2:
             raise DataError(f"{path}: there is no table with two columns or more")
-        self.names = dict(enumerate(header))
+        self.names = dict(enumerate(layout.header))
         self._check_columns()
 
     def _check_columns(self) -> None:
@@ -88,20 +86,36 @@ class Table:
         cells = self.cells[column]
         if not pd.api.types.is_numeric_dtype(cells):
             text = cells.astype(str).str.strip().str.lower().str.replace("\u2212", "-")
-            if self.has_decimal_commas:
-                text = text.mask(text.str.contains(".", regex=False)).str.replace(",", ".")
-            cells = pd.to_numeric(text.replace(SPELLINGS), errors="coerce")
+            cells = pd.to_numeric(self._spell_plainly(text).replace(SPELLINGS), errors="coerce")
         return cells.astype(float)
 
+    def _spell_plainly(self, text: "pd.Series[str]") -> "pd.Series[str]":
+        """With a decimal point and no thousands separators. What stays open is masked."""
+        is_open = text.str.fullmatch(rf"[-+]?{OPEN_NUMBER}")
+        if not self.decimal:
+            return text.mask(is_open)
+        other = OTHER_SIGN[self.decimal]
+        grouped = rf"[-+]?[1-9]\d{{0,2}}(?:[{other}]\d{{3}})+(?:[{self.decimal}]\d+)?"
+        is_grouped = text.str.fullmatch(grouped) & (~is_open | self.is_decimal_given)
+        text = text.mask(text.str.contains(other, regex=False) & ~is_grouped)
+        return text.str.replace(other, "").str.replace(",", ".")
+
     def holds_words(self, column: int) -> bool:
-        return bool(self._parse(column).isna().mean() > 0.5)
+        is_number = self._parse(column).notna() | self._has_two_readings(column)
+        return bool(is_number.mean() < 0.5)
+
+    def _has_two_readings(self, column: int) -> "pd.Series[bool]":
+        return self.cells[column].astype(str).str.fullmatch(rf"\s*[-+\u2212]?{OPEN_NUMBER}\s*")
 
     def read_numbers(self, columns: Sequence[int], dtype: np.dtype[Any]) -> Array:
         numbers = np.empty((len(self.cells), len(columns)), dtype)
         for position, column in enumerate(columns):
             values = self._parse(column)
             if not (is_finite := np.isfinite(values)).all():
-                raise self._refuse(column, ~is_finite, "is not a plain number")
+                cause = "is not a plain number"
+                if self._has_two_readings(column)[~is_finite].iloc[0]:
+                    cause = "is not clear, since it may have a thousands separator; give --decimal"
+                raise self._refuse(column, ~is_finite, cause)
             with np.errstate(invalid="ignore", over="ignore"):
                 numbers[:, position] = values
             kept = numbers[:, position]
@@ -109,19 +123,28 @@ class Table:
                 raise self._refuse(column, is_lost, f"does not fit the model's {dtype}")
         return numbers
 
-    def read_classes(self, column: int, classes: list[str], most: int | str) -> Array:
-        """The position of each word in `classes`, which if empty is filled in order."""
-        words = self.cells[column].str.strip().str.normalize("NFKC").replace("", None)
+    def read_classes(
+        self, column: int, classes: list[str], most: int | str, can_add: bool = True
+    ) -> Array:
+        """The position of each word in `classes`. New ones are added in alphabetical order."""
+        cells = self.cells[column]
+        if pd.api.types.is_numeric_dtype(cells):
+            cells = cells.map("{:.15g}".format, na_action="ignore")
+        words = cells.str.strip().str.normalize("NFKC").replace("", None)
         folded = words.str.casefold()
-        if not classes:
-            classes += words.groupby(folded).first().tolist()
-            if isinstance(most, int) and len(classes) > most:
-                rarest = folded == folded.value_counts().idxmin()
-                cause = f"is the rarest of {len(classes)} classes, but the model has {most}"
-                raise self._refuse(column, rarest, cause)
+        is_new = ~folded.isin([word.casefold() for word in classes])
+        new = words[is_new].groupby(folded[is_new]).first().tolist()
+        has_room = not isinstance(most, int) or len(classes) + len(new) <= most
+        if not classes and not has_room:
+            rarest = folded == folded.value_counts().idxmin()
+            cause = f"is the rarest of {len(new)} classes, but the model has {most}"
+            raise self._refuse(column, rarest, cause)
+        if can_add and has_room:
+            classes += new
         numbers = folded.map({word.casefold(): i for i, word in enumerate(classes)})
         if numbers.isna().any():
-            raise self._refuse(column, numbers.isna(), "is not among the classes that were trained")
+            cause = f"is not among the model's classes {classes}; --classes names others"
+            raise self._refuse(column, numbers.isna(), cause)
         return numbers.to_numpy(np.int64)
 
     def _refuse(self, column: int, is_bad: Any, cause: str) -> DataError:
@@ -129,46 +152,3 @@ class Table:
         cell = self.cells[column][row]
         fault = "the cell is empty" if pd.isna(cell) else f"{str(cell)!r} {cause}"
         return DataError(f"{self.path}: row {row}, {self.describe(column)}: {fault}")
-
-
-def split_first_rows(text: str) -> list[tuple[str, list[list[str]]]]:
-    """With each separator. Commas come last, since they may be within numbers."""
-    ways = []
-    for separator in ";\t|,":
-        rows = islice(csv.reader(io.StringIO(text), delimiter=separator), 200)
-        ways.append((separator, [[cell.strip() for cell in row] for row in rows]))
-    return ways
-
-
-def count_widths(rows: list[list[str]]) -> Counter[int]:
-    return Counter(width for row in rows if (width := sum(map(bool, row))) > 1)
-
-
-def count_regular(rows: list[list[str]]) -> int:
-    return max(count_widths(rows).values(), default=0)
-
-
-def find_start(rows: list[list[str]]) -> tuple[int, list[str]]:
-    """How many rows come before the first example, and the header if they end in one."""
-    widths = count_widths(rows)
-    width = max(widths, key=lambda width: (widths[width], width), default=0)
-    for number, row in enumerate(rows):
-        cells = list(filter(None, row))
-        if len(cells) < max(width - (row[:1] == [""]), 2):
-            continue
-        numbers = sum(bool(NUMBER.fullmatch(cell)) for cell in cells)
-        counts_up = len(cells) > 3 and cells[:-1] == [str(i) for i in range(len(cells) - 1)]
-        if 2 * numbers < len(cells) or counts_up:
-            return number + 1, row
-        break
-    has_number = [any(map(NUMBER.fullmatch, row)) for row in rows]
-    return has_number.index(True) if any(has_number) else 0, []
-
-
-def has_decimal_commas(text: str, separator: str) -> bool:
-    """With another separator than `;`, 1,234 alone does not tell."""
-    if separator == ",":
-        found = re.finditer(r'(?<=")-?\d+,\d+(?=")', text)
-    else:
-        found = COMMA_DECIMAL.finditer(text)
-    return any(separator == ";" or not THOUSANDS.fullmatch(m[0].lstrip("-")) for m in found)

@@ -1,17 +1,22 @@
 """`dlc train`."""
 
 import argparse
+import csv
+import math
 import os
 import sys
+import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
 from ._compiler import is_language_file, read_settings
-from ._data import Reader
+from ._data import Reader, ReadOptions
 from ._errors import DataError, Error
 from ._examples import Examples
 from ._fit import SCHEDULES
+from ._launchers import join_world, share_machine
 from ._optimizers import make_optimizer
 from ._reports import describe
 from ._trainer import Trainer
@@ -20,6 +25,21 @@ from ._trainer import Trainer
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(1, f"dlc: error: {message}\n")
+
+
+def parse_classes(text: str) -> list[str]:
+    words = [word.strip() for word in next(csv.reader([text], skipinitialspace=True), [])]
+    if not all(words) or len({word.casefold() for word in words}) < max(len(words), 2):
+        raise argparse.ArgumentTypeError("give two or more different names, with commas between")
+    return words
+
+
+def parse_divisor(text: str) -> tuple[str, float]:
+    name, _, number = text.rpartition("=")
+    with suppress(ValueError):
+        if 0 < float(number) < math.inf:
+            return name, float(number)
+    raise argparse.ArgumentTypeError(f"{number!r} is not a positive number")
 
 
 def parse(arguments: Sequence[str]) -> argparse.Namespace:
@@ -45,14 +65,27 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         help="its column or array (default: label or the last, or y)",
     )
     add("--ignore", metavar="COLUMN", action="append", default=[], help="leave a column out")
+    add("--classes", metavar="A,B,...", type=parse_classes, help="in the order of the outputs")
+    add(
+        "--divide-by",
+        metavar="[INPUT=]N",
+        type=parse_divisor,
+        action="append",
+        default=[],
+        help="scale an input (default: 255 for IDX bytes, or what the model records)",
+    )
+    add("--decimal", choices=[".", ","], metavar="SIGN", help="a table's decimal sign: . or ,")
+    add("--header", action=argparse.BooleanOptionalAction, help="whether a table has one")
 
     add = parser.add_argument_group("learning").add_argument
     add("--loss", help="as for dlc --train (default: cross_entropy)")
+    add("--class-axis", metavar="AXIS", type=int, help="of the output, for cross_entropy")
     add("--optimizer", choices=["sgd", "adam", "adamw"], help="default: adam")
     add("--lr", type=float, help="the learning rate (default: 0.001)")
     add("--momentum", type=float, help="for sgd")
     add("--weight-decay", type=float)
     add("--clip-norm", type=float, help="the largest norm of all gradients together")
+    add("--sparse", action="store_true", default=None, help="update only a table's rows in use")
     add("--schedule", choices=SCHEDULES)
     add("--warmup", metavar="SHARE", type=float, help="of all steps")
     add("--epochs", type=int, help="default: 10")
@@ -95,25 +128,13 @@ def choose_settings(options: argparse.Namespace) -> dict[str, Any]:
     return settings
 
 
-def join_ranks(options: argparse.Namespace) -> Any:
-    """Under mpirun, gives the communicator, and shares out this machine."""
-    if int(os.environ.get("OMPI_COMM_WORLD_SIZE", os.environ.get("PMI_SIZE", 1))) == 1:
-        return None
-    try:
-        from mpi4py import MPI
-    except ImportError:
-        raise Error("training under mpirun needs the package mpi4py") from None
-    local = MPI.COMM_WORLD.Split_type(MPI.COMM_TYPE_SHARED)
-    cpus = os.sched_getaffinity(0)
-    rivals = sum(not cpus.isdisjoint(other) for other in local.allgather(cpus))
-    options.threads = options.threads or max(len(cpus) // rivals, 1)
-    if options.device is None and options.target == "cuda":
-        options.device = local.Get_rank()
-    return MPI.COMM_WORLD
-
-
 def train(options: argparse.Namespace, communicator: Any) -> None:
     settings = choose_settings(options)
+    if communicator:
+        local_rank, threads = share_machine(communicator)
+        options.threads = options.threads or threads
+        if options.device is None and options.target == "cuda":
+            options.device = local_rank
     trainer = Trainer(
         options.model,
         settings["loss"],
@@ -121,6 +142,7 @@ def train(options: argparse.Namespace, communicator: Any) -> None:
         weights=options.weights,
         freeze=options.freeze,
         unfreeze=options.unfreeze,
+        class_axis=options.class_axis,
         seed=options.seed,
         communicator=communicator,
         target=options.target,
@@ -128,7 +150,20 @@ def train(options: argparse.Namespace, communicator: Any) -> None:
         threads=options.threads,
         device=options.device or 0,
     )
-    reader = Reader(trainer, options.label, options.ignore)
+
+    def say(title: str, text: str) -> None:
+        if text and trainer.ranks.rank == 0:
+            print(title, text, sep="  ", flush=True)
+
+    given = ReadOptions(
+        options.label,
+        options.ignore,
+        options.classes,
+        dict(options.divide_by),
+        options.decimal,
+        options.header,
+    )
+    reader = Reader(trainer, given, say)
 
     def read(path: Path, part: str) -> Any:
         data = reader.read(path, part)
@@ -145,6 +180,9 @@ def train(options: argparse.Namespace, communicator: Any) -> None:
         validation = read(Path(options.validation), "val")
     test = options.test and read(options.test, "test")
 
+    say("trained", ", ".join(trainer.trained))
+    say("frozen", ", ".join(trainer.frozen))
+    trainer._has_shown_parameters = True
     trainer.fit(
         *data,
         epochs=settings["epochs"],
@@ -156,24 +194,31 @@ def train(options: argparse.Namespace, communicator: Any) -> None:
         log_dir=options.log_dir,
         checkpoint=options.checkpoint,
     )
-    trainer.export(options.output, classes=reader.classes)
-    lines = [f"classes  {', '.join(reader.classes)}"] if reader.classes else []
+    trainer.export(options.output)
+    say("classes", ", ".join(trainer.classes))
     if test:
-        lines.append(f"test  {describe(trainer.score(*test, batch_size=options.batch_size))}")
+        say("test", describe(trainer.score(*test, batch_size=options.batch_size)))
     if trainer.ranks.rank == 0:
-        print(*lines, f"wrote {options.output}", sep="\n")
+        print(f"wrote {options.output}", flush=True)
+
+
+def explain(error: Error | OSError) -> str:
+    cause = str(error)
+    if isinstance(error, OSError) and error.strerror:
+        cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return cause if ": error: " in cause else f"dlc: error: {cause}"
 
 
 def main(arguments: Sequence[str]) -> int:
     options, communicator = parse(arguments), None
+    warnings.showwarning = lambda message, *_, **__: print(
+        "dlc: warning:", message, file=sys.stderr
+    )
     try:
-        communicator = join_ranks(options)
+        communicator = join_world()
         train(options, communicator)
     except (Error, OSError) as error:
-        cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) else str(error)
-        print(
-            cause if ": error: " in cause else f"dlc: error: {cause}", file=sys.stderr, flush=True
-        )
+        print(explain(error), file=sys.stderr, flush=True)
         if communicator:
             # Another rank may not have failed, and would wait for this one.
             communicator.Abort(1)

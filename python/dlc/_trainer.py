@@ -1,8 +1,10 @@
 """Trains a model with the library that `dlc --train` compiles."""
 
+import json
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,9 @@ import numpy as np
 
 from ._arrays import Array, Arrays, TensorInfo, check_names
 from ._errors import CompileError, DataError, LoadError, RunError
+from ._inputs import InputFiles, Locate, Snapshot
 from ._native import Model
+from ._notes import DataNotes
 from ._optimizers import Optimizer, make_optimizer
 from ._ranks import Ranks
 
@@ -34,6 +38,7 @@ class Trainer:
         *,
         freeze: str | Sequence[str] = (),
         unfreeze: str | Sequence[str] = (),
+        class_axis: int | None = None,
         seed: int = 0,
         weights: str | os.PathLike[str] | None = None,
         communicator: Any = None,
@@ -58,16 +63,12 @@ class Trainer:
             raise CompileError(f"{model}: name a loss, such as 'cross_entropy' or 'mse'")
         optimizer = optimizer or make_optimizer(self._settings)
         self._is_onnx = not is_language_file(model)
-        self._source_options = list_options(
-            dims,
-            shapes,
-            seed=None if self._is_onnx else seed,
-            weights=None if weights is None else os.path.abspath(weights),
-        )
+        self._source_options = list_options(dims, shapes, seed=None if self._is_onnx else seed)
+        self._first_weights = None if weights is None else Path(weights).absolute()
         self.loss, self.seed, self.lr = loss, seed, optimizer.lr
         self.ranks = Ranks(communicator)
         self._path, self._threads, self._device = Path(model).absolute(), threads or 0, device
-        self._options = self._source_options + list_options(
+        self._options = list_options(
             None,
             None,
             target=target,
@@ -78,20 +79,45 @@ class Trainer:
             loss=loss,
             freeze=freeze,
             unfreeze=unfreeze,
+            class_axis=class_axis,
             **optimizer.options(),
         )
-        self._compile(with_gradients=self.ranks.count > 1)
+        with self._build(lambda path: path, self.ranks.count > 1) as (library, files):
+            self._load(library)
+        self._snapshot = Snapshot(files)
         self._set_seed()
 
-    def _compile(self, with_gradients: bool) -> None:
+        metadata = self._model._metadata
+        self.trained: tuple[str, ...] = tuple(json.loads(metadata["trained"]))
+        self.frozen: tuple[str, ...] = self._model._built_in
+        self.class_axis = int(metadata["class_axis"]) if loss == "cross_entropy" else None
+        self._notes = DataNotes()
+        self._notes.adopt(metadata)
+        self._has_shown_parameters = False
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The names that the model records for its classes, in the order of their numbers."""
+        return tuple(self._notes.classes)
+
+    def _list_source_options(self, locate: Locate) -> list[str]:
+        weights = [f"--weights={locate(self._first_weights)}"] if self._first_weights else []
+        return self._source_options + weights
+
+    def _build(
+        self, locate: Locate, with_gradients: bool
+    ) -> AbstractContextManager[tuple[Path, InputFiles]]:
         from ._compiler import build_library
 
-        options = self._options + ["--gradients"] * with_gradients
-        with build_library(self._path, None, options) as library:
-            try:
-                self._model = Model(library, self._threads, self._device, None)
-            except RunError as error:
-                raise LoadError(*error.args) from None
+        options = self._list_source_options(locate) + self._options
+        return build_library(locate(self._path), options + ["--gradients"] * with_gradients)
+
+    def _load(self, library: Path) -> None:
+        seed = (self.seed + self.ranks.rank) % 2**64
+        try:
+            self._model = Model(library, self._threads, self._device, None, seed)
+        except RunError as error:
+            raise LoadError(*error.args) from None
         self._functions = {name: self._model.function(name) for name in self._model.functions}
         self._variables = {info.name: (i, info) for i, info in enumerate(self._model._parameters)}
         self.inputs, self.outputs = self._model.inputs, self._model.outputs
@@ -106,7 +132,8 @@ class Trainer:
         """Compiles the functions that give gradients when one is first needed."""
         if function not in self._functions:
             state = self._read()
-            self._compile(with_gradients=True)
+            with self._snapshot.open() as locate, self._build(locate, True) as (library, _):
+                self._load(library)
             self._write(state)
         return self._functions[function].run(feeds)
 
@@ -132,6 +159,14 @@ class Trainer:
         if self.loss == "cross_entropy":
             return int(np.count_nonzero(feeds[TARGET] != IGNORED_LABEL))
         return int(feeds[TARGET].size) if self.target else len(next(iter(feeds.values())))
+
+    def _can_step_on(self, inputs: Inputs, target: Any) -> bool:
+        """As far as the shapes tell."""
+        try:
+            self._functions["step"]._check_shapes(self._feed(inputs, target) | {RATE: np.zeros(())})
+        except RunError:
+            return False
+        return True
 
     def step(self, inputs: Inputs, target: Any = None) -> float:
         """Trains on one batch, and gives the loss from before. Each rank brings its own part."""
@@ -211,6 +246,9 @@ class Trainer:
         with Reporter(
             self.ranks.rank == 0 and progress, self.ranks.rank == 0 and log_dir
         ) as report:
+            if progress and not self._has_shown_parameters:
+                report.show_parameters(self.trained, self.frozen)
+                self._has_shown_parameters = True
             return run.train(choose("epochs", epochs, 1), rates, report)
 
     def score(
@@ -243,23 +281,25 @@ class Trainer:
             self._model._write(index, np.asarray(array, info.dtype, order="C"))
 
     def _read_frozen(self) -> Arrays:
-        if self._is_onnx:
-            from ._export import read_initializers
+        with self._snapshot.open() as locate:
+            if self._is_onnx:
+                from ._export import read_initializers
 
-            return read_initializers(self._path, self._model._built_in)
-        from ._checkpoints import read_first_weights
+                return read_initializers(locate(self._path), self.frozen)
+            from ._checkpoints import read_first_weights
 
-        return read_first_weights(self._path, self._source_options, self._model._built_in)
+            options = self._list_source_options(locate)
+            return read_first_weights(locate(self._path), options, self.frozen)
 
     def parameters(self) -> Arrays:
         """Copies of the parameters and running statistics, as the model's file has them."""
         own = self._read(with_optimizer=False)
-        return own | self._read_frozen() if self._model._built_in else own
+        return own | self._read_frozen() if self.frozen else own
 
     def set_parameters(self, parameters: Mapping[str, Any]) -> None:
         """Replaces some or all of them, or after an error none."""
         arrays = {name: np.asarray(value) for name, value in parameters.items()}
-        frozen = self._read_frozen() if arrays.keys() & set(self._model._built_in) else {}
+        frozen = self._read_frozen() if arrays.keys() & set(self.frozen) else {}
         for name, array in arrays.items():
             if name in frozen:
                 if not np.array_equal(array, frozen[name]):
@@ -283,13 +323,16 @@ class Trainer:
 
     def restore(self, path: str | os.PathLike[str]) -> None:
         """Reads a checkpoint, or a safetensors file of weights."""
+        from ._checkpoints import read_metadata
+
         self._model._restore(path)
+        self._notes.adopt(read_metadata(Path(path)))
         if SEED in self._variables and self.ranks.count > 1:
             seed = np.empty((), np.int64)
             self._model._read(self._variables[SEED][0], seed)
             self._write({SEED: self.ranks.share(seed) + self.ranks.rank})
 
-    def export(self, path: str | os.PathLike[str], *, classes: Sequence[str] = ()) -> None:
+    def export(self, path: str | os.PathLike[str]) -> None:
         """Writes the ONNX model with the parameters as they are now; or a .safetensors file."""
         from ._checkpoints import write_weights
 
@@ -298,11 +341,12 @@ class Trainer:
             raise DataError(f"{path}: the weights of a .dl file go to a .safetensors file")
         with self.ranks.failing_together():
             if self.ranks.rank == 0 and path.suffix == ".safetensors":
-                write_weights(path, self.parameters(), classes)
+                write_weights(path, self.parameters(), self._notes)
             elif self.ranks.rank == 0:
                 from ._export import export
 
-                export(self._path, self._read(with_optimizer=False), path, classes)
+                with self._snapshot.open() as locate:
+                    export(locate(self._path), self._read(with_optimizer=False), path, self._notes)
 
 
 def fit_target(target: Array, info: TensorInfo) -> Array:

@@ -1,8 +1,6 @@
 """ONNX's backend API, for tools and test suites that take one. It needs the onnx package."""
 
-import tempfile
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,11 +11,12 @@ from onnx.backend import base
 import dlc
 
 from ._cuda import get_gpu
+from ._session import convert_outputs, find_forms
 
 
 class BackendRep(base.BackendRep):
     def __init__(self, model: dlc.Model) -> None:
-        self.model = model
+        self.model, self.forms = model, find_forms(model)
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Takes arrays by name or in the graph's order, or a single array."""
@@ -28,7 +27,7 @@ class BackendRep(base.BackendRep):
             if len(inputs) != len(names):
                 raise dlc.RunError(f"{len(inputs)} inputs are given for {names}")
             inputs = dict(zip(names, inputs, strict=True))
-        results = self.model.run(inputs)
+        results = convert_outputs(self.model, self.forms, self.model.run(inputs))
         names = [tensor.name for tensor in self.model.outputs]
         return base.namedtupledict("Outputs", names)(*(results[name] for name in names))
 
@@ -50,14 +49,11 @@ class Backend(base.Backend):
         """Compiles the model. Of the options, it heeds those that `dlc.compile` has."""
         if not cls.supports_device(device):
             raise dlc.CompileError(f"the device {device!r} is not supported")
-        heeded = "dims", "shapes", "cpu", "gpu", "precision", "external_weights", "threads"
+        heeded = "dims", "shapes", "cpu", "gpu", "precision", "external_weights", "threads", "seed"
         known = {key: options[key] for key in heeded if key in options}
         if device.startswith("CUDA"):
             known |= {"target": "cuda", "device": int(device.partition(":")[2] or 0)}
-        with tempfile.TemporaryDirectory(prefix="dlc-") as folder:
-            path = Path(folder, "model.onnx")
-            onnx.save(model, path)
-            return BackendRep(dlc.compile(path, **known))
+        return BackendRep(dlc.compile(model, **known))
 
     @classmethod
     def run_node(

@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 using namespace dlc;
 using namespace dlc::runtime;
@@ -196,13 +197,26 @@ static dlc_context *keepIfWhole(dlc_context *context, char *error,
   return nullptr;
 }
 
+static bool seedContext(DlcCall &call, const uint64_t *seed,
+                        const DlcCall *original) {
+  if (original && original->random.get())
+    return call.random.hold(&original->random);
+  if (!seed)
+    return true;
+  if (!call.random.hold(nullptr))
+    return false;
+  call.random->nextKey = *seed * seedSpacing;
+  return true;
+}
+
 static dlc_context *createContext(const dlc_options &options,
                                   const dlc_context *original, char *error,
                                   size_t errorSize) {
   const manifest::Manifest &manifest = getManifest();
   PortCounts ports;
   dlc_context *context = target::createContext(options, original);
-  if (context && !(context->bindings.allocate(manifest.symbols()->size()) &&
+  if (context && !(seedContext(*context, options.seed, original) &&
+                   context->bindings.allocate(manifest.symbols()->size()) &&
                    context->frame.allocate(dlc_frame_words) &&
                    context->inputBytes.allocate(ports.inputs) &&
                    context->spareInputs.allocate(ports.inputs) &&
@@ -218,13 +232,14 @@ static dlc_context *createContext(const dlc_options &options,
 dlc_context *dlc_model_create_context(const dlc_options *given, char *error,
                                       size_t error_size) {
   dlc_options options = {};
-  if (given && given->size < sizeof(dlc_options)) {
+  if (given && given->size < offsetof(dlc_options, seed)) {
     snprintf(error, error ? error_size : 0,
              "options.size must be sizeof(dlc_options)");
     return nullptr;
   }
+  // The caller's header may be older or newer than this library.
   if (given)
-    options = *given;
+    memcpy(&options, given, std::min<size_t>(given->size, sizeof(options)));
   if (getManifest().parameters()->size() == 0 && !options.weights)
     return createContext(options, nullptr, error, error_size);
 

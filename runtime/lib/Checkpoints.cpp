@@ -1,6 +1,7 @@
 // Saves and restores all variables, as a safetensors file.
 
 #include "TensorFile.h"
+#include "dlc/Runtime/Draft.h"
 #include "dlc/Runtime/ElementTypes.h"
 
 #include <errno.h>
@@ -8,8 +9,6 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/random.h>
-#include <unistd.h>
 
 using namespace dlc;
 using namespace dlc::runtime;
@@ -63,7 +62,7 @@ static int writeAndClose(DlcCall &call, FILE *file) {
              fwrite(copy.data(), 1, bytes, file) != bytes)
       error = errno;
   });
-  if (!error && (fflush(file) != 0 || ferror(file) || fsync(fileno(file)) != 0))
+  if (!error && (fflush(file) != 0 || ferror(file)))
     error = errno ? errno : EIO;
   return fclose(file) != 0 && !error ? errno : error;
 }
@@ -79,19 +78,19 @@ static bool startCall(DlcCall &call, const char *path) {
 dlc_status dlc_model_save_state(dlc_context *context, const char *path) {
   if (!context || !startCall(*context, path))
     return DLC_INVALID_ARGUMENT;
-  uint32_t tag = 0;
-  getrandom(&tag, sizeof(tag), 0);
-  char draft[PATH_MAX + 16];
-  snprintf(draft, sizeof(draft), "%s.%08x", path, tag);
-  FILE *file = fopen(draft, "wxe");
-  int error = file ? writeAndClose(*context, file) : errno;
-  if (!error && !context->hasFailed() && rename(draft, path) != 0)
-    error = errno;
+  Draft draft;
+  int error = draft.open(path);
+  if (!error) {
+    char name[PATH_MAX + sizeof("/state")];
+    snprintf(name, sizeof(name), "%s/state", draft.getFolder());
+    FILE *file = fopen(name, "wxe");
+    error = file ? writeAndClose(*context, file) : errno;
+  }
+  if (!error && !context->hasFailed())
+    error = draft.commit("state", path, /*isDurable=*/true);
   if (error)
     context->fail(DLC_OUT_OF_RESOURCES, "%s: cannot save the state: %s", path,
                   strerror(error));
-  if (file && context->hasFailed())
-    unlink(draft);
   return context->status;
 }
 

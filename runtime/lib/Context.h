@@ -36,6 +36,12 @@ struct Binding {
   const manifest::Tensor *input;
 };
 
+/// The random numbers of a context that has a seed. Its clones draw from the
+/// same series, so that no two of them repeat each other.
+struct RandomSeries {
+  std::atomic<uint64_t> nextKey = 0;
+};
+
 } // namespace dlc::runtime
 
 struct DlcCall {
@@ -84,6 +90,8 @@ struct DlcCall {
   void *stream = nullptr;
   bool profiling = false;
   int64_t runs = 0;
+  /// Null without a seed.
+  dlc::runtime::Shared<dlc::runtime::RandomSeries> random;
   /// As `dlc_rt_variant`.
   int variant = 0;
   std::atomic<dlc_status> status = DLC_OK;

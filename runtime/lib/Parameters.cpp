@@ -11,7 +11,7 @@
 using namespace dlc;
 using namespace dlc::runtime;
 
-/// NAME.safetensors, beside the file that holds this code.
+/// It lies beside the file that holds this code.
 static void findDefaultFile(char (&path)[PATH_MAX]) {
   Dl_info library = {}, program = {};
   dladdr(dlc_manifest, &library);
@@ -21,9 +21,10 @@ static void findDefaultFile(char (&path)[PATH_MAX]) {
   if (library.dli_fbase == program.dli_fbase)
     library.dli_fname = realpath("/proc/self/exe", resolved) ? resolved : "";
   const char *slash = strrchr(library.dli_fname, '/');
-  snprintf(path, PATH_MAX, "%.*s%s.safetensors",
+  snprintf(path, PATH_MAX, "%.*s%s",
            slash ? static_cast<int>(slash + 1 - library.dli_fname) : 0,
-           library.dli_fname, getManifest().name()->c_str());
+           library.dli_fname,
+           manifest::findMetadata(getManifest(), "weights_file"));
 }
 
 bool runtime::loadParameters(DlcCall &call, const char *path) {

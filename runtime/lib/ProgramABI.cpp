@@ -7,6 +7,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -24,6 +25,18 @@ int64_t dlc_rt_input_dim(DlcCall *call, int64_t input, int64_t axis) {
 }
 
 int64_t dlc_rt_call_number(DlcCall *call) { return call->runs; }
+
+int64_t dlc_rt_random_key(DlcCall *call) {
+  if (!call->proceeds())
+    return 0;
+  if (RandomSeries *series = call->random.get())
+    return static_cast<int64_t>(series->nextKey++);
+  // For each call, or else the children of a fork would all draw the same.
+  int64_t key = 0;
+  if (getentropy(&key, sizeof(key)) != 0)
+    call->fail(DLC_OUT_OF_RESOURCES, "the system gives no random numbers");
+  return key;
+}
 
 int64_t dlc_rt_proceeds(DlcCall *call) { return call->proceeds(); }
 

@@ -88,8 +88,11 @@ bool SafetensorsReader::readMetadata() {
                strcmp(value.data(), version) == 0 ||
                refuse("a newer dlc wrote it");
       };
-      return readString(value) &&
-             isKnown(manifest::weightsVersionKey, manifest::weightsVersion) &&
+      if (!readString(value))
+        return false;
+      if (onMetadata.visit)
+        onMetadata.visit(onMetadata.user, key.data(), value.data());
+      return isKnown(manifest::weightsVersionKey, manifest::weightsVersion) &&
              isKnown(manifest::checkpointVersionKey,
                      manifest::checkpointVersion);
     });

@@ -21,6 +21,12 @@ public:
 
   SafetensorsReader(const char *file, size_t size);
 
+  /// If set, `next` calls it for each entry of the metadata that it passes.
+  struct {
+    void (*visit)(void *user, const char *key, const char *value);
+    void *user;
+  } onMetadata = {};
+
   /// False at the end, and on a fault.
   bool next(Tensor &tensor);
 

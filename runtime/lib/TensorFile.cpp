@@ -71,13 +71,34 @@ bool TensorFile::open(const manifest::Tensors &list) {
                 reader.getFault() == SafetensorsReader::noMemory);
 }
 
-bool TensorFile::take(const char *name, const dlc_input &contents,
-                      size_t bytes) {
+/// The entry `kind.name` of the manifest's metadata, or null.
+static const char *findNote(const char *kind, const char *name) {
+  char key[1024];
+  snprintf(key, sizeof(key), "%s.%s", kind, name);
+  return manifest::findMetadata(getManifest(), key);
+}
+
+/// Null unless it is wanted.
+dlc_input *TensorFile::find(const char *name) const {
   auto found = std::partition_point(
       wanted->begin(), wanted->end(), [&](const auto *tensor) {
         return strcmp(tensor->name()->c_str(), name) < 0;
       });
-  if (found == wanted->end() || strcmp(found->name()->c_str(), name) != 0) {
+  return found != wanted->end() && strcmp(found->name()->c_str(), name) == 0
+             ? &tensors[found - wanted->begin()]
+             : nullptr;
+}
+
+bool TensorFile::take(const char *name, const dlc_input &contents,
+                      size_t bytes) {
+  dlc_input *tensor = find(name);
+  if (!tensor && findNote("lost", name))
+    return call.fail(
+        DLC_INVALID_ARGUMENT,
+        "%s: '%s' cannot be loaded, since PyTorch's exporter merged it "
+        "or folded it away; export with optimize=False",
+        path, name);
+  if (!tensor) {
     const auto *builtIn = getManifest().built_in()->LookupByKey(name);
     return !builtIn ||
            builtIn->fingerprint() ==
@@ -90,21 +111,25 @@ bool TensorFile::take(const char *name, const dlc_input &contents,
                path, name);
   }
 
-  Description has(contents), needs(describeFixed(**found));
+  Description has(contents),
+      needs(describeFixed(*wanted->Get(tensor - tensors.begin())));
   if (strcmp(has.text, needs.text) != 0)
     return call.fail(DLC_INVALID_ARGUMENT,
                      "%s: '%s' is %s, but the model needs %s", path, name,
                      has.text, needs.text);
-  dlc_input &tensor = tensors[found - wanted->begin()];
-  if (tensor.data)
+  if (tensor->data)
     return call.fail(DLC_INVALID_ARGUMENT, "%s: '%s' is there twice", path,
                      name);
-  tensor = contents;
+  *tensor = contents;
   return true;
 }
 
 bool TensorFile::require(size_t index) {
+  const char *name = wanted->Get(index)->name()->c_str();
+  if (const char *original =
+          tensors[index].data ? nullptr : findNote("tied", name))
+    if (const dlc_input *shared = find(original))
+      tensors[index] = *shared;
   return tensors[index].data ||
-         call.fail(DLC_INVALID_ARGUMENT, "%s: '%s' is missing", path,
-                   wanted->Get(index)->name()->c_str());
+         call.fail(DLC_INVALID_ARGUMENT, "%s: '%s' is missing", path, name);
 }

@@ -16,7 +16,8 @@ public:
   /// `wanted` is sorted by name. Fails the call if the file has one of them in
   /// another shape, or contradicts a weight that is compiled in.
   bool open(const manifest::Tensors &wanted);
-  /// Fails the call unless the file has this one of them.
+  /// Fails the call unless the file has this one of them, or one that the
+  /// exporter tied it to.
   bool require(size_t index);
 
   /// One for each that is wanted, with null data if it is missing.
@@ -24,6 +25,7 @@ public:
 
 private:
   int map();
+  dlc_input *find(const char *name) const;
   bool take(const char *name, const dlc_input &contents, size_t bytes);
 
   DlcCall &call;

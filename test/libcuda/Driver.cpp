@@ -62,6 +62,7 @@ enum Code : int {
   invalidContext = 201,
   invalidPtx = 218,
   notFound = 500,
+  notReady = 600,
   launchFailed = 719,
 };
 
@@ -436,6 +437,14 @@ int cuEventDestroy_v2(Event event) {
 int cuEventRecord(Event event, Stream stream) {
   return serveInContext(__func__, [&] {
     *event = {&getStream(stream), getStream(stream).getEnd()};
+  });
+}
+
+/// Only the Python package calls it. Queued work waits until it is needed.
+int cuEventQuery(Event event) {
+  return serveInContext(__func__, [&] {
+    require(!event->stream || event->position <= event->stream->done,
+            "the event has not happened yet", notReady);
   });
 }
 

@@ -71,9 +71,7 @@ std::optional<Profile> dlc::tool::benchLibrary(const BenchOptions &options,
   if (options.profile)
     profile.printTable(os);
   if (!options.trace.empty())
-    orRefuse(writeToOutput(options.trace, [&](raw_ostream &file) {
-      profile.printTrace(file);
-      return Error::success();
-    }));
+    orRefuse(writeOutputFile(
+        options.trace, [&](raw_ostream &file) { profile.printTrace(file); }));
   return profile;
 }

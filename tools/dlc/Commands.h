@@ -7,7 +7,7 @@
 #include "Tensor.h"
 #include "dlc/Driver/Compiler.h"
 #include "dlc/Loader/Loader.h"
-#include "llvm/Support/FileSystem.h"
+#include "dlc/Support/OutputFiles.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace dlc::tool {
@@ -34,7 +34,7 @@ struct BenchOptions : RunOptions {
 
 /// These return a failure that has already been reported.
 mlir::LogicalResult compileModel(CompileOptions options, std::string depfile,
-                                 bool isQuiet);
+                                 bool isQuiet, bool listsInputs);
 mlir::LogicalResult writeReport(CompileOptions options, BenchOptions running);
 mlir::LogicalResult verifyModel(CompileOptions options,
                                 const BenchOptions &running,
@@ -60,18 +60,6 @@ inline std::string formatBytes(double bytes) {
   return bytes < 1e6 ? llvm::formatv("{0:f0} KB", bytes / 1e3).str()
                      : llvm::formatv("{0:f1} MB", bytes / 1e6).str();
 }
-
-/// A folder that is removed with what it holds.
-struct TemporaryFolder {
-  TemporaryFolder() {
-    orRefuse(llvm::errorCodeToError(
-        llvm::sys::fs::createUniqueDirectory("dlc", path)));
-  }
-  TemporaryFolder(const TemporaryFolder &) = delete;
-  ~TemporaryFolder() { std::ignore = llvm::sys::fs::remove_directories(path); }
-
-  llvm::SmallString<128> path;
-};
 
 } // namespace dlc::tool
 

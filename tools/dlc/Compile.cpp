@@ -10,6 +10,7 @@
 #include "llvm/ADT/StringSet.h"
 #include "llvm/BinaryFormat/Magic.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/JSON.h"
 #include "llvm/Support/Path.h"
 
 using namespace llvm;
@@ -24,16 +25,55 @@ static void writeDependencies(StringRef output, raw_ostream &os) {
   };
   write(output);
   os << ':';
-  for (StringRef path : getInputFiles()) {
+  for (StringRef path : make_first_range(getInputFiles())) {
     os << " \\\n  ";
     write(path);
   }
   os << '\n';
 }
 
+/// For Python's cache. Paths are in hexadecimal, since they need not be UTF-8.
+static void printInputs() {
+  json::Object files;
+  for (const auto &[path, file] : getInputFiles())
+    files[toHex(path)] = json::Array(file.stamp);
+  outs() << json::Value(json::Object{{"files", std::move(files)},
+                                     {"fixed_paths", hasFixedPaths()}})
+         << '\n';
+}
+
+/// Says what a library trains, and how its training data was read.
+static void printTraining(const manifest::Manifest &model) {
+  auto printList = [](StringRef title, ArrayRef<std::string> items) {
+    if (!items.empty())
+      outs() << left_justify(title, 10) << join(items, ", ") << '\n';
+  };
+  auto parse = [&](const char *key, auto parsed) {
+    if (const char *text = manifest::findMetadata(model, key))
+      return expectedToOptional(json::parse<decltype(parsed)>(text))
+          .value_or(parsed);
+    return parsed;
+  };
+  std::vector<std::string> trained =
+                               parse("trained", std::vector<std::string>()),
+                           frozen, divided;
+  if (!trained.empty())
+    for (const manifest::BuiltIn *weight : *model.built_in())
+      frozen.push_back(weight->name()->str());
+  for (const auto &[name, divisor] :
+       parse("dlc_input_divisors", std::map<std::string, double>()))
+    divided.push_back(formatv("{0} / {1}", name, format("%g", divisor)));
+  printList("trained", trained);
+  printList("frozen", frozen);
+  printList("classes", parse("classes", std::vector<std::string>()));
+  printList("columns", parse("dlc_columns", std::vector<std::string>()));
+  printList("expects", divided);
+}
+
 /// It takes copies, since lld resets the options of the command line.
 mlir::LogicalResult dlc::tool::compileModel(CompileOptions options,
-                                            std::string depfile, bool isQuiet) {
+                                            std::string depfile, bool isQuiet,
+                                            bool listsInputs) {
   if (options.output.empty() && !options.emit)
     refuse("name the library to write, as in -o model.so");
   std::optional<size_t> kernels;
@@ -48,11 +88,12 @@ mlir::LogicalResult dlc::tool::compileModel(CompileOptions options,
       return mlir::failure();
   }
   if (!depfile.empty())
-    orRefuse(writeToOutput(depfile, [&](raw_ostream &os) {
+    orRefuse(writeOutputFile(depfile, [&](raw_ostream &os) {
       writeDependencies(options.output, os);
-      return Error::success();
     }));
-  if (isQuiet || options.emit)
+  if (listsInputs)
+    printInputs();
+  if (isQuiet || listsInputs || options.emit)
     return mlir::success();
   outs() << "wrote " << options.output << ", "
          << formatBytes(static_cast<double>(
@@ -60,6 +101,14 @@ mlir::LogicalResult dlc::tool::compileModel(CompileOptions options,
   if (kernels)
     outs() << ", with " << *kernels << (kernels == 1 ? " kernel" : " kernels");
   outs() << '\n';
+  // An archive cannot be read back.
+  if (!is_contained({".so", ".o"}, sys::path::extension(options.output)))
+    return mlir::success();
+  loader::ManifestFile written(options.output);
+  if (written->parameters()->size() > 0)
+    outs() << "weights   " << loader::getWeightsFile(*written) << '\n';
+  if (options.training)
+    printTraining(*written);
   return mlir::success();
 }
 
@@ -80,10 +129,11 @@ static void printLibraryInfo(const std::string &path) {
          << ", in " << model->launches()->size() << " launches\n";
   if (size_t count = model->parameters()->size())
     outs() << "weights   " << count << " tensors, loaded from "
-           << model->name()->str() << ".safetensors\n";
+           << loader::getWeightsFile(*model) << '\n';
   if (size_t count = model->variables()->size())
     outs() << "variables " << count << ", of " << model->state_bytes()
            << " bytes\n";
+  printTraining(*model);
   if (model->gpu()) {
     outs() << "gpu       sm_" << model->gpu() << " or later\n";
     return;
@@ -148,9 +198,10 @@ mlir::LogicalResult dlc::tool::printInfo(const CompileOptions &options) {
   mlir::FailureOr<ModelInfo> info = readInfo(options, context);
   if (failed(info))
     return mlir::failure();
-  std::vector<uint8_t> bytes =
-      orRefuse(buildManifest({.functions = info->functions}, /*name=*/""));
+  std::vector<uint8_t> bytes = orRefuse(buildManifest(
+      {.functions = info->functions, .metadata = info->metadata}, /*name=*/""));
   printSignature(*manifest::GetManifest(bytes.data()));
+  printTraining(*manifest::GetManifest(bytes.data()));
   if (!info->layers.empty())
     printLayers(info->layers);
   return mlir::success();

@@ -7,8 +7,9 @@
 #include "llvm/Config/llvm-config.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/InitLLVM.h"
-#include "llvm/Support/Signals.h"
 #include "llvm/Support/WithColor.h"
+
+#include <csignal>
 
 using namespace llvm;
 using namespace dlc;
@@ -87,10 +88,15 @@ struct CommandLine {
       "external-weights", cl::cat(category),
       cl::desc(
           "Write the parameters to NAME.safetensors, to be loaded by name")};
-  cl::opt<unsigned> seed{
-      "seed", cl::cat(category),
-      cl::desc("For the random first weights of a .dl file (default: 0)"),
-      cl::sub(compiling)};
+  cl::opt<uint64_t> seed{"seed",
+                         cl::cat(category),
+                         cl::desc("For the random first weights of a .dl file; "
+                                  "in a run, for the model's random numbers"),
+                         cl::sub(compiling),
+                         cl::sub(run),
+                         cl::sub(bench)};
+  cl::opt<bool> listsInputs{"list-inputs", cl::Hidden, cl::cat(category),
+                            cl::desc("Print the files that were read as JSON")};
   cl::opt<std::string> depfile{
       "depfile", cl::value_desc("FILE"), cl::cat(category),
       cl::desc("Write the files that were read, as a rule for Make")};
@@ -197,6 +203,8 @@ static mlir::LogicalResult dispatch(CommandLine &line) {
                         {line.inputs.begin(), line.inputs.end()},
                         {line.threads, line.device, line.weights.getValue()},
                         line.function};
+  if (line.seed.getNumOccurrences())
+    running.context.seed = line.seed;
   BenchOptions benching = {running, parseDims(line.dims), line.seconds,
                            line.profile, line.trace};
   if (line.run) {
@@ -221,16 +229,20 @@ static mlir::LogicalResult dispatch(CommandLine &line) {
     options.precision = line.precision;
   options.import.keepsParameters = line.externalWeights;
   options.import.weights = line.weights;
-  options.import.seed = line.seed;
+  options.import.seed = running.context.seed;
   if (line.printsSettings)
     return printTrainingSettings(options.model);
   if (failed(line.training.applyTo(options)))
     return mlir::failure();
   if (line.emit.getNumOccurrences())
     options.emit = line.emit;
+  options.import.allowsRandomWeights =
+      !line.compile || options.training || options.emit ||
+      StringRef(options.output).ends_with(".safetensors");
   if (!line.report && !line.verify)
     return line.info ? printInfo(options)
-                     : compileModel(options, line.depfile, line.quiet);
+                     : compileModel(options, line.depfile, line.quiet,
+                                    line.listsInputs);
 
   // Here --dim gives the sizes of the run, and the library is the dynamic one.
   options.import.dims.clear();
@@ -243,15 +255,34 @@ static mlir::LogicalResult dispatch(CommandLine &line) {
                          : std::nullopt);
 }
 
-static void leaveForLackOfMemory(void *, const char *, bool) {
-  fputs("dlc: error: out of memory\n", stderr);
-  sys::RunInterruptHandlers();
+/// For faults from which LLVM cannot return, such as a full disk in the linker.
+[[noreturn]] static void leave(const char *cause) {
+  fprintf(stderr, "dlc: error: %s\n", cause);
+  Workspace::discardAll();
   _Exit(1);
+}
+
+/// LLVM would otherwise report a stream's error at exit, as its own.
+static int finish(int status) {
+  outs().flush();
+  if (std::error_code error = outs().error()) {
+    WithColor::error(errs(), "dlc")
+        << "cannot write the output: " << error.message() << '\n';
+    status = 1;
+  }
+  outs().clear_error();
+  errs().clear_error();
+  return status;
 }
 
 int main(int argc, char **argv) {
   InitLLVM init(argc, argv);
-  install_bad_alloc_error_handler(leaveForLackOfMemory);
+  install_bad_alloc_error_handler(
+      [](void *, const char *, bool) { leave("out of memory"); });
+  install_fatal_error_handler(
+      [](void *, const char *cause, bool) { leave(cause); });
+  // A limit on the size of files then fails a write, as a full disk does.
+  std::signal(SIGXFSZ, SIG_IGN);
   setBugReportMsg("dlc crashed. Please report this, with the model.\n");
   CommandLine line;
   for (cl::SubCommand *command : cl::getRegisteredSubcommands())
@@ -265,9 +296,9 @@ int main(int argc, char **argv) {
       handOverTraining(argv);
     cl::ParseCommandLineOptions(argc, argv,
                                 "Compiles a neural network to a library\n");
-    return failed(dispatch(line)) ? 1 : 0;
+    return finish(failed(dispatch(line)) ? 1 : 0);
   } catch (const std::exception &error) {
     WithColor::error(errs(), "dlc") << error.what() << '\n';
-    return 1;
+    return finish(1);
   }
 }

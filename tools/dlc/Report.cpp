@@ -27,7 +27,7 @@ public:
   }
 
   void writeKernels();
-  void writeGraph(StringRef graphviz, StringRef folder);
+  void writeGraph(StringRef graphviz, Workspace &workspace);
   void writeRoofline(const Roofline &roofline);
   void writeArena();
 
@@ -111,13 +111,11 @@ void Page::writeDot(llvm::raw_ostream &dot) {
   dot << "}\n";
 }
 
-void Page::writeGraph(StringRef graphviz, StringRef folder) {
-  std::string source = (folder + "/graph.dot").str(),
-              drawing = (folder + "/graph.svg").str();
-  orRefuse(llvm::writeToOutput(source, [&](llvm::raw_ostream &dot) {
-    writeDot(dot);
-    return llvm::Error::success();
-  }));
+void Page::writeGraph(StringRef graphviz, Workspace &workspace) {
+  std::string source = workspace.add("graph.dot"),
+              drawing = workspace.add("graph.svg");
+  orRefuse(
+      writeOutputFile(source, [&](llvm::raw_ostream &dot) { writeDot(dot); }));
   if (llvm::sys::ExecuteAndWait(graphviz,
                                 {"dot", "-Tsvg", source, "-o", drawing}) != 0)
     refuse("Graphviz could not lay out the graph");
@@ -236,8 +234,9 @@ mlir::LogicalResult dlc::tool::writeReport(CompileOptions options,
   if (!graphviz)
     refuse("a report needs the program dot; install the package graphviz");
 
-  TemporaryFolder folder;
-  running.library = options.output = (folder.path + "/model.so").str();
+  Workspace workspace;
+  orRefuse(workspace.openTemporary());
+  running.library = options.output = workspace.add("model.so");
   running.profile = true;
   MLIRContext context;
   mlir::OwningOpRef<mlir::ModuleOp> planned;
@@ -280,12 +279,10 @@ mlir::LogicalResult dlc::tool::writeReport(CompileOptions options,
   if (profile.roofline)
     writer.writeRoofline(*profile.roofline);
   writer.writeArena();
-  writer.writeGraph(*graphviz, folder.path);
+  writer.writeGraph(*graphviz, workspace);
   writer.writeKernels();
-  orRefuse(llvm::writeToOutput(page, [&](llvm::raw_ostream &file) {
-    file << html;
-    return llvm::Error::success();
-  }));
+  orRefuse(
+      writeOutputFile(page, [&](llvm::raw_ostream &file) { file << html; }));
   llvm::outs() << "wrote " << page << '\n';
   return success();
 }

@@ -81,10 +81,8 @@ void dlc::tool::runLibrary(const RunOptions &options, StringRef outputFolder) {
       continue;
     std::string path =
         (outputFolder + "/" + chooseFileName(info.name, fileNames)).str();
-    orRefuse(writeToOutput(path, [&](raw_ostream &os) {
-      writeNpy(output, os);
-      return Error::success();
-    }));
+    orRefuse(
+        writeOutputFile(path, [&](raw_ostream &os) { writeNpy(output, os); }));
     outs() << "  wrote " << path << '\n';
   }
 }

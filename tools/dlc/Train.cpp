@@ -28,7 +28,7 @@ mlir::LogicalResult TrainingFlags::addDefaults(StringRef model) {
   // The block's other settings are those of its own optimiser.
   if (!optimizer.getNumOccurrences())
     flags.append({&optimizer, &momentum, &nesterov, &beta1, &beta2, &epsilon,
-                  &weightDecay, &clipNorm});
+                  &weightDecay, &clipNorm, &sparse});
   for (cl::Option *flag : flags)
     if (auto found = settings->find(flag->ArgStr.str());
         found != settings->end() && !flag->getNumOccurrences())
@@ -54,13 +54,15 @@ mlir::LogicalResult TrainingFlags::applyTo(CompileOptions &options) {
   require(train,
           {&loss, &optimizer, &momentum, &nesterov, &beta1, &beta2, &epsilon,
            &weightDecay, &clipNorm, std::addressof(frozen),
-           std::addressof(unfrozen), &gradients},
+           std::addressof(unfrozen), &gradients, &sparse, &classAxis},
           "needs --train");
   if (!train)
     return mlir::success();
   if (isLanguageFile(options.model) && failed(addDefaults(options.model)))
     return mlir::failure();
   require(loss.getNumOccurrences(), &train, "needs a --loss");
+  require(loss == graph::Loss::CrossEntropy, &classAxis,
+          "is for --loss cross_entropy");
   bool isSGD = optimizer == graph::Optimizer::SGD;
   require(isSGD, {&momentum, &nesterov}, "is for --optimizer sgd");
   require(!isSGD, {&beta1, &beta2, &epsilon},
@@ -76,10 +78,11 @@ mlir::LogicalResult TrainingFlags::applyTo(CompileOptions &options) {
 
   bool decaysByDefault =
       optimizer == graph::Optimizer::AdamW && !weightDecay.getNumOccurrences();
-  options.training = {loss,
-                      {optimizer, momentum, nesterov, beta1, beta2, epsilon,
-                       decaysByDefault ? 0.01 : weightDecay, clipNorm,
-                       gradients}};
+  options.training = {
+      {loss, classAxis.getNumOccurrences() ? classAxis : graph::noClassAxis,
+       gradients},
+      {optimizer, momentum, nesterov, beta1, beta2, epsilon,
+       decaysByDefault ? 0.01 : weightDecay, clipNorm, sparse, gradients}};
   options.import.frozen.assign(frozen.begin(), frozen.end());
   options.import.unfrozen.assign(unfrozen.begin(), unfrozen.end());
   return mlir::success();

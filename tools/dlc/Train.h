@@ -41,12 +41,17 @@ private:
                            Help("Default: 0.01 for adamw, and else 0"), group};
   Flag<double> clipNorm{
       "clip-norm", Help("The largest norm of all gradients together"), group};
+  Flag<bool> sparse{
+      "sparse", Help("Update only the rows of a table that have a gradient"),
+      group};
+  Flag<int64_t> classAxis{
+      "class-axis", Help("The axis of the logits of cross_entropy"), group};
   llvm::cl::list<std::string> frozen{
       "freeze", llvm::cl::value_desc("PATTERN"),
       Help("Do not train the parameters with such names"), group};
   llvm::cl::list<std::string> unfrozen{
       "unfreeze", llvm::cl::value_desc("PATTERN"),
-      Help("Train these, though frozen or taken for constants"), group};
+      Help("Train these, though frozen or not plainly weights"), group};
   Flag<bool> gradients{
       "gradients",
       Help("Add the functions gradients, update and input_gradients"), group};

@@ -36,7 +36,10 @@ class Verifier {
 public:
   Verifier(const CompileOptions &options, const BenchOptions &running)
       : options(options), running(running), printer(context, options.model) {
-    this->options.output = (folder.path + "/model.so").str();
+    orRefuse(workspace.openTemporary());
+    this->options.output = workspace.add("model.so");
+    // The evaluator draws the numbers of this seed.
+    this->running.context.seed = 0;
   }
 
   /// The error of each output, of the whole model or up to a cut.
@@ -47,10 +50,10 @@ public:
 
 private:
   CompileOptions options;
-  const BenchOptions &running;
+  BenchOptions running;
   MLIRContext context;
   ErrorPrinter printer;
-  TemporaryFolder folder;
+  Workspace workspace;
   std::vector<Tensor> inputs;
 };
 
@@ -61,6 +64,7 @@ Subject::Subject(const CompileOptions &options, StringRef name,
     : module(importModel(options, context)) {
   mlir::PassManager passes(&context);
   passes.addNestedPass<FuncOp>(graph::createDifferentiatePass());
+  passes.addNestedPass<FuncOp>(graph::createElideRoundingsPass());
   if (!module || failed(passes.run(*module)))
     throw Reported();
   for (FuncOp each : llvm::make_early_inc_range(module->getOps<FuncOp>())) {

@@ -89,6 +89,8 @@ struct CompiledProgram {
   /// Fingerprints of the weights that are neither, if any are.
   std::map<std::string, uint64_t> builtIn;
   uint64_t stateBytes = 0;
+  /// Manifest.fbs lists the keys.
+  std::map<std::string, std::string> metadata;
 };
 
 } // namespace dlc

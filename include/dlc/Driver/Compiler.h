@@ -40,6 +40,7 @@ struct ModelInfo {
   std::vector<Signature> functions;
   /// Only dlc's own language has layers.
   std::vector<LayerInfo> layers;
+  std::map<std::string, std::string> metadata;
 };
 
 /// These two print what goes wrong to standard error.

@@ -31,8 +31,7 @@ llvm::Expected<std::string> chooseLibraryName(llvm::StringRef requested,
 
 /// Finds, before any time goes into compiling, the faults of `outputPath` for
 /// which `writeLibrary` would refuse it.
-llvm::Error checkLibraryPath(llvm::StringRef name, llvm::StringRef outputPath,
-                             bool hasParameters);
+llvm::Error checkLibraryPath(llvm::StringRef name, llvm::StringRef outputPath);
 
 /// Serialises all that Manifest.fbs says of a program.
 llvm::Expected<std::vector<uint8_t>>

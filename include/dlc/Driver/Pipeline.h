@@ -25,7 +25,7 @@ struct Target {
 };
 
 struct Training {
-  graph::Loss loss;
+  graph::AddLossPassOptions loss;
   graph::AddUpdatesPassOptions updates;
 };
 

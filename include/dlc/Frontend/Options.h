@@ -29,7 +29,9 @@ struct ImportOptions {
   /// A safetensors file with the value of each weight.
   std::string weights;
   /// For the weights that start at random.
-  int64_t seed = 0;
+  std::optional<uint64_t> seed;
+  /// Whether weights that nothing will train may be random with no `seed`.
+  bool allowsRandomWeights = true;
 };
 
 } // namespace dlc

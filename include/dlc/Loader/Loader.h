@@ -13,6 +13,7 @@
 #include "dlc/Runtime/Functions.h"
 
 #include <memory>
+#include <optional>
 #include <span>
 
 namespace dlc::loader {
@@ -57,6 +58,7 @@ struct Options {
   int threads = 0;
   int device = 0;
   std::filesystem::path weights = {};
+  std::optional<uint64_t> seed = {};
 };
 
 /// Runs a library, one call at a time. API.h documents the calls.

@@ -37,6 +37,12 @@ private:
 /// A line for each input and output, such as "input  x: float32[batch, 3]".
 std::vector<std::string> describeSignature(const manifest::Manifest &model);
 
+/// The name of a library's default file of external weights.
+inline std::string getWeightsFile(const manifest::Manifest &model) {
+  const char *name = manifest::findMetadata(model, "weights_file");
+  return name ? name : model.name()->str() + ".safetensors";
+}
+
 } // namespace dlc::loader
 
 #endif // DLC_LOADER_MANIFESTFILE_H

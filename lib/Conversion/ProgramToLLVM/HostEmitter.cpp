@@ -152,6 +152,14 @@ void HostEmitter::defineInputSizes() {
   Type integer = host->getI64Type();
   host->define(graph::getCallNumber(),
                host->callRuntime("dlc_rt_call_number", integer));
+  // A key may cost a system call, so only a model that draws numbers gets one.
+  auto stopAtKey = [&](LaunchOp op) {
+    return mlir::WalkResult(success(!llvm::is_contained(
+        program.interfaces.at(op.getKernel()).symbols, graph::getRandomKey())));
+  };
+  if (entry.walk(stopAtKey).wasInterrupted())
+    host->define(graph::getRandomKey(),
+                 host->callRuntime("dlc_rt_random_key", integer));
   for (auto [input, type] : llvm::enumerate(entry.getSignature().getInputs())) {
     for (auto [axis, size] :
          llvm::enumerate(cast<graph::TensorType>(type).getShape())) {

@@ -14,6 +14,7 @@ dlc_library(DLCGraph
 add_subdirectory(Evaluator)
 
 dlc_library(DLCGraphTransforms
+  Transforms/ElideRoundings.cpp
   Transforms/FoldConstants.cpp
   Transforms/FoldScales.cpp
   Transforms/PropagateLayout.cpp
@@ -29,9 +30,11 @@ dlc_library(DLCGraphTraining
   Training/Backward.cpp
   Training/Differentiate.cpp
   Training/ElementGradients.cpp
+  Training/FiniteCheck.cpp
   Training/Functions.cpp
   Training/GuardUpdates.cpp
   Training/LayOutVariables.cpp
+  Training/Logits.cpp
   Training/LoopGradients.cpp
   Training/MovementGradients.cpp
   Training/ReductionGradients.cpp

@@ -8,7 +8,6 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
-#include "llvm/Support/Signals.h"
 #include "llvm/Target/TargetMachine.h"
 
 using namespace llvm;
@@ -72,78 +71,69 @@ static Expected<std::string> buildLibrary(Workspace &workspace,
   });
 }
 
-static std::string getPathBeside(StringRef outputPath, const Twine &fileName) {
+std::string packaging::getPathBeside(StringRef outputPath,
+                                     const Twine &fileName) {
   SmallString<128> path = sys::path::parent_path(outputPath);
   sys::path::append(path, fileName);
   return path.str().str();
-}
-
-static Error moveFile(StringRef from, StringRef to) {
-  if (std::error_code error = sys::fs::rename(from, to))
-    return createFileError(to, error);
-  return Error::success();
 }
 
 Error dlc::writeLibrary(CompiledProgram program, TargetMachine &machine,
                         StringRef name, StringRef outputPath) {
   if (!machine.isPositionIndependent())
     return createStringError("libraries need position-independent code");
-  if (Error error =
-          checkLibraryPath(name, outputPath, !program.parameters.empty()))
+  if (Error error = checkLibraryPath(name, outputPath))
     return error;
+  DefaultWeights weights{"", /*isCurrent=*/true};
+  if (!program.parameters.empty()) {
+    if (Error error = chooseDefaultWeights(program.parameters, name, outputPath)
+                          .moveInto(weights))
+      return error;
+    program.metadata["weights_file"] = sys::path::filename(weights.path);
+  }
   auto manifest = buildManifest(program, name);
   if (!manifest)
     return manifest.takeError();
 
-  auto workspace = Workspace::create(outputPath);
-  if (!workspace)
-    return createFileError(outputPath, workspace.takeError());
-  auto library = buildLibrary(*workspace, program, machine, *manifest, name,
-                              sys::path::extension(outputPath));
-  if (!library)
-    return createFileError(outputPath, library.takeError());
-  auto header = workspace->write("header.h", [&](raw_ostream &os) {
-    writeHeader(*manifest, os);
+  // No file moves into place until all are whole.
+  Workspace workspace;
+  SmallVector<std::pair<std::string, std::string>> moves;
+  auto stage = [&](Expected<std::string> file, StringRef path) -> Error {
+    if (!file)
+      return createFileError(path, file.takeError());
+    moves.emplace_back(*file, path);
     return Error::success();
-  });
-  if (!header)
-    return createFileError(outputPath, header.takeError());
-
-  if (!program.parameters.empty()) {
-    auto weights = workspace->write("parameters", [&](raw_ostream &os) {
-      writeParameters(program.parameters, os);
-      return Error::success();
-    });
-    if (!weights)
-      return createFileError(outputPath, weights.takeError());
-    if (Error error = moveFile(
-            *weights, getPathBeside(outputPath, name + ".safetensors")))
-      return error;
-  }
-  if (Error error = moveFile(*header, getPathBeside(outputPath, name + ".h")))
+  };
+  auto stageText = [&](StringRef path, function_ref<void(raw_ostream &)> fill) {
+    return stage(workspace.write("beside" + std::to_string(moves.size()),
+                                 [&](raw_ostream &os) {
+                                   fill(os);
+                                   return Error::success();
+                                 }),
+                 path);
+  };
+  if (Error error = workspace.openBeside(outputPath))
+    return createFileError(outputPath, std::move(error));
+  if (Error error = stage(buildLibrary(workspace, program, machine, *manifest,
+                                       name, sys::path::extension(outputPath)),
+                          outputPath))
     return error;
-  return moveFile(*library, outputPath);
+  if (Error error =
+          stageText(getPathBeside(outputPath, name + ".h"),
+                    [&](raw_ostream &os) { writeHeader(*manifest, os); }))
+    return error;
+  if (!weights.isCurrent)
+    if (Error error = stageText(weights.path, [&](raw_ostream &os) {
+          writeParameters(program.parameters, os, sys::path::stem(outputPath));
+        }))
+      return error;
+  for (const auto &[file, path] : reverse(moves))
+    if (Error error = workspace.commit(file, path))
+      return error;
+  return Error::success();
 }
 
-/// Refuses to replace a file that someone else wrote.
-static Error checkIsOurs(const std::string &path, const char *kind,
-                         function_ref<bool(StringRef)> isOurs) {
-  if (!sys::fs::exists(path))
-    return Error::success();
-  auto file = MemoryBuffer::getFile(path, /*IsText=*/false,
-                                    /*RequiresNullTerminator=*/false);
-  if (!file)
-    return createFileError(path, file.getError());
-  if (StringRef text = (*file)->getBuffer(); text.empty() || isOurs(text))
-    return Error::success();
-  return createFileError(
-      path, createStringError("dlc did not write this %s, and will not replace "
-                              "it; choose another --name",
-                              kind));
-}
-
-Error dlc::checkLibraryPath(StringRef name, StringRef outputPath,
-                            bool hasParameters) {
+Error dlc::checkLibraryPath(StringRef name, StringRef outputPath) {
   auto refuse = [](StringRef path, const char *cause) {
     return createFileError(path, createStringError(cause));
   };
@@ -155,14 +145,17 @@ Error dlc::checkLibraryPath(StringRef name, StringRef outputPath,
   if (!folder.empty() && !sys::fs::is_directory(folder))
     return refuse(outputPath, "the output's folder does not exist");
 
-  if (hasParameters)
-    if (Error error =
-            checkIsOurs(getPathBeside(outputPath, name + ".safetensors"),
-                        "file of weights", isParameterFileOfOurs))
-      return error;
-  return checkIsOurs(
-      getPathBeside(outputPath, name + ".h"), "header",
-      [](StringRef text) { return text.starts_with(headerBanner); });
+  std::string header = getPathBeside(outputPath, name + ".h");
+  if (!sys::fs::exists(header))
+    return Error::success();
+  auto file = MemoryBuffer::getFile(header);
+  if (!file)
+    return createFileError(header, file.getError());
+  if (StringRef text = (*file)->getBuffer();
+      text.empty() || text.starts_with(headerBanner))
+    return Error::success();
+  return refuse(header, "dlc did not write this header, and will not replace "
+                        "it; choose another --name");
 }
 
 //===----------------------------------------------------------------------===//
@@ -189,50 +182,4 @@ Expected<std::string> dlc::chooseLibraryName(StringRef requested,
   std::string name = sys::path::stem(outputPath).str();
   std::ranges::replace_if(name, std::not_fn(isIdentifierCharacter), '_');
   return isValidName(name) ? name : "model_" + name;
-}
-
-//===----------------------------------------------------------------------===//
-// Workspace
-//===----------------------------------------------------------------------===//
-
-Expected<Workspace> Workspace::create(StringRef outputPath) {
-  SmallString<128> prefix = sys::path::parent_path(outputPath), folder;
-  sys::path::append(prefix, ".dlc");
-  std::error_code error = sys::fs::make_absolute(prefix);
-  if (!error)
-    error = sys::fs::createUniqueDirectory(prefix, folder);
-  if (error)
-    return errorCodeToError(error);
-  return Workspace(folder.str().str());
-}
-
-Workspace::~Workspace() {
-  if (folder.empty())
-    return;
-  std::ignore = sys::fs::remove_directories(folder);
-  for (const std::string &file : files)
-    sys::DontRemoveFileOnSignal(file);
-}
-
-std::string Workspace::add(StringRef fileName) {
-  files.push_back((folder + "/" + fileName).str());
-  sys::RemoveFileOnSignal(files.back());
-  return files.back();
-}
-
-Expected<std::string>
-Workspace::write(StringRef fileName,
-                 function_ref<Error(raw_pwrite_stream &)> fill) {
-  std::string path = add(fileName);
-  std::error_code opening;
-  raw_fd_ostream os(path, opening);
-  if (opening)
-    return errorCodeToError(opening);
-  Error error = fill(os);
-  os.close();
-  error = joinErrors(std::move(error), errorCodeToError(os.error()));
-  os.clear_error();
-  if (error)
-    return error;
-  return path;
 }

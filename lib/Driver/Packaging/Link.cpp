@@ -12,6 +12,7 @@
 LLD_HAS_DRIVER(elf)
 
 using namespace llvm;
+using namespace dlc;
 using namespace dlc::packaging;
 
 static Expected<std::string> runLinker(std::string output,

@@ -59,6 +59,10 @@ public:
       faster.push_back(
           manifest::CreateProcessorDirect(builder, cpu.c_str(), &features));
     }
+    std::vector<flatbuffers::Offset<manifest::Entry>> metadata;
+    for (const auto &[key, value] : program.metadata)
+      metadata.push_back(
+          manifest::CreateEntryDirect(builder, key.c_str(), value.c_str()));
     auto features = addStrings(program.features);
     auto symbolNames = addStrings(symbols);
     manifest::FinishManifestBuffer(
@@ -68,7 +72,7 @@ public:
             program.cpu.c_str(), &features, &symbolNames, &functions, &launches,
             packaging::countWeightBytes(program.weights), program.gpu,
             &parameters, &builtIn, program.stateBytes, &variables, &places,
-            &faster));
+            &faster, &metadata));
     const uint8_t *bytes = builder.GetBufferPointer();
     return {bytes, bytes + builder.GetSize()};
   }

@@ -4,6 +4,7 @@
 #define DLC_LIB_DRIVER_PACKAGING_PACKAGING_H
 
 #include "dlc/Driver/Library.h"
+#include "dlc/Support/OutputFiles.h"
 
 namespace dlc::packaging {
 
@@ -37,36 +38,24 @@ void writeWithWeights(llvm::StringRef library,
                       llvm::ArrayRef<WeightChunk> weights,
                       llvm::raw_ostream &os);
 
-/// Writes a safetensors file.
+/// Writes a safetensors file. With an `owner`, it is marked as that library's
+/// own, which compiling may replace for as long as nobody changes it.
 void writeParameters(llvm::ArrayRef<Parameter> parameters,
-                     llvm::raw_ostream &os);
+                     llvm::raw_ostream &os, llvm::StringRef owner = "");
 
-/// Whether a file starts as those do that `writeParameters` writes.
-bool isParameterFileOfOurs(llvm::StringRef contents);
-
-/// A temporary folder, removed with the files in it.
-class Workspace {
-public:
-  /// Beside `outputPath`, so that a finished file can be renamed into place.
-  static llvm::Expected<Workspace> create(llvm::StringRef outputPath);
-  Workspace(Workspace &&other) noexcept
-      : folder(std::exchange(other.folder, {})), files(std::move(other.files)) {
-  }
-  ~Workspace();
-
-  /// The path for a new file.
-  std::string add(llvm::StringRef fileName);
-  /// Creates a file and returns its path.
-  llvm::Expected<std::string>
-  write(llvm::StringRef fileName,
-        llvm::function_ref<llvm::Error(llvm::raw_pwrite_stream &)> fill);
-
-private:
-  explicit Workspace(std::string folder) : folder(std::move(folder)) {}
-
-  std::string folder;
-  std::vector<std::string> files;
+/// The file of external weights beside a library.
+struct DefaultWeights {
+  std::string path;
+  /// Whether it holds the very parameters already.
+  bool isCurrent;
 };
+/// Refuses to replace weights that compiling did not write.
+llvm::Expected<DefaultWeights>
+chooseDefaultWeights(llvm::ArrayRef<Parameter> parameters, llvm::StringRef name,
+                     llvm::StringRef outputPath);
+
+std::string getPathBeside(llvm::StringRef outputPath,
+                          const llvm::Twine &fileName);
 
 /// Adds the manifest to `code`, and hides all that the runtime does not call.
 /// Kernels are named as in "resnet.conv_3".

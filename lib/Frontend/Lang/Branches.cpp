@@ -123,7 +123,6 @@ void Merger::build(const Dim &condition) {
                            [&] { return adopt(sides[1]); }),
                        areWeak))
     results.emplace_back(Array(result, false, isWeak));
-  b.checkBuilder();
   ArrayRef<Object> leaves = results;
   for (auto &[structure, set] : setters)
     set(rebuild(structure, leaves));

@@ -27,8 +27,6 @@ dlc_library(DLCLanguage
   WeightFile.cpp
   Weights.cpp
   LINK DLCEvaluator DLCONNXImport)
-# For its reader of safetensors.
-target_link_libraries(DLCLanguage PRIVATE DLCRuntime)
 
 set(folder "${CMAKE_CURRENT_SOURCE_DIR}/library")
 set_source_files_properties(Program.cpp PROPERTIES

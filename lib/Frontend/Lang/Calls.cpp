@@ -35,7 +35,10 @@ Object Interpreter::call(const Object &callee, const Arguments &arguments,
     b.refuse("this call takes one argument");
   if (const auto *type = callee.getIf<Type>()) {
     Array array = b.toArray(getValues(b, arguments).front());
-    return Array(b.adapt(array, *type), array.isElement);
+    bool isSame = !array.isWeak && getElementType(array.value) == *type;
+    return Array(isSame ? b.convertExplicitly(array.value, *type)
+                        : b.adapt(array, *type),
+                 array.isElement);
   }
   // Each layer takes the result of the last, and the other arguments as they
   // are.

@@ -79,9 +79,12 @@ Array Emitter::toArray(const Object &object) {
     return {emitFormula(*size), usesIndices(*size), /*isWeak=*/true};
   if (const auto *truth = object.getIf<Truth>())
     return Array(emitFormula(truth->formula).to(getI1Type()));
-  if (const auto *range = object.getIf<Range>())
-    return {Expr(*this, iota(range->count)) * Dim(range->step) + range->start,
-            false, /*isWeak=*/true};
+  if (const auto *range = object.getIf<Range>()) {
+    Expr numbers =
+        Expr(*this, iota(range->count)) * Dim(range->step) + range->start;
+    return {range->base ? numbers + range->base : numbers, false,
+            /*isWeak=*/true};
+  }
   return stackItems(*this, expect<List>(object, "a tensor").get());
 }
 
@@ -128,16 +131,26 @@ Object Emitter::fold(Value scalar) {
   return Dim(tensor->getElements<int64_t>().front());
 }
 
-Dim Emitter::toDim(const Object &object) {
-  if (const auto *size = object.getIf<Dim>(); size && !usesIndices(*size))
-    return *size;
-  Value value = object.is<Array, Weight *>() ? toTensor(object) : nullptr;
+Expr Emitter::toWhole(const Object &object) {
+  Value value = object.is<Dim, Array, Weight *>() ? toTensor(object) : nullptr;
   if (!value || getRank(value) != 0 || getElementType(value).isFloat() ||
       getElementType(value).isInteger(1))
     refuse("expected a whole number, not " + describe(object) +
            (object.is<double>() ? "; '//' divides to one" : ""));
-  return isSettingUp() ? fold(convert(value, getI64Type())).get<Dim>()
-                       : bind(value, /*isSigned=*/true).front();
+  return Expr(*this, value).toIndex();
+}
+
+Dim Emitter::toDim(const Object &object, bool isBound) {
+  if (const auto *size = object.getIf<Dim>(); size && !usesIndices(*size))
+    return *size;
+  if (object.is<Dim>())
+    refuse("expected a whole number, not " + describe(object));
+  Value value = toWhole(object);
+  if (isSettingUp())
+    return fold(value).get<Dim>();
+  return (isBound ? bindClamped(value, /*isSigned=*/true)
+                  : bind(value, /*isSigned=*/true))
+      .front();
 }
 
 int64_t Emitter::toInteger(const Object &object) {

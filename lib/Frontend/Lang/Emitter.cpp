@@ -14,6 +14,7 @@ Emitter::Emitter(Session &session, mlir::func::FuncOp function)
   setInsertionPointToEnd(&function.front());
   setListener(&limiter);
   keepsOperands = true;
+  onFailure = [this] { refuse(this->session.diagnostic); };
 }
 
 /// An input's sizes are numbers or names, so a formula gets a name of its own.
@@ -80,11 +81,6 @@ void Emitter::giveUp(const Twine &message) {
   } catch (const Abandoned &) {
     throw Exhausted();
   }
-}
-
-void Emitter::checkBuilder() {
-  if (hasFailed())
-    refuse(session.diagnostic);
 }
 
 //===----------------------------------------------------------------------===//
@@ -189,6 +185,9 @@ Value Emitter::capture(Value value) {
   if (isSettingUp() || value.getParentBlock() != &session.setUp.front())
     return value;
   if (!captured.contains(value)) {
+    if (needsSeed(session, value))
+      refuse("this constant is drawn at random when compiling; say from which "
+             "seed with --seed");
     InsertionGuard guard(*this);
     setInsertionPointToStart(&function.front());
     Attribute data = materialize(value);

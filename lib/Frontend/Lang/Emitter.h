@@ -41,8 +41,6 @@ public:
                              ArrayRef<Note> notes = {});
   /// For what no later statement could do either.
   [[noreturn]] void giveUp(const Twine &message);
-  /// Refuses whatever the builder has failed on.
-  void checkBuilder();
   /// The innermost place in a file of the user's.
   Place getUserPlace() const;
 
@@ -63,8 +61,15 @@ public:
   /// Gives a weak array this element type.
   Value adapt(const Array &array, Type elementType);
   Value settle(const Array &array);
-  /// A scalar tensor gets a name for its value.
-  Dim toDim(const Object &object);
+  /// Whether it is a tensor that only a call can compute.
+  bool isData(const Object &object) const {
+    return object.is<Array, Weight *>() && !isSettingUp();
+  }
+  /// An `i64` scalar.
+  Expr toWhole(const Object &object);
+  /// A scalar tensor gets a name for its value. One that is too large for a
+  /// name fails the call, unless it `isBound` of a slice.
+  Dim toDim(const Object &object, bool isBound = false);
   int64_t toInteger(const Object &object);
   SmallVector<int64_t> toIntegers(const Object &object);
   int64_t toAxis(const Object &object, int64_t rank);

@@ -31,7 +31,6 @@ Object Interpreter::evaluate(const Expression &expression) {
     b.giveUp("the program unrolls to more than " + Twine(maxSteps) +
              " steps; a loop over a range within a function is not unrolled");
   Object value = evaluateUnchecked(expression);
-  b.checkBuilder();
   if (const auto *list = value.getIf<List>()) {
     if (list->getDepth() > maxRank)
       b.giveUp("lists nest more than " + Twine(maxRank) + " deep");
@@ -166,7 +165,8 @@ Dim Interpreter::evaluateCondition(const Expression &condition) {
 Object Interpreter::evaluateSlice(const Expression &slice) {
   auto getBound = [&](size_t position) -> std::optional<Dim> {
     Object bound = slice[position] ? evaluate(slice[position]) : None();
-    return bound.is<None>() ? std::nullopt : std::optional(b.toDim(bound));
+    return bound.is<None>() ? std::nullopt
+                            : std::optional(b.toDim(bound, /*isBound=*/true));
   };
   Slice result{getBound(0), getBound(1),
                slice[2] ? b.toInteger(evaluate(slice[2])) : 1};

@@ -12,10 +12,22 @@ using namespace dlc::lang;
 
 /// They stand in the graph as a variable, whose name is their seed.
 Value lang::drawLater(Emitter &b, TensorType type) {
-  std::string seed =
-      (Twine(b.session.options.seed) + " " + Twine(b.session.draws++)).str();
+  std::string seed = (Twine(b.session.options.seed.value_or(0)) + " " +
+                      Twine(b.session.draws++))
+                         .str();
   return VariableOp::create(b, type, seed, /*value=*/nullptr,
                             /*order=*/nullptr);
+}
+
+bool lang::needsSeed(const Session &session, Value value) {
+  if (session.options.seed || session.options.allowsRandomWeights)
+    return false;
+  llvm::SetVector<Operation *> sources;
+  sources.insert(value.getDefiningOp());
+  for (size_t next = 0; next < sources.size(); ++next)
+    for (Value operand : sources[next]->getOperands())
+      sources.insert(operand.getDefiningOp());
+  return llvm::any_of(sources, llvm::IsaPred<VariableOp>);
 }
 
 /// The standard fixes the engine's numbers, but not those of a distribution.

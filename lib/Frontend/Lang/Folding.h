@@ -16,6 +16,9 @@ Attribute materialize(Value value);
 /// Numbers in [0, 1) for setting up. They are drawn only if they are evaluated,
 /// so a weight that is loaded costs none.
 Value drawLater(Emitter &b, graph::TensorType type);
+/// Whether it follows from such numbers though no seed has been given, and the
+/// options ask for one.
+bool needsSeed(const Session &session, Value value);
 
 } // namespace dlc::lang
 

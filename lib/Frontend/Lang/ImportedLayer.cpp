@@ -35,11 +35,20 @@ Object lang::importLayer(Emitter &b, ArrayRef<Object> arguments) {
                  suggest(name, tensors));
     }
   }
-  layer.prepare(b, outputs);
+  ImportOptions options;
+  options.frozen = toPatterns(b, arguments[2]);
+  options.unfrozen = toPatterns(b, arguments[3]);
+  layer.prepare(b, outputs, options);
   check(b, path);
-  for (const ONNXLayer::Weight &weight : layer.getWeights())
-    instance.variables[weight.name] =
-        addWeight(b, Array(weight.initial), weight.isStatistic);
+  for (const ONNXLayer::Weight &imported : layer.getWeights()) {
+    Weight *weight =
+        addWeight(b, Array(imported.initial), imported.isStatistic);
+    weight->isFrozen = imported.isFrozen;
+    weight->isUnclear = imported.isUnclear;
+    weight->isOptional = imported.isFrozen || imported.isUnclear;
+    weight->damage = layer.getDamage();
+    instance.variables[imported.name] = weight;
+  }
   return &instance;
 }
 

@@ -130,7 +130,7 @@ bool Interpreter::collect(const Assignment &assignment) {
 
 void Interpreter::keepRows(const Object &source, StringRef name, Value rows) {
   Range range{-1};
-  if (source.is<Range>())
+  if (source.is<Range>() && !source.get<Range>().base)
     range = source.get<Range>();
   else if (source.is<List>() &&
            source ==
@@ -171,7 +171,6 @@ void RunTimeLoop::build(const Dim &steps) {
         table->truncate(tableRows);
       return buildBody(step, arguments);
     });
-    b.checkBuilder();
   }
   assignAll(results);
   for (auto [entry, rows] : llvm::zip_equal(
@@ -199,10 +198,16 @@ SmallVector<Value> RunTimeLoop::buildBody(const Dim &step,
   assignAll(arguments);
   collector = {&loop};
   llvm::SaveAndRestore collecting(interpreter.frame.collector, &collector);
-  if (const auto *range = source.getIf<Range>())
-    interpreter.assign(loop.target, range->start + step * range->step);
-  else if (loop.target)
+  if (const auto *range = source.getIf<Range>()) {
+    Object counter = range->start + step * range->step;
+    if (range->base)
+      counter = Array(b.toWhole(counter) + range->base, false, /*isWeak=*/true);
+    interpreter.assign(loop.target, counter);
+  } else if (loop.target) {
     interpreter.assign(loop.target, applySubscripts(b, source, Object(step)));
+  } else {
+    b.requireEnd(step);
+  }
 
   int errors = b.session.sources.getErrorCount();
   interpreter.execute(loop.body);

@@ -68,6 +68,9 @@ struct Range {
   bool operator==(const Range &) const = default;
   Dim start, count;
   int64_t step = 1;
+  /// Unless null, an `i64` scalar that is added to each number. Data may be too
+  /// large for a formula.
+  Value base;
 };
 
 struct Slice {
@@ -136,6 +139,14 @@ struct Weight {
   std::string name;
   /// Why it must not be used, if a file should have had it.
   std::optional<Note> absence;
+
+  /// The rest is for those of an ONNX model. Whether nothing has said that it
+  /// is learnt, nor that it is fixed.
+  bool isUnclear = false;
+  /// A file of weights may lack it, since it may be a mere constant.
+  bool isOptional = false;
+  /// Why it must not be trained.
+  StringRef damage;
 };
 
 struct Scope {

@@ -50,9 +50,8 @@ Value lang::computeWide(Emitter &b, ValueRange operands,
       b.precision, isHalf(type) ? mlir::TypeAttr::get(type) : nullptr);
   Value result = compute(
       llvm::map_to_vector(operands, [&](Value each) { return b.widen(each); }));
-  b.checkBuilder();
   return isNarrow(type) && getElementType(result).isFloat()
-             ? b.convert(result, type)
+             ? b.narrowResult(result, type)
              : result;
 }
 

@@ -28,10 +28,19 @@ static Object getLength(Emitter &b, Args args) {
 
 static Object makeRange(Emitter &b, Args args) {
   bool hasStart = !args[1].is<None>();
-  Dim start = hasStart ? b.toDim(args[0]) : 0, stop = b.toDim(args[hasStart]);
+  Object first = hasStart ? args[0] : Dim(0), last = args[hasStart];
   int64_t step = b.toInteger(args[2]);
   if (step == 0)
     b.refuse("the step of a range cannot be 0");
+  if (b.isData(first) || b.isData(last)) {
+    Expr start = b.toWhole(first);
+    Dim count =
+        b.bind(countSteps(b, start, b.toWhole(last), start.lift(Dim(step))))
+            .front();
+    return b.isData(first) ? Range{0, count, step, start}
+                           : Range{b.toDim(first), count, step};
+  }
+  Dim start = b.toDim(first), stop = b.toDim(last);
   Dim span = step > 0 ? stop - start : start - stop;
   return Range{start,
                ceilDiv(b.proves(0, span) ? span : max(span, 0), std::abs(step)),
@@ -42,7 +51,11 @@ static Object makeWhole(Emitter &b, Args args) {
   if (args[0].is<Dim>())
     return args[0];
   Value whole = b.adapt(b.toArray(args[0]), b.getI64Type());
-  return args[0].isConstant() ? b.fold(whole) : b.toDim(Array(whole));
+  if (args[0].isConstant())
+    return b.fold(whole);
+  if (b.isSettingUp())
+    return b.toDim(Array(whole));
+  return Array(b.toWhole(Array(whole)), false, /*isWeak=*/true);
 }
 
 //===----------------------------------------------------------------------===//
@@ -239,10 +252,10 @@ static Object drawUniform(Emitter &b, Args args) {
     b.refuse("random numbers are floats, and not " + spell(type));
   Type drawn = type.isF64() ? type : b.getF32Type();
   Shape shape = b.toShape(args[0]);
-  return Array(b.convert(
-      b.isSettingUp() ? drawLater(b, TensorType::get(shape, drawn))
-                      : drawUniform(b, b.takeRandomStream(), drawn, shape),
-      type));
+  return Array(b.convert(b.isSettingUp()
+                             ? drawLater(b, TensorType::get(shape, drawn))
+                             : drawUniform(b, drawn, shape),
+                         type));
 }
 
 static Object differentiate(Emitter &b, Args args) {

@@ -51,12 +51,13 @@ const File *Program::readImport(const Expression &source) {
       source, source.is(Expression::Kind::Name)
                   ? source.token.str() + ".dl"
                   : source.token.drop_front().drop_back().str());
+  // Even if it is known, since a link that leads to it may change.
+  auto file = openInputFile(path);
   if (auto found = known.find(getRealPath(path)); found != known.end()) {
     if (!llvm::is_contained(files, &found->second))
       sources.error(source, "'" + path + "' imports this file in turn");
     return &found->second;
   }
-  auto file = openInputFile(path);
   if (!file)
     sources.error(source, "cannot read '" + path +
                               "': " + file.getError().message() +

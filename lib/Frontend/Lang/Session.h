@@ -32,6 +32,10 @@ struct Session {
   Scope *prelude = nullptr;
   std::map<const File *, Scope *> modules;
 
+  /// That of the last file of weights, and how many weights it was loaded for.
+  llvm::StringMap<std::string> metadata;
+  size_t loadedWeights = 0;
+
   /// What options can name.
   llvm::SetVector<StringRef> inputNames, dimensionNames;
 

@@ -1,6 +1,7 @@
 // The texts of a program, and the errors that point into them.
 
 #include "Sources.h"
+#include "dlc/Support/InputFiles.h"
 #include "mlir/IR/BuiltinAttributes.h"
 #include "mlir/IR/Location.h"
 #include "llvm/ADT/SmallString.h"
@@ -62,6 +63,8 @@ std::string Sources::resolve(Place place, StringRef path) const {
   if (llvm::sys::path::is_relative(path))
     resolved = llvm::sys::path::parent_path(
         manager.getMemoryBuffer(findBuffer(place))->getBufferIdentifier());
+  else
+    noteFixedPath();
   llvm::sys::path::append(resolved, path);
   return resolved.str().str();
 }

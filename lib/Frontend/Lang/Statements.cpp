@@ -160,7 +160,6 @@ void Interpreter::execute(const Assignment &assignment) {
                "' lasts from call to call; change it with ':='");
     value = combine(assignment, old);
   }
-  b.checkBuilder();
   assign(whole, value);
 }
 
@@ -182,6 +181,5 @@ void Interpreter::update(const Assignment &assignment) {
             getShape(weight->initial));
   if (!fitted || array.isElement || getElementType(fitted) != type)
     b.refuse("cannot assign " + describe(value) + " to " + describe(old));
-  b.checkBuilder();
   b.write(weight, fitted);
 }

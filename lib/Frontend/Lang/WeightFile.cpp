@@ -4,6 +4,7 @@
 #include "Safetensors.h"
 #include "dlc/Support/ElementTypes.h"
 #include "dlc/Support/InputFiles.h"
+#include "dlc/Support/SafetensorsMetadata.h"
 #include "llvm/ADT/StringSet.h"
 
 using namespace dlc;
@@ -65,9 +66,14 @@ void lang::readWeightFile(Emitter &b, const std::string &path,
   if (const char *fault = reader.getFault())
     b.refuse("cannot read '" + path + "': " + fault);
 
+  b.session.metadata = readSafetensorsMetadata(file->getBuffer());
+  b.session.loadedWeights =
+      DenseSet<Weight *>(llvm::from_range, llvm::make_second_range(weights))
+          .size();
+
   SmallVector<StringRef> missing;
   for (const auto &[name, weight] : llvm::reverse(weights)) {
-    if (loaded.contains(weight) || isIgnored(name))
+    if (loaded.contains(weight) || weight->isOptional || isIgnored(name))
       continue;
     missing.push_back(name);
     weight->absence = {b.getUserPlace(),

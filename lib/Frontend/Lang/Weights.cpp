@@ -4,6 +4,7 @@
 #include "Folding.h"
 #include "WeightFile.h"
 #include "dlc/Dialect/Graph/IR/Constants.h"
+#include "dlc/Frontend/DataMetadata.h"
 #include "dlc/Runtime/Fingerprint.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/GlobPattern.h"
@@ -87,6 +88,14 @@ static bool matches(StringRef pattern, StringRef name) {
   return pattern == name || (glob && glob->match(name));
 }
 
+std::vector<std::string> lang::toPatterns(Emitter &b, const Object &given) {
+  std::vector<std::string> patterns;
+  for (const Object &item :
+       given.is<List>() ? b.toItems(given) : Objects{given})
+    patterns.emplace_back(b.expect<StringRef>(item, "a string"));
+  return patterns;
+}
+
 Object lang::loadWeights(Emitter &b, ArrayRef<Object> arguments) {
   requireSettingUp(b);
   auto getText = [&](const Object &text) {
@@ -94,9 +103,7 @@ Object lang::loadWeights(Emitter &b, ArrayRef<Object> arguments) {
   };
   std::string path =
       b.session.sources.resolve(b.getUserPlace(), getText(arguments[1]));
-  auto ignored = llvm::map_to_vector(
-      arguments[3].is<List>() ? b.toItems(arguments[3]) : Objects{arguments[3]},
-      getText);
+  std::vector<std::string> ignored = toPatterns(b, arguments[3]);
   std::vector<NamedWeight> weights;
   forEachMember(arguments[0], getText(arguments[2]).rtrim('.'),
                 [&](const Object &member, StringRef name) {
@@ -126,8 +133,11 @@ static void setFrozen(Emitter &b, ArrayRef<std::string> patterns,
     bool isFound = false;
     for (Weight &weight : b.session.weights) {
       names.push_back(weight.name);
-      if (matches(pattern, weight.name))
-        weight.isFrozen = isFrozen, isFound = true;
+      if (!matches(pattern, weight.name))
+        continue;
+      weight.isFrozen = isFrozen;
+      weight.isUnclear = false;
+      isFound = true;
     }
     if (!isFound)
       b.refuse("no parameter's name matches '" + pattern +
@@ -181,6 +191,35 @@ void lang::prepareWeights(Emitter &b,
   }
 }
 
+static bool isTrained(const Weight &weight, const ImportOptions &options) {
+  return options.isTrainable && !weight.isState && !weight.isFrozen;
+}
+
+/// Reports weights that would change though they must not, and those that
+/// would stay random.
+static void checkWeights(Session &session, ArrayRef<Weight *> used) {
+  const ImportOptions &options = session.options;
+  SmallVector<StringRef> unclear;
+  for (Weight *weight : used) {
+    bool changes = isTrained(*weight, options) || weight->isChanged;
+    if (changes && !weight->damage.empty())
+      return session.sources.error(weight->place, weight->damage);
+    if (changes && weight->isUnclear)
+      unclear.push_back(weight->name);
+    if (!changes && !weight->absence && needsSeed(session, weight->initial))
+      return session.sources.error(
+          weight->place, "'" + weight->name +
+                             "' would be random; give trained weights with "
+                             "--weights, or ask for random ones with --seed");
+  }
+  if (!unclear.empty())
+    session.sources.error(
+        {}, "the ONNX file does not say whether these are learnt or fixed: " +
+                llvm::join(unclear, ", ") +
+                "; name those to train with unfreeze, and the others with "
+                "freeze");
+}
+
 void lang::finishWeights(Session &session, mlir::ModuleOp module) {
   llvm::StringMap<SmallVector<VariableOp>> uses;
   module.walk([&](VariableOp op) {
@@ -192,10 +231,13 @@ void lang::finishWeights(Session &session, mlir::ModuleOp module) {
   const ImportOptions &options = session.options;
   mlir::Builder builder(module);
   mlir::NamedAttrList builtIn;
-  for (Weight &weight : session.weights) {
-    if (!uses.contains(weight.name))
-      continue;
-    bool isTrained = options.isTrainable && !weight.isState && !weight.isFrozen;
+  SmallVector<Weight *> used;
+  for (Weight &weight : session.weights)
+    if (uses.contains(weight.name))
+      used.push_back(&weight);
+  checkWeights(session, used);
+  for (Weight &weight : llvm::make_pointee_range(used)) {
+    bool isTrained = ::isTrained(weight, options);
     if (weight.absence &&
         !(weight.isState && weight.isChanged && !options.isTrainable))
       session.sources.error(weight.absence->place, weight.absence->message);
@@ -211,7 +253,10 @@ void lang::finishWeights(Session &session, mlir::ModuleOp module) {
       return session.sources.error(weight.place, session.diagnostic);
 
     bool isVariable = isTrained || weight.isChanged;
-    if (!isVariable && options.isTrainable) {
+    bool isParameter = options.keepsParameters &&
+                       !(weight.isOptional && getRank(weight.initial) == 0);
+    if (!isVariable && !isParameter &&
+        (options.isTrainable || options.keepsParameters)) {
       ArrayRef<char> bytes = getConstantBytes(value);
       builtIn.append(weight.name,
                      builder.getI64IntegerAttr(static_cast<int64_t>(
@@ -224,16 +269,22 @@ void lang::finishWeights(Session &session, mlir::ModuleOp module) {
         continue;
       mlir::ImplicitLocOpBuilder b(op.getLoc(), op);
       op.replaceAllUsesWith(
-          options.keepsParameters
+          isParameter
               ? Value(ParameterOp::create(b, op.getType(), weight.name, value))
               : ConstantOp::create(b, op.getType(), shareConstant(value)));
       op.erase();
     }
     // The functions free their own when they have folded or packed them.
-    if (!isVariable && !options.keepsParameters)
+    if (!isVariable && !isParameter)
       releaseConstant(value);
   }
   if (!builtIn.empty())
     module.getBody()->front().setAttr(
         builtInAttrName, builtIn.getDictionary(module.getContext()));
+  // A file for a part of the model says nothing of its inputs and classes.
+  if (session.loadedWeights < session.weights.size())
+    return;
+  for (const auto &[key, value] : session.metadata)
+    keepDataMetadata(module, key, value);
+  labelClasses(cast<mlir::func::FuncOp>(module.getBody()->front()));
 }

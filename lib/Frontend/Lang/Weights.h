@@ -14,6 +14,9 @@ void forEachMember(const Object &root, const Twine &path,
 
 Weight *addWeight(Emitter &b, const Object &initial, bool isState);
 
+/// From a string or a list of them.
+std::vector<std::string> toPatterns(Emitter &b, const Object &given);
+
 /// The primitives `frozen`, `parameters` and `load`.
 Object freezeWeights(Emitter &b, ArrayRef<Object> arguments);
 Object listParameters(Emitter &b, ArrayRef<Object> arguments);

@@ -9,7 +9,9 @@ dlc_library(DLCONNXImport
   RuntimeSchemas.cpp
   Signature.cpp
   Tensors.cpp
+  TorchExport.cpp
   Variables.cpp
+  WeightUses.cpp
   Rules/Activations.cpp
   Rules/Arithmetic.cpp
   Rules/Attention.cpp

@@ -48,6 +48,8 @@ struct Datum {
   /// holds their positions in this list.
   mlir::ArrayAttr labels;
   bool isText = false;
+  /// Not empty if its rows stand for maps, as Manifest.fbs spells that.
+  StringRef mapForm;
 };
 
 using Data = SmallVector<Datum, 2>;

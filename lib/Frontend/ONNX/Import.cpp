@@ -8,6 +8,7 @@
 #include "Signature.h"
 #include "Tensors.h"
 #include "Variables.h"
+#include "dlc/Frontend/DataMetadata.h"
 #include "dlc/Frontend/Limits.h"
 #include "dlc/Runtime/Fingerprint.h"
 #include "dlc/Support/ElementTypes.h"
@@ -45,6 +46,7 @@ public:
                                  llvm::MapVector<Value, Value> *assigned);
 
 private:
+  void prepareWeights(Operation *function, const ImportOptions &options);
   Data importGraph(onnx::GraphProto &graph, Scope &scope);
   Data importSubgraph(onnx::GraphProto graph, ArrayRef<Datum> inputs,
                       Scope &parent);
@@ -114,18 +116,35 @@ void Importer::importModel(const ImportOptions &options) {
     function.setArgAttr(position, nameAttrName, b.getStringAttr(input.name));
     define(input.name, function.getArgument(position), scope);
   }
-  if (options.keepsParameters)
-    parameters = findParameters(model.graph());
-  if ((session.isTrainable = options.isTrainable)) {
-    untieParameters(model);
-    variables.emplace(model, options);
-  }
+  session.isTrainable = options.isTrainable;
+  if (options.isTrainable || options.keepsParameters)
+    prepareWeights(function, options);
+  for (const onnx::StringStringEntryProto &entry : model.metadata_props())
+    keepDataMetadata(function, entry.key(), entry.value());
   Data outputs = importGraph(*model.mutable_graph(), scope);
   for (auto [variable, value] : session.assigned)
     AssignOp::create(b, value, variable);
   importOutputs(function, outputs);
+  labelClasses(function);
   if (!builtIn.empty())
     function->setAttr(builtInAttrName, builtIn.getDictionary(b.getContext()));
+}
+
+/// A file of weights may come from PyTorch or from training, where tensors that
+/// the exporter has merged differ.
+void Importer::prepareWeights(Operation *function,
+                              const ImportOptions &options) {
+  llvm::StringMap<std::string> originals = untieParameters(model);
+  if (options.isTrainable) {
+    variables.emplace(model, options).requireTrainable();
+  } else {
+    parameters = findParameters(model.graph());
+    for (const auto &[name, original] : originals)
+      setMetadata(function, "tied." + name, original);
+  }
+  if (auto signature = TorchSignature::read(model))
+    for (StringRef name : signature->lost)
+      setMetadata(function, "lost." + name, "");
 }
 
 SmallVector<Value>
@@ -214,6 +233,9 @@ void Importer::importOutputs(mlir::func::FuncOp function,
                            b.getStringAttr(output.name()));
     if (datum.labels)
       function.setResultAttr(position, labelsAttrName, datum.labels);
+    if (datum.isText || !datum.mapForm.empty())
+      setMetadata(function, "form." + output.name(),
+                  datum.isText ? "text" : datum.mapForm);
   }
 }
 
@@ -243,7 +265,7 @@ Datum Importer::lookup(StringRef name, Scope &scope) {
 
 Value Importer::importWeight(ConstantOp constant, StringRef name) {
   using enum VariableFinder::Role;
-  VariableFinder::Role role = variables ? variables->getRole(name, constant)
+  VariableFinder::Role role = variables ? variables->getRole(name)
                               : parameters.contains(name) ? Trained
                                                           : Frozen;
   if (role == Frozen)
@@ -282,8 +304,6 @@ void Importer::importNode(onnx::NodeProto &node, Scope &scope) {
       op.body
           ? importCall(*op.body, inputs, scope)
           : Node(node, *op.schema, inputs, session, importBody).run(*op.rule);
-  if (b.hasFailed())
-    throw Reported();
 
   outputs.resize(node.output_size());
   for (auto [name, output] : llvm::zip(node.output(), outputs)) {

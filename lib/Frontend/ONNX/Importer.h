@@ -7,6 +7,7 @@
 #include "dlc/Dialect/Graph/IR/GraphBuilder.h"
 #include "onnx/onnx_pb.h"
 #include "llvm/ADT/MapVector.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace dlc::onnx_import {
 
@@ -17,16 +18,19 @@ SmallVector<Value> importNodes(graph::GraphBuilder &b, StringRef path,
                                ArrayRef<std::pair<StringRef, Value>> given,
                                llvm::MapVector<Value, Value> *assigned);
 
-/// Makes a refusal the builder's failure.
+/// Makes a refusal the builder's failure, and stops `work` at either.
 inline LogicalResult catchRefusal(graph::GraphBuilder &b,
                                   function_ref<void()> work) {
+  llvm::SaveAndRestore<std::function<void()>> stopping(
+      b.onFailure, [] { throw Reported(); });
   try {
     work();
     return success();
   } catch (const Reported &) {
     return failure();
   } catch (const std::exception &error) {
-    b.fail() << Twine(error.what());
+    b.onFailure = nullptr;
+    b.fail(error.what());
     return failure();
   }
 }

@@ -63,7 +63,8 @@ static void prune(onnx::GraphProto &graph, bool isWhole) {
   eraseIf(*graph.mutable_initializer(), isUnneeded);
 }
 
-void ONNXLayer::prepare(GraphBuilder &b, ArrayRef<StringRef> outputs) {
+void ONNXLayer::prepare(GraphBuilder &b, ArrayRef<StringRef> outputs,
+                        const ImportOptions &options) {
   (void)catchRefusal(b, [&] {
     onnx::GraphProto &graph = *model->mutable_graph();
     if (!outputs.empty())
@@ -71,6 +72,8 @@ void ONNXLayer::prepare(GraphBuilder &b, ArrayRef<StringRef> outputs) {
     for (StringRef name : outputs)
       graph.add_output()->set_name(name.str());
     untieParameters(*model);
+    VariableFinder finder(*model, options);
+    damage = finder.getDamage();
     prune(graph, outputs.empty());
     Operators(*model).checkSupported();
     for (const onnx_import::Input &input :
@@ -79,16 +82,16 @@ void ONNXLayer::prepare(GraphBuilder &b, ArrayRef<StringRef> outputs) {
           {input.name.str(), TensorType::get(input.shape, input.elementType)});
 
     using enum VariableFinder::Role;
-    VariableFinder finder(*model, {});
     TensorReader tensors(path);
     eraseIf(*graph.mutable_initializer(), [&](onnx::TensorProto tensor) {
-      auto value = tensors.take(b, tensor).getDefiningOp<ConstantOp>();
-      VariableFinder::Role role = !value || isNarrow(getElementType(value))
-                                      ? Constant
-                                      : finder.getRole(tensor.name(), value);
-      if (role != Constant)
-        weights.push_back({tensor.name(), value, role == Statistic});
-      return role != Constant;
+      VariableFinder::Role role = finder.getRole(tensor.name());
+      if (role == Constant)
+        return false;
+      Value value = tensors.take(b, tensor);
+      weights.push_back({tensor.name(), value, role == Statistic,
+                         role == Frozen || isNarrow(getElementType(value)),
+                         role == Unclear});
+      return true;
     });
   });
 }

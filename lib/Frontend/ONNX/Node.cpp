@@ -48,7 +48,7 @@ Data Node::run(const Rule &rule) {
     if (Type type =
             narrowTypes.lookup(getTypeVariable(schema.outputs(), position));
         type && output.tensor)
-      output.tensor = b.convert(output.tensor, type, /*saturates=*/false);
+      output.tensor = b.narrowResult(output.tensor, type);
   return outputs;
 }
 
@@ -151,8 +151,14 @@ Data Node::importGraph(StringRef name, ArrayRef<Datum> arguments,
     refuse(formatv(
         "'{0}' has {1} inputs and {2} outputs, but needs {3} and {4}", name,
         graph.input_size(), graph.output_size(), arguments.size(), results));
-  stopIfFailed();
   return importSubgraph(graph, arguments);
+}
+
+int Node::getDeclaredRank(StringRef name, int position) const {
+  const onnx::GraphProto &graph = getAttribute(name).g();
+  return position < graph.input_size()
+             ? graph.input(position).type().tensor_type().shape().dim_size()
+             : 0;
 }
 
 StringRef Node::getString(StringRef name) const {
@@ -244,6 +250,12 @@ Shape Node::getDims(StringRef name) {
   return {ints.begin(), ints.end()};
 }
 
+Shape Node::getBounds(StringRef name) {
+  Value input = findInput(name);
+  return input ? evaluate(input, "'" + name + "'", /*isBound=*/true)
+               : getDims(name);
+}
+
 Dim Node::getDim(StringRef name) {
   if (!findInput(name))
     return getInt(name);
@@ -292,11 +304,24 @@ Ints Node::getAxes(StringRef name, int64_t rank) {
 }
 
 void Node::stopIfFailed() const {
-  if (b.hasFailed() || session.sizes.hasFailed())
+  if (session.sizes.hasFailed())
     throw Reported();
 }
 
-Shape Node::evaluate(Value value, const Twine &what) {
+Shape Node::evaluate(Value value, const Twine &what, bool isBound) {
+  Shape dims = findOrBindDims(value, what);
+  for (const Dim &dim : dims) {
+    if (isBound && dim.asAtom() && dim.asAtom()->kind == Atom::Kind::Symbol)
+      continue;
+    dim.forEachVariable([&](const Atom &atom) {
+      if (atom.isSigned)
+        b.requireUnclamped(Dim(atom));
+    });
+  }
+  return dims;
+}
+
+Shape Node::findOrBindDims(Value value, const Twine &what) {
   if (std::optional<Shape> dims = matchDims(value))
     return llvm::map_to_vector<4>(
         *dims, [&](const Dim &dim) { return b.simplify(dim); });
@@ -313,14 +338,12 @@ Shape Node::evaluate(Value value, const Twine &what) {
 }
 
 std::optional<Shape> Node::matchDims(Value value) {
-  stopIfFailed();
   std::optional<Shape> dims = session.sizes.getDims(value);
   stopIfFailed();
   return dims;
 }
 
 std::optional<SmallVector<double>> Node::matchNumbers(Value value) {
-  stopIfFailed();
   std::optional<SmallVector<double>> numbers = session.sizes.getNumbers(value);
   stopIfFailed();
   return numbers;

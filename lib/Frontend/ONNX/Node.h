@@ -102,6 +102,8 @@ public:
   int64_t getAxis() const;
   /// Builds a subgraph, which must give `outputs` values.
   Data importGraph(StringRef name, ArrayRef<Datum> inputs, size_t outputs);
+  /// Of an input of a subgraph; 0 if it does not say.
+  int getDeclaredRank(StringRef name, int position) const;
 
   //===--------------------------------------------------------------------===//
   // Parameters
@@ -116,6 +118,8 @@ public:
   Shape getDims(StringRef name);
   /// The same for one with a single element.
   Dim getDim(StringRef name);
+  /// The same for bounds, of which all that are huge mean the same.
+  Shape getBounds(StringRef name);
   /// The same for elements that must not be negative.
   Shape getSizes(StringRef name);
   /// Whether it follows from constants alone, or is absent.
@@ -127,8 +131,9 @@ public:
   Ints getAxes(StringRef name, int64_t rank);
 
   /// The elements of a small tensor of whole numbers, with names for those that
-  /// depend on data.
-  Shape evaluate(Value value, const Twine &what);
+  /// depend on data. One that is too large for a name fails the call, unless it
+  /// `isBound`.
+  Shape evaluate(Value value, const Twine &what, bool isBound = false);
   /// The same, if they follow from constants and sizes.
   std::optional<Shape> matchDims(Value value);
   /// The elements of a value, if it follows from constants.
@@ -138,6 +143,7 @@ private:
   const onnx::AttributeProto *findAttribute(StringRef name) const;
   const onnx::AttributeProto &getAttribute(StringRef name) const;
   Value findInput(StringRef name) const;
+  Shape findOrBindDims(Value value, const Twine &what);
   void stopIfFailed() const;
 
   onnx::NodeProto &proto;

@@ -35,8 +35,12 @@ void Uses::collect(const onnx::GraphProto &graph) {
   }
 }
 
-/// Whether a safetensors file can hold it.
-static bool canBeStored(const TensorProto &tensor) {
+bool onnx_import::holdsFloats(const TensorProto &tensor) {
+  return StringRef(getElementTypeInfo(tensor.data_type()).name)
+      .contains("float");
+}
+
+bool onnx_import::canBeStored(const TensorProto &tensor) {
   return getElementTypeInfo(tensor.data_type()).safetensorsName &&
          llvm::json::isUTF8(tensor.name()) && tensor.name() != "__metadata__" &&
          !StringRef(tensor.name()).contains('\0');
@@ -47,9 +51,7 @@ llvm::StringSet<> onnx_import::findParameters(const onnx::GraphProto &graph) {
   uses.collect(graph);
   llvm::StringSet<> parameters;
   for (const TensorProto &tensor : graph.initializer()) {
-    bool isFloat = StringRef(getElementTypeInfo(tensor.data_type()).name)
-                       .contains("float");
-    if (((isFloat && tensor.dims_size() > 0) ||
+    if (((holdsFloats(tensor) && tensor.dims_size() > 0) ||
          uses.quantised.contains(tensor.name())) &&
         !uses.settings.contains(tensor.name()) &&
         !llvm::is_contained(tensor.dims(), 0) && canBeStored(tensor))

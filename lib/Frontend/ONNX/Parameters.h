@@ -7,9 +7,15 @@
 
 namespace onnx {
 class GraphProto;
+class TensorProto;
 } // namespace onnx
 
 namespace dlc::onnx_import {
+
+bool holdsFloats(const onnx::TensorProto &tensor);
+
+/// Whether a safetensors file can hold it.
+bool canBeStored(const onnx::TensorProto &tensor);
 
 /// The graph's initializers that are floats with at least one axis, or that a
 /// quantised operator takes, unless a shape or a setting depends on them.

@@ -231,6 +231,8 @@ std::shared_ptr<llvm::MemoryBuffer> TensorReader::open(StringRef location) {
     refuse("cannot read " + owner + ": " +
            (error ? error.message() : "not a regular file"));
 
+  if (fs::path(location.str()).is_absolute())
+    noteFixedPath();
   auto buffer = openInputFile(
       (fs::path(modelPath).parent_path() / location.str()).string());
   if (!buffer)

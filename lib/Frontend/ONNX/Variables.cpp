@@ -3,120 +3,136 @@
 #include "Variables.h"
 #include "Parameters.h"
 #include "Refusal.h"
-#include "dlc/Dialect/Graph/Evaluator/Tensor.h"
+#include "WeightUses.h"
+#include "dlc/Dialect/Graph/IR/GraphOps.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/GlobPattern.h"
 
 #include <onnx/onnx_pb.h>
 
 using namespace dlc;
-using namespace dlc::graph;
 using namespace dlc::onnx_import;
+using onnx::TensorProto;
+using Role = VariableFinder::Role;
 
-void onnx_import::untieParameters(onnx::ModelProto &model) {
-  if (model.producer_name() != "pytorch")
-    return;
-  onnx::GraphProto &graph = *model.mutable_graph();
-  llvm::StringMap<const onnx::TensorProto *> initializers;
-  for (const onnx::TensorProto &tensor : graph.initializer())
-    initializers[tensor.name()] = &tensor;
-  auto untie = [&](const onnx::NodeProto &node) {
-    if (node.op_type() != "Identity" || node.input_size() != 1 ||
-        node.output_size() != 1 || !initializers.contains(node.input(0)))
-      return false;
-    (*graph.add_initializer() = *initializers.at(node.input(0)))
-        .set_name(node.output(0));
-    return true;
-  };
-  auto &nodes = *graph.mutable_node();
-  nodes.erase(std::remove_if(nodes.begin(), nodes.end(), untie), nodes.end());
+static std::string listSome(ArrayRef<std::string> names) {
+  constexpr size_t shown = 8;
+  return llvm::join(names.take_front(shown), ", ") +
+         (names.size() > shown ? ", ..." : "");
 }
 
-static llvm::StringSet<> match(const onnx::GraphProto &graph,
+static llvm::StringSet<> match(ArrayRef<std::string> names,
                                ArrayRef<std::string> patterns) {
-  llvm::StringSet<> names;
+  llvm::StringSet<> matched;
   for (const std::string &text : patterns) {
     auto pattern = llvm::expectedToOptional(llvm::GlobPattern::create(text));
-    SmallVector<StringRef> matched, known;
-    for (const onnx::TensorProto &tensor : graph.initializer()) {
-      known.push_back(tensor.name());
-      if (tensor.name() == text || (pattern && pattern->match(tensor.name())))
-        matched.push_back(tensor.name());
-    }
-    constexpr size_t shown = 8;
-    if (matched.empty())
-      refuse("no parameter's name matches '" + text + "'; the model has: " +
-             llvm::join(ArrayRef(known).take_front(shown), ", ") +
-             (known.size() > shown ? ", ..." : ""));
-    names.insert_range(matched);
+    auto found = llvm::make_filter_range(names, [&](StringRef name) {
+      return name == text || (pattern && pattern->match(name));
+    });
+    if (found.empty())
+      refuse("no parameter's name matches '" + text +
+             "'; the model has: " + listSome(names));
+    matched.insert_range(found);
   }
-  return names;
+  return matched;
+}
+
+static Role inferRole(Use use) {
+  switch (use) {
+  case Use::Weight:
+    return Role::Trained;
+  case Use::Statistic:
+    return Role::Statistic;
+  case Use::Unclear:
+    return Role::Unclear;
+  default:
+    return Role::Constant;
+  }
+}
+
+static Role getDeclaredRole(TorchSignature::Kind kind, Use use) {
+  using enum TorchSignature::Kind;
+  if (kind == Constant || kind == Parameter)
+    return kind == Constant ? Role::Constant : Role::Trained;
+  // The file leaves out how a buffer changes, which only batch norm implies.
+  return use == Use::Statistic   ? Role::Statistic
+         : kind == ChangedBuffer ? Role::Unclear
+                                 : Role::Frozen;
+}
+
+/// What keeps it from being trained, or nothing.
+static StringRef findFault(const TensorProto &tensor) {
+  if (tensor.data_type() != TensorProto::FLOAT &&
+      tensor.data_type() != TensorProto::DOUBLE)
+    return "has too few digits to be trained; export the model in float32, or "
+           "freeze it";
+  if (StringRef(tensor.name()).starts_with(graph::statePrefix))
+    return "has a name that training needs itself";
+  return canBeStored(tensor) ? "" : "has a name that no checkpoint can hold";
 }
 
 VariableFinder::VariableFinder(const onnx::ModelProto &model,
-                               const ImportOptions &options)
-    : parameters(findParameters(model.graph())),
-      frozen(match(model.graph(), options.frozen)),
-      unfrozen(match(model.graph(), options.unfrozen)) {
-  auto collect = [&](auto &self, const onnx::GraphProto &graph) -> void {
-    for (const onnx::NodeProto &node : graph.node()) {
-      for (auto [position, name] : llvm::enumerate(node.input()))
-        uses[name].emplace_back(node.op_type(), position);
-      for (const onnx::AttributeProto &attribute : node.attribute())
-        self(self, attribute.g());
-    }
-  };
-  collect(collect, model.graph());
-}
+                               const ImportOptions &options) {
+  std::optional<TorchSignature> signature = TorchSignature::read(model);
+  std::vector<std::string> lost = signature ? signature->lost
+                                            : std::vector<std::string>(),
+                           names;
+  for (const TensorProto &tensor : model.graph().initializer())
+    names.push_back(tensor.name());
+  llvm::append_range(names, lost);
+  llvm::StringSet<> frozen = match(names, options.frozen),
+                    unfrozen = match(names, options.unfrozen);
 
-bool VariableFinder::seemsConstant(StringRef name, ConstantOp value) const {
-  if (!parameters.contains(name) || isNarrow(getElementType(value)))
-    return !parameters.contains(name);
-  Tensor tensor = Tensor::view(value);
-  auto countIf = [&](auto holds) {
-    return llvm::count_if(llvm::seq(tensor.getNumElements()), [&](int64_t i) {
-      return holds(tensor.getAsDouble(i));
+  llvm::StringMap<Use> uses = findUses(model);
+  bool isStandInTrained = false;
+  for (const TensorProto &tensor : model.graph().initializer()) {
+    StringRef name = tensor.name();
+    Use use = uses[name];
+    Role role = signature ? getDeclaredRole(signature->kinds.lookup(name), use)
+                          : inferRole(use);
+    // A pattern with wildcards is not meant for a constant.
+    if (!holdsFloats(tensor) || llvm::is_contained(tensor.dims(), 0) ||
+        (role == Role::Constant && !llvm::is_contained(options.unfrozen, name)))
+      continue;
+    if (unfrozen.contains(name))
+      role = use == Use::Statistic ? Role::Statistic : Role::Trained;
+    else if (frozen.contains(name))
+      role = Role::Frozen;
+    roles[name] = role;
+
+    if (role == Role::Unclear)
+      unclear.push_back(name.str());
+    if (role == Role::Frozen)
+      continue;
+    isStandInTrained |= signature && signature->standIns.contains(name);
+    if (StringRef why = findFault(tensor); !why.empty() && fault.empty())
+      fault = ("the parameter '" + name + "' " + why).str();
+  }
+  // With nothing else to train, that one must be meant.
+  if (options.isTrainable && roles.size() == 1 && unclear.size() == 1) {
+    roles.begin()->second = Role::Trained;
+    unclear.clear();
+  }
+
+  if (!isStandInTrained)
+    llvm::erase_if(lost, [&](StringRef name) {
+      return frozen.contains(name) && !unfrozen.contains(name);
     });
-  };
-  auto isAllZero = [&] {
-    return countIf([](double x) { return x != 0; }) == 0;
-  };
-  auto isMask = [&] {
-    return countIf([](double x) { return !(std::abs(x) < 1e4); }) > 0 ||
-           (countIf([](double x) { return x != 0 && x != 1; }) == 0 &&
-            countIf([](double x) { return x == 0; }) > 0 && !isAllZero());
-  };
-  return llvm::all_of(uses.lookup(name), [&](const auto &use) {
-    StringRef op = use.first;
-    int position = use.second;
-    if (op == "LSTM" || op == "GRU" || op == "RNN")
-      return (position == 5 || position == 6) && isAllZero();
-    if (op.contains_insensitive("quantize") || op.starts_with("QLinear") ||
-        ((op == "Div" || op == "Sub") && position == 1) ||
-        (op == "Mul" && tensor.getNumElements() == 1))
-      return true;
-    return llvm::is_contained(
-               {"Add", "Mul", "Slice", "Sub", "Where", "Attention"}, op) &&
-           isMask();
-  });
+  if (!lost.empty())
+    damage = llvm::formatv(
+        "PyTorch's exporter has merged or folded away {0} of the model's "
+        "tensors ({1}), so it would not train as in PyTorch; pass "
+        "optimize=False or dynamo=False to torch.onnx.export",
+        lost.size(), listSome(lost));
 }
 
-VariableFinder::Role VariableFinder::getRole(StringRef name,
-                                             ConstantOp value) const {
-  Type type = getElementType(value);
-  if (!type.isFloat() || value.getBytes().empty() ||
-      (!unfrozen.contains(name) && seemsConstant(name, value)))
-    return Role::Constant;
-  if (frozen.contains(name) && !unfrozen.contains(name))
-    return Role::Frozen;
-  if (isNarrow(type))
-    refuse("the parameter '" + name +
-           "' has too few digits to be trained; "
-           "export the model in float32, or freeze it");
-  if (name.starts_with(statePrefix))
-    refuse("the parameter '" + name +
-           "' has a name that training needs itself");
-  bool isStatistic = llvm::any_of(uses.lookup(name), [](const auto &use) {
-    return use.first == "BatchNormalization" && use.second >= 3;
-  });
-  return isStatistic ? Role::Statistic : Role::Trained;
+void VariableFinder::requireTrainable() const {
+  if (!damage.empty())
+    refuse(damage);
+  if (!unclear.empty())
+    refuse("the file does not say whether these are learnt or fixed: " +
+           llvm::join(unclear, ", ") +
+           "; name those to train with unfreeze, and the others with freeze");
+  if (!fault.empty())
+    refuse(fault);
 }

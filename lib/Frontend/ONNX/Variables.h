@@ -3,35 +3,35 @@
 #ifndef DLC_LIB_FRONTEND_ONNX_VARIABLES_H
 #define DLC_LIB_FRONTEND_ONNX_VARIABLES_H
 
-#include "dlc/Dialect/Graph/IR/GraphOps.h"
-#include "dlc/Frontend/ONNX/Import.h"
-#include "llvm/ADT/StringSet.h"
-
-namespace onnx {
-class ModelProto;
-} // namespace onnx
+#include "TorchExport.h"
+#include "dlc/Frontend/Options.h"
 
 namespace dlc::onnx_import {
 
-/// PyTorch's exporter writes parameters that happen to be equal as one, and an
-/// Identity for each of the others. This makes them initializers again.
-void untieParameters(onnx::ModelProto &model);
-
+/// It goes by the options, then by what the file says, and then by how each
+/// initializer is used. Values play no part.
 class VariableFinder {
 public:
-  enum class Role : uint8_t { Constant, Frozen, Trained, Statistic };
+  enum class Role : uint8_t { Constant, Frozen, Trained, Statistic, Unclear };
 
   /// Refuses a pattern that matches no initializer.
   VariableFinder(const onnx::ModelProto &model, const ImportOptions &options);
 
-  Role getRole(StringRef name, graph::ConstantOp value) const;
+  Role getRole(StringRef name) const { return roles.lookup(name); }
+
+  /// Why the file does not train as the model that it was exported from does,
+  /// or nothing.
+  StringRef getDamage() const { return damage; }
+
+  /// Refuses a model that cannot be trained as it is.
+  void requireTrainable() const;
 
 private:
-  bool seemsConstant(StringRef name, graph::ConstantOp value) const;
-
-  llvm::StringSet<> parameters, frozen, unfrozen;
-  /// For each initializer, its operators and the positions among their inputs.
-  llvm::StringMap<SmallVector<std::pair<std::string, int>, 1>> uses;
+  llvm::StringMap<Role> roles;
+  std::string damage;
+  std::vector<std::string> unclear;
+  /// Why a parameter cannot be trained.
+  std::string fault;
 };
 
 } // namespace dlc::onnx_import

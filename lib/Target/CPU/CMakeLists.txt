@@ -12,5 +12,6 @@ dlc_library(DLCTargetCPU
   TileLoops.cpp
   TileMemory.cpp
   Winograd.cpp
+  WinogradGuards.cpp
   WinogradTransforms.cpp
   LINK DLCProgramToLLVM)

@@ -43,13 +43,18 @@ ContractionEmitter::ContractionEmitter(TileEmitter &emitter, ForOp nest,
   if (int64_t size = schedule.getDepthBlock())
     depthBlocks =
         max(ceilDiv(emitter.resolve(dot.getExtents().front(), outer), size), 1);
+  if (ArrayRef<Dim> depth = dot.getExtents(); depth.size() > 1) {
+    Dim length = emitter.resolve(depth.back(), outer);
+    if (!provablyLessEqual(length, maxRunningTerms))
+      runs = max(ceilDiv(length, maxRunningTerms), 1);
+  }
 }
 
 void ContractionEmitter::emit(std::optional<Range> tasks) {
   llvm::SaveAndRestore freeScratch(emitter.scratchUsed);
   int64_t rowBytes = panelColumns * graph::getByteWidth(dot.getType());
   tileSums = emitter.allocateScratch(tileRows * rowBytes);
-  if (depthBlocks != 1)
+  if (depthBlocks * runs != 1)
     blockSums = emitter.allocateScratch(schedule.getRowBlock() * rowBytes);
   emitLevel(0, Tile{{outer}}, tasks, 0);
 }
@@ -96,17 +101,24 @@ void ContractionEmitter::emitStrip(const Strip &strip) {
   Value zero = mlir::arith::ConstantOp::create(
       builder, builder.getZeroAttr(emitter.getTileType(dot.getType(), lanes)));
 
-  formulas.forEach(0, depthBlocks, [&](const Dim &depthBlock) {
+  formulas.forEach(0, depthBlocks * runs, [&](const Dim &step) {
+    Dim depthBlock = depthBlocks == 1 ? 0 : floorDiv(step, runs);
     emitter.forEachTile(
         row.extent, tileRows, 1, strip.tiles, {},
         [&](const Dim &number, ArrayRef<Slot> rows, ValueRange) {
           Dim inBlock = rows.front().position - strip.firstTile * tileRows;
-          Values sums = formulas.when(
-              depthBlock, Values(rows.size() * columns, zero),
-              [&] { return reload(blockSums, inBlock, rows.size(), columns); });
-          sums = emitProducts(strip, number, rows, depthBlock, sums);
+          // Each block starts from zero, which keeps the running sums short.
+          Values fresh = emitProducts(strip, number, rows, depthBlock,
+                                      step - depthBlock * runs,
+                                      Values(rows.size() * columns, zero));
+          Values sums = formulas.when(step, fresh, [&] {
+            Values totals = reload(blockSums, inBlock, rows.size(), columns);
+            for (auto [total, term] : llvm::zip_equal(totals, fresh))
+              total = emitter.add(total, term);
+            return totals;
+          });
 
-          Dim blocksLeft = depthBlocks - 1 - depthBlock;
+          Dim blocksLeft = depthBlocks * runs - 1 - step;
           formulas.when(blocksLeft,
                         [&] { spill(blockSums, inBlock, sums, columns); });
           formulas.when(1 - blocksLeft,
@@ -123,23 +135,26 @@ Tile ContractionEmitter::makeTile(const Strip &strip, ArrayRef<Slot> rows) {
 
 Values ContractionEmitter::emitProducts(const Strip &strip, const Dim &number,
                                         ArrayRef<Slot> rows,
-                                        const Dim &depthBlock, Values sums) {
-  std::optional<Range> depth;
+                                        const Dim &depthBlock, const Dim &run,
+                                        Values sums) {
+  std::optional<Range> depth, last;
+  if (runs != 1)
+    last = {run * maxRunningTerms, (run + 1) * maxRunningTerms};
   if (depthBlocks != 1)
     depth = {depthBlock * schedule.getDepthBlock(),
              (depthBlock + 1) * schedule.getDepthBlock()};
-  return emitter.emitLoops(dot, 0, makeTile(strip, rows), depth, sums,
-                           [&](Tile &step, ValueRange carried) {
-                             if (schedule.getPrefetch() &&
-                                 std::ssize(rows) == tileRows && tileRows > 2)
-                               emitPrefetch(strip, number, step, depthBlock);
-                             size_t copies =
-                                 step.instances.size() / carried.size();
-                             return emitter.accumulateProducts(
-                                 dot, step, carried, [&](size_t instance) {
-                                   return instance / copies;
-                                 });
-                           });
+  return emitter.emitLoops(
+      dot, 0, makeTile(strip, rows), depth, sums,
+      [&](Tile &step, ValueRange carried) {
+        if (schedule.getPrefetch() && std::ssize(rows) == tileRows &&
+            tileRows > 2)
+          emitPrefetch(strip, number, step, depthBlock);
+        size_t copies = step.instances.size() / carried.size();
+        return emitter.accumulateProducts(
+            dot, step, carried,
+            [&](size_t instance) { return instance / copies; });
+      },
+      last);
 }
 
 /// In a packed operand, what is needed next lies right after the current block

@@ -38,7 +38,8 @@ private:
                  const Dim &block);
   void emitStrip(const Strip &strip);
   Values emitProducts(const Strip &strip, const Dim &number,
-                      ArrayRef<Slot> rows, const Dim &depthBlock, Values sums);
+                      ArrayRef<Slot> rows, const Dim &depthBlock,
+                      const Dim &run, Values sums);
   void emitPrefetch(const Strip &strip, const Dim &number, const Tile &step,
                     const Dim &depthBlock);
   void emitEpilogue(const Strip &strip, ArrayRef<Slot> rows, ValueRange sums);
@@ -66,6 +67,9 @@ private:
   /// The steps of each level: batch loops, blocks, panels, and tiles.
   Shape steps;
   Dim depthBlocks = 1;
+  /// Blocks are cut from the first loop of depth. If the last is long too, each
+  /// is divided into this many runs of it.
+  Dim runs = 1;
   /// Scratch for the sums of a block between blocks of depth, and of a tile.
   Value blockSums;
   Value tileSums;

@@ -43,6 +43,8 @@ private:
            (launch.getBuffer(dot.getRhs()) && !hasSymbols(dot.getRhsOffset()) &&
             launch.findLoopThatKeeps(dot.getRhs()) != launch.op);
   }
+  /// Whether it runs too seldom to repay a copy of an operand.
+  bool isCold() { return nest->getParentOfType<IfOp>(); }
   Loop getRow() { return getLoops(nest).end()[-2]; }
   Loop getColumn() { return getLoops(nest).back(); }
   int64_t getDepth() { return count(getTripCount(getLoops(dot))); }
@@ -112,6 +114,8 @@ bool Contraction::isBetterAsDotProducts() {
   if (isReused() || dot.getIndices().empty() ||
       offset.getStride(dot.getIndices().back()) != 1)
     return false;
+  if (isCold())
+    return true;
   SmallVector<Loop> rows = getLoopsInScope(nest);
   llvm::erase_if(rows,
                  [&](const Loop &loop) { return offset.usesIndex(loop.id); });
@@ -120,7 +124,7 @@ bool Contraction::isBetterAsDotProducts() {
 
 bool Contraction::shouldPack(int64_t panelColumns) {
   Dim offset = dot.getRhsOffset();
-  if (!launch.getBuffer(dot.getRhs()))
+  if (!launch.getBuffer(dot.getRhs()) || isCold())
     return false;
   if (isReused() || offset.getStride(getColumn().id) != 1)
     return true;
@@ -147,11 +151,15 @@ void Contraction::mergeOuterDepth(int64_t budget) {
   dot.setScheduleAttr(ScheduleAttr::get(dot.getContext(), {{1, 1}}));
 }
 
-/// Two blocks of a panel, this and the prefetched one, take half the cache.
+/// Two blocks of a panel, this and the prefetched one, take half the cache. A
+/// single row reuses nothing, and needs blocks only to keep its digits.
 int64_t Contraction::chooseDepthBlock(int64_t panelColumns) {
-  if (dot.getIndices().empty() || getRow().extent == 1)
+  if (dot.getIndices().empty())
     return 0;
-  int64_t budget = processor.cacheBytes / 4 / (panelColumns * elementBytes);
+  int64_t budget = maxRunningTerms;
+  if (getRow().extent != 1)
+    budget = std::min(budget,
+                      processor.cacheBytes / 4 / (panelColumns * elementBytes));
   mergeOuterDepth(budget);
   SmallVector<Loop> depth = getLoops(dot);
   int64_t inner = count(getTripCount(ArrayRef(depth).drop_front()));

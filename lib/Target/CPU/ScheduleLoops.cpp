@@ -107,7 +107,7 @@ static std::optional<size_t> findTransposedLoop(Nest nest, Lanes lanes) {
 Lanes ScheduleLoopsPass::chooseLanes(Nest nest) {
   bool mustBeScalar = !canBeTiled(nest);
   nest->walk([&](Operation *op) {
-    mustBeScalar |= isa<ScratchOp>(op) || given.contains(op);
+    mustBeScalar |= isa<ScratchOp, IfOp>(op) || given.contains(op);
   });
   // Indices are wide, but are seldom what a vector holds.
   int64_t elementBytes = 4;

@@ -23,6 +23,8 @@ void TileEmitter::emitOp(Operation *op, Tile &tile) {
     return emitFor(nest, tile);
   if (auto nest = dyn_cast<Nest>(op))
     return emitReduction(nest, tile);
+  if (auto branch = dyn_cast<IfOp>(op))
+    return emitIf(branch, tile);
   if (auto load = dyn_cast<LoadOp>(op))
     return define(loadAll(getAccesses(op).front(), load.getShift(), tile));
 
@@ -88,6 +90,18 @@ void TileEmitter::emitScalarOp(Operation *op, Instance &instance) {
   instance.values[op->getResult(0)] = result;
 }
 
+void TileEmitter::emitIf(IfOp op, const Tile &tile) {
+  for (const Instance &instance : tile.instances) {
+    Value holds = arith::ExtUIOp::create(builder, builder.getI64Type(),
+                                         instance.values.at(op.getCondition()));
+    formulas.when(formulas.bindIndex(holds), [&] {
+      Tile single{{instance}};
+      for (Operation &inner : *op.getBody())
+        emitOp(&inner, single);
+    });
+  }
+}
+
 void TileEmitter::emitCheck(CheckOp op, const Instance &instance) {
   Value holds = instance.values.at(op.getCondition());
   Value value = instance.values.at(op.getValue());
@@ -126,6 +140,12 @@ void TileEmitter::emitCheck(CheckOp op, const Instance &instance) {
 // Reductions
 //===----------------------------------------------------------------------===//
 
+Value TileEmitter::add(Value lhs, Value rhs) {
+  return arith::getReductionOp(
+      getArithKind(Combiner::Sum, mlir::getElementTypeOrSelf(lhs)), builder,
+      builder.getLoc(), lhs, rhs);
+}
+
 Value TileEmitter::addProduct(Value sum, Value lhs, Value rhs) {
   if (mlir::getElementTypeOrSelf(sum).isFloat())
     return mlir::math::FmaOp::create(builder, lhs, rhs, sum);
@@ -148,8 +168,7 @@ Value TileEmitter::addTerm(Value sum, mlir::Block &term, ValueRange operands) {
     Value lhs = get(product.getLhs());
     return addProduct(sum, lhs, get(product.getRhs()));
   }
-  return arith::getReductionOp(getArithKind(Combiner::Sum, result.getType()),
-                               builder, builder.getLoc(), sum, get(result));
+  return add(sum, get(result));
 }
 
 Values TileEmitter::accumulateProducts(DotOp dot, const Tile &tile,

@@ -74,9 +74,11 @@ private:
   using TileBody = function_ref<Values(Tile &, ValueRange)>;
   using SlotBody =
       function_ref<Values(const Dim &number, ArrayRef<Slot>, ValueRange)>;
+  /// `lastTiles` restricts the last loop, as `tasks` do the first ones.
   Values emitLoops(kernel::Nest nest, size_t position, const Tile &tile,
                    std::optional<Range> tasks, ValueRange carried,
-                   TileBody body);
+                   TileBody body,
+                   std::optional<Range> lastTiles = std::nullopt);
   Values forEachTile(const Dim &extent, int64_t size, int64_t width,
                      std::optional<Range> tiles, ValueRange carried,
                      SlotBody body);
@@ -90,6 +92,8 @@ private:
   // Operations: TileEmitter.cpp
   void emitOp(Operation *op, Tile &tile);
   void emitScalarOp(Operation *op, Instance &instance);
+  void emitIf(kernel::IfOp op, const Tile &tile);
+  Value add(Value lhs, Value rhs);
   Value addProduct(Value sum, Value lhs, Value rhs);
   Value addTerm(Value sum, mlir::Block &term, ValueRange operands);
   void emitCheck(kernel::CheckOp op, const Instance &instance);

@@ -68,7 +68,7 @@ Range TileEmitter::narrow(const Range &tasks, const Dim &step,
 
 Values TileEmitter::emitLoops(Nest nest, size_t position, const Tile &tile,
                               std::optional<Range> tasks, ValueRange carried,
-                              TileBody body) {
+                              TileBody body, std::optional<Range> lastTiles) {
   if (position == nest.getIndices().size()) {
     Tile innermost = tile;
     return body(innermost, carried);
@@ -82,15 +82,21 @@ Values TileEmitter::emitLoops(Nest nest, size_t position, const Tile &tile,
   bool sharesDeeper = tasks && nest.getScheduleAttr() &&
                       next < nest.getScheduleAttr().getTasks();
 
+  std::optional<Range> tiles;
+  if (tasks)
+    tiles = cover(*tasks, tasksPerTile);
+  else if (next == std::ssize(nest.getIndices()))
+    tiles = lastTiles;
+
   return forEachTile(
       resolve(loop.extent, tile.instances.front()), getTileSize(nest, position),
-      width, tasks ? std::optional(cover(*tasks, tasksPerTile)) : std::nullopt,
-      carried, [&](const Dim &number, ArrayRef<Slot> slots, ValueRange values) {
+      width, tiles, carried,
+      [&](const Dim &number, ArrayRef<Slot> slots, ValueRange values) {
         std::optional<Range> inner;
         if (sharesDeeper)
           inner = narrow(*tasks, number, tasksPerTile);
         return emitLoops(nest, next, expand(tile, loop, slots, width), inner,
-                         values, body);
+                         values, body, lastTiles);
       });
 }
 

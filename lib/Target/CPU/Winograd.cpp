@@ -1,5 +1,6 @@
 // Computes 3x3 convolutions with fewer multiplications.
 
+#include "WinogradGuards.h"
 #include "WinogradTransforms.h"
 #include "dlc/Dialect/Graph/IR/Constants.h"
 #include "dlc/Dialect/Kernel/IR/Nests.h"
@@ -63,6 +64,7 @@ private:
   void emitInputTransform(const Block &block);
   void emitProducts(const Block &block);
   void emitOutputTransform(const Block &block);
+  void emitFallback(Value outputs, ArrayRef<Dim> corner);
 
   void startKernel(StringRef kind);
   SmallVector<Loop> enterLoops(ArrayRef<Dim> extents);
@@ -131,9 +133,11 @@ std::optional<Convolution> Convolution::match(Launch launch) {
        dot.getRhsOffset() != linearize(getIndices(filter), getExtents(filter))))
     return std::nullopt;
 
-  if (!llvm::all_of(getKnownWeights(filters),
-                    [](float x) { return std::abs(x) < 1e30F; }))
-    return std::nullopt;
+  if (ArrayRef<float> known = getKnownWeights(filters); !known.empty())
+    if (!llvm::all_of(known, [](float x) { return std::abs(x) < 1e30F; }) ||
+        hasDesignedFilter(known, taps[2].extent.getConstantTerm(),
+                          loops[4].extent.getConstantTerm()))
+      return std::nullopt;
   return Convolution{launch,
                      dot,
                      {loops[0], loops[1], loops[2]},
@@ -232,16 +236,41 @@ static Value transformFilters(Convolution conv, int64_t size,
              .getOps<program::PrepareOp>()
              .begin());
   Value result = program::AllocOp::create(builder, type, Dim(count), {});
+  Value poison =
+      program::AllocOp::create(builder, type, Dim(conv.features), {});
+  Launch test = Launch::create(builder, builder.getLoc(), symbols, "filters");
   Launch launch = Launch::create(builder, builder.getLoc(), symbols, "filters");
+  auto loadTaps = [&](Launch reader) {
+    return llvm::map_to_vector(
+        llvm::seq<int64_t>(9), [&](int64_t tap) -> Value {
+          return LoadOp::create(
+              builder, Access{reader.getArgument(conv.filters),
+                              substituteIndices(conv.dot.getRhsOffset(),
+                                                {{conv.taps[0].id, tap / 3},
+                                                 {conv.taps[1].id, tap % 3}})});
+        });
+  };
+
+  // A filter that turns out to be designed gets a NaN, which sends all tiles to
+  // the direct form.
+  test.enterLoops(builder, conv.feature);
+  Value isDesigned =
+      emitIsDesigned(builder, conv.taps[2], [&] { return loadTaps(test); });
+  Value nan =
+      mlir::arith::ConstantOp::create(builder, builder.getF32FloatAttr(NAN));
+  Value zero =
+      mlir::arith::ConstantOp::create(builder, builder.getF32FloatAttr(0));
+  StoreOp::create(builder,
+                  mlir::arith::SelectOp::create(builder, isDesigned, nan, zero),
+                  test.getArgument(poison), conv.feature.index());
+
   launch.enterLoops(builder, {conv.taps[2], conv.feature});
   Dim filter = conv.taps[2].index() * conv.features + conv.feature.index();
-  SmallVector<Value> taps;
-  for (int64_t tap : llvm::seq(9))
-    taps.push_back(LoadOp::create(
-        builder, Access{launch.getArgument(conv.filters),
-                        substituteIndices(conv.dot.getRhsOffset(),
-                                          {{conv.taps[0].id, tap / 3},
-                                           {conv.taps[1].id, tap % 3}})}));
+  SmallVector<Value> taps = loadTaps(launch);
+  taps.front() = mlir::arith::AddFOp::create(
+      builder, taps.front(),
+      LoadOp::create(builder,
+                     Access{launch.getArgument(poison), conv.feature.index()}));
   for (auto [point, value] :
        llvm::enumerate(transforms.transformFilter(builder, taps)))
     StoreOp::create(builder, value, launch.getArgument(result),
@@ -439,6 +468,7 @@ void Rewriter::emitOutputTransform(const Block &block) {
   }
 
   Shape corner = getCorner(block.first + tile);
+  emitFallback(outputs, corner);
   auto countOutputs = [&](size_t axis) {
     const Dim &extent = conv.pixels[axis].extent;
     return mod(extent, size) == 0 ? size : min(extent - corner[axis], size);
@@ -457,4 +487,37 @@ void Rewriter::emitOutputTransform(const Block &block) {
                          {conv.pixels[1].id, corner[1] + index[0]},
                          {conv.pixels[2].id, corner[2] + index[1]},
                          {conv.feature.id, index[2]}});
+}
+
+/// Computes a tile again, in the direct form, if the guard says so.
+void Rewriter::emitFallback(Value outputs, ArrayRef<Dim> corner) {
+  mlir::OpBuilder::InsertionGuard guard(builder);
+  int64_t size = transforms.getOutputs();
+  Loop row{freshIndex++, size}, column{freshIndex++, size},
+      feature{freshIndex++, conv.features};
+  // A tile that overhangs repeats its last pixel, so the loops are all whole.
+  auto locate = [&](size_t axis, const Loop &loop) {
+    const Dim &extent = conv.pixels[axis].extent;
+    return mod(extent, size) == 0
+               ? loop.index()
+               : min(loop.index(), extent - 1 - corner[axis]);
+  };
+  Dim y = locate(1, row), x = locate(2, column);
+  Shape tileShape = {size, size, conv.features};
+  Value isSpoilt = emitIsSpoilt(
+      builder, {outputs, linearize({y, x, feature.index()}, tileShape)},
+      {row, column}, feature);
+
+  builder.createBlock(&IfOp::create(builder, isSpoilt).getRegion());
+  builder.setInsertionPointToStart(
+      ForOp::create(builder, ArrayRef{row, column, feature}).getBody());
+  mlir::IRMapping mapping = current.mapArgumentsOf(conv.launch);
+  Operation *sum = builder.clone(*conv.dot, mapping);
+  substituteIndices(sum, {{conv.pixels[0].id, corner[0]},
+                          {conv.pixels[1].id, corner[1] + y},
+                          {conv.pixels[2].id, corner[2] + x},
+                          {conv.feature.id, feature.index()}});
+  StoreOp::create(
+      builder, sum->getResult(0), outputs,
+      linearize({row.index(), column.index(), feature.index()}, tileShape));
 }

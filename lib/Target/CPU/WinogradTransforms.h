@@ -7,8 +7,8 @@
 // +p and -p, and infinity, in that order. In two dimensions each transform is
 // applied to the columns and then to the rows.
 //
-// The weakness is rounding, which grows with m, and that an infinite input
-// spoils its whole tile instead of its own neighbourhood.
+// The weakness is rounding, which grows with m and spreads over the whole tile.
+// WinogradGuards.h says what is done about that.
 
 #ifndef DLC_LIB_TARGET_CPU_WINOGRADTRANSFORMS_H
 #define DLC_LIB_TARGET_CPU_WINOGRADTRANSFORMS_H

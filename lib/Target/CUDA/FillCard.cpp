@@ -1,4 +1,4 @@
-// Divides kernels that would leave most of the GPU idle.
+// Divides kernels that would leave most of the GPU idle, or sum too long.
 
 #include "Planning.h"
 #include "dlc/Dialect/Program/IR/Launches.h"
@@ -14,6 +14,23 @@ using namespace dlc;
 using namespace dlc::cuda;
 using namespace dlc::kernel;
 using program::Launch;
+
+/// A thread's running sum of more terms than this loses too many digits.
+static constexpr int64_t maxThreadTerms = 1 << 15;
+
+/// The condition, or else that `terms` are too many for one running sum.
+static Dim orIfLong(const Dim &condition, const Dim &terms) {
+  return provablyLessEqual(terms, maxThreadTerms)
+             ? condition
+             : max(condition, terms - maxThreadTerms);
+}
+
+/// The parts, or more if `terms` need them.
+static Dim orEnoughFor(const Dim &parts, const Dim &terms) {
+  return provablyLessEqual(terms, maxThreadTerms)
+             ? parts
+             : max(parts, ceilDiv(terms, maxThreadTerms));
+}
 
 namespace {
 class FillCardPass : public cuda::impl::FillCardPassBase<FillCardPass> {
@@ -111,30 +128,39 @@ void FillCardPass::divideContraction(Launch launch,
   };
 
   // Packing may have changed what fits.
-  retile(nest, TileSize::Large);
+  TileSize chosen = TileSize::Large;
+  retile(nest, chosen);
+  bool canSplit = isa<DotOp>(*getProduct(nest));
+  Dim depth = canSplit ? getProduct(nest).getExtents().front() : 0;
   for (auto [size, enough] : {std::pair(TileSize::Medium, multiprocessors),
                               {TileSize::Small, multiprocessors / 2}}) {
-    bool isSmaller = nest.getScheduleAttr().getTile().asArrayRef() !=
-                     ArrayRef(chooseTiles(nest, size).tile);
-    if (isSmaller && !launch.divertUnless(enough - countBlocks(), symbols))
-      return;
-    if (isSmaller)
+    if (nest.getScheduleAttr().getTile().asArrayRef() !=
+        ArrayRef(chooseTiles(nest, size).tile)) {
+      if (provablyLessEqual(enough, countBlocks()) ||
+          !launch.divertUnless(orIfLong(enough - countBlocks(), depth),
+                               symbols))
+        break;
       retile(nest, size);
+    }
+    chosen = size;
   }
+  if (!canSplit)
+    return;
 
   // A second launch takes about as long as six steps of depth.
   constexpr int64_t leastSteps = 6, leastSaved = 18;
-  if (!isa<DotOp>(*getProduct(nest)))
-    return;
   int64_t unit = nest.getScheduleAttr().getDepthBlock();
-  Dim steps = ceilDiv(getProduct(nest).getExtents().front(), unit);
+  Dim steps = ceilDiv(depth, unit);
   Dim parts = min(floorDiv(2 * multiprocessors, countBlocks()),
                   floorDiv(steps, leastSteps));
-  Dim isWorthIt = min(steps - leastSteps - leastSaved + 1,
-                      multiprocessors + 1 - countBlocks());
-  if (launch.divertUnless(isWorthIt, symbols))
-    retile(split(launch, 0, parts, unit, symbols).function.getNest(),
-           TileSize::Small);
+  Dim isWorthIt = chosen != TileSize::Small
+                      ? 0
+                      : min(steps - leastSteps - leastSaved + 1,
+                            multiprocessors + 1 - countBlocks());
+  if (launch.divertUnless(orIfLong(isWorthIt, depth), symbols))
+    retile(split(launch, 0, orEnoughFor(parts, depth), unit, symbols)
+               .function.getNest(),
+           chosen);
 }
 
 void FillCardPass::divideReduction(Launch launch, mlir::SymbolTable &symbols) {
@@ -157,11 +183,14 @@ void FillCardPass::divideReduction(Launch launch, mlir::SymbolTable &symbols) {
   int64_t workers = multiprocessors * (hasTeams ? 4 : 1024);
   constexpr int64_t leastParts = 4;
   Dim work = product(extents), results = getTripCount(getLoops(nest));
-  if (!launch.divertUnless(min(work - leastParts * leastWork + 1,
-                               workers / leastParts + 1 - results),
+  Dim terms = hasTeams ? floorDiv(work, warpThreads) : work;
+  if (!launch.divertUnless(orIfLong(min(work - leastParts * leastWork + 1,
+                                        workers / leastParts + 1 - results),
+                                    terms),
                            symbols))
     return;
   split(launch, longest,
-        min(floorDiv(work, leastWork), floorDiv(workers, results)),
+        orEnoughFor(min(floorDiv(work, leastWork), floorDiv(workers, results)),
+                    terms),
         /*unit=*/longest + 1 == extents.size() ? 8 : 1, symbols);
 }

@@ -8,7 +8,8 @@ using namespace dlc::graph;
 using test::Generator;
 
 Dim Generator::bindNumber(int64_t largest) {
-  return builder.bind(addArgument({}, builder.getI64Type(), {0, largest}))[0];
+  return builder.bindClamped(
+      addArgument({}, builder.getI64Type(), {0, largest}))[0];
 }
 
 /// Takes some steps in a body, and gives a value of the type of `x`.

@@ -4,6 +4,7 @@
 #define DLC_FRONTEND_ONNX_LAYER_H
 
 #include "dlc/Dialect/Graph/IR/GraphBuilder.h"
+#include "dlc/Frontend/Options.h"
 #include "llvm/ADT/MapVector.h"
 
 namespace onnx {
@@ -24,6 +25,9 @@ public:
     Value initial;
     /// Batch norm moves it, and no optimiser.
     bool isStatistic;
+    bool isFrozen;
+    /// The file does not say whether it is learnt.
+    bool isUnclear;
   };
 
   ONNXLayer(graph::GraphBuilder &b, StringRef path);
@@ -34,10 +38,13 @@ public:
 
   /// Drops all that `outputs`, or else the model's own, do not need, and builds
   /// the weights as constants. The rest of the class is for after this.
-  void prepare(graph::GraphBuilder &b, ArrayRef<StringRef> outputs);
+  void prepare(graph::GraphBuilder &b, ArrayRef<StringRef> outputs,
+               const ImportOptions &options);
 
   ArrayRef<Input> getInputs() const { return inputs; }
   ArrayRef<Weight> getWeights() const { return weights; }
+  /// Why none of them must be trained, or nothing.
+  StringRef getDamage() const { return damage; }
 
   /// With `assigned` it builds the training form, and notes there the next
   /// value of each statistic that is a `graph.variable`.
@@ -46,7 +53,7 @@ public:
                           llvm::MapVector<Value, Value> *assigned) const;
 
 private:
-  std::string path;
+  std::string path, damage;
   std::shared_ptr<onnx::ModelProto> model;
   std::vector<Input> inputs;
   std::vector<Weight> weights;

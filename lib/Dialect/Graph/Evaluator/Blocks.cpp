@@ -35,7 +35,8 @@ static FailureOr<Symbols> bindSymbols(mlir::func::FuncOp function,
            << function.getNumArguments() << " arguments, not "
            << arguments.size();
 
-  Symbols symbols = {{getCallNumber().asAtom()->name, 0}};
+  Symbols symbols = {{getCallNumber().asAtom()->name, 0},
+                     {getRandomKey().asAtom()->name, 0}};
   for (auto [formal, actual] : llvm::zip(function.getArguments(), arguments))
     for (auto [dim, size] : llvm::zip(getShape(formal), actual.getShape()))
       if (const Atom *atom = dim.asAtom();

@@ -126,8 +126,9 @@ void SizeEvaluator::bind(Value value, GraphBuilder &builder, int depth) {
   builder.setInsertionPointAfterValue(value);
   Type type = getElementType(value);
   Formulas formulas;
-  for (const Dim &name :
-       builder.bind(value, !type.isInteger(1) && !type.isUnsignedInteger()))
+  for (const Dim &name : builder.bindClamped(
+           value, type.isInteger(64) ||
+                      !(type.isInteger(1) || type.isUnsignedInteger())))
     formulas.push_back({name});
   known[value] = std::move(formulas);
 }

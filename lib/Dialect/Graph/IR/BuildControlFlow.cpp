@@ -2,6 +2,7 @@
 
 #include "dlc/Dialect/Graph/IR/GraphBuilder.h"
 
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace dlc;
@@ -41,6 +42,24 @@ Dim GraphBuilder::makeName(bool isSigned) {
 }
 
 Shape GraphBuilder::bind(Value input, bool isSigned) {
+  Shape names = bindClamped(input, isSigned);
+  if (Type type = getElementType(input); type.isFloat() || type.isInteger(64))
+    for (const Dim &name : names)
+      requireUnclamped(name);
+  return names;
+}
+
+void GraphBuilder::requireUnclamped(const Dim &name) {
+  require(Relation::Le, max(name, -name), maxBoundSize - 1,
+          "a size or a count that depends on data must be less than 2^40.");
+}
+
+void GraphBuilder::requireEnd(const Dim &step) {
+  require(Relation::Le, step, maxBoundSize - 2,
+          "a loop must end within 2^40 steps.");
+}
+
+Shape GraphBuilder::bindClamped(Value input, bool isSigned) {
   Shape names(getTensorType(input).getNumElements().getConstantTerm());
   std::ranges::generate(names, [&] { return makeName(isSigned); });
   BindOp::create(*this, convert(input, getI64Type()), names);
@@ -124,8 +143,8 @@ bool GraphBuilder::LoopBuilder::buildDraft(LoopBody body) {
   for (auto [init, type, next] : llvm::zip(inits, argumentTypes, yielded)) {
     if (getRank(next) != getRank(init) ||
         getElementType(next) != getElementType(init))
-      b.fail() << "a loop cannot turn " << init.getType() << " into "
-               << next.getType();
+      b.fail(llvm::formatv("a loop cannot turn '{0}' into '{1}'",
+                           init.getType(), next.getType()));
     Shape shape(cast<TensorType>(type).getShape());
     for (auto [first, size, changed] :
          llvm::zip(getShape(init), shape, getShape(next))) {
@@ -219,7 +238,8 @@ Values GraphBuilder::LoopBuilder::build(LoopBody body) {
       condition ? b.getAttr<DimAttr>(*condition) : nullptr, inits);
   loop.getRegion().takeBody(draft.getRegion());
   draft.erase();
-  b.anyFailure = b.anyFailure || failed(loop.verifyRegions());
+  if (!b.anyFailure)
+    b.check(loop.verifyRegions());
 
   Values results = loop.getResults();
   if (sizeCount != 0) {
@@ -243,9 +263,10 @@ Values GraphBuilder::branch(const Dim &condition, function_ref<Values()> then,
     ArrayRef<Dim> taken = getShape(x).drop_front();
     ArrayRef<Dim> other = getShape(y).drop_front();
     if (taken.size() != other.size() || getElementType(x) != getElementType(y))
-      fail() << "one branch gives " << getElementType(x) << toString(taken)
-             << " and the other " << getElementType(y) << toString(other)
-             << ", but rank and type must be known when compiling";
+      fail(llvm::formatv("one branch gives '{0}'{1} and the other '{2}'{3}, "
+                         "but rank and type must be known when compiling",
+                         getElementType(x), toString(taken), getElementType(y),
+                         toString(other)));
     Shape shape;
     for (auto [size, alternative] : llvm::zip(taken, other))
       shape.push_back(

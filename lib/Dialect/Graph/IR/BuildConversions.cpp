@@ -124,6 +124,19 @@ Value GraphBuilder::convert(Value input, Type elementType, bool saturates) {
       encodeSmallFloat(input, cast<mlir::FloatType>(elementType), saturates));
 }
 
+Value GraphBuilder::narrowResult(Value result, Type elementType) {
+  if (!isHalf(elementType) || !getElementType(result).isF32())
+    return convert(result, elementType, /*saturates=*/false);
+  return make<ElementwiseOp>(TensorType::get(getShape(result), elementType),
+                             Fn::Cast, result, /*implicit=*/true);
+}
+
+Value GraphBuilder::convertExplicitly(Value input, Type elementType,
+                                      bool saturates) {
+  return convert(isHalf(elementType) ? widen(input) : input, elementType,
+                 saturates);
+}
+
 Value GraphBuilder::getSortKeys(Value input) {
   input = widen(input);
   Type type = getElementType(input);

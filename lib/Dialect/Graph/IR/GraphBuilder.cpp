@@ -6,11 +6,16 @@
 using namespace dlc;
 using namespace dlc::graph;
 
-mlir::InFlightDiagnostic GraphBuilder::fail() {
-  mlir::InFlightDiagnostic diagnostic = mlir::emitError(getLoc());
-  if (std::exchange(anyFailure, true))
-    diagnostic.abandon();
-  return diagnostic;
+void GraphBuilder::fail(const Twine &message) {
+  if (!anyFailure)
+    mlir::emitError(getLoc(), message);
+  check(failure());
+}
+
+void GraphBuilder::check(LogicalResult reported) {
+  anyFailure |= failed(reported);
+  if (failed(reported) && onFailure)
+    onFailure();
 }
 
 void GraphBuilder::require(Relation relation, const Dim &lhs, const Dim &rhs,
@@ -19,7 +24,7 @@ void GraphBuilder::require(Relation relation, const Dim &lhs, const Dim &rhs,
   if (!holds)
     AssertOp::create(*this, relation, lhs, rhs, message.str());
   else if (!*holds)
-    fail() << message << " (" << lhs << " vs " << rhs << ")";
+    fail(message + " (" + lhs.str() + " vs " + rhs.str() + ")");
   // A check within a loop may never be made.
   if (relation == Relation::Le && lhs.isConstant() &&
       isa<mlir::func::FuncOp>(getBlock()->getParentOp()))
@@ -55,15 +60,15 @@ Value GraphBuilder::finish(Operation *op) {
   mlir::OpResult result = op->getResult(0);
   if (auto inferring = dyn_cast<mlir::InferTypeOpInterface>(op)) {
     SmallVector<Type, 1> types;
-    if (failed(inferring.inferReturnTypes(
-            getContext(), anyFailure ? std::nullopt : std::optional(getLoc()),
-            op->getOperands(), op->getRawDictionaryAttrs(),
-            op->getPropertiesStorage(), op->getRegions(), types)))
-      anyFailure = true;
-    else
+    check(inferring.inferReturnTypes(
+        getContext(), anyFailure ? std::nullopt : std::optional(getLoc()),
+        op->getOperands(), op->getRawDictionaryAttrs(),
+        op->getPropertiesStorage(), op->getRegions(), types));
+    if (!types.empty())
       result.setType(types.front());
   }
-  anyFailure = anyFailure || failed(op->getName().verifyInvariants(op));
+  if (!anyFailure)
+    check(op->getName().verifyInvariants(op));
 
   if (Operation *producer =
           op->getNumOperands() ? op->getOperand(0).getDefiningOp() : nullptr;
@@ -146,8 +151,8 @@ Shape GraphBuilder::broadcastShapes(ArrayRef<Dim> lhs, ArrayRef<Dim> rhs) {
     Dim result = broadcast(size, other);
     if (decide(Relation::Broadcasts, size, result) == false ||
         decide(Relation::Broadcasts, other, result) == false)
-      fail() << "shapes " << toString(lhs) << " and " << toString(rhs)
-             << " do not broadcast";
+      fail("shapes " + toString(lhs) + " and " + toString(rhs) +
+           " do not broadcast");
     size = result;
   }
   return shape;
@@ -189,7 +194,7 @@ Value GraphBuilder::broadcastTo(Value input, ArrayRef<Dim> shape) {
   std::string message = "cannot broadcast " + toString(type.getShape()) +
                         " to " + toString(shape);
   if (type.getRank() > std::ssize(shape)) {
-    fail() << message;
+    fail(message);
     return make<BroadcastOp>(type.withShape(shape), input);
   }
   Shape aligned(shape.size() - type.getRank(), 1);
@@ -247,7 +252,7 @@ Value GraphBuilder::pad(Value input, Value filler, ArrayRef<Dim> low,
 Value GraphBuilder::conform(Value input, ArrayRef<Dim> shape,
                             const Twine &message) {
   if (getRank(input) != std::ssize(shape))
-    fail() << message;
+    fail(message);
   for (auto [actual, wanted] : llvm::zip(getShape(input), shape))
     require(Relation::Eq, actual, wanted, message);
   return slice(input, Shape(shape.size(), 0),
@@ -268,7 +273,7 @@ Value GraphBuilder::concat(ValueRange inputs, int64_t axis) {
   };
   for (Value input : inputs) {
     if (getRank(input) != getRank(first)) {
-      fail() << describe(input);
+      fail(describe(input));
       return first;
     }
     for (auto [size, other] : llvm::zip(shape, getShape(input)))
@@ -331,7 +336,7 @@ void GraphBuilder::requireWindowsFit(Value input, ArrayRef<Dim> window,
   for (auto [size, extent, stride, dilation] : llvm::zip(
            llvm::drop_begin(getShape(input)), window, strides, dilations)) {
     if (stride < 1 || dilation < 1 || provablyLessEqual(extent, 0))
-      fail() << "windows, strides and dilations must be positive";
+      fail("windows, strides and dilations must be positive");
     require(Relation::Le, (extent - 1) * dilation + 1, size,
             "the window is larger than the padded input");
   }
@@ -373,7 +378,7 @@ Value GraphBuilder::matmul(Value lhs, Value rhs) {
   std::string message =
       "cannot multiply " + toString(left) + " by " + toString(right);
   if (left.empty() || right.empty()) {
-    fail() << message;
+    fail(message);
     return lhs;
   }
   bool lhsIsVector = left.size() == 1;
@@ -407,8 +412,8 @@ Value GraphBuilder::matmul(Value lhs, Value rhs) {
 Value GraphBuilder::conv(Value input, Value filter, ArrayRef<int64_t> strides,
                          ArrayRef<int64_t> dilations, int64_t groups) {
   if (getRank(input) < 2 || getRank(input) != getRank(filter) || groups < 1) {
-    fail() << "cannot convolve " << toString(getShape(input)) << " with "
-           << toString(getShape(filter)) << " in " << groups << " groups";
+    fail("cannot convolve " + toString(getShape(input)) + " with " +
+         toString(getShape(filter)) + " in " + Twine(groups) + " groups");
     return input;
   }
   requireWindowsFit(input, getShape(filter).drop_back(2), strides, dilations);

@@ -202,3 +202,27 @@ Attribute DimsAttr::parse(AsmParser &parser, Type) {
 void DimsAttr::print(AsmPrinter &printer) const {
   printer << '<' << toString(getValue()) << '>';
 }
+
+static Operation *getModule(Operation *within) {
+  return isa<mlir::ModuleOp>(within)
+             ? within
+             : within->getParentOfType<mlir::ModuleOp>();
+}
+
+void graph::setMetadata(Operation *within, const Twine &key,
+                        const Twine &value) {
+  Operation *module = getModule(within);
+  mlir::Builder builder(module);
+  mlir::NamedAttrList entries(
+      module->getAttrOfType<mlir::DictionaryAttr>(metadataAttrName));
+  entries.set(key.str(), builder.getStringAttr(value));
+  module->setAttr(metadataAttrName,
+                  entries.getDictionary(builder.getContext()));
+}
+
+StringRef graph::getMetadata(Operation *within, StringRef key) {
+  auto entries =
+      getModule(within)->getAttrOfType<mlir::DictionaryAttr>(metadataAttrName);
+  auto value = entries ? entries.getAs<mlir::StringAttr>(key) : nullptr;
+  return value ? value.getValue() : "";
+}

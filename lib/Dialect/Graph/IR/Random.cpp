@@ -14,9 +14,10 @@ static Expr hash(const Expr &key, const auto &counter) {
   return x ^ x.apply(Fn::Shr, 31);
 }
 
-Expr graph::drawUniform(GraphBuilder &b, Value stream, Type type,
-                        ArrayRef<Dim> shape) {
-  Expr key = hash(hash(Expr(b, stream), 0), getCallNumber());
+Expr graph::drawUniform(GraphBuilder &b, Type type, ArrayRef<Dim> shape,
+                        Value seed) {
+  Expr stream(b, seed ? seed : b.takeRandomStream());
+  Expr key = hash(hash(stream, 0), seed ? getCallNumber() : getRandomKey());
   for (const Dim &counter : b.getCounters())
     key = hash(key, counter);
   int digits = type.isF64() ? 53 : 24;

@@ -1,9 +1,11 @@
 // Makes the functions that compute a model's loss.
 
 #include "Functions.h"
+#include "Logits.h"
 #include "dlc/Dialect/Graph/IR/Idioms.h"
 #include "dlc/Dialect/Graph/Training/Passes.h"
-#include "dlc/Dialect/Graph/Transforms/Matchers.h"
+#include "dlc/Runtime/ProgramABI.h"
+#include "llvm/Support/FormatVariadic.h"
 
 namespace dlc::graph {
 #define GEN_PASS_DEF_ADDLOSSPASS
@@ -29,12 +31,12 @@ public:
           function.front().getTerminator()) {}
 
   /// An `f64` scalar, or null after an error.
-  Value build(Loss loss);
+  Value build(Loss loss, int64_t classAxis);
 
 private:
   Value findOwnLoss();
   Expr addTarget(Type elementType, ArrayRef<Dim> shape);
-  Value crossEntropy(Value logits);
+  Value crossEntropy(Value output, int64_t classAxis);
   Expr binaryCrossEntropy(const Expr &output, bool takesLogits);
 
   FuncOp function;
@@ -53,13 +55,12 @@ private:
 /// The same seed and step give the same numbers, whatever else was called.
 static void drawFromState(FuncOp function) {
   GraphBuilder b(function.getLoc(), function.getBody());
-  // Odd, and far from any count of steps.
-  Dim spacing = 0x2545f4914f6cdd1d;
   Expr seed(b, getCounter(b, "seed"));
-  Value number = seed * spacing + Value(getCounter(b, "step"));
+  Value number = seed * Dim(seedSpacing) + Value(getCounter(b, "step"));
   function.walk([&](SizesOp op) {
     if (op.getType() == number.getType() &&
-        op.getValues()[0] == getCallNumber())
+        llvm::is_contained({getCallNumber(), getRandomKey()},
+                           op.getValues()[0]))
       op.replaceAllUsesWith(number);
   });
 }
@@ -70,7 +71,9 @@ static void chooseForm(FuncOp function, bool isTraining) {
       GraphBuilder b(op->getLoc(), op);
       op->replaceAllUsesWith(ValueRange(b.scalar(b.getI1Type(), isTraining)));
     }
-    if (isa<IsTrainingOp>(op) || (isa<AssignOp>(op) && !isTraining))
+    auto check = dyn_cast<AssertOp>(op);
+    bool isForTraining = isa<AssignOp>(op) || (check && check.getTraining());
+    if (isa<IsTrainingOp>(op) || (isForTraining && !isTraining))
       op->erase();
   });
   if (isTraining)
@@ -119,7 +122,7 @@ void AddLossPass::runOnOperation() {
     if (!function)
       continue;
     chooseForm(function, name == "step");
-    Value value = LossBuilder(function).build(loss);
+    Value value = LossBuilder(function).build(loss, classAxis);
     if (!value)
       return signalPassFailure();
     if (name == "input_gradients")
@@ -134,19 +137,20 @@ void AddLossPass::runOnOperation() {
 // Losses
 //===----------------------------------------------------------------------===//
 
-Value LossBuilder::build(Loss loss) {
+Value LossBuilder::build(Loss loss, int64_t classAxis) {
   Value result = loss == Loss::Output
                      ? findOwnLoss()
                      : function.front().getTerminator()->getOperand(0);
   if (result && !getElementType(result).isFloat())
-    b.fail() << "a loss needs floats, but the model's first output is "
-             << result.getType();
+    b.fail(llvm::formatv(
+        "a loss needs floats, but the model's first output is '{0}'",
+        result.getType()));
   if (b.hasFailed())
     return nullptr;
 
   Expr output(b, b.widen(result));
   if (loss == Loss::CrossEntropy) {
-    result = crossEntropy(output);
+    result = crossEntropy(output, classAxis);
   } else if (loss == Loss::MSE) {
     Expr error = output - addTarget(getElementType(output), getShape(output));
     result = error * error;
@@ -171,7 +175,7 @@ Value LossBuilder::findOwnLoss() {
         (!found || name == "loss" || name == lossName))
       found = output;
   if (!found)
-    b.fail() << "no output of the model is a single float";
+    b.fail("no output of the model is a single float");
   return found;
 }
 
@@ -190,21 +194,18 @@ Expr LossBuilder::addTarget(Type elementType, ArrayRef<Dim> shape) {
                        "the target does not fit the model's output")};
 }
 
-Value LossBuilder::crossEntropy(Value logits) {
-  int64_t rank = getRank(logits);
-  int64_t axis = rank <= 3 ? rank - 1 : 1;
+Value LossBuilder::crossEntropy(Value output, int64_t classAxis) {
   // The logarithm of a final softmax is what is wanted, and is safer so.
-  if (auto softmax = logits.getDefiningOp<SoftmaxOp>()) {
-    logits = softmax.getInput();
-    axis = softmax.getAxis();
-  }
-  if (rank == 0 || getShape(logits)[axis] == 1) {
-    b.fail() << "cross_entropy needs a score for each of several classes, but "
-                "the model gives "
-             << toString(getShape(logits))
-             << "; for one score, use a binary cross-entropy";
-    return logits;
-  }
+  auto [logits, axis] = findLogits(b, output, classAxis);
+  if (!b.hasFailed() && (axis < 0 || getShape(logits)[axis] == 1))
+    b.fail("cross_entropy needs a score for each of several classes, but the "
+           "model gives " +
+           toString(getShape(logits)) +
+           "; for one score, use a binary cross-entropy");
+  if (b.hasFailed())
+    return output;
+  setMetadata(function, "class_axis", Twine(axis));
+  logits = b.convert(logits, getElementType(output));
   Shape shape(getShape(logits));
   Dim classes = shape[axis];
   shape.erase(shape.begin() + axis);
@@ -214,9 +215,9 @@ Value LossBuilder::crossEntropy(Value logits) {
 
   Expr given = counts.select(label, 0);
   Value least = flatten(b, given.reduce(Combiner::Min, all).atMost(0));
-  Shape range =
-      b.bind(b.concat({least, flatten(b, given.reduce(Combiner::Max, all))}, 0),
-             /*isSigned=*/true);
+  Shape range = b.bindClamped(
+      b.concat({least, flatten(b, given.reduce(Combiner::Max, all))}, 0),
+      /*isSigned=*/true);
   b.require(Relation::Eq, range[0], 0, "a label is negative");
   b.require(Relation::Le, range[1], classes - 1,
             "a label is past the last class");
@@ -234,14 +235,12 @@ Value LossBuilder::crossEntropy(Value logits) {
 
 Expr LossBuilder::binaryCrossEntropy(const Expr &output, bool takesLogits) {
   Expr target = addTarget(getElementType(output), getShape(output));
-  Value source = output;
-  while (auto reshape = source.getDefiningOp<ReshapeOp>())
-    source = reshape.getInput();
-  ElementwiseOp sigmoid = matchFn(source, Fn::Sigmoid);
-  if (takesLogits || sigmoid) {
-    Expr x = takesLogits
-                 ? output
-                 : output.lift(sigmoid.getOperand(0)).reshape(getShape(output));
+  Value logits = findSigmoidInput(b, output);
+  if (takesLogits && logits)
+    b.fail("the model ends in a sigmoid, so it gives no logits; use the loss "
+           "binary_cross_entropy");
+  if (takesLogits || logits) {
+    Expr x = logits ? output.lift(logits).to(getElementType(output)) : output;
     return softplus(x) - x * target;
   }
   // Bounded as in PyTorch, so that a certain mistake has a finite loss.

@@ -1,10 +1,12 @@
 // Makes `@step` differentiate its loss and update the variables.
 
 #include "Backward.h"
+#include "FiniteCheck.h"
 #include "Functions.h"
 #include "Updater.h"
 #include "dlc/Dialect/Graph/IR/Constants.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "llvm/Support/JSON.h"
 
 namespace dlc::graph {
 #define GEN_PASS_DEF_ADDUPDATESPASS
@@ -15,7 +17,7 @@ using namespace dlc;
 using namespace dlc::graph;
 using mlir::func::FuncOp;
 
-/// A smaller table is updated as a whole, which is what PyTorch does.
+/// A smaller table is sooner updated as a whole than its rows are sorted.
 static constexpr int64_t leastLazyRows = 32768;
 
 namespace {
@@ -26,9 +28,10 @@ public:
 private:
   void runOnOperation() override;
   AddUpdatesPassOptions getOptions() const {
-    return {optimizer, momentum,    isNesterov, beta1,        beta2,
-            epsilon,   weightDecay, clipNorm,   withGradients};
+    return {optimizer, momentum,    isNesterov, beta1,    beta2,
+            epsilon,   weightDecay, clipNorm,   isSparse, withGradients};
   }
+  SmallVector<Gradient> findGradients(GraphBuilder &b, FuncOp function);
   LogicalResult completeStep(FuncOp step);
   LogicalResult splitStep(FuncOp step);
 };
@@ -88,28 +91,34 @@ static Value getLoss(FuncOp function) {
   return function.front().getTerminator()->getOperand(0);
 }
 
-static void requireFiniteLoss(GraphBuilder &b, FuncOp function) {
-  Expr loss(b, getLoss(function));
-  b.require(Relation::Eq, b.bind((loss - loss).equals(0)).front(), 1,
-            "the loss is NaN or infinite, so no step was taken.");
-}
-
-static SmallVector<Gradient> findGradients(GraphBuilder &b, FuncOp function) {
+SmallVector<Gradient> AddUpdatesPass::findGradients(GraphBuilder &b,
+                                                    FuncOp function) {
   Values trained;
   for (VariableOp variable : function.getOps<VariableOp>())
     if (variable.getTrained())
       trained.push_back(variable);
 
+  // Only then does a row with no gradient stay as it is in any case.
+  bool isPlainSGD =
+      optimizer == Optimizer::SGD && momentum == 0 && weightDecay == 0;
   SmallVector<Gradient> gradients;
-  for (auto [variable, values] :
-       llvm::zip_equal(trained, differentiate(b, getLoss(function), trained)))
-    if (values)
-      gradients.push_back(
-          {variable.getDefiningOp<VariableOp>(), values,
-           !matchRows(values).empty() &&
-               provablyLessEqual(leastLazyRows, getShape(variable)[0])});
+  llvm::json::Array names;
+  for (auto [source, values] :
+       llvm::zip_equal(trained, differentiate(b, getLoss(function), trained))) {
+    if (!values)
+      continue;
+    auto variable = source.getDefiningOp<VariableOp>();
+    bool isLazy =
+        !matchRows(values).empty() &&
+        (isSparse || (isPlainSGD &&
+                      provablyLessEqual(leastLazyRows, getShape(variable)[0])));
+    gradients.push_back({variable, values, isLazy});
+    names.push_back(llvm::json::fixUTF8(variable.getName()));
+  }
   if (gradients.empty())
-    b.fail() << "the loss depends on no parameter that is trained";
+    b.fail("the loss depends on no parameter that is trained");
+  setMetadata(function, "trained",
+              llvm::formatv("{0}", llvm::json::Value(std::move(names))));
   return gradients;
 }
 
@@ -117,25 +126,27 @@ static SmallVector<Gradient> findGradients(GraphBuilder &b, FuncOp function) {
 // The whole step
 //===----------------------------------------------------------------------===//
 
-/// Moves a gradient, with its views, to just before the next product, and the
-/// builder with it. The gradient of the layer's input, which needs the old
-/// weights, is done by then, and what the layer kept can be freed.
-static void moveToUpdate(GraphBuilder &b, Value gradient) {
-  b.setInsertionPoint(b.getBlock()->getTerminator());
+/// The product that a gradient is a view of, and those views from the last on,
+/// if it is better computed with its update than stored until then.
+static SmallVector<Operation *> findLateProduct(Value gradient) {
   SmallVector<Operation *> chain = {gradient.getDefiningOp()};
   while (isView(chain.back()))
     chain.push_back(chain.back()->getOperand(0).getDefiningOp());
-  if (!gradient.use_empty() ||
-      !isa_and_present<MatMulOp, ReduceOp>(chain.back()) ||
+  auto product = dyn_cast_if_present<MatMulOp>(chain.back());
+  if (!product || !gradient.use_empty() ||
       !llvm::all_of(llvm::drop_begin(chain),
                     std::mem_fn(&Operation::hasOneUse)))
-    return;
-  Operation *next = chain.back()->getNextNode();
-  while (next->getNextNode() && !isa<MatMulOp, ConvOp, LoopOp>(next))
-    next = next->getNextNode();
-  for (Operation *op : llvm::reverse(chain))
-    op->moveBefore(next);
-  b.setInsertionPoint(next);
+    return {};
+  // Its operands must then be kept, and read for the check, in its place.
+  Dim operands;
+  for (Value operand : product->getOperands()) {
+    while (isView(operand.getDefiningOp()))
+      operand = operand.getDefiningOp()->getOperand(0);
+    operands += getTensorType(operand).getNumElements();
+  }
+  return estimate(operands) <= 2 * estimate(product.getType().getNumElements())
+             ? chain
+             : SmallVector<Operation *>();
 }
 
 /// Folding leaves them behind, and they would count as uses.
@@ -158,9 +169,12 @@ static Value addRate(FuncOp function) {
 
 LogicalResult AddUpdatesPass::completeStep(FuncOp step) {
   GraphBuilder b(step.getLoc(), step.front().getTerminator());
-  requireFiniteLoss(b, step);
   AddUpdatesPassOptions options = getOptions();
-  Updater updater(b, options, addRate(step));
+  Value rate = addRate(step);
+  FiniteCheck check(b, options, rate);
+  for (AssignOp op : llvm::to_vector(step.getOps<AssignOp>()))
+    check.addStatistic(op.getValue(), op.getVariable());
+  Updater updater(b, options, rate);
   SmallVector<Gradient> gradients = findGradients(b, step);
   if (b.hasFailed())
     return failure();
@@ -170,8 +184,22 @@ LogicalResult AddUpdatesPass::completeStep(FuncOp step) {
       keepOnlyRows(b, gradient);
   updater.clip(gradients);
   eraseDeadViews(step, gradients);
-  for (Gradient &gradient : gradients) {
-    moveToUpdate(b, gradient.values);
+  SmallVector<SmallVector<Operation *>> lateProducts;
+  for (const Gradient &gradient : gradients) {
+    b.setLoc(gradient.variable->getLoc());
+    ArrayRef<Operation *> chain =
+        lateProducts.emplace_back(findLateProduct(gradient.values));
+    if (chain.empty())
+      check.addGradient(gradient.values);
+    else
+      check.addProduct(cast<MatMulOp>(chain.back()));
+  }
+  b.setLoc(step.getLoc());
+  check.require(getLoss(step));
+
+  for (auto [gradient, chain] : llvm::zip_equal(gradients, lateProducts)) {
+    for (Operation *op : llvm::reverse(chain))
+      op->moveBefore(step.front().getTerminator());
     b.setLoc(gradient.variable.getLoc());
     updater.update(gradient);
   }
@@ -220,13 +248,20 @@ LogicalResult AddUpdatesPass::splitStep(FuncOp step) {
         b.transpose(addInput(second, output.value.getType(), output.name),
                     getOrder(gradient.variable));
   }
-  for (Gradient &statistic : llvm::drop_begin(gradients, trained))
+  AddUpdatesPassOptions options = getOptions();
+  Value rate = addRate(second);
+  FiniteCheck check(b, options, rate);
+  for (Gradient &statistic : llvm::drop_begin(gradients, trained)) {
+    check.addStatistic(statistic.values, statistic.variable);
     AssignOp::create(b, statistic.values, statistic.variable);
+  }
   gradients.truncate(trained);
 
-  AddUpdatesPassOptions options = getOptions();
-  Updater updater(b, options, addRate(second));
+  Updater updater(b, options, rate);
   updater.clip(gradients);
+  for (const Gradient &gradient : gradients)
+    check.addGradient(gradient.values);
+  check.require(/*loss=*/nullptr);
   for (const Gradient &gradient : gradients)
     updater.update(gradient);
   mlir::func::ReturnOp::create(b);

@@ -78,8 +78,8 @@ Values graph::differentiate(GraphBuilder &b, Value loss, ValueRange sources) {
   backward.propagate(ops);
   b.setLoc(loc);
   if (llvm::any_of(earlier, [&](Value value) { return backward.sum(value); }))
-    b.fail() << "a gradient within a loop or a branch cannot follow what was "
-                "computed before it; compute all of the loss there";
+    b.fail("a gradient within a loop or a branch cannot follow what was "
+           "computed before it; compute all of the loss there");
   return llvm::map_to_vector(
       sources, [&](Value source) { return backward.sum(source); });
 }

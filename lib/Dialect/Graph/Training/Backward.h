@@ -32,6 +32,10 @@ Expr getZeroGradient(GraphBuilder &b, Value value);
 PadOp matchPaddedShare(Value share);
 ScatterOp matchScatteredShare(Value share);
 
+/// The axis of its first operand that an axis of the result of `op` runs along.
+/// None if a reshape merges or splits it.
+std::optional<int64_t> getOperandAxis(Operation *op, int64_t axis);
+
 /// An axis of the tensor that some views look at.
 struct SourceAxis {
   Value source;

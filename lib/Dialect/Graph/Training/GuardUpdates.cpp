@@ -102,9 +102,9 @@ void GuardUpdatesPass::runOnOperation() {
                  last ? last->getNextNode() : &body.front());
   SmallVector<Value> summaries = llvm::map_to_vector(
       risks, [&](const Risk &risk) { return summarize(b, risk); });
-  Shape names =
-      b.bind(risks.empty() ? b.sizes(Dim(0), {}) : b.concat(summaries, 0),
-             /*isSigned=*/true);
+  Shape names = b.bindClamped(risks.empty() ? b.sizes(Dim(0), {})
+                                            : b.concat(summaries, 0),
+                              /*isSigned=*/true);
   // Where all sizes have their names.
   b.setInsertionPoint(body.getTerminator());
   for (auto [number, risk] : llvm::enumerate(risks)) {

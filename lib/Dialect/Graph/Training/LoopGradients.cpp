@@ -59,9 +59,8 @@ void Backward::propagate(LoopOp op) {
   }
   for (size_t i : llvm::seq(op.getInits().size())) {
     if (op.isResized(i)) {
-      b.fail()
-          << "cannot differentiate a loop that changes the size of a value "
-             "that it carries";
+      b.fail("cannot differentiate a loop that changes the size of a value "
+             "that it carries");
       return;
     }
   }
@@ -99,7 +98,7 @@ Dim LoopReversal::countSteps() {
   b.setInsertionPoint(forward.getBody()->getTerminator());
   Value done = b.sizes(step + 1, {});
   b.setInsertionPointAfter(forward);
-  return b.bind(extend(forward, none, done, none.getType())).front();
+  return b.bindClamped(extend(forward, none, done, none.getType())).front();
 }
 
 void LoopReversal::run(ArrayRef<Value> gradients) {

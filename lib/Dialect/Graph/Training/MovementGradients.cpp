@@ -6,21 +6,27 @@
 using namespace dlc;
 using namespace dlc::graph;
 
-SourceAxis graph::traceAxis(Value value, int64_t axis) {
-  Operation *view = value.getDefiningOp();
-  if (auto transpose = dyn_cast_if_present<TransposeOp>(view))
-    return traceAxis(transpose.getInput(), transpose.getPermutation()[axis]);
-  if (isa_and_present<BroadcastOp, SliceOp>(view))
-    return traceAxis(view->getOperand(0), axis);
-  if (!isa_and_present<ReshapeOp>(view))
-    return {value, axis};
-
-  ArrayRef<Dim> from = getShape(view->getOperand(0)), to = getShape(value);
+std::optional<int64_t> graph::getOperandAxis(Operation *op, int64_t axis) {
+  if (auto transpose = dyn_cast<TransposeOp>(op))
+    return transpose.getPermutation()[axis];
+  if (!isa<ReshapeOp>(op))
+    return axis;
+  ArrayRef<Dim> from = getShape(op->getOperand(0)),
+                to = getShape(op->getResult(0));
   for (int64_t source : llvm::seq(std::ssize(from)))
     if (from[source] == to[axis] &&
         product(from.drop_front(source)) == product(to.drop_front(axis)))
-      return traceAxis(view->getOperand(0), source);
-  return {value, std::nullopt};
+      return source;
+  return std::nullopt;
+}
+
+SourceAxis graph::traceAxis(Value value, int64_t axis) {
+  Operation *view = value.getDefiningOp();
+  if (!isa_and_present<BroadcastOp, ReshapeOp, SliceOp, TransposeOp>(view))
+    return {value, axis};
+  std::optional<int64_t> earlier = getOperandAxis(view, axis);
+  return earlier ? traceAxis(view->getOperand(0), *earlier)
+                 : SourceAxis{value, std::nullopt};
 }
 
 void Backward::propagate(ReshapeOp op, const Expr &g) {

@@ -319,7 +319,7 @@ void Backward::propagate(ConvOp op, const Expr &g) {
   ArrayRef<Dim> filter = getShape(op.getFilter());
   Windows w(op, Shape(filter.drop_back(2)), *this);
   if (needs(w.input) && !asConstants(w.window)) {
-    b.fail() << "cannot differentiate a convolution whose window is dynamic";
+    b.fail("cannot differentiate a convolution whose window is dynamic");
     return;
   }
   add(w.input, [&] {

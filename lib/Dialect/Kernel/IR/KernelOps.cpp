@@ -208,12 +208,12 @@ LogicalResult kernel::verifyNest(Operation *op) {
       auto innerNest = dyn_cast<Nest>(inner);
       bool isVector = innerNest && innerNest.getScheduleAttr() &&
                       innerNest.getScheduleAttr().getWidth() != 1;
-      return inner != op && (isVector || isa<ScratchOp>(inner))
+      return inner != op && (isVector || isa<IfOp, ScratchOp>(inner))
                  ? mlir::WalkResult::interrupt()
                  : mlir::WalkResult::advance();
     };
     if (op->walk(vectorisesInside).wasInterrupted())
-      return op->emitOpError("has vectors around vectors or scratch");
+      return op->emitOpError("has vectors around vectors, scratch or a branch");
   }
   return schedule.isContraction() ? verifyContraction(nest, schedule)
                                   : success();

@@ -32,7 +32,7 @@ Dim kernel::countFlops(FuncOp function) {
   Dim flops;
   function.walk([&](Operation *op) {
     if (op->getNumResults() != 1 || !op->getResult(0).getType().isFloat() ||
-        isa<LoadOp, mlir::arith::ConstantOp>(op))
+        isa<LoadOp, mlir::arith::ConstantOp>(op) || op->getParentOfType<IfOp>())
       return;
     // A term's own operations stand for the product.
     auto dot = dyn_cast<DotOp>(op);
@@ -54,7 +54,8 @@ Dim kernel::countBytes(FuncOp function) {
   llvm::MapVector<Value, std::pair<Dim, Dim>> footprints;
   function.walk([&](Operation *op) {
     for (const Access &access : getAccesses(op)) {
-      if (!isa<mlir::BlockArgument>(access.buffer))
+      if (!isa<mlir::BlockArgument>(access.buffer) ||
+          op->getParentOfType<IfOp>())
         continue;
       auto load = dyn_cast<LoadOp>(op);
       bool isGather = load && load.getShift();

@@ -11,26 +11,25 @@ namespace dlc::kernel {
 using namespace dlc;
 using namespace dlc::kernel;
 
-static constexpr int64_t blockTerms = 4096;
-
 /// Makes `inner` the one term of a new sum over `loops`.
-static ReduceOp enclose(ReduceOp inner, ArrayRef<Loop> loops) {
+static ReduceOp enclose(Nest inner, ArrayRef<Loop> loops) {
   mlir::ImplicitLocOpBuilder builder(inner.getLoc(), inner);
-  auto outer = ReduceOp::create(builder, inner.getType(), Combiner::Sum, loops);
-  inner.replaceAllUsesWith(outer.getResult());
+  Value term = inner->getResult(0);
+  auto outer = ReduceOp::create(builder, term.getType(), Combiner::Sum, loops);
+  term.replaceAllUsesWith(outer.getResult());
   builder.setInsertionPointToStart(outer.getBody());
-  inner->moveBefore(YieldOp::create(builder, inner));
+  inner->moveBefore(YieldOp::create(builder, term));
   return outer;
 }
 
-static void cutIntoBlocks(ReduceOp sum) {
+static void cutIntoBlocks(Nest sum) {
   SmallVector<Loop> loops = getLoops(sum);
-  if (provablyLessEqual(getTripCount(loops), blockTerms))
+  if (provablyLessEqual(getTripCount(loops), maxRunningTerms))
     return;
 
   // The last loops stay whole while they fit in a block. The next one is cut.
   auto *cut = loops.end() - 1;
-  int64_t steps = blockTerms;
+  int64_t steps = maxRunningTerms;
   for (; cut != loops.begin(); --cut) {
     int64_t extent = cut->extent.asConstant().value_or(0);
     if (extent < 1 || extent > steps)
@@ -50,11 +49,18 @@ static void cutIntoBlocks(ReduceOp sum) {
 namespace {
 struct BlockSumsPass : kernel::impl::BlockSumsPassBase<BlockSumsPass> {
   void runOnOperation() override {
-    SmallVector<ReduceOp> sums;
-    getOperation().walk([&](ReduceOp op) {
-      if (op.getCombiner() == Combiner::Sum && op.getType().isFloat() &&
-          !op.getScheduleAttr())
-        sums.push_back(op);
+    SmallVector<Nest> sums;
+    getOperation().walk<mlir::WalkOrder::PreOrder>([&](Nest nest) {
+      // A contraction's schedule has blocks of its own.
+      if (ScheduleAttr schedule = nest.getScheduleAttr())
+        return schedule.isContraction() ? mlir::WalkResult::skip()
+                                        : mlir::WalkResult::advance();
+      auto reduce = dyn_cast<ReduceOp>(*nest);
+      if ((reduce ? reduce.getCombiner() == Combiner::Sum
+                  : isa<DotOp>(*nest)) &&
+          nest->getResult(0).getType().isFloat())
+        sums.insert(sums.begin(), nest);
+      return mlir::WalkResult::advance();
     });
     llvm::for_each(sums, cutIntoBlocks);
   }

@@ -12,11 +12,14 @@ static Value importRelu(GraphBuilder &b, Node &node) {
   return b.apply(Fn::Max, node.getInput(), 0);
 }
 
+/// Unlike a maximum and a minimum, this passes the whole gradient at a bound,
+/// as PyTorch's clamp does.
 static Value importClip(GraphBuilder &b, Node &node) {
-  Value x = node.getInput();
-  for (auto [name, fn] : {std::pair("min", Fn::Max), {"max", Fn::Min}})
-    if (Value bound = node.getScalar(name))
-      x = b.apply(fn, {x, b.convert(bound, getElementType(x))});
+  Expr x(b, node.getInput());
+  if (Expr low(b, node.getScalar("min")); low)
+    x = (x < (low = low.to(getElementType(x)))).select(low, x);
+  if (Expr high(b, node.getScalar("max")); high)
+    x = (x > (high = high.to(getElementType(x)))).select(high, x);
   return x;
 }
 
@@ -69,12 +72,19 @@ static Value importHardSwish(GraphBuilder &b, Node &node) {
 
 /// The standard's function would cut `bias` to an integer for integers.
 static Value importShrink(GraphBuilder &b, Node &node) {
-  Type type = getElementType(node.getInput());
-  Expr x = Expr(b, node.getInput()).to(type.isFloat() ? type : b.getF64Type());
+  Expr given(b, node.getInput());
+  Type type = getElementType(given);
+  Expr x = given.to(type.isFloat() ? type : b.getF64Type());
+  auto shift = [&](double amount) {
+    Expr sum = x + amount;
+    if (type.isFloat())
+      return sum;
+    // In integers, which a double may not hold, and rounded towards zero.
+    return (sum < 0).select(given + std::ceil(amount),
+                            given + std::floor(amount));
+  };
   double bias = node.getFloat("bias"), bound = node.getFloat("lambd");
-  return (x < -bound)
-      .select(x + bias, (x > bound).select(x - bias, 0))
-      .to(type);
+  return (x < -bound).select(shift(bias), (x > bound).select(shift(-bias), 0));
 }
 
 static Value importSoftplus(GraphBuilder &b, Node &node) {

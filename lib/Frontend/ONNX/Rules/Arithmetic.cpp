@@ -57,15 +57,30 @@ static Value importMod(GraphBuilder &b, Node &node) {
   return b.apply(Fn::Select, {wraps, b.apply(Fn::Add, {rest, y}), rest});
 }
 
+/// By squaring, since a double holds only 53 bits. Six bits of exponent serve
+/// all results that fit, but those of 0, 1 and -1, which keep its parity.
+static Value raiseInteger(const Expr &base, const Expr &exponent) {
+  constexpr int bits = 6;
+  Expr isSmall = (exponent >= 0) & (exponent < (1 << bits));
+  Expr reduced = isSmall.select(exponent, (exponent & 1) + ((1 << bits) - 2));
+  Expr result = base.lift(1), square = base;
+  for (int bit : llvm::seq(bits)) {
+    result = ((reduced & (1 << bit)) > 0).select(result * square, result);
+    square = square * square;
+  }
+  Expr isFraction = (exponent < 0) & ~base.apply(Fn::Abs).equals(1);
+  return isFraction.select(base.lift(0), result);
+}
+
 static Value importPow(GraphBuilder &b, Node &node) {
-  Type type = getElementType(node.getInput(0));
-  Type exponentType = getElementType(node.getInput(1));
-  Type common = type.isFloat() && !exponentType.isF64() ? type : b.getF64Type();
-  Value power = b.apply(Fn::Pow, {b.convert(node.getInput(0), common),
-                                  b.convert(node.getInput(1), common)});
-  if (type.isInteger() && exponentType.isInteger())
-    power = b.apply(Fn::Round, power);
-  return b.convert(power, type);
+  Expr base(b, node.getInput(0)), exponent(b, node.getInput(1));
+  Type type = getElementType(base);
+  if (type.isInteger() && getElementType(exponent).isInteger())
+    return raiseInteger(base, exponent.toIndex());
+  Type common = type.isFloat() && !getElementType(exponent).isF64()
+                    ? type
+                    : b.getF64Type();
+  return base.to(common).apply(Fn::Pow, exponent.to(common)).to(type);
 }
 
 static Value importTan(GraphBuilder &b, Node &node) {
@@ -108,12 +123,14 @@ static Value log1pOrLimit(GraphBuilder &b, Value x, Value y) {
 }
 
 static Value importAsinh(GraphBuilder &b, Node &node) {
-  Value x = b.apply(Fn::Abs, node.getInput());
+  // Unlike a magnitude, this has a slope at 0.
+  Expr given(b, node.getInput());
+  Value x = (given < 0).select(-given, given);
   Value square = b.apply(Fn::Mul, {x, x});
   Value root = b.apply(Fn::Sqrt, b.apply(Fn::Add, square, 1));
   Value excess = b.apply(Fn::Div, {square, b.apply(Fn::Add, root, 1)});
   Value magnitude = log1pOrLimit(b, x, b.apply(Fn::Add, {x, excess}));
-  return b.apply(Fn::Mul, {magnitude, importSign(b, node)});
+  return (given < 0).select(b.apply(Fn::Neg, magnitude), magnitude);
 }
 
 static Value importAcosh(GraphBuilder &b, Node &node) {
@@ -170,7 +187,7 @@ static Value castTo(GraphBuilder &b, Node &node, Type type) {
   Value x = node.getInput();
   if (isa<mlir::Float8E8M0FNUType>(type))
     x = roundExponent(b, node, x);
-  return b.convert(x, type, node.getInt("saturate", 1) != 0);
+  return b.convertExplicitly(x, type, node.getInt("saturate", 1) != 0);
 }
 
 static Value importCast(GraphBuilder &b, Node &node) {

@@ -62,11 +62,39 @@ static Attended attend(GraphBuilder &b, Node &node, Expr queries, Value keys,
           b.matmul(weights, shareHeads(b, values, heads))};
 }
 
-/// Hides the keys that come after each query. `past` keys precede the first.
-static Expr hideFuture(GraphBuilder &b, const Expr &scores, const Dim &past) {
-  ArrayRef<Dim> shape = getShape(scores);
-  return (iotaAlong(b, shape, 3) <= iotaAlong(b, shape, 2) + past)
-      .select(scores, -HUGE_VAL);
+/// The causal mask. `past` keys precede the first query.
+static Expr isNotFuture(GraphBuilder &b, ArrayRef<Dim> scores,
+                        const auto &past) {
+  return iotaAlong(b, scores, 3) <= iotaAlong(b, scores, 2) + past;
+}
+
+/// Puts the past keys and values, from input `first` on, before the new ones,
+/// and makes the results outputs 1 and 2. Returns how many keys are past.
+static Dim joinPast(GraphBuilder &b, Node &node, size_t first,
+                    llvm::MutableArrayRef<Expr> parts) {
+  Dim fresh = getShape(parts[1])[2];
+  for (size_t i : {1, 2}) {
+    if (Value past = node.getInput(first + i - 1))
+      parts[i] = {b, b.concat({expectRank(b, past, 4,
+                                          i == 1 ? "past_key" : "past_value"),
+                               parts[i]},
+                              2)};
+    node.setOutput(i, parts[i]);
+  }
+  return getShape(parts[1])[2] - fresh;
+}
+
+/// Keys past the end of a mask are hidden.
+static Expr padMask(GraphBuilder &b, Value mask, ArrayRef<Dim> scores) {
+  Shape none(getRank(mask), 0), missing = none;
+  if (!missing.empty())
+    missing.back() = scores[3] - getShape(mask).back();
+  Value padded = b.pad(
+      mask, scalarLike(b, mask, getElementType(mask).isFloat() ? -HUGE_VAL : 0),
+      none, missing);
+  // Only for its checks, since a mask is cheaper in its own shape.
+  b.broadcastTo(padded, scores);
+  return {b, padded};
 }
 
 /// The standard's function takes split heads for joined ones if their number is
@@ -80,40 +108,57 @@ static Value importStandardAttention(GraphBuilder &b, Node &node) {
                             : splitHeads(b, node.getInput(i),
                                          getHeads(node, i ? "kv_num_heads"
                                                           : "q_num_heads")));
-  Dim fresh = getShape(parts[1])[2];
-  for (size_t i : {1, 2}) {
-    if (Value past = node.getInput(i + 3))
-      parts[i] = {b, b.concat({past, parts[i]}, 2)};
-    node.setOutput(i, parts[i]);
-  }
+  Dim past = joinPast(b, node, 4, parts);
+  Shape shape = withSize(getShape(parts[0]), 3, getShape(parts[1])[2]);
 
+  Expr isVisible(b, nullptr), bias(b, nullptr);
+  auto intersect = [&](const Expr &mask) {
+    isVisible = isVisible ? isVisible & mask : mask;
+  };
+  if (Expr mask(b, node.getValue("attn_mask")); mask) {
+    if (getElementType(mask).isInteger(1))
+      intersect(padMask(b, mask, shape));
+    else
+      intersect(~(bias = padMask(b, mask.to(type), shape)).equals(-HUGE_VAL));
+  }
+  Expr offset(b, b.sizes(past, {}));
+  if (Expr lengths(b, node.getValue("nonpad_kv_seqlen")); lengths) {
+    lengths = lengths.reshape({shape[0], 1, 1, 1});
+    intersect(iotaAlong(b, shape, 3) < lengths);
+    // In a cache that is kept outside, the queries are the last valid tokens.
+    if (!node.getInput(4))
+      offset = lengths - shape[2];
+  }
+  // The causal mask alone leaves each query the first key.
+  bool mayHideAll = isVisible != nullptr;
+  if (node.getFlag("is_causal"))
+    intersect(isNotFuture(b, shape, offset));
+
+  // A query that sees no key gives zeros. Its scores are made finite too, or
+  // else its gradients would be NaN.
+  Expr seesAny(b, b.scalar(b.getI1Type(), 1));
+  if (mayHideAll)
+    seesAny = getRank(isVisible) == 0
+                  ? isVisible
+                  : isVisible.reduce(Combiner::Max, getRank(isVisible) - 1);
+  Value masked;
   auto hide = [&](Expr scores) {
-    Shape shape(getShape(scores));
-    if (Expr mask(b, node.getValue("attn_mask")); mask) {
-      mask = getElementType(mask).isInteger(1)
-                 ? mask.select(scores.lift(0), -HUGE_VAL)
-                 : mask.to(type);
-      // Keys past its end are hidden.
-      Shape none(getRank(mask), 0), missing = none;
-      if (!missing.empty())
-        missing.back() = shape[3] - getShape(mask).back();
-      scores =
-          scores + b.broadcastTo(b.pad(mask, scalarLike(b, mask, -HUGE_VAL),
-                                       none, missing),
-                                 shape);
-    }
-    if (Expr lengths(b, node.getValue("nonpad_kv_seqlen")); lengths)
-      scores = (iotaAlong(b, shape, 3) < lengths.reshape({shape[0], 1, 1, 1}))
-                   .select(scores, -HUGE_VAL);
-    return node.getFlag("is_causal") ? hideFuture(b, scores, shape[3] - fresh)
-                                     : scores;
+    masked = scores = bias ? scores + bias : scores;
+    if (!isVisible)
+      return scores;
+    masked = isVisible.select(scores, -HUGE_VAL);
+    return isVisible.select(scores, seesAny.select(scores.lift(-HUGE_VAL), 0));
   };
   auto [stages, heads] =
       attend(b, node, parts[0], parts[1], parts[2].to(type), hide);
+  stages[2] = masked;
+  stages[3] = seesAny.select(stages[3], 0);
+  heads = seesAny.select(heads, 0);
   uint64_t stage = node.getInt("qk_matmul_output_mode");
   if (stage >= stages.size())
     refuse("'qk_matmul_output_mode' must be from 0 to 3");
-  node.setOutput(3, stages[stage]);
+  if (node.hasOutput(3))
+    node.setOutput(3, stages[stage]);
   return isSplit ? heads : joinHeads(b, heads);
 }
 
@@ -145,8 +190,12 @@ static Value attendWithMask(GraphBuilder &b, Node &node, const Expr &queries,
                             .select(scores.lift(0),
                                     node.getFloat("mask_filter_value", -10000)),
                         shape);
-    return node.getFlag("unidirectional") ? hideFuture(b, scores, past)
-                                          : scores;
+    if (!node.getFlag("unidirectional"))
+      return scores;
+    // ONNX Runtime lets a single query see all keys.
+    Dim isSingle = max(2 - shape[2], 0);
+    return isNotFuture(b, shape, past + isSingle * shape[3])
+        .select(scores, -HUGE_VAL);
   };
   return joinHeads(b, attend(b, node, queries, keys, values, hide).heads);
 }
@@ -210,15 +259,9 @@ static Value importMultiHeadAttention(GraphBuilder &b, Node &node) {
     parts.push_back(splitHeads(b, x, getHeads(node)));
     start += width;
   }
-  Dim before = getShape(parts[1])[2];
-  for (size_t i : {1, 2}) {
-    if (Value past = node.getInput(i + 5))
-      parts[i] = {b, b.concat({past, parts[i]}, 2)};
-    node.setOutput(i, parts[i]);
-  }
+  Dim past = joinPast(b, node, 6, parts);
   return attendWithMask(b, node, parts[0], parts[1], parts[2],
-                        node.getValue("key_padding_mask"),
-                        getShape(parts[1])[2] - before);
+                        node.getValue("key_padding_mask"), past);
 }
 
 /// Turns pairs of each head's first elements by the angles of `positions`,

@@ -25,9 +25,10 @@ Shape onnx_import::spreadOverAxes(GraphBuilder &b, Node &node,
     refuse(llvm::formatv("{0} values are given for {1} axes", values.size(),
                          count));
   if (!node.isStatic("axes"))
-    return b.bind(b.scatter(listSizes(b, fallbacks), listSizes(b, values),
-                            flatten(b, node.getValue("axes")), 0),
-                  /*isSigned=*/true);
+    return b.bindClamped(b.scatter(listSizes(b, fallbacks),
+                                   listSizes(b, values),
+                                   flatten(b, node.getValue("axes")), 0),
+                         /*isSigned=*/true);
 
   Ints axes = node.has("axes") ? node.getAxes("axes", std::ssize(fallbacks))
                                : llvm::to_vector(llvm::seq<int64_t>(count));

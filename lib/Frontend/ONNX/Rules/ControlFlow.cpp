@@ -70,16 +70,27 @@ static Value importLoop(GraphBuilder &b, Node &node) {
   if (node.getNumOutputs() < states.size())
     refuse("the loop must have an output for each value that it carries");
 
-  Dim steps = node.has("M") ? max(node.getDim("M"), 0) : maxBoundSize;
+  Dim steps = maxBoundSize;
+  if (Value count = node.getScalar("M"))
+    steps = max(node.evaluate(count, "'M'", /*isBound=*/true).front(), 0);
   if (steps.asConstant() > maxBoundSize)
     steps = maxBoundSize;
+  bool mayBeCutShort = steps == maxBoundSize || hasSignedName(steps);
   if (hasCondition)
     steps *= evaluateCondition(b, node, node.getValue("cond"));
   return setOutputs(
       node, repeat(b, steps, states, [&](const Dim &step, Data inputs) {
-        // The body runs only if its condition is true.
+        if (mayBeCutShort)
+          b.requireEnd(step);
+        // A body may declare these two as vectors of one. It runs only if its
+        // condition is true.
+        auto asDeclared = [&](Value scalar, int position) {
+          return b.reshape(scalar,
+                           Shape(node.getDeclaredRank("body", position), 1));
+        };
         inputs.insert(inputs.begin(),
-                      {b.sizes(step, {}), b.scalar(b.getI1Type(), 1)});
+                      {asDeclared(b.sizes(step, {}), 0),
+                       asDeclared(b.scalar(b.getI1Type(), 1), 1)});
         Data next = node.importGraph("body", inputs, node.getNumOutputs() + 1);
         if (hasCondition)
           b.continueIf(evaluateCondition(b, node, next.front().tensor));

@@ -33,7 +33,7 @@ static Value importNormalizer(GraphBuilder &b, Node &node) {
   StringRef kind = node.getChoice("norm", {"MAX", "L1", "L2"});
   Expr norm = kind == "MAX"  ? x.reduce(Combiner::Max, 1)
               : kind == "L1" ? x.apply(Fn::Abs).sum(1)
-                             : (x * x).sum(1).apply(Fn::Sqrt);
+                             : (x * x).sum(1).toNorm();
   return norm.equals(0)
       .select(x, x / norm)
       .to(b.getF32Type())
@@ -126,6 +126,9 @@ static Value importLabelEncoder(GraphBuilder &b, Node &node) {
 static Value importZipMap(GraphBuilder &b, Node &node) {
   Datum rows = getSamples(b, node);
   rows.labels = getLabels(b, node);
+  rows.mapForm = node.getStrings("classlabels_strings").empty()
+                     ? "maps_by_integer"
+                     : "maps_by_text";
   b.require(Relation::Eq, getShape(rows.tensor)[1], std::ssize(rows.labels),
             "there must be a label for each column");
   node.setOutput(0, rows);

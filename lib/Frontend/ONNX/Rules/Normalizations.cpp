@@ -47,7 +47,14 @@ static Value trainBatchNormalization(GraphBuilder &b, Node &node, Value scale,
   Expr variance(b, meanSquare(b, centred, getBatchAxes(node)));
 
   Dim count = product(withSize(getShape(x), 1, 1));
-  Expr unbiased = variance * (variance.lift(count) / max(count - 1, 1));
+  constexpr StringRef message =
+      "in training, a batch norm needs more than one value for each channel; "
+      "use larger batches, or freeze it.";
+  if (provablyLessEqual(count, 1))
+    refuse(message.drop_back());
+  if (!provablyLessEqual(2, count))
+    AssertOp::create(b, Relation::Le, 2, count, message, /*training=*/true);
+  Expr unbiased = variance * (variance.lift(count) / (count - 1));
   double momentum = node.getFloat("momentum");
   for (auto [input, current] : {std::pair(3, mean), {4, unbiased}}) {
     Value &running = node.getNextValue(node.getInput(input));
@@ -201,7 +208,7 @@ static Value importMeanVarianceNormalization(GraphBuilder &b, Node &node) {
     axes = getAxesFrom(0, x);
   llvm::sort(axes);
   x = b.apply(Fn::Sub, {x, b.mean(x, axes)});
-  Value deviation = b.apply(Fn::Sqrt, meanSquare(b, x, axes));
+  Value deviation = Expr(b, meanSquare(b, x, axes)).toNorm();
   return b.apply(Fn::Div, {x, b.apply(Fn::Add, deviation, 1e-9)});
 }
 

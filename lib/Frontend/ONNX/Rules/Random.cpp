@@ -13,8 +13,8 @@ Expr onnx_import::drawUniform(GraphBuilder &b, Node &node, Type type,
                               ArrayRef<Dim> shape) {
   // A seed is a float for some operators, and an integer for others.
   Value seed = node.getValue("seed");
-  return graph::drawUniform(
-      b, seed ? b.getSortKeys(seed) : b.takeRandomStream(), type, shape);
+  return graph::drawUniform(b, type, shape,
+                            seed ? b.getSortKeys(seed) : nullptr);
 }
 
 static Value uniform(GraphBuilder &b, Node &node, Type type,

@@ -27,8 +27,6 @@ static Dim getPosition(GraphBuilder &b, Node &node, const Dim &last) {
   constexpr StringRef message = "the position is outside the sequence";
   position = requireSize(b, position, message);
   b.require(Relation::Le, position, last, message);
-  if (b.hasFailed())
-    throw Reported();
   return position;
 }
 

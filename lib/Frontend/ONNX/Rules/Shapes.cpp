@@ -39,21 +39,41 @@ static Value importConstantOfShape(GraphBuilder &b, Node &node) {
 }
 
 static Dim countRange(GraphBuilder &b, Node &node) {
-  Value start = node.getScalar("start");
-  Value limit = node.getScalar("limit");
-  Value delta = node.getScalar("delta");
+  Expr start(b, node.getScalar("start"));
+  Expr limit(b, node.getScalar("limit"));
+  Expr delta(b, node.getScalar("delta"));
   if (matchSplat(delta) == 0)
     refuse("'delta' is zero");
-  if (getElementType(start).isFloat()) {
-    Value steps = b.apply(Fn::Div, {b.apply(Fn::Sub, {limit, start}), delta});
-    return node.evaluate(b.apply(Fn::Ceil, steps), "the length").front();
+  if (!matchSplat(delta))
+    b.require(Relation::Eq, node.evaluate(delta.equals(0), "'delta'").front(),
+              0, "'delta' is zero.");
+  auto evaluate = [&](Value count) {
+    return node.evaluate(count, "the length").front();
+  };
+  if (getElementType(start).isFloat())
+    return evaluate(((limit - start) / delta).apply(Fn::Ceil).atLeast(0));
+
+  // A formula lets the length equal other sizes. But a bound that is data, such
+  // as a Unix time, may be too large for one.
+  auto matchFormula = [&](Value scalar) -> std::optional<Dim> {
+    std::optional<Shape> dims = node.matchDims(scalar);
+    if (!dims || hasSignedName(dims->front()) ||
+        !llvm::isInt<48>(dims->front().getConstantTerm()))
+      return std::nullopt;
+    return b.simplify(dims->front());
+  };
+  std::optional<Dim> first = matchFormula(start), last = matchFormula(limit),
+                     step = matchFormula(delta);
+  if (first && last && step) {
+    Dim span = *last - *first, isBackwards = min(max(-*step, 0), 1);
+    return ceilDiv(span - span * isBackwards * 2, max(*step, -*step));
   }
-  Dim span = node.getDim("limit") - node.getDim("start");
-  Dim step = node.getDim("delta");
-  Dim stride = max(step, -step);
-  b.require(Relation::Le, 1, stride, "'delta' is zero");
-  Dim isBackwards = min(max(-step, 0), 1);
-  return ceilDiv(span - span * isBackwards * 2, stride);
+  if (first != 0 || step != 1)
+    return evaluate(
+        countSteps(b, start.toIndex(), limit.toIndex(), delta.toIndex()));
+  Dim count = node.getBounds("limit").front();
+  b.requireUnclamped(max(count, 0));
+  return count;
 }
 
 static Value importRange(GraphBuilder &b, Node &node) {

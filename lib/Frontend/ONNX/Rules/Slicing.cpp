@@ -95,11 +95,11 @@ static Value sliceOneAxis(GraphBuilder &b, Value x, int64_t axis,
 static Value importSlice(GraphBuilder &b, Node &node) {
   Value x = node.getInput();
   Shape sizes(getShape(x));
-  Shape firsts = node.getDims("starts");
+  Shape firsts = node.getBounds("starts");
   Shape steps =
-      node.has("steps") ? node.getDims("steps") : Shape(firsts.size(), 1);
+      node.has("steps") ? node.getBounds("steps") : Shape(firsts.size(), 1);
   firsts = spreadOverAxes(b, node, firsts, Shape(sizes.size(), 0));
-  Shape ends = spreadOverAxes(b, node, node.getDims("ends"), sizes);
+  Shape ends = spreadOverAxes(b, node, node.getBounds("ends"), sizes);
   steps = llvm::count(steps, 1) == std::ssize(steps)
               ? Shape(sizes.size(), 1)
               : spreadOverAxes(b, node, steps, Shape(sizes.size(), 1));

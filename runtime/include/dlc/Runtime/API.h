@@ -118,6 +118,9 @@ typedef struct dlc_options {
   const char *weights;
   /* Takes the place of `threads`. It is copied, but what it calls must last. */
   const dlc_executor *executor;
+  /* Makes random numbers repeatable; by default the system seeds them. It is
+     copied. */
+  const uint64_t *seed;
 } dlc_options;
 
 /* The time spent in one of the model's kernel launches. */

@@ -20,6 +20,13 @@ inline constexpr char checkpointVersion[] = "1";
 
 inline constexpr char sectionName[] = ".dlc.manifest";
 
+/// Null if there is no such entry.
+inline const char *findMetadata(const Manifest &model, const char *key) {
+  const Entry *entry =
+      model.metadata() ? model.metadata()->LookupByKey(key) : nullptr;
+  return entry ? entry->value()->c_str() : nullptr;
+}
+
 using Tensors = flatbuffers::Vector<flatbuffers::Offset<Tensor>>;
 
 } // namespace dlc::manifest

@@ -13,6 +13,12 @@
 
 #include <stdint.h>
 
+namespace dlc {
+/// The key of a call's random numbers is the seed times this, plus the count of
+/// earlier calls. It is odd, and far from any count.
+inline constexpr int64_t seedSpacing = 0x2545f4914f6cdd1d;
+} // namespace dlc
+
 extern "C" {
 
 /// The runtime's state for one call of the program.
@@ -86,6 +92,9 @@ int64_t dlc_rt_input_dim(DlcCall *call, int64_t input, int64_t axis);
 
 /// How many runs the context has made before this one.
 int64_t dlc_rt_call_number(DlcCall *call);
+
+/// What this call's random numbers follow from.
+int64_t dlc_rt_random_key(DlcCall *call);
 
 /// 1 if kernels are still to run, and otherwise 0.
 int64_t dlc_rt_proceeds(DlcCall *call);

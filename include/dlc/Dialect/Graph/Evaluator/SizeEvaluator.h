@@ -35,6 +35,7 @@ public:
   /// The elements of `value`, if they are known and whole.
   std::optional<Shape> getDims(Value value);
   /// The same, with new names for those that are not. The shape must be static.
+  /// A signed name in the result may have been clamped.
   Shape getOrBindDims(Value value, GraphBuilder &builder);
   /// The elements of `value`, if they do not depend on sizes either.
   std::optional<SmallVector<double>> getNumbers(Value value);

@@ -11,19 +11,21 @@
 namespace dlc::graph {
 
 /// Sizes that must agree but cannot be proved to become `graph.assert`s. A
-/// provable mistake is reported at the builder's location and sets
-/// `hasFailed`. Building goes on with a placeholder, which is not valid IR, so
-/// a front end need only check once for each source construct.
+/// provable mistake is reported at the builder's location, and is a failure.
 class GraphBuilder : public mlir::ImplicitLocOpBuilder {
 public:
   using ImplicitLocOpBuilder::ImplicitLocOpBuilder;
   ~GraphBuilder();
 
+  /// Called after a failure has been reported. A front end throws here, so that
+  /// no rule goes on with a value of the wrong shape. Otherwise building goes
+  /// on with a placeholder, which is not valid IR.
+  std::function<void()> onFailure;
   bool hasFailed() const { return anyFailure; }
   /// Forgets a failure, so that the next is reported too.
   void clearFailure() { anyFailure = false; }
   /// Reports the first failure, and swallows those that follow from it.
-  mlir::InFlightDiagnostic fail();
+  void fail(const Twine &message);
 
   /// `message` says what is wrong if the relation does not hold.
   void require(Relation relation, const Dim &lhs, const Dim &rhs,
@@ -52,8 +54,14 @@ public:
   /// A key for `drawUniform` that differs from all before it.
   Value takeRandomStream() { return sizes(Dim(~randomStreams++), {}); }
 
-  /// New names for the elements of a small tensor of integers.
+  /// New names for the elements of a small tensor of integers. The call fails
+  /// if one is too large for a name.
   Shape bind(Value input, bool isSigned = false);
+  /// The same for bounds such as those of a slice, of which all that are past
+  /// the limit of a name mean the same.
+  Shape bindClamped(Value input, bool isSigned = false);
+  /// Fails the call if such a name has been clamped.
+  void requireUnclamped(const Dim &name);
 
   //===--------------------------------------------------------------------===//
   // Elementwise, with numpy's broadcasting
@@ -69,6 +77,11 @@ public:
   /// A narrow tensor in the 32-bit type that holds its values; any other as it
   /// is.
   Value widen(Value input);
+  /// The result of an operation that was computed on widened operands, in
+  /// their own type. Whoever widens a half again gets it unrounded.
+  Value narrowResult(Value result, Type elementType);
+  /// A conversion that the model asks for, and so always rounds.
+  Value convertExplicitly(Value input, Type elementType, bool saturates = true);
   Value detach(Value input);
   Shape broadcastShapes(ArrayRef<Dim> lhs, ArrayRef<Dim> rhs);
 
@@ -129,6 +142,9 @@ public:
   /// `body` returns what a `graph.loop` yields. If it changes the sizes of a
   /// carried value, it is called again with new names for them.
   Values loop(const Dim &steps, ValueRange inits, LoopBody body);
+  /// Within the body of a loop that has `maxBoundSize` steps for want of a
+  /// bound: makes reaching them an error.
+  void requireEnd(const Dim &step);
   /// Within a body: ends the loop after this step unless `condition` is
   /// positive.
   void continueIf(const Dim &condition) { loopCondition = condition; }
@@ -147,6 +163,7 @@ private:
   }
   void noteAtLeast(const Dim &formula, int64_t least);
   Value finish(Operation *op);
+  void check(LogicalResult reported);
   void requireWindowsFit(Value input, ArrayRef<Dim> window,
                          ArrayRef<int64_t> strides,
                          ArrayRef<int64_t> dilations);

@@ -39,7 +39,18 @@ inline constexpr llvm::StringLiteral lossName = "dlc.loss";
 /// No name that `graph.bind` gives is larger than this.
 inline constexpr int64_t maxBoundSize = int64_t{1} << 40;
 
+/// Two names that each call defines, for random numbers: how many calls the
+/// context has made before, and a key that follows from the context's seed.
 inline Dim getCallNumber() { return Dim::symbol(""); }
+inline Dim getRandomKey() { return Dim::symbol("dlc.key", /*isSigned=*/true); }
+
+/// The attribute of a module that holds texts by name, for the library's
+/// manifest. Manifest.fbs lists them.
+inline constexpr llvm::StringLiteral metadataAttrName = "graph.metadata";
+/// `within` is the module, or anything in it.
+void setMetadata(Operation *within, const Twine &key, const Twine &value);
+/// Empty if there is none.
+StringRef getMetadata(Operation *within, StringRef key);
 
 /// Those that the model does not name are numbered, as in "input0".
 mlir::ArrayAttr getInputNames(mlir::func::FuncOp model);

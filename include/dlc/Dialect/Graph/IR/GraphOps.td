@@ -144,14 +144,17 @@ def Graph_IotaOp : Graph_Op<"iota"> {
 def Graph_AssertOp : Op<GraphDialect, "assert"> {
   let summary = "fails the call unless a relation between sizes holds";
   let description = [{
+    One that is for `training` is dropped from a model's inference form.
+
     ```mlir
     graph.assert le length, 512, "the sequence is too long"
     ```
   }];
   let arguments = (ins Graph_Relation:$relation, Graph_DimAttr:$lhs,
-                       Graph_DimAttr:$rhs, StrAttr:$message);
+                       Graph_DimAttr:$rhs, StrAttr:$message,
+                       UnitAttr:$training);
   let assemblyFormat = [{
-    $relation custom<Dim>($lhs) `,` custom<Dim>($rhs) `,` $message attr-dict
+    (`training` $training^)? $relation custom<Dim>($lhs) `,` custom<Dim>($rhs) `,` $message attr-dict
   }];
 }
 
@@ -159,7 +162,9 @@ def Graph_BindOp : Op<GraphDialect, "bind"> {
   let summary = "names the elements of a small `i64` tensor as sizes";
   let description = [{
     Types and formulas may use the names from here to the end of the block. An
-    element is clamped to 2^40, and to 0 or, if its name is signed, to -2^40.
+    element is clamped to 2^40, and to 0 or, if its name is signed, to -2^40, so
+    that formulas cannot wrap. Where that would change a result, a
+    `graph.assert` follows.
 
     ```mlir
     graph.bind %x as [count, ?start] : <i64[2]>
@@ -188,15 +193,18 @@ def Graph_ElementwiseOp : Graph_Op<"elementwise"> {
     - `shr` shifts in zeros. A shift by the width or more, or by a negative
       amount, gives 0.
     - `select` takes the condition first.
+    - An `implicit` cast is one that a front end added to give a result its
+      type. It need not round: see `graph-elide-roundings`.
 
     ```mlir
     %0 = graph.elementwise add %a, %b : <f32[n]>
     %1 = graph.elementwise lt %a, %b : <f32[n]>, <f32[n]> -> <i1[n]>
     ```
   }];
-  let arguments = (ins Graph_Fn:$fn, Variadic<Graph_TensorType>:$inputs);
+  let arguments = (ins Graph_Fn:$fn, Variadic<Graph_TensorType>:$inputs,
+                       UnitAttr:$implicit);
   let assemblyFormat = [{
-    $fn $inputs attr-dict `:`
+    (`implicit` $implicit^)? $fn $inputs attr-dict `:`
     custom<ElementwiseTypes>(ref($inputs), type($inputs), type($result))
   }];
   let hasVerifier = 1;

@@ -92,6 +92,18 @@ inline Value spread(GraphBuilder &b, Value x, int64_t axis, int64_t stride) {
                    withSize(getShape(x), axis, getShape(x)[axis] * stride));
 }
 
+/// How many of `start`, `start + step` and so on come before `stop`, for any
+/// `i64`s but a step of 0. The distance may need all 64 bits.
+inline Expr countSteps(GraphBuilder &b, const Expr &start, const Expr &stop,
+                       const Expr &step) {
+  Type wide = b.getIntegerType(64, /*isSigned=*/false);
+  Expr isUp = step > 0;
+  Expr low = isUp.select(start, stop), high = isUp.select(stop, start);
+  Expr stride = step.apply(Fn::Abs).to(wide).atLeast(1);
+  Expr count = ((high - low).to(wide) - 1) / stride + 1;
+  return (low < high).select(count.atMost(maxBoundSize).toIndex(), 0);
+}
+
 /// `log(1 + exp(x))`, with no overflow, and with the right slope at 0.
 inline Expr softplus(const Expr &x) {
   return x.atLeast(0) + (x > 0).select(-x, x).apply(Fn::Exp).apply(Fn::Log1p);

@@ -9,8 +9,10 @@
 
 namespace dlc::graph {
 
-/// Uniform in [0, 1), as `f32` or `f64`. `stream` is an `i64` scalar.
-Expr drawUniform(GraphBuilder &b, Value stream, Type type, ArrayRef<Dim> shape);
+/// Uniform in [0, 1), as `f32` or `f64`. With a `seed` of its own, an `i64`
+/// scalar, the numbers do not depend on the context's.
+Expr drawUniform(GraphBuilder &b, Type type, ArrayRef<Dim> shape,
+                 Value seed = nullptr);
 
 } // namespace dlc::graph
 

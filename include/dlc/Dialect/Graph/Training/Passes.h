@@ -27,6 +27,9 @@ inline llvm::cl::ValuesClass getLossValues() {
       clEnumValN(Loss::Output, "output", "The model's own scalar output"));
 }
 
+/// Leaves the axis of a cross-entropy's classes to be found from the graph.
+inline constexpr int64_t noClassAxis = INT64_MIN;
+
 enum class Optimizer : uint8_t { SGD, Adam, AdamW };
 
 inline llvm::cl::ValuesClass getOptimizerValues() {

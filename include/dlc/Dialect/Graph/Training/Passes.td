@@ -46,9 +46,15 @@ def AddLossPass : Pass<"graph-add-loss", "::mlir::ModuleOp"> {
     Copies the first function to `@evaluate`, which also gives the loss, and to
     `@step`, which gives nothing else; a front end may bring its own two. Only `@step` is in training form, assigns to
     variables, and draws its random numbers from the seed and the count of steps.
+
+    The classes of a cross-entropy lie along the axis of a final softmax, which is
+    looked through. Without one they lie along the second axis or the last, and
+    the pass fails if a target of one shape would fit both.
   }];
   let options = [
     Option<"loss", "loss", "Loss", "Loss::MSE", "The loss", "getLossValues()">,
+    Option<"classAxis", "class-axis", "int64_t", "noClassAxis",
+           "The axis of the logits of a cross-entropy">,
     Option<"withGradients", "gradients", "bool", "false",
            "Also make `@input_gradients`">
   ];
@@ -66,11 +72,13 @@ def AddUpdatesPass : Pass<"graph-add-updates", "::mlir::ModuleOp"> {
   let summary = "Make `@step` differentiate its loss and update the variables";
   let description = [{
     The formulas are PyTorch's, and the learning rate is a new last argument.
-    The call fails before anything is assigned if the loss is not finite. Each
-    update comes as soon after its gradient as the old value allows.
+    The call fails before anything is assigned if the loss or an update would not
+    be finite. A gradient that is a product, and larger than its operands, is
+    bounded by those and computed only after the check, fused with its update.
 
-    A large table that is only gathered from is updated in the rows that have
-    a gradient, and the others do not move.
+    A large table that is only gathered from is updated just in the rows that
+    have a gradient, if that gives the same result: with plain SGD. With
+    `sparse`, every such table is, and its other rows do not move.
   }];
   let options = [
     Option<"optimizer", "optimizer", "Optimizer", "Optimizer::SGD",
@@ -83,6 +91,8 @@ def AddUpdatesPass : Pass<"graph-add-updates", "::mlir::ModuleOp"> {
     Option<"weightDecay", "weight-decay", "double", "0", "The decay">,
     Option<"clipNorm", "clip-norm", "double", "0",
            "The largest norm of all gradients together, or 0 for any">,
+    Option<"isSparse", "sparse", "bool", "false",
+           "Leave the rows of a table that have no gradient alone">,
     Option<"withGradients", "gradients", "bool", "false",
            "Also make the step's two halves, `@gradients` and `@update`">
   ];

@@ -5,6 +5,20 @@
 
 include "mlir/Pass/PassBase.td"
 
+def ElideRoundingsPass
+    : Pass<"graph-elide-roundings", "::mlir::func::FuncOp"> {
+  let summary = "Keep fp16 and bf16 intermediates in fp32";
+  let description = [{
+    A front end computes each operation on fp16 or bf16 in fp32, and casts the
+    result back. Where the next operation widens such an `implicit` cast, even
+    through data movement, it gets the fp32 value instead. So the square in a
+    spelled-out norm does not overflow.
+
+    Outputs, values that a loop carries and explicit casts still round. So does
+    a concatenation that is an output: a KV cache is then used as it is stored.
+  }];
+}
+
 def SimplifyPass : Pass<"graph-simplify", "::mlir::func::FuncOp"> {
   let summary = "Rewrite operations into cheaper equivalents";
   let description = [{

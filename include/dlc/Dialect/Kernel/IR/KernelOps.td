@@ -151,6 +151,22 @@ def Kernel_ForOp : Kernel_NestOp<"for", [
   let skipDefaultBuilders = 1;
 }
 
+def Kernel_IfOp : Kernel_Op<"if", [
+    HasParent<"ForOp">, NoTerminator, RecursiveMemoryEffects, SingleBlock]> {
+  let summary = "a fallback that runs only if a condition holds";
+  let description = [{
+    The body is taken to be cold: estimates of work leave it out, and no operand
+    is packed for it. Only a processor takes it, and not within vectors.
+
+    ```mlir
+    kernel.if %isSpoilt { ... }
+    ```
+  }];
+  let arguments = (ins I1:$condition);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$condition $region attr-dict";
+}
+
 def Kernel_ReduceOp : Kernel_NestOp<"reduce", [
     RecursiveMemoryEffects, SingleBlock]> {
   let summary = "combines what its iterations yield, in any order";

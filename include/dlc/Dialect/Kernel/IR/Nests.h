@@ -7,6 +7,10 @@
 
 namespace dlc::kernel {
 
+/// A running sum of floats loses digits as it grows, so a processor adds no
+/// more than about this many terms before it starts a new one.
+inline constexpr int64_t maxRunningTerms = 4096;
+
 inline bool isOrdered(Nest nest) {
   auto loops = dyn_cast<ForOp>(*nest);
   return loops && loops.getOrdered();
