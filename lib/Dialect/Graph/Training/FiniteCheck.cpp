@@ -59,7 +59,7 @@ void FiniteCheck::require(Value loss) {
   Expr worst = stack(b, shares).reduce(Combiner::Max, 0).reshape({});
   if (options.optimizer == Optimizer::SGD)
     worst = worst * size.atLeast(1);
-  Expr isFinite = loss ? Expr(b, loss).apply(Fn::Abs) < HUGE_VAL
+  Expr isFinite = loss ? Expr(b, loss).reshape({}).apply(Fn::Abs) < HUGE_VAL
                        : size.lift(b.scalar(b.getI1Type(), 1));
   Shape holds = b.bind(stack(b, {isFinite, (worst < 1) & (size < maxRate),
                                  size * options.weightDecay <= 2}));

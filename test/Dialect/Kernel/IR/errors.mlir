@@ -30,7 +30,7 @@ kernel.func @ragged_tile(%x: !kernel.buffer<f32>) {
 // -----
 
 kernel.func @scratch_in_lanes() {
-  // expected-error @+1 {{has vectors around vectors or scratch}}
+  // expected-error @+1 {{has vectors around vectors, scratch or a branch}}
   kernel.for [d0 to n] schedule<tile = [16], width = 16> {
     %0 = kernel.scratch 4 : <f32>
   }
