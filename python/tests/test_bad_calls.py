@@ -90,13 +90,17 @@ def test_a_failed_call_changes_no_weight(statement, bad, cause, target):
 def test_a_killed_compiler_leaves_the_earlier_library():
     command(write_model("m.onnx", PAIR), "-o", "m.so")
     earlier = Path("m.so").read_bytes(), Path("m.h").read_bytes()
-    compiler = subprocess.Popen([EXECUTABLE, EXAMPLES / "resnet/resnet18.dl", "-o", "m.so"])
+    compiler = subprocess.Popen(
+        [EXECUTABLE, EXAMPLES / "resnet/resnet18.dl", "--seed=0", "-o=m.so"]
+    )
     while not list(Path().glob(".dlc*/*")):
         assert compiler.poll() is None
         time.sleep(0.001)
     compiler.kill()
     assert compiler.wait() == -signal.SIGKILL
     assert (Path("m.so").read_bytes(), Path("m.h").read_bytes()) == earlier
+    command("m.onnx", "-o", "m.so")
+    assert not list(Path().glob(".dlc*"))
 
 
 @pytest.mark.parametrize("method", ["save", "export"])

@@ -5,6 +5,7 @@ import gc
 import os
 import re
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
@@ -171,6 +172,24 @@ def test_inputs_need_no_alignment_but_the_right_type(built):
         model.run(inputs | {"a": Foreign(array, 0, (8, 3), code=0)})
     with pytest.raises(dlc.RunError, match="input 'a' is not in the memory of GPU 0"):
         model.run(inputs | {"a": Foreign(array, a.ctypes.data - array.address, (8, 3))})
+
+
+def test_a_foreign_input_lives_until_it_has_been_read(built):
+    class Tensor:
+        """Of another library, which would reuse the memory at once."""
+
+        def __dlpack_device__(self):
+            return memory.__dlpack_device__()
+
+        def __dlpack__(self, stream):
+            return make_exporter(self, memory.address, memory.shape, 2, 32, 0).__dlpack__()
+
+    memory, model, tensor = dlc.to_device(normal(5, 8)), dlc.load(built("chain")), Tensor()
+    y, reference = model.run({"x": tensor})["y"], weakref.ref(tensor)
+    del tensor
+    assert reference()
+    y.numpy()
+    assert not reference()
 
 
 def test_a_capsule_keeps_its_memory_from_reuse():

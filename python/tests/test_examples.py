@@ -57,4 +57,4 @@ def test_example_compiles(source):
     if "\ntrain " in text:
         assert dlc.Trainer(copy).parameters()
     else:
-        assert dlc.compile(copy).functions
+        assert dlc.compile(copy, seed=0).functions

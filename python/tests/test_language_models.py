@@ -141,7 +141,11 @@ def test_first_weights_follow_the_seed():
     assert abs(first["b"].mean() - 1) < 0.1
     assert abs(first["b"].std() - 3) < 0.1
     assert abs(np.corrcoef(first["a"].ravel(), first["b"].ravel())[0, 1]) < 0.03
-    assert_close(call(dlc.compile("net.dl")), first["a"] + first["b"])
+    assert_close(call(dlc.compile("net.dl", seed=0)), first["a"] + first["b"])
+    with pytest.raises(dlc.CompileError, match=r"'a' would be random.*--weights.*--seed"):
+        dlc.compile("net.dl")
+    assert "output0" in command("info", "net.dl")
+    command("verify", "net.dl")
     assert (read_weights("net.dl", "--seed", "1")["a"] != first["a"]).mean() > 0.99
 
 

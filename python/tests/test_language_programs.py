@@ -300,7 +300,7 @@ MANUAL = (EXAMPLES.parent / "docs/language.md").read_text()
     "source", re.findall(r"```dl\n(.*?)```", MANUAL, re.DOTALL), ids=lambda _: ""
 )
 def test_the_manual_compiles(source):
-    command(write(source), "-o", "net.so", *["--train"] * ("\ntrain " in source))
+    command(write(source), "-o", "net.so", "--train" if "\ntrain " in source else "--seed=0")
     assert "input " in command("info", "net.so")
 
 
@@ -320,3 +320,27 @@ def test_external_weights_beside_a_state():
     source = "w = param([2.0])\ns = state([1.0])\nexport fn f() { s := s * w; return s }"
     model = build(source, output="net.so", external_weights=True)
     assert [call(model).item() for _ in range(3)] == [2, 4, 8]
+
+
+def test_ranges_of_large_values():
+    model = build("""
+        export fn f(start: i64) {
+          total = start * 0
+          for i in range(start, start + 3) { total += i - start + 1 }
+          return total, arange(start, start + 5, 2), start * 0 + int(start)
+        }""")
+    start = 1_700_000_000_000
+    results = call(model, np.int64(start))
+    assert [each.tolist() for each in results] == [6, [start, start + 2, start + 4], start]
+
+
+def test_a_query_that_sees_no_key_gives_zeros_and_finite_gradients():
+    model = build("""
+        export fn f(x: f32[2, 4], mask: bool[2, 2]) {
+          y = attention(x, x, x, mask)
+          return y, grad(y, x)
+        }""")
+    x = floats(2, 4)
+    y, gradient = call(model, x, np.array([[False, False], [True, False]]))
+    assert_close(y, np.stack([0 * x[0], x[0]]))
+    assert_close(gradient, np.float32([[1] * 4, [0] * 4]))

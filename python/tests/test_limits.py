@@ -77,7 +77,7 @@ def test_language(body, message):
     Path("m.dl").write_text(
         f"huge = normal([1, 10000000000])\nexport fn f(x: f32[1]) {{ {body}\nreturn x }}"
     )
-    assert message in refusal("m.dl", "-o", "m.so", preexec_fn=cap_memory(4))
+    assert message in refusal("m.dl", "--seed=0", "-o", "m.so", preexec_fn=cap_memory(4))
 
 
 def test_the_deepest_nesting_compiles():
@@ -106,7 +106,7 @@ def test_constants_that_would_grow_are_left_to_run_time():
 
 def test_lack_of_memory_is_an_error():
     Path("m.dl").write_text("w = normal([2000000000])\nexport fn f(x: f32[1]) = x + w")
-    assert "out of memory" in refusal("m.dl", "-o", "m.so", preexec_fn=cap_memory(4))
+    assert "out of memory" in refusal("m.dl", "--seed=0", "-o", "m.so", preexec_fn=cap_memory(4))
 
 
 def test_thousands_of_live_tensors():

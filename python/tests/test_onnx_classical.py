@@ -20,6 +20,8 @@ from sklearn import (
 from sklearn.pipeline import make_pipeline
 from support import command
 
+import dlc
+
 pytestmark = [pytest.mark.usefixtures("device"), pytest.mark.filterwarnings("ignore")]
 
 RAW, CLASSES = datasets.load_wine(return_X_y=True)
@@ -150,3 +152,13 @@ def test_encoders():
         b = ai.onnx.ml.OneHotEncoder<cats_int64s=[4, 7, -1]>(x)
         c = ai.onnx.ml.FeatureVectorizer<inputdimensions=[1, 3]>(x, x)"""  # noqa: E501
     assert_agrees(build("int64[n, 2] x", nodes, list("abc")), {"x": [[4, 0], [7, -1]]})
+
+
+@pytest.mark.parametrize("names", [["low", "high", "mid"], [7, 3, 5]])
+def test_a_session_gives_names_and_maps(names):
+    estimator = linear_model.LogisticRegression().fit(TRAIN, np.array(names)[CLASSES[::2]])
+    model = to_onnx(estimator, TRAIN[:1]).SerializeToString()
+    labels, maps = dlc.InferenceSession(model).run(None, {"X": TEST})
+    assert labels.tolist() == estimator.predict(TEST).tolist()
+    expected = dict(zip(estimator.classes_.tolist(), estimator.predict_proba(TEST)[0], strict=True))
+    assert (len(maps), maps[0]) == (len(TEST), pytest.approx(expected, abs=1e-5))

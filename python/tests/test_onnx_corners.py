@@ -293,3 +293,65 @@ def test_columns_are_summed_in_blocks_of_which_the_last_is_short(rows):
     model = compile_text(f"float[{rows}, 3] x", nodes, ["y"], axes=ints(0))
     x = np.ones((2 * rows, 3), np.float32)
     assert_gives(model, {"x": x[:rows]}, y=[rows] * 3)
+
+
+def test_a_deep_product_keeps_its_digits():
+    a = np.random.default_rng(0).uniform(0.5, 1, (2, 1 << 21)).astype(np.float32)
+    model = compile_text("float[2, k] a, float[k, 2] b", "y = MatMul(a, b)", ["y"])
+    y = model.run({"a": a, "b": a.T})["y"]
+    np.testing.assert_allclose(y, a.astype(float) @ a.T.astype(float), 1e-5)
+
+
+@pytest.mark.parametrize("step", [1, -7, 2**50])
+def test_a_range_of_large_values(step):
+    model = compile_text("int64 a, int64 b, int64 c", "y = Range(a, b, c)", ["y"])
+    start = 1_700_000_000_000_000_000
+    bounds = dict(zip("abc", map(np.int64, (start, start + 3 * step, step)), strict=True))
+    assert_gives(model, bounds, y=start + step * np.arange(3))
+    with pytest.raises(dlc.RunError, match=r"less than 2\^40"):
+        model.run({"a": np.int64(0), "b": np.int64(start), "c": np.int64(1)})
+
+
+def test_integer_powers_are_exact():
+    model = compile_text("int64[n] a, int64[n] b", "y = Pow(a, b)", ["y"])
+    inputs = {"a": ints(3, -7, -1, 2, 0), "b": ints(39, 21, 2**60 + 1, -1, 0)}
+    assert_gives(model, inputs, y=ints(3**39, -(7**21), -1, 0, 1))
+
+
+def test_a_loop_body_may_take_vectors_of_one():
+    nodes = """y = Loop<body = b (int64[1] i, bool[1] go) => (bool[1] more, int64[1] row) {
+                   more = Identity(go) row = Identity(i) }>(count, yes)"""
+    model = compile_text("int64 count", nodes, ["y"], yes=np.True_)
+    assert_gives(model, {"count": np.int64(3)}, y=ints(0, 1, 2)[:, None])
+
+
+def test_fp16_intermediates_round_only_in_a_cast():
+    nodes = """square = Mul(x, x) turned = Transpose(square) mean = ReduceMean(turned)
+               root = Sqrt(mean) y = Div(x, root) cast = Cast<to = 10>(square) z = Sqrt(cast)"""
+    x = np.float16([[300, -300]])
+    model = compile_text("float16[1, 2] x", nodes, ["y", "z"])
+    assert_gives(model, {"x": x}, y=x / 300, z=np.float16([[np.inf, np.inf]]))
+
+
+def test_attention_gives_zeros_for_a_row_that_sees_no_key():
+    q, k, v = normal(2, 1, 3, 4), normal(2, 1, 5, 4), normal(2, 1, 5, 2)
+    inputs = "float[2, 1, 3, 4] q, float[2, 1, 5, 4] k, float[2, 1, 5, 2] v, int64[2] valid"
+    model = compile_text(
+        inputs, "y = Attention<is_causal = 1>(q, k, v, , , , valid)", "y", opset=24
+    )
+    valid = ints(4, 2)
+    # The queries are the last of the valid tokens.
+    is_visible = np.arange(5) <= np.arange(3)[:, None] + (valid - 3).reshape(2, 1, 1, 1)
+    scores = np.where(is_visible, q @ k.swapaxes(2, 3) / 2, -1e30)
+    y = (softmax(scores) * is_visible) @ v
+    assert not y[1, 0, 0].any()
+    assert_gives(model, {"q": q, "k": k, "v": v, "valid": valid}, y=y)
+
+
+def test_random_numbers_repeat_only_with_a_seed():
+    nodes = "y = RandomUniformLike(x) z = RandomUniformLike<seed = 1.0>(x)"
+    compile_text("float[64] x", nodes, ["y", "z"])
+    runs = [dlc.compile("model.onnx", seed=s).run({"x": normal(64)}) for s in (None, None, 5, 5, 6)]
+    assert len({run["y"].tobytes() for run in runs}) == 4
+    assert (runs[2]["y"] == runs[3]["y"]).all()
+    assert len({run["z"].tobytes() for run in runs}) == 1

@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
-from onnx_support import assert_agrees, build, ints, normal
+from onnx_support import assert_agrees, build, compile_model, ints, normal
+
+import dlc
 
 pytestmark = pytest.mark.usefixtures("device")
 
@@ -115,3 +117,16 @@ def test_grouped_queries(options, batch, past, tokens):
     nodes = f"""y, keys, values = ms.GroupQueryAttention<num_heads=4, kv_num_heads=2, {options}>(
         q, k, v, pk, pv, last, total, cos, sin)"""
     check(nodes, ["y", "keys", "values"], inputs, **ANGLES)
+
+
+@pytest.mark.parametrize("queries", [1, 3])
+def test_unidirectional_cross_attention(queries):
+    nodes = "y = com.microsoft.MultiHeadAttention<num_heads = 2, unidirectional = 1>(q, k, k)"
+    model = build("float[1, n, 8] q, float[1, m, 8] k", nodes, ["y"])
+    assert_agrees(model, {"q": normal(1, queries, 8), "k": normal(1, 5, 8)})
+
+
+def test_a_cache_of_the_wrong_rank_is_refused():
+    nodes = "y, a, b = com.microsoft.MultiHeadAttention<num_heads = 2>(q, q, q, , , , past, past)"
+    with pytest.raises(dlc.CompileError, match="'past_key' must have 4 axes"):
+        compile_model(build("float[1, n, 8] q, float[n, 2, 4] past", nodes, ["y"]))

@@ -69,7 +69,7 @@ def test_a_shape_that_is_an_input_is_checked():
 def test_sizes_that_overflow_are_errors(node):
     model = compile_text("float[1, 1, 1] x, int64[3] s", f"t = {node} y = Exp(t)", ["y"])
     for shape in [(2**32, 2**32, 1), (2**22, 2**22, 2**22), (2**62, 1, 1), (1, -1, 1)]:
-        with pytest.raises(dlc.RunError, match=r"too large|negative|out of memory"):
+        with pytest.raises(dlc.RunError, match=r"too large|less than 2\^40|negative|out of memory"):
             model.run({"x": normal(1, 1, 1), "s": ints(*shape)})
     assert model.run({"x": normal(1, 1, 1), "s": ints(2, 0, 3)})["y"].shape == (2, 0, 3)
 

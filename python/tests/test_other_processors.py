@@ -104,8 +104,8 @@ def test_several_processors_share_the_weights():
           head = [nn.Linear(7 * 12 * 12, 1000), nn.LayerNorm(1000), softmax]
           fn forward(x: f32[n, 32, 12, 12]) = head(body(x))
         }""")
-    one, x = dlc.compile("net.dl", "one.so", cpu="x86-64-v3"), floats(7, 32, 12, 12)
-    command("net.dl", "--cpu", "x86-64-v3, x86-64-v4,x86-64-v2", "-o", "model.so")
+    one, x = dlc.compile("net.dl", "one.so", cpu="x86-64-v3", seed=0), floats(7, 32, 12, 12)
+    command("net.dl", "--seed=0", "--cpu", "x86-64-v3, x86-64-v4,x86-64-v2", "-o", "model.so")
     assert Path("model.so").stat().st_size < 1.2 * Path("one.so").stat().st_size
     link("./model.so")
     for emulator in [], ["qemu-x86_64", "-cpu", "Haswell"], ["qemu-x86_64", "-cpu", "Nehalem"]:

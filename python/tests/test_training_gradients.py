@@ -62,7 +62,7 @@ def test_control_flow():
         two=np.int64(2),
         yes=np.True_,
     )
-    trainer = dlc.Trainer(path, "output")
+    trainer = dlc.Trainer(path, "output", unfreeze="v")
     for flag, count in [(True, 0), (False, 2), (True, 9)]:
         x = weights(4, 3, dtype=np.float64)
         assert_matches_differences(trainer, {"x": x, "flag": flag, "count": count})
@@ -151,4 +151,24 @@ def test_winograd_with_filters_that_change():
         losses = [trainer.step(x, x[:, :32]) for _ in range(3)]
         results.append(trainer.parameters() | {"losses": losses})
     assert_same(*results, 2e-6)
-    assert command(path, "--train", "--loss=mse", "--emit=program").count("launch @filters") == 7
+    # Each of seven transforms comes after a test of its filters.
+    assert command(path, "--train", "--loss=mse", "--emit=program").count("launch @filters") == 14
+
+
+@pytest.mark.parametrize(
+    ("node", "at", "expected"),
+    [
+        ("Clip(w, zero, one)", [0, 1, 2], [1, 1, 0]),
+        ("Asinh(w)", [0, 0.75, -0.75], [1, 0.8, 0.8]),
+        ("Abs(w)", [0, 2, -2], [0, 1, -1]),
+        ("Relu(w)", [0, 2, -2], [0, 1, 0]),
+        ("ReduceL2(w)", [0, 0, 0], [0, 0, 0]),
+        ("ReduceL2(w)", [0, 3, -4], [0, 0.6, -0.8]),
+        ("LpNormalization(w)", [0, 0, 0], [0, 0, 0]),
+    ],
+)
+def test_edges_have_finite_gradients(node, at, expected):
+    nodes = f"a = {node} b = Mul(a, x) y = ReduceSum(b)"
+    path = save("float[1] x", nodes, w=np.float32(at), zero=np.float32(0), one=np.float32(1))
+    _, gradients = dlc.Trainer(path, "output", unfreeze="w").gradients(np.float32([1]))
+    np.testing.assert_allclose(gradients["w"], expected, 1e-6)

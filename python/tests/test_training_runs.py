@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import signal
 import struct
 import sys
@@ -88,16 +89,45 @@ def test_a_killed_run_resumes_to_the_same_bits():
         resumed.fit(X, LABELS, checkpoint="run", batch_size=8, **options)
 
 
-def test_a_loss_that_is_not_finite_leaves_the_last_good_state():
+def test_a_finished_checkpoint_does_not_pass_for_other_data():
+    trainer = dlc.Trainer(mlp(), "cross_entropy")
+    history = trainer.fit(X, LABELS, checkpoint="run")
+    with pytest.warns(UserWarning, match="ended after epoch 1, so nothing more is trained"):
+        assert trainer.fit(X.astype(np.float64), LABELS, checkpoint="run") == history
+    for data in (X + 1, LABELS), (X, LABELS[::-1]):
+        with pytest.raises(dlc.DataError, match="that run had other data"):
+            trainer.fit(*data, checkpoint="run")
+
+
+def test_the_trainer_keeps_the_model_that_it_was_made_from():
+    trainer = dlc.Trainer(mlp(), "cross_entropy", freeze="w1")
+    trainer.fit(X, LABELS)
+    save("float[n, 4] x", "y = MatMul(x, w1)", w1=weights(4, 3))
+    assert trainer.gradients(X, LABELS)[1].keys() == {"b1", "w2", "b2"}
+    assert trainer.parameters()["w1"].shape == (16, 4)
+    trainer.export("trained.onnx")
+    assert_same(dlc.compile("trained.onnx").run({"x": X}), trainer.predict(X), 1e-5)
+
+
+@pytest.mark.parametrize("optimizer", [dlc.SGD(0.01), dlc.Adam(0.01)], ids=["sgd", "adam"])
+def test_an_update_that_is_not_finite_is_not_made(optimizer):
     # The loss is finite in the step whose gradient is not.
     path = save("float[n, 1] x", "m = Mul(x, w) y = Sqrt(m)", w=np.float32([1, 2]))
-    trainer = dlc.Trainer(path, "mse", dlc.SGD(0.01))
+    trainer, other = (dlc.Trainer(path, "mse", optimizer) for _ in range(2))
     x = np.float32([[1], [0], [1]])
-    with pytest.raises(dlc.RunError, match="stopped at epoch 1, batch 3: the loss is NaN"):
-        trainer.fit(x, np.ones((3, 2)), batch_size=1, shuffle=False, checkpoint="run")
-    assert trainer.parameters()["w"].tolist() == [1, 2]
-    trainer.restore("run")
-    assert trainer.parameters()["w"].tolist() == [1, 2]
+    with pytest.raises(dlc.RunError, match="stopped at epoch 1, batch 2: a gradient"):
+        trainer.fit(x, np.ones((3, 2)), batch_size=1, shuffle=False)
+    other.step(x[:1], np.ones((1, 2)))
+    assert_same(trainer._read(), other._read())
+
+
+def test_a_fixed_batch_size_scores_every_example():
+    w, y = weights(4, 3), weights(150, 3)
+    trainer = dlc.Trainer(save("float[16, 4] x", "y = MatMul(x, w)", w=w), "mse")
+    for count in 150, 5:
+        error = (X @ w - y)[:count]
+        expected = {"loss": np.mean(error**2), "mae": np.mean(abs(error))}
+        assert trainer.score(X[:count], y[:count]) == pytest.approx(expected, 1e-5)
 
 
 def test_examples_must_fit():
@@ -108,7 +138,7 @@ def test_examples_must_fit():
         ((x, y[1:]), {}, "input 'x' has 20, the target has 19"),
         ((x.reshape(20, 3, 2), y), {}, r"each example is \[3, 2\], but input 'x' takes \[2, 3\]"),
         ((x, y), {"batch_size": 4}, "batch size is fixed at 8"),
-        ((x, y), {"validation": 0.1}, "2 examples are too few"),
+        ((x, y), {"validation": 0.9}, "2 examples are too few"),
         ((x, y), {"patience": 2}, "needs examples for validation"),
     ]:
         with pytest.raises(dlc.DataError, match=message):
@@ -136,12 +166,65 @@ def test_command_reads_each_format():
     trainer = dlc.Trainer(mlp(), "cross_entropy", dlc.Adam(0.1))
     trainer.fit(scaled, LABELS, epochs=5)
     tables = ["headed.csv", "data.csv --label kind --test data.csv"]
-    for data in ["data.npz", "a-images-idx3-ubyte.gz", *tables]:
+    for data in ["data.npz --divide-by 255", "a-images-idx3-ubyte.gz", *tables]:
         printed = command("train", "model.onnx", "--lr=0.1", "--epochs=5", "--data", *data.split())
         assert_same(read_weights("model.trained.onnx"), trainer.parameters() | {"ratio": 0})
     assert "classes  cat, dog, eel\ntest  loss" in printed
     assert "label is column 'd', unless" in refusal("train", "model.onnx", "--data", "data.csv")
     assert "none.csv: No such file" in refusal("train", "model.onnx", "--data", "none.csv")
+
+
+def train(model, data, *options, **more):
+    return command("train", model, "--data", data, "--lr=0", "--epochs=1", *options, **more)
+
+
+def test_bytes_are_scaled_only_as_said_and_recorded():
+    pixels = (X * 20 + 100).astype(np.uint8)
+    np.savez("bytes.npz", x=pixels, y=LABELS)
+    np.savez("floats.npz", x=pixels / 255, y=LABELS)
+    trainer = dlc.Trainer(mlp(), "cross_entropy")
+    for options, divisor in ([], 1), (["--divide-by=x=50"], 50):
+        printed = train("model.onnx", "bytes.npz", "--test=bytes.npz", *options)
+        assert f"test  loss {trainer.evaluate(pixels / np.float32(divisor), LABELS):.4g}" in printed
+        assert f"expects   x / {divisor}\n" in command("info", "model.trained.onnx")
+    assert "x is divided by 50" in train("model.trained.onnx", "bytes.npz")
+    assert "give --divide-by 50, or" in train("model.trained.onnx", "floats.npz", status=1)
+
+
+@pytest.mark.parametrize("kind", ["onnx", "dl"])
+def test_classes_and_columns_keep_their_places(kind):
+    w = np.float32([[-1, 0, 1], [0, 0, 0]])
+    save("float[n, 2] x", "y = MatMul(x, w)", w=w)
+    Path("model.dl").write_text(
+        f"model M {{ w = param(f32({w.tolist()}))\n fn forward(x: f32[n, 2]) = x @ w }}"
+    )
+    Path("all.csv").write_text("a,b,kind\n-1,0,ant\n0.1,0,bee\n1,0,cat\n")
+    Path("cats.csv").write_text("Kind,B,A\nCat,-5,1\ncat,-5,1\n")
+    Path("dogs.csv").write_text("a,b,kind\n1,0,cat\n1,0,dog\n")
+    assert "label  column 'kind'\ncolumns  a, b\n" in train(f"model.{kind}", "all.csv")
+    trained, more = ("model.trained.onnx", [])
+    if kind == "dl":
+        trained, more = "model.dl", ["--weights=model.trained.safetensors"]
+    printed = train(trained, "cats.csv", "--test=cats.csv", *more)
+    assert re.search(r"classes  ant, bee, cat\ntest .* accuracy 1\n", printed)
+    assert "'dog' is not among the model's classes" in train(trained, "dogs.csv", *more, status=1)
+    command(trained, *more, "-o", "m.so")
+    assert dlc.load("m.so").outputs[0].labels == ("ant", "bee", "cat")
+    assert "classes  dog, cat\n" in train(trained, "dogs.csv", "--classes=dog,cat", *more)
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"SLURM_STEP_NUM_TASKS": "4"},
+        {"SLURM_NTASKS": "4", "SLURM_PROCID": "1"},
+        {"WORLD_SIZE": "4", "RANK": "0"},
+    ],
+)
+def test_ranks_that_mpi_cannot_join_do_not_train_alone(variables):
+    np.savez("data.npz", x=X, y=LABELS)
+    message = train(mlp(), "data.npz", env=os.environ | variables, status=1)
+    assert "4 processes were started, but MPI joins 1" in message
 
 
 def mpirun(*arguments, **options):

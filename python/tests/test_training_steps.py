@@ -26,11 +26,11 @@ def test_textbook_step():
         half=np.float32([0.5]),
     )
     inputs = {"x": np.float32([[0.4, 0.7]]), "t": np.float32([[0.5]])}
-    trainer = dlc.Trainer(path, "output", dlc.SGD(lr=1))
+    trainer = dlc.Trainer(path, "output", dlc.SGD(lr=1), freeze="half")
     assert trainer.predict(inputs)["y"].item() == pytest.approx(0.6439239, abs=1e-6)
     trainer.step(inputs)
     after = trainer.parameters()
-    assert after.keys() == {"hidden", "output"}
+    assert set(trainer.trained) == {"hidden", "output"}
     hidden = [[0.2980531, 0.1965929], [0.498775, 0.4978563]]
     np.testing.assert_allclose(after["hidden"].T, hidden, 0, 1e-6)
     np.testing.assert_allclose(after["output"].T, [[0.5813672, 0.3790737]], 0, 1e-6)
@@ -78,11 +78,12 @@ def test_optimizers(optimizer):
 
 
 @pytest.mark.parametrize("target", ["cpu", "cuda"])
-def test_a_large_table_changes_only_in_the_rows_used(target):
+@pytest.mark.parametrize("sparse", [False, True])
+def test_a_large_table_is_updated_whole_unless_sparse(target, sparse):
     nodes = "a = Gather(table, x) b = Gather(table, other) y = Mul(a, b)"
     table = weights(40000, 3, dtype=np.float64)
     path = save("int64[n] x, int64[n] other", nodes, table=table)
-    optimizer = dlc.AdamW(0.1, clip_norm=0.01)
+    optimizer = dlc.AdamW(0.1, clip_norm=0.01, sparse=sparse)
     trainer = dlc.Trainer(path, "mse", optimizer, target=target)
     state = np.zeros((2, *table.shape))
     for step, (x, other) in enumerate([([5, 9, 5, -1], [9, 39999, 5, 0]), ([7, 5], [7, 7])], 1):
@@ -91,13 +92,15 @@ def test_a_large_table_changes_only_in_the_rows_used(target):
         np.add.at(g, x, error * table[other])
         np.add.at(g, other, error * table[x])
         g *= min(0.01 / (np.linalg.norm(g) + 1e-6), 1)
-        rows = g.any(1)
+        rows = g.any(1) | (not sparse)
         part = state[:, rows]
         table[rows] = update(optimizer, 0.1, step, table[rows], g[rows], part)
         state[:, rows] = part
         trainer.step({"x": x, "other": other}, np.ones((len(x), 3)))
         np.testing.assert_allclose(trainer.parameters()["table"], table, atol=1e-12)
-    kernels = command(path, "--train", "--loss=mse", "--emit=kernels")
+    # Plain SGD gives the same either way.
+    choice = "--sparse" if sparse else "--optimizer=sgd"
+    kernels = command(path, "--train", "--loss=mse", choice, "--emit=kernels")
     assert not re.search(r"to (40000|120000)\b", kernels)
 
 
@@ -141,50 +144,6 @@ def test_dropout_is_inverted_seeded_and_only_for_training():
     assert (first != second).mean() == pytest.approx(0.32, abs=0.03)
     assert np.array_equal(list(draw_masks(1)), [first, second])
     assert all((mask != second).any() for mask in draw_masks(2))
-
-
-def test_constants_are_not_trained():
-    path = save(
-        "float[n, 3] x",
-        """a = Sub(x, centre) b = Div(a, spread) c = Mul(b, scale) d = Add(c, penalty)
-           e = Mul(d, mask) f = Mul(e, gain) g = Add(f, bias) y = Softmax(g)""",
-        centre=np.float32([1, 2, 3]),
-        spread=np.float32([2, 2, 4]),
-        scale=np.float32([0.5]),
-        penalty=np.float32([0, 0, -1e9]),
-        mask=np.float32([1, 0, 1]),
-        gain=np.ones(3, np.float32),
-        bias=np.zeros(3, np.float32),
-    )
-    assert dlc.Trainer(path, "mse").parameters().keys() == {"gain", "bias"}
-    assert "scale" in dlc.Trainer(path, "mse", unfreeze="scale").parameters()
-
-
-def test_frozen_parameters_stay_and_cost_nothing():
-    trainer = dlc.Trainer(mlp(), "cross_entropy", freeze="?1")
-    before = trainer.parameters()
-    trainer.step(X, LABELS)
-    changed = {
-        name for name, value in trainer.parameters().items() if (value != before[name]).any()
-    }
-    assert changed == {"w2", "b2"}
-    trainer.set_parameters(before)
-    with pytest.raises(dlc.RunError, match="'w1' is frozen"):
-        trainer.set_parameters({"w1": before["w1"] + 1})
-    graph = command("model.onnx", "--train", "--loss=cross_entropy", "--freeze=?1", "--emit=graph")
-    assert graph.partition("@step")[2].count("graph.matmul") == 3
-
-
-def test_parameters_that_the_exporter_tied_are_trained_apart():
-    nodes = "second = Identity(first) a = Add(x, first) b = Tanh(a) y = Add(b, second)"
-    model = onnx.load(save("float[n, 4] x", nodes, first=np.zeros(4, np.float32)))
-    model.producer_name = "pytorch"
-    onnx.save(model, "model.onnx")
-    trainer = dlc.Trainer("model.onnx", "mse", dlc.SGD(1))
-    trainer.step(X, X)
-    assert (trainer.parameters()["first"] != trainer.parameters()["second"]).all()
-    trainer.export("trained.onnx")
-    assert_same(dlc.compile("trained.onnx").run({"x": X}), trainer.predict(X), 1e-6)
 
 
 def test_onnx_runtime_runs_the_export():

@@ -256,6 +256,10 @@ Shape Node::getBounds(StringRef name) {
                : getDims(name);
 }
 
+Dim Node::getBound(StringRef name) {
+  return evaluate(getScalar(name), "'" + name + "'", /*isBound=*/true).front();
+}
+
 Dim Node::getDim(StringRef name) {
   if (!findInput(name))
     return getInt(name);

@@ -120,6 +120,7 @@ public:
   Dim getDim(StringRef name);
   /// The same for bounds, of which all that are huge mean the same.
   Shape getBounds(StringRef name);
+  Dim getBound(StringRef name);
   /// The same for elements that must not be negative.
   Shape getSizes(StringRef name);
   /// Whether it follows from constants alone, or is absent.

@@ -70,9 +70,7 @@ static Value importLoop(GraphBuilder &b, Node &node) {
   if (node.getNumOutputs() < states.size())
     refuse("the loop must have an output for each value that it carries");
 
-  Dim steps = maxBoundSize;
-  if (Value count = node.getScalar("M"))
-    steps = max(node.evaluate(count, "'M'", /*isBound=*/true).front(), 0);
+  Dim steps = node.has("M") ? max(node.getBound("M"), 0) : maxBoundSize;
   if (steps.asConstant() > maxBoundSize)
     steps = maxBoundSize;
   bool mayBeCutShort = steps == maxBoundSize || hasSignedName(steps);

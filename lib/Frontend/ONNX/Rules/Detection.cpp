@@ -62,7 +62,7 @@ static Value importNonMaxSuppression(GraphBuilder &b, Node &node) {
   scores = b.reshape(scores, {shape[0] * classes, shape[2]});
 
   constexpr StringRef limitName = "max_output_boxes_per_class";
-  Dim limit = node.has(limitName) ? max(node.getDim(limitName), 0) : 0;
+  Dim limit = node.has(limitName) ? max(node.getBound(limitName), 0) : 0;
   Value overlap = node.has("iou_threshold") ? node.getScalar("iou_threshold")
                                             : scalarLike(b, scores, 0);
   Value least = node.getScalar("score_threshold");

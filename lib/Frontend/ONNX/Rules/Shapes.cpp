@@ -71,7 +71,7 @@ static Dim countRange(GraphBuilder &b, Node &node) {
   if (first != 0 || step != 1)
     return evaluate(
         countSteps(b, start.toIndex(), limit.toIndex(), delta.toIndex()));
-  Dim count = node.getBounds("limit").front();
+  Dim count = node.getBound("limit");
   b.requireUnclamped(max(count, 0));
   return count;
 }
