@@ -192,10 +192,11 @@ static Value attendWithMask(GraphBuilder &b, Node &node, const Expr &queries,
                         shape);
     if (!node.getFlag("unidirectional"))
       return scores;
-    // ONNX Runtime lets a single query see all keys.
-    Dim isSingle = max(2 - shape[2], 0);
-    return isNotFuture(b, shape, past + isSingle * shape[3])
-        .select(scores, -HUGE_VAL);
+    Expr isVisible = isNotFuture(b, shape, past);
+    // ONNX Runtime lets the last query see all keys, however many there are.
+    if (shape[3] != past + shape[2])
+      isVisible = isVisible | (iotaAlong(b, shape, 2) >= shape[2] - 1);
+    return isVisible.select(scores, -HUGE_VAL);
   };
   return joinHeads(b, attend(b, node, queries, keys, values, hide).heads);
 }

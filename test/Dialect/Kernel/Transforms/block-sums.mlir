@@ -49,3 +49,13 @@ kernel.func @short_or_exact(%x: !kernel.buffer<f32>, %k: !kernel.buffer<i64>) {
     }
   }
 }
+
+// CHECK-LABEL: @product
+// CHECK: kernel.reduce sum [d1 to (n + 4095) / 4096]
+// CHECK-NEXT: kernel.dot {{.*}} over [d0 to min(n - 4096 * d1, 4096)]
+kernel.func @product(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
+  kernel.for [] {
+    %0 = kernel.dot %x[d0], %x[d0 + n] over [d0 to n] : f32
+    kernel.store %0, %y[0] : f32
+  }
+}
