@@ -33,7 +33,7 @@ class Library:
     """Calls a library's functions with their inputs in order. One output comes as itself."""
 
     def __init__(self, source: str | Path, **options: Any) -> None:
-        self.model = dlc.compile(HERE / source, **options)
+        self.model = dlc.compile(HERE / source, seed=0, **options)
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         function = self.model.function(name)

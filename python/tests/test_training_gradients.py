@@ -1,6 +1,7 @@
 """The gradients of whole ONNX models and of the losses."""
 
 import numpy as np
+import onnx
 import pytest
 from onnx_support import softmax
 from support import command, needs_standin
@@ -158,17 +159,38 @@ def test_winograd_with_filters_that_change():
 @pytest.mark.parametrize(
     ("node", "at", "expected"),
     [
-        ("Clip(w, zero, one)", [0, 1, 2], [1, 1, 0]),
-        ("Asinh(w)", [0, 0.75, -0.75], [1, 0.8, 0.8]),
-        ("Abs(w)", [0, 2, -2], [0, 1, -1]),
-        ("Relu(w)", [0, 2, -2], [0, 1, 0]),
-        ("ReduceL2(w)", [0, 0, 0], [0, 0, 0]),
-        ("ReduceL2(w)", [0, 3, -4], [0, 0.6, -0.8]),
-        ("LpNormalization(w)", [0, 0, 0], [0, 0, 0]),
+        ("a = Clip(w, zero, one)", [0, 1, 2], [1, 1, 0]),
+        ("a = Asinh(w)", [0, 0.75, -0.75], [1, 0.8, 0.8]),
+        ("a = Clip(w, zero, six)", [0, 1, 6], [0, 1, 0]),
+        ("a = LeakyRelu<alpha = 0.25>(w)", [0, 2, -2], [0.25, 1, 0.25]),
+        ("a = Elu<alpha = 2.0>(w)", [0, 2, 200], [2, 1, 1]),
+        ("a = Sign(w)", [0, 2, -2], [0, 0, 0]),
+        ("a = Abs(w)", [0, 2, -2], [0, 1, -1]),
+        ("a = Relu(w)", [0, 2, -2], [0, 1, 0]),
+        ("a = ReduceL2(w)", [0, 0, 0], [0, 0, 0]),
+        ("a = ReduceL2(w)", [0, 3, -4], [0, 0.6, -0.8]),
+        ("s = Mul(w, w) m = ReduceMean(s) a = Sqrt(m)", [0, 0, 0], [0, 0, 0]),
+        ("s = Pow(w, six) m = ReduceSum(s) p = Div(one, six) a = Pow(m, p)", [0, 0, 0], [0, 0, 0]),
+        ("a = LpNormalization(w)", [0, 0, 0], [0, 0, 0]),
     ],
 )
 def test_edges_have_finite_gradients(node, at, expected):
-    nodes = f"a = {node} b = Mul(a, x) y = ReduceSum(b)"
-    path = save("float[1] x", nodes, w=np.float32(at), zero=np.float32(0), one=np.float32(1))
+    nodes = f"{node} b = Mul(a, x) y = ReduceSum(b)"
+    bounds = {"zero": np.float32(0), "one": np.float32(1), "six": np.float32(6)}
+    path = save("float[1] x", nodes, w=np.float32(at), **bounds)
     _, gradients = dlc.Trainer(path, "output", unfreeze="w").gradients(np.float32([1]))
     np.testing.assert_allclose(gradients["w"], expected, 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("node", "origin", "expected"),
+    [("Max(w, zero)", "clamp", 1), ("Clip(w, zero)", "hardtanh", 0)],
+)
+def test_an_edge_is_that_of_the_operator_in_pytorch(node, origin, expected):
+    nodes = f"a = {node} y = Mul(a, x)"
+    model = onnx.load(save("float[1] x", nodes, w=np.float32([0]), zero=np.float32(0)))
+    source = f"%a = call_function[target=torch.ops.aten.{origin}.default](args = (%w,))"
+    model.graph.node[0].metadata_props.add(key="pkg.torch.onnx.fx_node", value=source)
+    onnx.save(model, "model.onnx")
+    trainer = dlc.Trainer("model.onnx", "output", freeze="*", unfreeze="w")
+    assert trainer.gradients(np.float32([1]))[1]["w"] == expected

@@ -3,6 +3,7 @@
 #include "Node.h"
 #include "Rules/Rules.h"
 #include "Tensors.h"
+#include "TorchExport.h"
 #include "onnx/defs/schema.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -254,6 +255,10 @@ Shape Node::getBounds(StringRef name) {
   Value input = findInput(name);
   return input ? evaluate(input, "'" + name + "'", /*isBound=*/true)
                : getDims(name);
+}
+
+StringRef Node::getTorchOperator() const {
+  return onnx_import::getTorchOperator(proto);
 }
 
 Dim Node::getBound(StringRef name) {

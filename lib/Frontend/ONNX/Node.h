@@ -100,6 +100,8 @@ public:
   Type getElementType(StringRef name) const;
   /// The attribute `axis`, as an axis of the first input.
   int64_t getAxis() const;
+  /// What it was in PyTorch, if the file says.
+  StringRef getTorchOperator() const;
   /// Builds a subgraph, which must give `outputs` values.
   Data importGraph(StringRef name, ArrayRef<Datum> inputs, size_t outputs);
   /// Of an input of a subgraph; 0 if it does not say.

@@ -55,6 +55,11 @@ static SmallVector<StringRef> getSourceNames(const onnx::NodeProto &node) {
   return names;
 }
 
+StringRef onnx_import::getTorchOperator(const onnx::NodeProto &node) {
+  StringRef source = getProperty(node, "pkg.torch.onnx.fx_node");
+  return source.split("torch.ops.aten.").second.split('.').first;
+}
+
 /// Every export drops parameters that are unused or are another's second name,
 /// so only an optimized one has lost any. The file does not say which it is.
 /// The optimizer leaves no `Constant` node, and shows in new initializers, in

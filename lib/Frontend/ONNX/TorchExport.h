@@ -8,6 +8,7 @@
 
 namespace onnx {
 class ModelProto;
+class NodeProto;
 } // namespace onnx
 
 namespace dlc::onnx_import {
@@ -16,6 +17,10 @@ namespace dlc::onnx_import {
 /// and an Identity for each of the others. This makes them initializers again,
 /// and returns the name of the one that each was copied from.
 llvm::StringMap<std::string> untieParameters(onnx::ModelProto &model);
+
+/// The PyTorch operator that the default exporter says a node came from, such
+/// as "clamp". Operators that are one in ONNX can differ in their gradients.
+StringRef getTorchOperator(const onnx::NodeProto &node);
 
 /// The list of parameters and buffers that the default exporter leaves in the
 /// graph's metadata.

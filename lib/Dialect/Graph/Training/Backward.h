@@ -61,6 +61,7 @@ public:
 
 private:
   // ElementGradients.cpp
+  bool isNorm(ElementwiseOp op) const;
   void propagate(ElementwiseOp op, const Expr &g);
 
   // MovementGradients.cpp

@@ -2,6 +2,7 @@
 
 #include "Backward.h"
 #include "dlc/Dialect/Graph/IR/Constants.h"
+#include "dlc/Dialect/Graph/Transforms/Matchers.h"
 
 #include <numbers>
 
@@ -85,9 +86,37 @@ static Expr getBinaryShare(Fn fn, bool isLeft, const Expr &g, const Expr &x,
   }
 }
 
-void Backward::propagate(ElementwiseOp op, const Expr &g) {
+/// Whether it is a root of a sum of powers, which constants may have scaled.
+bool Backward::isNorm(ElementwiseOp op) const {
+  if (op.getFn() != Fn::Sqrt &&
+      (op.getFn() != Fn::Pow || needs(op.getOperand(1))))
+    return false;
+  auto isFixed = [&](Value factor) { return !needs(factor); };
+  bool isSummed = false;
+  for (Value value = op.getOperand(0);;) {
+    Operation *source = value.getDefiningOp();
+    auto reduce = dyn_cast_if_present<ReduceOp>(source);
+    auto pool = dyn_cast_if_present<PoolOp>(source);
+    bool isSum = (reduce && reduce.getCombiner() == Combiner::Sum) ||
+                 (pool && pool.getCombiner() == Combiner::Sum);
+    isSummed |= isSum;
+    if (isSum || isView(source) || isa_and_present<PadOp>(source) ||
+        (matchFn(value, Fn::Div) && isFixed(source->getOperand(1))))
+      value = source->getOperand(0);
+    else if (Value scaled = matchOther(value, Fn::Mul, isFixed))
+      value = scaled;
+    else
+      return isSummed && (matchFn(value, Fn::Pow) ||
+                          (matchFn(value, Fn::Mul) &&
+                           llvm::all_equal(source->getOperands())));
+  }
+}
+
+void Backward::propagate(ElementwiseOp op, const Expr &given) {
   Fn fn = op.getFn();
   Expr y(b, op);
+  // A norm has no slope at 0. PyTorch takes the subgradient 0.
+  Expr g = isNorm(op) ? y.equals(0).select(given.lift(0), given) : given;
   for (auto [position, operand] : llvm::enumerate(op.getInputs())) {
     add(operand, [&] {
       Expr x(b, operand);

@@ -1,6 +1,7 @@
 // Import rules for activations.
 
 #include "Rules.h"
+#include "dlc/Dialect/Graph/IR/Constants.h"
 
 #include <numbers>
 
@@ -12,19 +13,30 @@ static Value importRelu(GraphBuilder &b, Node &node) {
   return b.apply(Fn::Max, node.getInput(), 0);
 }
 
-/// Unlike a maximum and a minimum, this passes the whole gradient at a bound,
-/// as PyTorch's clamp does.
+/// At a bound, PyTorch's clamp passes the whole gradient, and its activations
+/// none, as a maximum does here. Its older exporter does not say which it was.
 static Value importClip(GraphBuilder &b, Node &node) {
-  Expr x(b, node.getInput());
-  if (Expr low(b, node.getScalar("min")); low)
-    x = (x < (low = low.to(getElementType(x)))).select(low, x);
-  if (Expr high(b, node.getScalar("max")); high)
-    x = (x > (high = high.to(getElementType(x)))).select(high, x);
+  Expr x(b, node.getInput()), low(b, node.getScalar("min")),
+      high(b, node.getScalar("max"));
+  StringRef origin = node.getTorchOperator();
+  bool isActivation =
+      origin.empty()
+          ? low && high && matchSplat(low) == 0 && matchSplat(high) == 6
+          : origin == "relu6" || origin == "hardtanh";
+  if (low) {
+    low = low.to(getElementType(x));
+    x = isActivation ? x.apply(Fn::Max, low) : (x < low).select(low, x);
+  }
+  if (high) {
+    high = high.to(getElementType(x));
+    x = isActivation ? x.apply(Fn::Min, high) : (x > high).select(high, x);
+  }
   return x;
 }
 
+/// And zero, which so gets the slope of the replacement, as in PyTorch.
 static Value replaceNegative(GraphBuilder &b, Value x, Value replacement) {
-  return b.apply(Fn::Select, {b.apply(Fn::Lt, x, 0), replacement, x});
+  return (Expr(b, x) <= 0).select(replacement, x);
 }
 
 static Value importLeakyRelu(GraphBuilder &b, Node &node) {

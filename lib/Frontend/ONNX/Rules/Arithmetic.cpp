@@ -36,12 +36,20 @@ static Value importReciprocal(GraphBuilder &b, Node &node) {
   return b.apply(Fn::Div, {scalarLike(b, x, 1), x});
 }
 
+template <Fn fn>
+static Value importExtremum(GraphBuilder &b, Node &node) {
+  Expr x(b, node.getInput()), extremum(b, importVariadic<fn>(b, node));
+  // PyTorch's clamp passes the whole gradient at a bound.
+  return node.getTorchOperator() == "clamp" && getElementType(x).isFloat()
+             ? x.equals(extremum).select(x, extremum)
+             : extremum;
+}
+
+/// Only NaN stays as it is.
 static Value importSign(GraphBuilder &b, Node &node) {
-  Value x = node.getInput();
-  Value rest =
-      b.apply(Fn::Select, {b.apply(Fn::Lt, x, 0), scalarLike(b, x, -1), x});
-  return b.apply(Fn::Select, {b.apply(Fn::Lt, {scalarLike(b, x, 0), x}),
-                              scalarLike(b, x, 1), rest});
+  Expr x(b, node.getInput());
+  return (x > 0).select(
+      x.lift(1), (x < 0).select(x.lift(-1), x.equals(0).select(x.lift(0), x)));
 }
 
 static Value importMod(GraphBuilder &b, Node &node) {
@@ -245,9 +253,9 @@ ArrayRef<Rule> onnx_import::getArithmeticRules() {
       {"Less", importAs<Fn::Lt>},
       {"LessOrEqual", importAs<Fn::Le>},
       {"Log", importAs<Fn::Log>},
-      {"Max", importVariadic<Fn::Max>},
+      {"Max", importExtremum<Fn::Max>},
       {"Mean", importMean},
-      {"Min", importVariadic<Fn::Min>},
+      {"Min", importExtremum<Fn::Min>},
       {"Mod", importMod},
       {"Mul", importAs<Fn::Mul>},
       {"Neg", importAs<Fn::Neg>},

@@ -33,7 +33,7 @@ static Value importNormalizer(GraphBuilder &b, Node &node) {
   StringRef kind = node.getChoice("norm", {"MAX", "L1", "L2"});
   Expr norm = kind == "MAX"  ? x.reduce(Combiner::Max, 1)
               : kind == "L1" ? x.apply(Fn::Abs).sum(1)
-                             : (x * x).sum(1).toNorm();
+                             : (x * x).sum(1).apply(Fn::Sqrt);
   return norm.equals(0)
       .select(x, x / norm)
       .to(b.getF32Type())

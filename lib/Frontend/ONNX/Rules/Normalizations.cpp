@@ -208,7 +208,7 @@ static Value importMeanVarianceNormalization(GraphBuilder &b, Node &node) {
     axes = getAxesFrom(0, x);
   llvm::sort(axes);
   x = b.apply(Fn::Sub, {x, b.mean(x, axes)});
-  Value deviation = Expr(b, meanSquare(b, x, axes)).toNorm();
+  Value deviation = b.apply(Fn::Sqrt, meanSquare(b, x, axes));
   return b.apply(Fn::Div, {x, b.apply(Fn::Add, deviation, 1e-9)});
 }
 

@@ -127,7 +127,7 @@ static Value importLpPool(GraphBuilder &b, Node &node) {
   auto p = static_cast<double>(node.getInt("p"));
   Value x = toChannelsLast(b, node.getInput());
   x = pool(b, Combiner::Sum, b.apply(Fn::Pow, b.apply(Fn::Abs, x), p), w);
-  return toChannelsFirst(b, Expr(b, x).toNorm(p));
+  return toChannelsFirst(b, b.apply(Fn::Pow, x, 1 / p));
 }
 
 ArrayRef<Rule> onnx_import::getPoolRules() {

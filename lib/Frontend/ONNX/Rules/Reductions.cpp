@@ -30,7 +30,7 @@ static Value normL1(GraphBuilder &b, Value x, ArrayRef<int64_t> axes) {
 }
 
 static Value normL2(GraphBuilder &b, Value x, ArrayRef<int64_t> axes) {
-  return Expr(b, sumSquare(b, x, axes)).toNorm();
+  return b.apply(Fn::Sqrt, sumSquare(b, x, axes));
 }
 
 static Value logSum(GraphBuilder &b, Value x, ArrayRef<int64_t> axes) {
@@ -178,7 +178,10 @@ static Value importCumulative(GraphBuilder &b, Node &node) {
 static Value importGlobalLpPool(GraphBuilder &b, Node &node) {
   Expr x(b, node.getInputOfRank(2));
   auto p = static_cast<double>(node.getInt("p"));
-  return x.apply(Fn::Abs).apply(Fn::Pow, p).sum(getAxesFrom(2, x)).toNorm(p);
+  return x.apply(Fn::Abs)
+      .apply(Fn::Pow, p)
+      .sum(getAxesFrom(2, x))
+      .apply(Fn::Pow, 1 / p);
 }
 
 ArrayRef<Rule> onnx_import::getReductionRules() {

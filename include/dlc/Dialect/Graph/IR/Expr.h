@@ -41,12 +41,6 @@ public:
   Expr clamp(const auto &low, const auto &high) const {
     return atLeast(low).atMost(high);
   }
-  /// The p-th root of a sum of p-th powers. As in PyTorch its gradient at 0 is
-  /// 0, where that of a bare root is NaN.
-  Expr toNorm(double p = 2) const {
-    return equals(0).select(lift(0),
-                            p == 2 ? apply(Fn::Sqrt) : apply(Fn::Pow, 1 / p));
-  }
   /// With this as the condition.
   Expr select(Value then, const auto &otherwise) const {
     return lift(
