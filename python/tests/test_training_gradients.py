@@ -178,7 +178,7 @@ def test_edges_have_finite_gradients(node, at, expected):
     nodes = f"{node} b = Mul(a, x) y = ReduceSum(b)"
     bounds = {"zero": np.float32(0), "one": np.float32(1), "six": np.float32(6)}
     path = save("float[1] x", nodes, w=np.float32(at), **bounds)
-    _, gradients = dlc.Trainer(path, "output", unfreeze="w").gradients(np.float32([1]))
+    _, gradients = dlc.Trainer(path, "output", freeze="*", unfreeze="w").gradients(np.float32([1]))
     np.testing.assert_allclose(gradients["w"], expected, 1e-6)
 
 
