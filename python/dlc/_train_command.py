@@ -211,6 +211,7 @@ def explain(error: Error | OSError) -> str:
 
 def main(arguments: Sequence[str]) -> int:
     options, communicator = parse(arguments), None
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     warnings.showwarning = lambda message, *_, **__: print(
         "dlc: warning:", message, file=sys.stderr
     )

@@ -277,6 +277,10 @@ static int finish(int status) {
 
 int main(int argc, char **argv) {
   InitLLVM init(argc, argv);
+  // This is how a mapped file reports an error.
+  std::signal(SIGBUS, [](int) {
+    leave("the disk is full, or a file was cut short while it was read");
+  });
   install_bad_alloc_error_handler(
       [](void *, const char *, bool) { leave("out of memory"); });
   install_fatal_error_handler(

@@ -18,9 +18,9 @@ using namespace dlc::packaging;
 static Expected<std::string> runLinker(std::string output,
                                        ArrayRef<const char *> flags,
                                        ArrayRef<std::string> inputs) {
-  // Writing to a mapping would turn a full disk into a signal.
-  std::vector<const char *> arguments = {"ld.lld", "--no-mmap-output-file",
-                                         "-o", output.c_str()};
+  // A full disk is a signal in lld, and only this thread can clean up after it.
+  std::vector<const char *> arguments = {"ld.lld", "--threads=1", "-o",
+                                         output.c_str()};
   append_range(arguments, flags);
   for (const std::string &input : inputs)
     arguments.push_back(input.c_str());
