@@ -10,23 +10,26 @@
 // CHECK: graph.assign %{{.*}} to %[[SLOT]]
 // CHECK-NOT: dlc.momentum.fixed
 // CHECK-LABEL: @gradients
-// CHECK-SAME: -> (!graph.tensor<f32[8, 4]> {graph.name = "w"}, !graph.tensor<f32[1, 1]>
+// CHECK-SAME: -> (!graph.tensor<f32[512, 256]> {graph.name = "w"}, !graph.tensor<f32[1, 1]>
 // CHECK-NOT: graph.assign
 // CHECK-LABEL: @update
-// CHECK-SAME: (%arg0: !graph.tensor<f32[8, 4]> {graph.name = "w"}
+// CHECK-SAME: (%arg0: !graph.tensor<f32[512, 256]> {graph.name = "w"}
 
-// The gradient never reaches memory: its kernel is the last, and updates in place.
-// FUSED: program.launch @[[LAST:matmul_[0-9]+]]({{.*}}
+// The gradient never reaches memory: its kernel follows the check, and updates in place.
+// FUSED: graph.assert eq size3
+// FUSED-NEXT: program.launch @[[LAST:matmul_[0-9]+]]({{.*}}
+// FUSED-NEXT: program.launch @copy
 // FUSED-NEXT: }
 // FUSED: kernel.func @[[LAST]]
 // FUSED: kernel.dot
 // FUSED-COUNT-3: kernel.store
 // FUSED-NOT: kernel.store
-func.func @step(%x: !graph.tensor<f32[n, 8]>) -> !graph.tensor<f32[1, 1]> {
-  %w = graph.variable trained "w" <f32[8, 4]>
+// FUSED: kernel.func @copy
+func.func @step(%x: !graph.tensor<f32[n, 512]>) -> !graph.tensor<f32[1, 1]> {
+  %w = graph.variable trained "w" <f32[512, 256]>
   %fixed = graph.variable "fixed" <f32[1, 1]>
-  %y = graph.matmul %x, %w : <f32[n, 8]>, <f32[8, 4]> -> <f32[n, 4]>
-  %sum = graph.reduce sum %y axes [0, 1] : <f32[n, 4]> -> <f32[1, 1]>
+  %y = graph.matmul %x, %w : <f32[n, 512]>, <f32[512, 256]> -> <f32[n, 256]>
+  %sum = graph.reduce sum %y axes [0, 1] : <f32[n, 256]> -> <f32[1, 1]>
   %loss = graph.elementwise mul %sum, %fixed : <f32[1, 1]>
   return %loss : !graph.tensor<f32[1, 1]>
 }
