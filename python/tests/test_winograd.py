@@ -34,7 +34,7 @@ def test_odd_inputs_reach_only_their_own_windows(side):
         # The bound of a direct sum.
         bound = 1e-5 * convolve(abs(x), abs(FILTERS))
         is_plain = bound < 1e33
-        assert (abs(actual - expected)[is_plain] <= bound[is_plain]).all()
+        assert (abs(actual[is_plain] - expected[is_plain]) <= bound[is_plain]).all()
         np.testing.assert_array_equal(np.isnan(actual), np.isnan(expected))
 
 
