@@ -2,7 +2,7 @@
 
 #include "View.h"
 #include "dlc/Loader/Loader.h"
-#include "dlc/Runtime/Draft.h"
+#include "dlc/Formats/Draft.h"
 
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/filesystem.h>

@@ -5,7 +5,7 @@ execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
 find_package(nanobind REQUIRED CONFIG)
 
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS Bindings.cpp)
-target_link_libraries(_native PRIVATE DLCLoader DLCRuntime)
+target_link_libraries(_native PRIVATE DLCFormats DLCLoader)
 target_compile_options(_native PRIVATE -Wall -Wextra)
 
 if(SKBUILD)

@@ -13,8 +13,10 @@ add_custom_command(OUTPUT "${generated}/Manifest_generated.h"
 add_custom_target(dlc-manifest-header DEPENDS "${generated}/Manifest_generated.h")
 add_dependencies(dlc-generated-headers dlc-manifest-header)
 
-set(common API Buffer Checkpoints Draft Parameters ProgramABI Safetensors
-           Signature TensorFile Training Variables CPU/CpuCount CPU/SharedPool CPU/ThreadPool)
+set(common Core/API Core/Buffer Core/Checkpoints Core/Parameters Core/ProgramABI
+           Core/Signature Core/TensorFile Core/Training Core/Variables
+           OS/CpuCount OS/SharedPool OS/ThreadPool)
+set(formats Draft SafetensorsReader SafetensorsWriter)
 set(CPU CPU/Context CPU/CpuFeatures CPU/NarrowFloats)
 set(Arm CPU/Context CPU/ArmFeatures)
 set(CUDA CUDA/Context CUDA/Device CUDA/Launcher CUDA/Session)
@@ -32,7 +34,7 @@ function(dlc_bitcode folder output sources)
       COMMAND "${DLC_CLANG}" -c -emit-llvm -std=c++20 -O2 -DNDEBUG ${flags} ${ARGN}
               -Werror=global-constructors
               -iquote "${CMAKE_CURRENT_SOURCE_DIR}/lib"
-              -I "${CMAKE_CURRENT_SOURCE_DIR}/include"
+              -I "${CMAKE_CURRENT_SOURCE_DIR}/include" -I "${PROJECT_SOURCE_DIR}/include"
               -isystem "${PROJECT_BINARY_DIR}/include" -MD -MF ${stem}.d
               "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/${source}.cpp" -o ${stem}.bc
       DEPENDS ${folder}/${source}.cpp dlc-manifest-header
@@ -42,7 +44,7 @@ endfunction()
 
 # dlc_runtime_object(target folder flag...) joins the bitcode in `folder`.
 function(dlc_runtime_object target folder)
-  set(modules ${common} ${${target}})
+  set(modules ${common} ${formats} ${${target}})
   list(TRANSFORM modules REPLACE "(.+)" "${folder}/\\1.bc")
   add_custom_command(OUTPUT Runtime${target}.o
     COMMAND llvm-link ${modules} -o Runtime${target}.bc
@@ -52,10 +54,15 @@ endfunction()
 
 set(hosted -fPIC -fno-stack-protector -U_FORTIFY_SOURCE)
 set(arm --target=aarch64-linux-gnu -mno-outline-atomics)
-dlc_bitcode(lib x86 "${common};${CPU};${CUDA}" -march=x86-64 ${hosted})
-dlc_bitcode(lib arm "${common};${Arm}" ${arm} ${hosted} -nostdinc++
-  -isystem "${DLC_ARM_CXX_HEADERS}" -isystem "${DLC_ARM_CXX_HEADERS}/aarch64-linux-gnu"
-  -isystem /usr/aarch64-linux-gnu/include)
+set(x86_flags -march=x86-64 ${hosted})
+set(arm_flags ${arm} ${hosted} -nostdinc++ -isystem "${DLC_ARM_CXX_HEADERS}"
+              "-isystem${DLC_ARM_CXX_HEADERS}/aarch64-linux-gnu"
+              -isystem/usr/aarch64-linux-gnu/include)
+dlc_bitcode(lib x86 "${common};${CPU};${CUDA}" ${x86_flags})
+dlc_bitcode(lib arm "${common};${Arm}" ${arm_flags})
+foreach(architecture IN ITEMS x86 arm)
+  dlc_bitcode(../lib/Formats ${architecture} "${formats}" ${${architecture}_flags})
+endforeach()
 dlc_runtime_object(CPU x86)
 dlc_runtime_object(CUDA x86)
 dlc_runtime_object(Arm arm ${arm})
@@ -82,6 +89,7 @@ function(dlc_runtime_library name kind folder)
 endfunction()
 
 dlc_runtime_library(DLCRuntime STATIC lib ${common} ${CPU})
+target_link_libraries(DLCRuntime PUBLIC DLCFormats)
 # These two only give clang-tidy and editors their commands.
 dlc_runtime_library(DLCRuntimeCUDA OBJECT lib ${CUDA} CPU/ArmFeatures)
 dlc_runtime_library(DLCDevice OBJECT device ${device})

@@ -15,15 +15,16 @@ BUILD = ROOT / "build"
 LLVM = Path("/usr/lib/llvm-22")
 
 SOURCES = {
-    "Language": [f"lib/Frontend/Lang/{name}.cpp" for name in ("Lexer", "Parser", "Sources")],
+    "Language": [f"lib/Frontend/Lang/Syntax/{name}.cpp" for name in ("Lexer", "Parser", "Sources")],
     "Manifest": ["lib/Loader/ManifestFile.cpp"],
-    "Npy": ["tools/dlc/Npy.cpp", "tools/dlc/Tensor.cpp"],
-    "Safetensors": ["runtime/lib/Safetensors.cpp", "runtime/lib/Buffer.cpp"],
+    "Npy": ["tools/dlc/Formats/Npy.cpp", "tools/dlc/Formats/Tensor.cpp"],
+    "Safetensors": ["lib/Formats/SafetensorsReader.cpp"],
 }
 
 
 def build(reader: str, program: Path) -> None:
-    includes = ["include", "runtime/include", "runtime/lib", BUILD / "include", LLVM / "include"]
+    includes = ["include", "runtime/include", "lib/Frontend/Lang", "tools/dlc"]
+    includes += [f"{BUILD}/include", f"{LLVM}/include"]
     command = [
         *("clang++-22", "-std=c++20", "-O1", "-g1", "-w", "-fuse-ld=lld", "-o", str(program)),
         *("-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"),

@@ -1,8 +1,10 @@
+dlc_dialect(Dialect/Sym/IR Sym sym)
 dlc_dialect(Dialect/Graph/IR Graph graph)
 dlc_dialect(Dialect/Kernel/IR Kernel kernel)
 dlc_dialect(Dialect/Program/IR Program program)
 
 dlc_passes(Dialect/Graph/Transforms Graph)
+dlc_passes(Dialect/Graph/Autodiff Autodiff)
 dlc_passes(Dialect/Graph/Training Training)
 dlc_passes(Conversion Conversion)
 dlc_passes(Dialect/Kernel/Transforms Kernel)

@@ -7,11 +7,10 @@ dlc_library(DLCGraphToKernel
   GraphToKernel/ScalarFunctions.cpp
   GraphToKernel/Storage.cpp
   GraphToKernel/Views.cpp
-  LINK DLCProgram)
+  LINK DLCGraphBuilder DLCProgram)
 
 dlc_library(DLCProgramToLLVM
   ProgramToLLVM/HostEmitter.cpp
   ProgramToLLVM/HostFunction.cpp
   ProgramToLLVM/ProgramToLLVM.cpp
-  ProgramToLLVM/Runtime.cpp
-  LINK DLCKernelTransforms DLCProgram)
+  LINK DLCTargetCommon)

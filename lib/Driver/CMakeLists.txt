@@ -1,7 +1,8 @@
 add_subdirectory(Packaging)
 
 dlc_library(DLCPipeline Pipeline.cpp
-  LINK DLCGraphToKernel DLCGraphTraining DLCGraphTransforms DLCProgramTransforms
+  LINK DLCGraphToKernel DLCKernelTransforms DLCProgramToLLVM
+       DLCGraphTraining DLCGraphTransforms DLCProgramTransforms
        DLCTargetCPU DLCTargetCUDA)
 
 dlc_library(DLCCompiler CodeGeneration.cpp Compiler.cpp Describe.cpp

@@ -2,6 +2,7 @@
 
 #include "dlc/Driver/Pipeline.h"
 #include "dlc/Conversion/Passes.h"
+#include "dlc/Dialect/Graph/Autodiff/Passes.h"
 #include "dlc/Dialect/Graph/Transforms/Passes.h"
 #include "dlc/Dialect/Kernel/Transforms/Passes.h"
 #include "dlc/Dialect/Program/Transforms/Passes.h"
@@ -77,10 +78,10 @@ static void addSchedulingPasses(OpPassManager &passes, const Target &target) {
         cpu::createScheduleLoopsPass({target.cpu}));
     return;
   }
-  passes.addPass(cuda::createNarrowBuffersPass());
+  passes.addPass(program::createDemoteBuffersPass());
   passes.addPass(cuda::createScheduleContractionsPass());
   pack();
-  passes.addPass(cuda::createFillCardPass({target.gpu}));
+  passes.addPass(cuda::createSplitKPass({target.gpu}));
   tidyKernels();
   passes.addPass(cuda::createScheduleLoopsPass());
   passes.addPass(program::createMergeKernelsPass());
@@ -108,7 +109,7 @@ void dlc::addProgramPasses(OpPassManager &passes) {
 
 void dlc::addNarrowingPasses(OpPassManager &passes, const std::string &cpu) {
   OpPassManager &kernels = passes.nest<kernel::FuncOp>();
-  kernels.addPass(cpu::createNarrowSchedulesPass({cpu}));
+  kernels.addPass(cpu::createRetargetPass({cpu}));
   kernels.addPass(cpu::createScheduleLoopsPass({cpu}));
 }
 
@@ -147,6 +148,7 @@ struct TargetOptions : mlir::PassPipelineOptions<TargetOptions> {
 
 void dlc::registerPasses() {
   graph::registerGraphPasses();
+  graph::registerAutodiffPasses();
   graph::registerTrainingPasses();
   kernel::registerKernelPasses();
   program::registerProgramPasses();

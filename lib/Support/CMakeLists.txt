@@ -7,6 +7,5 @@ dlc_library(DLCSupport
   InputFiles.cpp
   Locations.cpp
   OutputFiles.cpp
-  SafetensorsMetadata.cpp
-  # For its drafts, and its reader of safetensors.
-  LINK DLCRuntime)
+  Safetensors.cpp
+  LINK DLCFormats)

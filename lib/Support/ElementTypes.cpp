@@ -52,3 +52,13 @@ std::optional<int32_t> dlc::getTypeNumber(Type type) {
       return number;
   return std::nullopt;
 }
+
+bool dlc::isStorageOnly(Type elementType) {
+  if (elementType.isFloat())
+    return elementType.getIntOrFloatBitWidth() <= 16;
+  return elementType.isInteger(2) || elementType.isInteger(4);
+}
+
+int64_t dlc::getByteWidth(Type elementType) {
+  return llvm::divideCeil(elementType.getIntOrFloatBitWidth(), 8);
+}

@@ -28,9 +28,8 @@ def build_sanitized(sanitizers, target):
     command(*options, "-o", "model.o")
     weaken = ["--wildcard", "--globalize-symbol=dlc_*", "--weaken"]
     run("llvm-objcopy-22", *weaken, "--redefine-sym=built_in_weights=dlc_weights", "model.o")
-    common = ["CpuCount", "SharedPool", "ThreadPool"]
-    sources = {*RUNTIME.glob("lib/*.cpp"), *RUNTIME.glob(f"lib/{target.upper()}/*.cpp")}
-    sources |= {RUNTIME / f"lib/CPU/{name}.cpp" for name in common}
+    folders = ["lib/Core", "lib/OS", f"lib/{target.upper()}", "../lib/Formats"]
+    sources = {path for folder in folders for path in (RUNTIME / folder).glob("*.cpp")}
     sources.discard(RUNTIME / "lib/CPU/ArmFeatures.cpp")
     Path("runtime.cpp").write_text("".join(f'#include "{path}"\n' for path in sorted(sources)))
     files = ["runtime.cpp", "model.o"]
@@ -42,7 +41,7 @@ def build_sanitized(sanitizers, target):
         files.append("model.ll")
     flags = [f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all", "-Wno-override-module"]
     flags.append(f"-DON_GPU={int(target == 'cuda')}")
-    build_program(*flags, f"-I{RUNTIME}/lib", f"-I{GENERATED}", *files)
+    build_program(*flags, f"-I{RUNTIME}/lib", f"-I{RUNTIME}/../include", f"-I{GENERATED}", *files)
 
 
 def count_in(*arguments):

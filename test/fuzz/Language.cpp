@@ -1,6 +1,6 @@
 // Gives arbitrary text to the language's lexer and parser.
 
-#include "../../lib/Frontend/Lang/Parser.h"
+#include "Syntax/Parser.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
   dlc::lang::Sources sources;

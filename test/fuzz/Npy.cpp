@@ -1,6 +1,6 @@
 // Gives arbitrary bytes to the reader of .npy files.
 
-#include "../../tools/dlc/Tensor.h"
+#include "Formats/Tensor.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
   try {

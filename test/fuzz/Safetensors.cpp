@@ -1,14 +1,17 @@
 // Gives arbitrary bytes to the reader of safetensors files.
 
-#include "Safetensors.h"
+#include "dlc/Formats/SafetensorsReader.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-using dlc::runtime::SafetensorsReader;
+#include <vector>
+
+using dlc::SafetensorsReader;
 
 extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
-  SafetensorsReader reader(data, size);
+  std::vector<char> scratch(SafetensorsReader::getScratchBytes(data, size));
+  SafetensorsReader reader(data, size, scratch.data());
   for (SafetensorsReader::Tensor tensor; reader.next(tensor);) {
     const auto *start = static_cast<const char *>(tensor.contents.data);
     if (strlen(tensor.name) > size || start < data ||

@@ -7,7 +7,7 @@
 #include "RandomSchedules.h"
 #include "Rounding.h"
 #include "dlc/Dialect/Graph/Evaluator/Evaluator.h"
-#include "dlc/Dialect/Graph/IR/GraphBuilder.h"
+#include "dlc/Dialect/Graph/Builder/GraphBuilder.h"
 #include "dlc/Driver/Compiler.h"
 #include "dlc/Loader/Loader.h"
 #include "llvm/Support/FormatVariadic.h"

@@ -2,9 +2,9 @@
 
 #include "Gradients.h"
 #include "Random.h"
+#include "dlc/Dialect/Graph/Autodiff/Passes.h"
 #include "dlc/Dialect/Graph/Evaluator/Evaluator.h"
-#include "dlc/Dialect/Graph/IR/Idioms.h"
-#include "dlc/Dialect/Graph/Training/Passes.h"
+#include "dlc/Dialect/Graph/Builder/Idioms.h"
 #include "mlir/Pass/PassManager.h"
 
 using namespace dlc;

@@ -3,7 +3,7 @@
 #include "Rounding.h"
 #include "Random.h"
 #include "dlc/Dialect/Graph/Evaluator/Evaluator.h"
-#include "dlc/Dialect/Graph/IR/Expr.h"
+#include "dlc/Dialect/Graph/Builder/Expr.h"
 
 using namespace dlc;
 using namespace dlc::graph;
@@ -44,7 +44,7 @@ static void disturbMean(NormalizeOp op, test::Random &random) {
 
 static void disturb(mlir::OpOperand &operand, test::Random &random) {
   auto type = dyn_cast<mlir::FloatType>(getElementType(operand.get()));
-  if (!type || isNarrow(type))
+  if (!type || isStorageOnly(type))
     return;
   GraphBuilder b(operand.getOwner()->getLoc(), operand.getOwner());
   Expr x(b, operand.get());

@@ -3,19 +3,19 @@ dlc_tool(dlc STATIC
   Compile.cpp
   Inputs.cpp
   Main.cpp
-  Npy.cpp
-  Plan.cpp
-  Profile.cpp
   Progress.cpp
-  Report.cpp
-  Roofline.cpp
   Run.cpp
-  Tensor.cpp
-  TensorProto.cpp
   Train.cpp
   Verify.cpp
+  Formats/Npy.cpp
+  Formats/Tensor.cpp
+  Formats/TensorProto.cpp
+  Report/Plan.cpp
+  Report/Profile.cpp
+  Report/Report.cpp
+  Report/Roofline.cpp
   LINK DLCCompiler DLCLoader DLCPackaging onnx_proto)
 
-set(style "${CMAKE_CURRENT_SOURCE_DIR}/Report.css")
-set_source_files_properties(Report.cpp PROPERTIES
+set(style "${CMAKE_CURRENT_SOURCE_DIR}/Report/Report.css")
+set_source_files_properties(Report/Report.cpp PROPERTIES
   COMPILE_DEFINITIONS "DLC_REPORT_STYLE=\"${style}\"" OBJECT_DEPENDS "${style}")

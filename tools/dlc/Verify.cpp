@@ -5,6 +5,7 @@
 // first cut that differs is found by bisection.
 
 #include "Commands.h"
+#include "dlc/Dialect/Graph/Autodiff/Passes.h"
 #include "dlc/Dialect/Graph/Evaluator/Evaluator.h"
 #include "dlc/Support/ElementTypes.h"
 #include "dlc/Support/Locations.h"

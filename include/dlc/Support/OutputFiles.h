@@ -3,7 +3,7 @@
 #ifndef DLC_SUPPORT_OUTPUTFILES_H
 #define DLC_SUPPORT_OUTPUTFILES_H
 
-#include "dlc/Runtime/Draft.h"
+#include "dlc/Formats/Draft.h"
 #include "dlc/Support/LLVM.h"
 #include "llvm/Support/Error.h"
 

@@ -1,7 +1,7 @@
 // The loops of each operation that reduces.
 
 #include "KernelBuilder.h"
-#include "dlc/Dialect/Graph/IR/Idioms.h"
+#include "dlc/Dialect/Graph/Builder/Idioms.h"
 #include "dlc/Dialect/Graph/Transforms/Matchers.h"
 
 using namespace dlc;

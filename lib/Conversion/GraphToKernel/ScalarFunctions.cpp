@@ -78,9 +78,9 @@ Value dlc::buildScalarFunction(mlir::ImplicitLocOpBuilder &builder,
     return builder.createOrFold<arith::BitcastOp>(type, operands[0]);
   if (op.getFn() == Fn::Cast) {
     if (Type half = graph::getElementType(op.getOperand(0));
-        graph::isHalf(half))
+        isHalf(half))
       return kernel::widenHalf(builder, operands[0], half, type);
-    if (Type half = graph::getElementType(op); graph::isHalf(half))
+    if (Type half = graph::getElementType(op); isHalf(half))
       return kernel::roundToHalf(builder, operands[0], half);
     return scalar.convert(type, takesUnsigned, isUnsigned(op));
   }

@@ -114,7 +114,7 @@ Dim Storage::locate(ArrayRef<Dim> index) const {
 
 Type dlc::getScalarType(Value tensor) {
   Type type = getElementType(tensor);
-  if (!type.isUnsignedInteger() && !isNarrow(type))
+  if (!type.isUnsignedInteger() && !isStorageOnly(type))
     return type;
   return mlir::IntegerType::get(type.getContext(), 8 * getByteWidth(type));
 }

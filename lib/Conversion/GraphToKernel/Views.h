@@ -3,6 +3,7 @@
 #ifndef DLC_LIB_CONVERSION_GRAPHTOKERNEL_VIEWS_H
 #define DLC_LIB_CONVERSION_GRAPHTOKERNEL_VIEWS_H
 
+#include "dlc/Dialect/Graph/IR/GraphOps.h"
 #include "dlc/Support/Dim.h"
 
 namespace dlc {

@@ -2,7 +2,7 @@
 
 #include "HostEmitter.h"
 #include "HostFunction.h"
-#include "dlc/Conversion/Runtime.h"
+#include "dlc/Target/Common/RuntimeCalls.h"
 #include "dlc/Dialect/Graph/IR/Stages.h"
 #include "dlc/Support/Locations.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -367,7 +367,7 @@ void HostEmitter::placeBuffers(ArrayRef<AllocOp> buffers) {
   if (program.isolatesBuffers)
     for (AllocOp op : buffers)
       addresses[op] = reserveArena(max(
-          op.getSize() * graph::getByteWidth(kernel::getElementType(op)), 0));
+          op.getSize() * getByteWidth(kernel::getElementType(op)), 0));
   if (buffers.empty() || program.isolatesBuffers)
     return;
 
@@ -401,7 +401,7 @@ void HostEmitter::placeBuffers(ArrayRef<AllocOp> buffers) {
 }
 
 Value HostEmitter::grow(Value buffer, const Dim &size) {
-  int64_t width = graph::getByteWidth(kernel::getElementType(buffer));
+  int64_t width = getByteWidth(kernel::getElementType(buffer));
   return host->findAddress("dlc_rt_grow", {growables.at(buffer), size * width});
 }
 

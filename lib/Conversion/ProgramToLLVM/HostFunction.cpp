@@ -1,7 +1,7 @@
 // Builds host code of any length out of short functions.
 
 #include "HostFunction.h"
-#include "dlc/Conversion/Runtime.h"
+#include "dlc/Target/Common/RuntimeCalls.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 

@@ -9,7 +9,7 @@
 #define DLC_LIB_CONVERSION_PROGRAMTOLLVM_HOSTFUNCTION_H
 
 #include "dlc/Dialect/Graph/IR/GraphOps.h"
-#include "dlc/Dialect/Kernel/Transforms/FormulaEmitter.h"
+#include "dlc/Target/Common/FormulaEmitter.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 namespace dlc {

@@ -1,15 +1,18 @@
 dlc_library(DLCGraph
-  IR/BuildControlFlow.cpp
-  IR/BuildConversions.cpp
   IR/Constants.cpp
   IR/ControlOps.cpp
   IR/ElementOps.cpp
-  IR/GraphBuilder.cpp
   IR/GraphDialect.cpp
   IR/MovementOps.cpp
-  IR/Random.cpp
   IR/ReductionOps.cpp
-  LINK DLCSupport)
+  LINK DLCSym)
+
+dlc_library(DLCGraphBuilder
+  Builder/ControlFlow.cpp
+  Builder/Conversions.cpp
+  Builder/GraphBuilder.cpp
+  Builder/Random.cpp
+  LINK DLCGraph)
 
 add_subdirectory(Evaluator)
 
@@ -17,27 +20,30 @@ dlc_library(DLCGraphTransforms
   Transforms/ElideRoundings.cpp
   Transforms/FoldConstants.cpp
   Transforms/FoldScales.cpp
+  Transforms/GuardUpdates.cpp
   Transforms/PropagateLayout.cpp
   Transforms/Raise.cpp
   Transforms/SetPrecision.cpp
   Transforms/Simplify.cpp
   Transforms/SplitSums.cpp
-  LINK DLCEvaluator DLCGraph)
+  LINK DLCEvaluator)
+
+dlc_library(DLCGraphAutodiff
+  Autodiff/Backward.cpp
+  Autodiff/Differentiate.cpp
+  Autodiff/ElementGradients.cpp
+  Autodiff/LayOutVariables.cpp
+  Autodiff/LoopGradients.cpp
+  Autodiff/MovementGradients.cpp
+  Autodiff/ReductionGradients.cpp
+  Autodiff/WindowGradients.cpp
+  LINK DLCGraphBuilder)
 
 dlc_library(DLCGraphTraining
   Training/AddLoss.cpp
   Training/AddUpdates.cpp
-  Training/Backward.cpp
-  Training/Differentiate.cpp
-  Training/ElementGradients.cpp
   Training/FiniteCheck.cpp
   Training/Functions.cpp
-  Training/GuardUpdates.cpp
-  Training/LayOutVariables.cpp
   Training/Logits.cpp
-  Training/LoopGradients.cpp
-  Training/MovementGradients.cpp
-  Training/ReductionGradients.cpp
   Training/Updater.cpp
-  Training/WindowGradients.cpp
-  LINK DLCGraph)
+  LINK DLCGraphAutodiff)

@@ -2,11 +2,10 @@ dlc_library(DLCKernel
   IR/KernelDialect.cpp
   IR/KernelOps.cpp
   IR/Nests.cpp
-  IR/Work.cpp
-  LINK DLCGraph)
+  Analysis/Work.cpp
+  LINK DLCSym)
 
 dlc_library(DLCKernelTransforms
   Transforms/BlockSums.cpp
-  Transforms/FormulaEmitter.cpp
   Transforms/SimplifyLoops.cpp
   LINK DLCKernel)

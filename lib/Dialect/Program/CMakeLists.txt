@@ -1,9 +1,10 @@
 dlc_library(DLCProgram
   IR/Launches.cpp
   IR/ProgramDialect.cpp
-  LINK DLCKernel)
+  LINK DLCGraph DLCKernel)
 
 dlc_library(DLCProgramTransforms
+  Transforms/DemoteBuffers.cpp
   Transforms/FuseConsumers.cpp
   Transforms/FuseStages.cpp
   Transforms/HoistParameters.cpp

@@ -1,25 +1,18 @@
 // Writes the parameters in the safetensors format, but never over trained ones.
 
 #include "Packaging.h"
-#include "Safetensors.h"
+#include "dlc/Formats/SafetensorsWriter.h"
 #include "dlc/Driver/Library.h"
-#include "dlc/Runtime/ElementTypes.h"
 #include "dlc/Runtime/Manifest.h"
 #include "dlc/Support/ElementTypes.h"
-#include "dlc/Support/SafetensorsMetadata.h"
-#include "llvm/Support/EndianStream.h"
+#include "dlc/Support/Safetensors.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/JSON.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/xxhash.h"
 
 using namespace llvm;
 using namespace dlc;
-
-static ElementTypeInfo getInfo(const Parameter &parameter) {
-  return getElementTypeInfo(*getTypeNumber(parameter.tensor.elementType));
-}
 
 static constexpr StringLiteral ownerKey = "dlc_library";
 static constexpr StringLiteral checksumKey = "dlc_checksum";
@@ -36,55 +29,39 @@ static std::string getChecksum(ArrayRef<Parameter> parameters) {
   return utohexstr(sum);
 }
 
-static std::string getChecksum(StringRef file) {
-  uint64_t sum = 0;
-  runtime::SafetensorsReader reader(file.data(), file.size());
-  for (runtime::SafetensorsReader::Tensor tensor; reader.next(tensor);)
-    sum += hashTensor(
-        tensor.name,
-        {static_cast<const char *>(tensor.contents.data), tensor.bytes});
-  return reader.getFault() ? "damaged" : utohexstr(sum);
-}
+namespace {
+struct ParameterWriter final : SafetensorsWriter {
+  ParameterWriter(ArrayRef<Parameter> parameters, raw_ostream &os)
+      : parameters(parameters), os(os) {}
+
+  Tensor describe(size_t index) override {
+    const TensorSignature &tensor = parameters[index].tensor;
+    shape = map_to_vector(tensor.shape, [](const auto &size) {
+      return std::get<int64_t>(size);
+    });
+    return {tensor.name, *getTypeNumber(tensor.elementType), shape};
+  }
+  void writeElements(size_t index) override {
+    os << toStringRef(parameters[index].bytes);
+  }
+  void write(std::string_view bytes) override { os << bytes; }
+
+  ArrayRef<Parameter> parameters;
+  raw_ostream &os;
+  SmallVector<int64_t> shape;
+};
+} // namespace
 
 void packaging::writeParameters(ArrayRef<Parameter> parameters, raw_ostream &os,
                                 StringRef owner) {
-  // The format allows no gaps, so the widest go first to keep all aligned.
-  std::vector<Parameter> sorted = parameters;
-  sort(sorted, [](const Parameter &lhs, const Parameter &rhs) {
-    return std::pair(getInfo(rhs).bytes, lhs.tensor.name) <
-           std::pair(getInfo(lhs).bytes, rhs.tensor.name);
-  });
-
-  std::string header;
-  raw_string_ostream text(header);
-  json::OStream json(text);
-  json.object([&] {
-    json.attributeObject("__metadata__", [&] {
-      json.attribute(manifest::weightsVersionKey, manifest::weightsVersion);
-      if (owner.empty())
-        return;
-      // In hexadecimal, since a file's name need not be UTF-8.
-      json.attribute(ownerKey, toHex(owner));
-      json.attribute(checksumKey, getChecksum(parameters));
-    });
-    uint64_t offset = 0;
-    for (const Parameter &parameter : sorted) {
-      json::Array shape;
-      for (const TensorSignature::Dimension &size : parameter.tensor.shape)
-        shape.push_back(std::get<int64_t>(size));
-      uint64_t start = std::exchange(offset, offset + parameter.bytes.size());
-      json.attribute(parameter.tensor.name,
-                     json::Object{{"dtype", getInfo(parameter).safetensorsName},
-                                  {"shape", std::move(shape)},
-                                  {"data_offsets", {start, offset}}});
-    }
-  });
-  header.resize(alignTo(header.size(), sizeof(uint64_t)), ' ');
-
-  support::endian::write<uint64_t>(os, header.size(), endianness::little);
-  os << header;
-  for (const Parameter &parameter : sorted)
-    os << toStringRef(parameter.bytes);
+  SmallVector<SafetensorsWriter::Entry> metadata = {
+      {manifest::weightsVersionKey, manifest::weightsVersion}};
+  // In hexadecimal, since a file's name need not be UTF-8.
+  std::string ownerText = toHex(owner),
+              checksum = owner.empty() ? "" : getChecksum(parameters);
+  if (!owner.empty())
+    metadata.append({{ownerKey, ownerText}, {checksumKey, checksum}});
+  ParameterWriter(parameters, os).writeFile(parameters.size(), metadata);
 }
 
 Expected<packaging::DefaultWeights>
@@ -103,7 +80,13 @@ packaging::chooseDefaultWeights(ArrayRef<Parameter> parameters, StringRef name,
   if (!file)
     return createFileError(path, file.getError());
   StringRef contents = (*file)->getBuffer();
-  StringMap<std::string> metadata = readSafetensorsMetadata(contents);
+  uint64_t sum = 0;
+  auto [metadata, fault] =
+      readSafetensors(contents, [&](const SafetensorsReader::Tensor &tensor) {
+        sum += hashTensor(
+            tensor.name,
+            {static_cast<const char *>(tensor.contents.data), tensor.bytes});
+      });
 
   std::string owner;
   if (path != own && tryGetFromHex(metadata[ownerKey], owner) &&
@@ -112,7 +95,7 @@ packaging::chooseDefaultWeights(ArrayRef<Parameter> parameters, StringRef name,
       if (sys::fs::exists(getPathBeside(outputPath, owner + extension)))
         return DefaultWeights{own, false};
 
-  std::string checksum = getChecksum(contents);
+  std::string checksum = fault ? "damaged" : utohexstr(sum);
   if (contents.empty() || checksum == metadata[checksumKey])
     return DefaultWeights{path, false};
   if (checksum == getChecksum(parameters))

@@ -1,8 +1,8 @@
 // Sets a program up, and lowers each function of its library.
 
 #include "dlc/Frontend/Lang/Import.h"
-#include "TrainBlock.h"
-#include "Weights.h"
+#include "Lowering/TrainBlock.h"
+#include "Weights/Weights.h"
 #include "dlc/Dialect/Graph/IR/Constants.h"
 #include "dlc/Support/Locations.h"
 #include "mlir/IR/Verifier.h"

@@ -4,7 +4,7 @@
 #ifndef DLC_LIB_FRONTEND_ONNX_DATUM_H
 #define DLC_LIB_FRONTEND_ONNX_DATUM_H
 
-#include "dlc/Dialect/Graph/IR/GraphBuilder.h"
+#include "dlc/Dialect/Graph/Builder/GraphBuilder.h"
 
 namespace dlc::onnx_import {
 

@@ -4,7 +4,7 @@
 #define DLC_LIB_FRONTEND_ONNX_IMPORTER_H
 
 #include "Refusal.h"
-#include "dlc/Dialect/Graph/IR/GraphBuilder.h"
+#include "dlc/Dialect/Graph/Builder/GraphBuilder.h"
 #include "onnx/onnx_pb.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/Support/SaveAndRestore.h"

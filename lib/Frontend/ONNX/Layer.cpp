@@ -89,7 +89,7 @@ void ONNXLayer::prepare(GraphBuilder &b, ArrayRef<StringRef> outputs,
         return false;
       Value value = tensors.take(b, tensor);
       weights.push_back({tensor.name(), value, role == Statistic,
-                         role == Frozen || isNarrow(getElementType(value)),
+                         role == Frozen || isStorageOnly(getElementType(value)),
                          role == Unclear});
       return true;
     });

@@ -31,7 +31,7 @@ Data Node::run(const Rule &rule) {
   llvm::StringMap<Type> narrowTypes;
   for (auto [position, input] : llvm::enumerate(inputs)) {
     if (!input || rule.types == Rule::AsStored ||
-        !isNarrow(graph::getElementType(input)))
+        !isStorageOnly(graph::getElementType(input)))
       continue;
     narrowTypes[getTypeVariable(schema.inputs(), position)] =
         graph::getElementType(input);

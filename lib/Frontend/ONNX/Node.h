@@ -6,7 +6,7 @@
 #include "Datum.h"
 #include "Refusal.h"
 #include "dlc/Dialect/Graph/Evaluator/SizeEvaluator.h"
-#include "dlc/Dialect/Graph/IR/GraphBuilder.h"
+#include "dlc/Dialect/Graph/Builder/GraphBuilder.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/Support/FormatVariadic.h"
 

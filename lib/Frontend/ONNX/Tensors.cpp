@@ -115,7 +115,7 @@ Value TensorReader::take(GraphBuilder &b, TensorProto &tensor) {
   int64_t elements = product(shape).getConstantTerm();
   // Several elements of 2 or 4 bits share a byte.
   int64_t bits = type.getIntOrFloatBitWidth();
-  bool isPacked = isNarrow(type) && bits < 8;
+  bool isPacked = isStorageOnly(type) && bits < 8;
   int64_t count = isPacked ? llvm::divideCeil(elements, 8 / bits) : elements;
   size_t width = getByteWidth(type);
 

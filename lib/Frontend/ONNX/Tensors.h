@@ -3,7 +3,7 @@
 #ifndef DLC_LIB_FRONTEND_ONNX_TENSORS_H
 #define DLC_LIB_FRONTEND_ONNX_TENSORS_H
 
-#include "dlc/Dialect/Graph/IR/GraphBuilder.h"
+#include "dlc/Dialect/Graph/Builder/GraphBuilder.h"
 #include "onnx/onnx_pb.h"
 #include "llvm/Support/MemoryBuffer.h"
 

@@ -1,17 +1,17 @@
 dlc_library(DLCTargetCPU
-  ContractionEmitter.cpp
-  CostModel.cpp
-  ExpandMath.cpp
-  LowerKernels.cpp
-  NarrowSchedules.cpp
   Processor.cpp
-  RegisterTile.cpp
-  ScheduleContractions.cpp
-  ScheduleLoops.cpp
-  TileEmitter.cpp
-  TileLoops.cpp
-  TileMemory.cpp
-  Winograd.cpp
-  WinogradGuards.cpp
-  WinogradTransforms.cpp
-  LINK DLCProgramToLLVM)
+  Transforms/Winograd.cpp
+  Transforms/WinogradGuards.cpp
+  Transforms/WinogradTransforms.cpp
+  Schedule/CostModel.cpp
+  Schedule/RegisterTile.cpp
+  Schedule/Retarget.cpp
+  Schedule/ScheduleContractions.cpp
+  Schedule/ScheduleLoops.cpp
+  CodeGen/ContractionEmitter.cpp
+  CodeGen/ExpandMath.cpp
+  CodeGen/LowerKernels.cpp
+  CodeGen/TileEmitter.cpp
+  CodeGen/TileLoops.cpp
+  CodeGen/TileMemory.cpp
+  LINK DLCTargetCommon)

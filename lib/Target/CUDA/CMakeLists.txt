@@ -1,19 +1,18 @@
 dlc_library(DLCTargetCUDA
-  Attention.cpp
-  Contraction.cpp
-  FillCard.cpp
   GPU.cpp
-  LoopEmitter.cpp
-  LoopMemory.cpp
-  LowerKernels.cpp
-  NarrowBuffers.cpp
-  Planning.cpp
-  ScheduleContractions.cpp
-  ScheduleLoops.cpp
-  SharedTile.cpp
-  Thread.cpp
-  WarpTile.cpp
-  LINK DLCProgramToLLVM)
+  Transforms/SplitK.cpp
+  Schedule/Planning.cpp
+  Schedule/ScheduleContractions.cpp
+  Schedule/ScheduleLoops.cpp
+  CodeGen/Attention.cpp
+  CodeGen/BlockTile.cpp
+  CodeGen/LoopEmitter.cpp
+  CodeGen/LoopMemory.cpp
+  CodeGen/LowerKernels.cpp
+  CodeGen/SharedTile.cpp
+  CodeGen/Thread.cpp
+  CodeGen/WarpTile.cpp
+  LINK DLCTargetCommon)
 
 add_dependencies(DLCTargetCUDA dlc-runtime-object)
 set(library "${PROJECT_BINARY_DIR}/runtime/DeviceLibrary.bc")

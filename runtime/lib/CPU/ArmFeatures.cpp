@@ -1,5 +1,5 @@
 // Code for AArch64 uses only what every such processor has.
 
-#include "System.h"
+#include "OS/System.h"
 
 bool dlc::runtime::lacksCpuFeature(const char *) { return false; }

@@ -1,8 +1,8 @@
 // Runs a program on the processor.
 
-#include "Context.h"
-#include "System.h"
-#include "ThreadPool.h"
+#include "Core/Context.h"
+#include "OS/System.h"
+#include "OS/ThreadPool.h"
 #include "dlc/Runtime/HugePages.h"
 
 #include <inttypes.h>

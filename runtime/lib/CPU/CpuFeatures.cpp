@@ -1,6 +1,6 @@
 // Asks an x86 processor which instructions it has.
 
-#include "System.h"
+#include "OS/System.h"
 
 #include <cpuid.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #ifndef DLC_RUNTIME_CUDA_DEVICE_H
 #define DLC_RUNTIME_CUDA_DEVICE_H
 
-#include "Context.h"
+#include "Core/Context.h"
 #include "dlc/Runtime/CudaDriver.h"
 
 namespace dlc::cuda {

@@ -4,7 +4,7 @@
 #define DLC_TEST_TOOLS_GENERATOR_GENERATOR_H
 
 #include "../Random.h"
-#include "dlc/Dialect/Graph/IR/Expr.h"
+#include "dlc/Dialect/Graph/Builder/Expr.h"
 
 namespace dlc::test {
 

@@ -2,7 +2,7 @@
 // place, and as many only seem so.
 
 #include "Generator.h"
-#include "dlc/Dialect/Graph/IR/Idioms.h"
+#include "dlc/Dialect/Graph/Builder/Idioms.h"
 
 using namespace dlc;
 using namespace dlc::graph;

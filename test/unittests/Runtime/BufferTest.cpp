@@ -1,6 +1,6 @@
 // Tests of the runtime's growing memory.
 
-#include "Buffer.h"
+#include "Core/Buffer.h"
 
 #include <gtest/gtest.h>
 

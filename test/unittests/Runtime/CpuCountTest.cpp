@@ -1,6 +1,6 @@
 // Tests of the default number of threads.
 
-#include "CPU/System.h"
+#include "OS/System.h"
 #include "TemporaryFolder.h"
 
 #include <gtest/gtest.h>

@@ -1,6 +1,6 @@
 // Tests of the runtime's thread pool.
 
-#include "CPU/ThreadPool.h"
+#include "OS/ThreadPool.h"
 
 #include <gtest/gtest.h>
 

@@ -3,7 +3,7 @@
 #ifndef DLC_FRONTEND_ONNX_LAYER_H
 #define DLC_FRONTEND_ONNX_LAYER_H
 
-#include "dlc/Dialect/Graph/IR/GraphBuilder.h"
+#include "dlc/Dialect/Graph/Builder/GraphBuilder.h"
 #include "dlc/Frontend/Options.h"
 #include "llvm/ADT/MapVector.h"
 

@@ -58,7 +58,7 @@ def ScheduleLoopsPass : CPUPass<"cpu-schedule-loops", "::dlc::kernel::FuncOp"> {
   }];
 }
 
-def NarrowSchedulesPass : CPUPass<"cpu-narrow-schedules", "::dlc::kernel::FuncOp"> {
+def RetargetPass : CPUPass<"cpu-retarget", "::dlc::kernel::FuncOp"> {
   let summary = "Fit a kernel that is scheduled for one processor to a lesser one";
   let description = [{
     Each contraction gets a tile whose columns divide the old panel, so that it

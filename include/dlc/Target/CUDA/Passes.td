@@ -5,17 +5,6 @@
 
 include "mlir/Pass/PassBase.td"
 
-def NarrowBuffersPass : Pass<"cuda-narrow-buffers", "::mlir::ModuleOp"> {
-  let summary = "Store as halves what products round to halves";
-  let description = [{
-    A buffer of `f32` from which a product takes factors at `f16` or `bf16` is
-    stored as that type, for all its readers. So is one whose every element is
-    such a half anyway, as in a model that was written in halves. A buffer of the
-    caller's is copied instead, and a copy that only undoes a widening goes.
-    Expects simplified loops.
-  }];
-}
-
 def ScheduleContractionsPass
     : Pass<"cuda-schedule-contractions", "::mlir::ModuleOp"> {
   let summary = "Give products and attention the largest tiles that fit them";
@@ -28,7 +17,7 @@ def ScheduleContractionsPass
   }];
 }
 
-def FillCardPass : Pass<"cuda-fill-card", "::mlir::ModuleOp"> {
+def SplitKPass : Pass<"cuda-split-k", "::mlir::ModuleOp"> {
   let summary = "Divide kernels that would leave most of the GPU idle";
   let description = [{
     A contraction with too few tiles gets smaller ones. If that is not enough,

@@ -7,4 +7,4 @@ dlc_library(DLCEvaluator
   Reductions.cpp
   SizeEvaluator.cpp
   Tensor.cpp
-  LINK DLCGraph)
+  LINK DLCGraphBuilder)

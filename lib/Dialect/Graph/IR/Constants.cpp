@@ -63,7 +63,7 @@ std::optional<double> graph::matchSplat(Value value) {
     return matchSplat(op->getOperand(0));
   auto constant = dyn_cast_if_present<ConstantOp>(op);
   if (!constant || constant.getBytes().empty() ||
-      (isNarrow(getElementType(value)) && !isHalf(getElementType(value))))
+      (isStorageOnly(getElementType(value)) && !isHalf(getElementType(value))))
     return std::nullopt;
 
   Type type = getElementType(value);

@@ -89,7 +89,7 @@ unsigned graph::getArity(Fn fn) {
 }
 
 bool graph::accepts(Fn fn, Type elementType) {
-  if (isNarrow(elementType))
+  if (isStorageOnly(elementType))
     return fn == Fn::Select || fn == Fn::Bitcast ||
            (fn == Fn::Cast && isHalf(elementType));
   switch (fn) {
@@ -128,7 +128,7 @@ static bool canConvert(Fn fn, Type from, Type to) {
   if (from != to && (from.isBF16() || to.isBF16()))
     return from.isF32() || to.isF32();
   return accepts(fn, to) && ((from.isFloat() && to.isFloat()) ||
-                             !(isNarrow(from) || isNarrow(to)));
+                             !(isStorageOnly(from) || isStorageOnly(to)));
 }
 
 LogicalResult ElementwiseOp::verify() {

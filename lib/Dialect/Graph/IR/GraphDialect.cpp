@@ -14,8 +14,6 @@ using mlir::ParseResult;
 
 #include "dlc/Dialect/Graph/IR/GraphDialect.cpp.inc"
 #include "dlc/Dialect/Graph/IR/GraphEnums.cpp.inc"
-#define GET_ATTRDEF_CLASSES
-#include "dlc/Dialect/Graph/IR/GraphAttrs.cpp.inc"
 #define GET_TYPEDEF_CLASSES
 #include "dlc/Dialect/Graph/IR/GraphTypes.cpp.inc"
 
@@ -64,10 +62,6 @@ static void printElementwiseTypes(AsmPrinter &printer, Operation *op,
 #include "dlc/Dialect/Graph/IR/GraphOps.cpp.inc"
 
 void GraphDialect::initialize() {
-  addAttributes<
-#define GET_ATTRDEF_LIST
-#include "dlc/Dialect/Graph/IR/GraphAttrs.cpp.inc"
-      >();
   addTypes<
 #define GET_TYPEDEF_LIST
 #include "dlc/Dialect/Graph/IR/GraphTypes.cpp.inc"
@@ -107,17 +101,7 @@ bool graph::isElementType(Type type) {
            (!integer.isSigned() &&
             llvm::is_contained({2U, 4U, 8U, 16U, 32U, 64U},
                                integer.getWidth()));
-  return type.isF32() || type.isF64() || isNarrow(type);
-}
-
-bool graph::isNarrow(Type elementType) {
-  if (elementType.isFloat())
-    return elementType.getIntOrFloatBitWidth() <= 16;
-  return elementType.isInteger(2) || elementType.isInteger(4);
-}
-
-int64_t graph::getByteWidth(Type elementType) {
-  return llvm::divideCeil(elementType.getIntOrFloatBitWidth(), 8);
+  return type.isF32() || type.isF64() || isStorageOnly(type);
 }
 
 Type TensorType::parse(AsmParser &parser) {
@@ -136,71 +120,6 @@ Type TensorType::parse(AsmParser &parser) {
 
 void TensorType::print(AsmPrinter &printer) const {
   printer << '<' << getElementType() << toString(getShape()) << '>';
-}
-
-ParseResult graph::parseDim(AsmParser &parser, DimAttr &result) {
-  Dim dim;
-  if (dlc::parseDim(parser, dim))
-    return failure();
-  result = DimAttr::get(parser.getContext(), dim);
-  return success();
-}
-
-ParseResult graph::parseDims(AsmParser &parser, DimsAttr &result) {
-  Shape dims;
-  if (dlc::parseDims(parser, dims))
-    return failure();
-  result = DimsAttr::get(parser.getContext(), dims);
-  return success();
-}
-
-void graph::printDim(AsmPrinter &printer, Operation *, DimAttr dim) {
-  printer << dim.getValue().str();
-}
-
-void graph::printDims(AsmPrinter &printer, Operation *, DimsAttr dims) {
-  printer << toString(dims.getValue());
-}
-
-ParseResult graph::parseRegionWithArguments(mlir::OpAsmParser &parser,
-                                            mlir::Region &region) {
-  SmallVector<mlir::OpAsmParser::Argument> arguments;
-  return failure(parser.parseArgumentList(arguments,
-                                          AsmParser::Delimiter::Paren,
-                                          /*allowType=*/true) ||
-                 parser.parseRegion(region, arguments));
-}
-
-void graph::printRegionWithArguments(mlir::OpAsmPrinter &printer, Operation *,
-                                     mlir::Region &region) {
-  printer << '(';
-  llvm::interleaveComma(
-      region.getArguments(), printer,
-      [&](mlir::BlockArgument arg) { printer.printRegionArgument(arg); });
-  printer << ") ";
-  printer.printRegion(region, /*printEntryBlockArgs=*/false);
-}
-
-Attribute DimAttr::parse(AsmParser &parser, Type) {
-  DimAttr result;
-  if (parser.parseLess() || parseDim(parser, result) || parser.parseGreater())
-    return {};
-  return result;
-}
-
-void DimAttr::print(AsmPrinter &printer) const {
-  printer << '<' << getValue().str() << '>';
-}
-
-Attribute DimsAttr::parse(AsmParser &parser, Type) {
-  DimsAttr result;
-  if (parser.parseLess() || parseDims(parser, result) || parser.parseGreater())
-    return {};
-  return result;
-}
-
-void DimsAttr::print(AsmPrinter &printer) const {
-  printer << '<' << toString(getValue()) << '>';
 }
 
 static Operation *getModule(Operation *within) {

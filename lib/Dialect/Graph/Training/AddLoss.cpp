@@ -2,7 +2,7 @@
 
 #include "Functions.h"
 #include "Logits.h"
-#include "dlc/Dialect/Graph/IR/Idioms.h"
+#include "dlc/Dialect/Graph/Builder/Idioms.h"
 #include "dlc/Dialect/Graph/Training/Passes.h"
 #include "dlc/Runtime/ProgramABI.h"
 #include "llvm/Support/FormatVariadic.h"

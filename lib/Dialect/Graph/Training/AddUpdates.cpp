@@ -1,6 +1,6 @@
 // Makes `@step` differentiate its loss and update the variables.
 
-#include "Backward.h"
+#include "dlc/Dialect/Graph/Autodiff/Backward.h"
 #include "FiniteCheck.h"
 #include "Functions.h"
 #include "Updater.h"

@@ -3,7 +3,7 @@
 #ifndef DLC_LIB_DIALECT_GRAPH_TRAINING_FUNCTIONS_H
 #define DLC_LIB_DIALECT_GRAPH_TRAINING_FUNCTIONS_H
 
-#include "dlc/Dialect/Graph/IR/GraphBuilder.h"
+#include "dlc/Dialect/Graph/Builder/GraphBuilder.h"
 
 namespace dlc::graph {
 

@@ -1,7 +1,7 @@
 // Finds the logits behind a model's output, and the axis of their classes.
 
 #include "Logits.h"
-#include "Backward.h"
+#include "dlc/Dialect/Graph/Autodiff/Backward.h"
 #include "dlc/Dialect/Graph/Training/Passes.h"
 #include "dlc/Dialect/Graph/Transforms/Matchers.h"
 

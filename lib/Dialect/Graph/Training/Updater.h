@@ -3,7 +3,7 @@
 #ifndef DLC_LIB_DIALECT_GRAPH_TRAINING_UPDATER_H
 #define DLC_LIB_DIALECT_GRAPH_TRAINING_UPDATER_H
 
-#include "dlc/Dialect/Graph/IR/Idioms.h"
+#include "dlc/Dialect/Graph/Builder/Idioms.h"
 #include "dlc/Dialect/Graph/Training/Passes.h"
 
 namespace dlc::graph {

@@ -1,6 +1,6 @@
 // Makes two sums of one that has too few results to share out.
 
-#include "dlc/Dialect/Graph/IR/GraphBuilder.h"
+#include "dlc/Dialect/Graph/Builder/GraphBuilder.h"
 #include "dlc/Dialect/Graph/Transforms/Passes.h"
 
 namespace dlc::graph {

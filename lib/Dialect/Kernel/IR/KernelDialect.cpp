@@ -7,12 +7,6 @@
 
 using namespace dlc;
 using namespace dlc::kernel;
-// NOLINTBEGIN(misc-unused-using-decls): generated code uses them.
-using graph::parseDim;
-using graph::parseRegionWithArguments;
-using graph::printDim;
-using graph::printRegionWithArguments;
-// NOLINTEND(misc-unused-using-decls)
 using mlir::AsmParser;
 using mlir::ParseResult;
 
@@ -27,7 +21,7 @@ using mlir::ParseResult;
 /// `[d0 to batch, d1 to 384]`
 static ParseResult parseLoops(AsmParser &parser,
                               mlir::DenseI32ArrayAttr &indices,
-                              graph::DimsAttr &extents) {
+                              DimsAttr &extents) {
   SmallVector<int32_t> ids;
   Shape sizes;
   auto parseLoop = [&]() -> ParseResult {
@@ -43,12 +37,12 @@ static ParseResult parseLoops(AsmParser &parser,
   if (parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, parseLoop))
     return failure();
   indices = parser.getBuilder().getDenseI32ArrayAttr(ids);
-  extents = graph::DimsAttr::get(parser.getContext(), sizes);
+  extents = DimsAttr::get(parser.getContext(), sizes);
   return success();
 }
 
 static void printLoops(mlir::AsmPrinter &printer, Operation *,
-                       ArrayRef<int32_t> indices, graph::DimsAttr extents) {
+                       ArrayRef<int32_t> indices, DimsAttr extents) {
   llvm::ListSeparator comma;
   printer << '[';
   for (auto [id, extent] : llvm::zip(indices, extents.getValue()))

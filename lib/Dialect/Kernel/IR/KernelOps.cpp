@@ -18,7 +18,7 @@ static void addLoops(OpBuilder &builder, OperationState &state,
   }
   auto &properties = state.getOrAddProperties<typename Op::Properties>();
   properties.indices = builder.getDenseI32ArrayAttr(ids);
-  properties.extents = graph::DimsAttr::get(builder.getContext(), extents);
+  properties.extents = DimsAttr::get(builder.getContext(), extents);
 }
 
 void ForOp::build(OpBuilder &builder, OperationState &state,
@@ -51,7 +51,7 @@ void AttendOp::build(OpBuilder &builder, OperationState &state,
                      bool guarded) {
   addLoops<AttendOp>(builder, state, key);
   auto &properties = state.getOrAddProperties<Properties>();
-  properties.offset = builder.getAttr<graph::DimAttr>(values.offset);
+  properties.offset = builder.getAttr<DimAttr>(values.offset);
   properties.precision = mlir::TypeAttr::get(precision);
   properties.guarded = guarded ? builder.getUnitAttr() : nullptr;
   state.addOperands(values.buffer);
@@ -106,7 +106,7 @@ ForOp FuncOp::getNest() { return cast<ForOp>(getBody()->front()); }
 static LogicalResult verifyIndicesAreBound(Operation *op) {
   IndexRanges scope = getRanges(getLoopsInScope(op));
   std::optional<unsigned> unbound;
-  op->getAttrDictionary().walk([&](graph::DimAttr formula) {
+  op->getAttrDictionary().walk([&](DimAttr formula) {
     formula.getValue().forEachVariable([&](const Atom &atom) {
       if (atom.kind == Atom::Kind::Index && !scope.contains(atom.id))
         unbound = atom.id;

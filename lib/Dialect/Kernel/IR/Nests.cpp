@@ -69,9 +69,9 @@ void kernel::forEachFormula(Operation *root,
                             function_ref<void(const Dim &)> visit) {
   root->walk([&](Operation *op) {
     for (mlir::NamedAttribute attribute : op->getAttrDictionary()) {
-      if (auto dim = dyn_cast<graph::DimAttr>(attribute.getValue()))
+      if (auto dim = dyn_cast<DimAttr>(attribute.getValue()))
         visit(dim.getValue());
-      if (auto dims = dyn_cast<graph::DimsAttr>(attribute.getValue()))
+      if (auto dims = dyn_cast<DimsAttr>(attribute.getValue()))
         llvm::for_each(dims.getValue(), visit);
     }
   });
@@ -87,10 +87,10 @@ void kernel::substituteIndices(Operation *root, const IndexMap &values) {
             return dlc::substituteIndices(extent, values);
           }));
     for (mlir::NamedAttribute attribute : op->getAttrDictionary())
-      if (auto dim = dyn_cast<graph::DimAttr>(attribute.getValue()))
+      if (auto dim = dyn_cast<DimAttr>(attribute.getValue()))
         op->setAttr(
             attribute.getName(),
-            graph::DimAttr::get(context, dlc::substituteIndices(
+            DimAttr::get(context, dlc::substituteIndices(
                                              dim.getValue(), values,
                                              getRanges(getLoopsInScope(op)))));
   });

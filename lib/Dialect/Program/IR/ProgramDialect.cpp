@@ -5,14 +5,6 @@
 
 using namespace dlc;
 using namespace dlc::program;
-// NOLINTBEGIN(misc-unused-using-decls): generated code uses them.
-using graph::parseDim;
-using graph::parseDims;
-using graph::parseRegionWithArguments;
-using graph::printDim;
-using graph::printDims;
-using graph::printRegionWithArguments;
-// NOLINTEND(misc-unused-using-decls)
 
 /// Buffer types by their elements alone.
 static mlir::ParseResult parseBufferTypes(mlir::AsmParser &parser,
@@ -58,7 +50,7 @@ LogicalResult EntryOp::verify() {
 
 Dim AllocOp::getByteSize() {
   return alignBytes(getSize() *
-                    graph::getByteWidth(getType().getElementType()));
+                    getByteWidth(getType().getElementType()));
 }
 
 LogicalResult LaunchOp::verifySymbolUses(mlir::SymbolTableCollection &symbols) {

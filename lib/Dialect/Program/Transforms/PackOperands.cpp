@@ -90,7 +90,7 @@ Value PackOperandsPass::packConstant(Launch launch, DotOp dot,
     return nullptr;
   Value &packed =
       packedConstants[{constant->getBlock(), constant.getValue(),
-                       graph::DimsAttr::get(&getContext(), layout)}];
+                       DimsAttr::get(&getContext(), layout)}];
   if (packed)
     return packed;
 
@@ -109,7 +109,7 @@ Value PackOperandsPass::packConstant(Launch launch, DotOp dot,
   std::vector<int64_t> depths = listOffsets(panels.depth);
   std::vector<int64_t> columns = listOffsets(panels.column);
 
-  int64_t bytes = graph::getByteWidth(type);
+  int64_t bytes = getByteWidth(type);
   mlir::AsmResourceBlob blob =
       graph::allocateBlob(panels.getSize().getConstantTerm() * bytes);
   char *target = blob.getMutableData().data();

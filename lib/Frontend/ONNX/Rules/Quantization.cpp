@@ -78,7 +78,7 @@ static Value encode(GraphBuilder &b, Expr x, Value zero, Type type,
     x = x.apply(Fn::Round);
   if (zero)
     x = x + b.convert(zero, getElementType(x));
-  if (isNarrow(type) && type.isInteger()) {
+  if (isStorageOnly(type) && type.isInteger()) {
     int count = 1 << type.getIntOrFloatBitWidth();
     int least = type.isUnsignedInteger() ? 0 : -count / 2;
     x = x.clamp(least, least + count - 1);

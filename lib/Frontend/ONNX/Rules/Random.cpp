@@ -1,6 +1,6 @@
 // Import rules that draw random numbers.
 
-#include "dlc/Dialect/Graph/IR/Random.h"
+#include "dlc/Dialect/Graph/Builder/Random.h"
 #include "Rules.h"
 
 #include <numbers>

@@ -4,7 +4,7 @@
 #define DLC_LIB_FRONTEND_ONNX_RULES_RULES_H
 
 #include "../Node.h"
-#include "dlc/Dialect/Graph/IR/Idioms.h"
+#include "dlc/Dialect/Graph/Builder/Idioms.h"
 
 namespace dlc::onnx_import {
 

@@ -16,7 +16,7 @@
 #define DLC_DIALECT_GRAPH_EVALUATOR_SIZEEVALUATOR_H
 
 #include "dlc/Dialect/Graph/Evaluator/Tensor.h"
-#include "dlc/Dialect/Graph/IR/GraphBuilder.h"
+#include "dlc/Dialect/Graph/Builder/GraphBuilder.h"
 
 #include <variant>
 

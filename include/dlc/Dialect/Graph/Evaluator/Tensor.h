@@ -15,7 +15,7 @@ auto withElementType(Type type, Visit &&visit) {
     return type.isF32() ? visit(float()) : visit(double());
   if (type.isInteger(1))
     return visit(bool());
-  bool isUnsigned = type.isUnsignedInteger() || isNarrow(type);
+  bool isUnsigned = type.isUnsignedInteger() || isStorageOnly(type);
   switch (8 * getByteWidth(type)) {
   case 8:
     return isUnsigned ? visit(uint8_t()) : visit(int8_t());

@@ -3,10 +3,7 @@
 #ifndef DLC_DIALECT_GRAPH_IR_GRAPHBASE_TD
 #define DLC_DIALECT_GRAPH_IR_GRAPHBASE_TD
 
-include "mlir/IR/AttrTypeBase.td"
-include "mlir/IR/BuiltinAttributes.td"
-include "mlir/IR/EnumAttr.td"
-include "mlir/IR/OpBase.td"
+include "dlc/Dialect/Sym/IR/SymOps.td"
 
 def GraphDialect : Dialect {
   let name = "graph";
@@ -22,15 +19,9 @@ def GraphDialect : Dialect {
     and sizes that must agree have the same formula. What a front end cannot
     prove, it states with `graph.assert`.
   }];
-  let dependentDialects = ["::mlir::func::FuncDialect"];
-  let useDefaultAttributePrinterParser = 1;
+  let dependentDialects = ["::dlc::sym::SymDialect", "::mlir::func::FuncDialect"];
   let useDefaultTypePrinterParser = 1;
 }
-
-def DimParameter : AttrOrTypeParameter<"::dlc::Dim", "a symbolic integer">;
-
-def ShapeParameter : AttrOrTypeParameter<"::dlc::Shape", "symbolic integers",
-                                         "::llvm::ArrayRef<::dlc::Dim>">;
 
 def Graph_TensorType : TypeDef<GraphDialect, "Tensor"> {
   let mnemonic = "tensor";
@@ -65,38 +56,11 @@ def Graph_TensorType : TypeDef<GraphDialect, "Tensor"> {
   }];
 }
 
-def Graph_DimAttr : AttrDef<GraphDialect, "Dim"> {
-  let mnemonic = "dim";
-  let summary = "a symbolic integer";
-  let parameters = (ins DimParameter:$value);
-  let hasCustomAssemblyFormat = 1;
-  let returnType = "::dlc::Dim";
-  let convertFromStorage = "$_self.getValue()";
-  let constBuilderCall = "::dlc::graph::DimAttr::get($_builder.getContext(), $0)";
-}
-
-def Graph_DimsAttr : AttrDef<GraphDialect, "Dims"> {
-  let mnemonic = "dims";
-  let summary = "a list of symbolic integers";
-  let parameters = (ins ShapeParameter:$value);
-  let hasCustomAssemblyFormat = 1;
-  let returnType = "::llvm::ArrayRef<::dlc::Dim>";
-  let convertFromStorage = "$_self.getValue()";
-  let constBuilderCall =
-      "::dlc::graph::DimsAttr::get($_builder.getContext(), ::dlc::Shape($0))";
-}
-
 def Graph_ElementsAttr
     : AnyAttrOf<[Builtin_DenseArray, Builtin_DenseResourceElementsAttr]>;
 
-// The type to which the `f32` factors of a product may be rounded.
-def Graph_PrecisionAttr : TypeAttrOf<AnyTypeOf<[F16, BF16, TF32]>>;
-
-// An enumeration whose keywords are its names in lower case.
 class Graph_Enum<string name, string summary, list<string> names>
-    : I32EnumAttr<name, summary,
-                  !foreach(i, !range(names),
-                           I32EnumAttrCase<names[i], i, !tolower(names[i])>)> {
+    : LowerCaseEnum<name, summary, names> {
   let cppNamespace = "::dlc::graph";
 }
 

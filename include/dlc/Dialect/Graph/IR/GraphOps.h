@@ -3,7 +3,8 @@
 #ifndef DLC_DIALECT_GRAPH_IR_GRAPHOPS_H
 #define DLC_DIALECT_GRAPH_IR_GRAPHOPS_H
 
-#include "dlc/Support/Dim.h"
+#include "dlc/Dialect/Sym/IR/SymOps.h"
+#include "dlc/Support/ElementTypes.h"
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/OpImplementation.h"
@@ -12,8 +13,6 @@
 
 #include "dlc/Dialect/Graph/IR/GraphDialect.h.inc"
 #include "dlc/Dialect/Graph/IR/GraphEnums.h.inc"
-#define GET_ATTRDEF_CLASSES
-#include "dlc/Dialect/Graph/IR/GraphAttrs.h.inc"
 #define GET_TYPEDEF_CLASSES
 #include "dlc/Dialect/Graph/IR/GraphTypes.h.inc"
 
@@ -72,12 +71,6 @@ TensorType getStackedType(const Dim &count, TensorType element);
 
 /// Whether a tensor can have elements of this type.
 bool isElementType(Type type);
-/// Whether elements of this type are for storing only.
-bool isNarrow(Type elementType);
-inline bool isHalf(Type type) { return type.isF16() || type.isBF16(); }
-
-/// A boolean takes a byte, as does all that is smaller.
-int64_t getByteWidth(Type elementType);
 
 /// The elements that the attribute of a constant holds.
 ArrayRef<char> getConstantBytes(Attribute value);
@@ -101,18 +94,6 @@ std::optional<bool> decide(Relation relation, const Dim &lhs, const Dim &rhs);
 /// How many whole windows fit in `size`.
 Dim countWindows(const Dim &size, const Dim &window, int64_t stride,
                  int64_t dilation);
-
-/// For `custom<Dim>` and `custom<Dims>` in assembly formats.
-mlir::ParseResult parseDim(mlir::AsmParser &parser, DimAttr &result);
-mlir::ParseResult parseDims(mlir::AsmParser &parser, DimsAttr &result);
-void printDim(mlir::AsmPrinter &printer, Operation *, DimAttr dim);
-void printDims(mlir::AsmPrinter &printer, Operation *, DimsAttr dims);
-
-/// For `custom<RegionWithArguments>`, as in `(%a: type) { ... }`.
-mlir::ParseResult parseRegionWithArguments(mlir::OpAsmParser &parser,
-                                           mlir::Region &region);
-void printRegionWithArguments(mlir::OpAsmPrinter &printer, Operation *,
-                              mlir::Region &region);
 
 } // namespace dlc::graph
 

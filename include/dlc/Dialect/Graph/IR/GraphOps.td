@@ -125,7 +125,7 @@ def Graph_SizesOp : Graph_Op<"sizes"> {
     %0 = graph.sizes [batch, 2 * length] : <i64[2]>
     ```
   }];
-  let arguments = (ins Graph_DimsAttr:$values);
+  let arguments = (ins Sym_DimsAttr:$values);
   let assemblyFormat = "custom<Dims>($values) attr-dict `:` type($result)";
   let hasVerifier = 1;
 }
@@ -150,8 +150,8 @@ def Graph_AssertOp : Op<GraphDialect, "assert"> {
     graph.assert le length, 512, "the sequence is too long"
     ```
   }];
-  let arguments = (ins Graph_Relation:$relation, Graph_DimAttr:$lhs,
-                       Graph_DimAttr:$rhs, StrAttr:$message,
+  let arguments = (ins Graph_Relation:$relation, Sym_DimAttr:$lhs,
+                       Sym_DimAttr:$rhs, StrAttr:$message,
                        UnitAttr:$training);
   let assemblyFormat = [{
     (`training` $training^)? $relation custom<Dim>($lhs) `,` custom<Dim>($rhs) `,` $message attr-dict
@@ -170,7 +170,7 @@ def Graph_BindOp : Op<GraphDialect, "bind"> {
     graph.bind %x as [count, ?start] : <i64[2]>
     ```
   }];
-  let arguments = (ins Graph_TensorType:$input, Graph_DimsAttr:$names);
+  let arguments = (ins Graph_TensorType:$input, Sym_DimsAttr:$names);
   let assemblyFormat =
       "$input `as` custom<Dims>($names) attr-dict `:` type($input)";
   let hasVerifier = 1;
@@ -277,7 +277,7 @@ def Graph_SliceOp : Graph_MovementOp<"slice"> {
     %0 = graph.slice %x starts [n - 1] steps [-1] : <f32[n]> -> <f32[n]>
     ```
   }];
-  let arguments = (ins Graph_TensorType:$input, Graph_DimsAttr:$starts,
+  let arguments = (ins Graph_TensorType:$input, Sym_DimsAttr:$starts,
                        DenseI64ArrayAttr:$steps);
   let assemblyFormat = [{
     $input `starts` custom<Dims>($starts) `steps` $steps
@@ -295,7 +295,7 @@ def Graph_ReindexOp : Graph_Op<"reindex"> {
     %0 = graph.reindex %x [d0 + d1] : <f32[n + 2]> -> <f32[n, 3]>
     ```
   }];
-  let arguments = (ins Graph_TensorType:$input, Graph_DimsAttr:$formulas);
+  let arguments = (ins Graph_TensorType:$input, Sym_DimsAttr:$formulas);
   let assemblyFormat = [{
     $input custom<Dims>($formulas) attr-dict `:` type($input) `->` type($result)
   }];
@@ -313,7 +313,7 @@ def Graph_PadOp : Graph_MovementOp<"pad"> {
     ```
   }];
   let arguments = (ins Graph_TensorType:$input, Graph_TensorType:$filler,
-                       Graph_DimsAttr:$low);
+                       Sym_DimsAttr:$low);
   let assemblyFormat = [{
     $input `with` $filler `low` custom<Dims>($low) attr-dict
     `:` type($input) `,` type($filler) `->` type($result)
@@ -488,7 +488,7 @@ def Graph_MatMulOp : Graph_InferredOp<"matmul"> {
     ```
   }];
   let arguments = (ins Graph_TensorType:$lhs, Graph_TensorType:$rhs,
-                       OptionalAttr<Graph_PrecisionAttr>:$precision);
+                       OptionalAttr<PrecisionAttr>:$precision);
   let assemblyFormat = [{
     $lhs `,` $rhs (`precision` $precision^)? attr-dict
     `:` type($lhs) `,` type($rhs) `->` type($result)
@@ -510,7 +510,7 @@ def Graph_ConvOp : Graph_InferredOp<"conv"> {
   let arguments = (ins Graph_TensorType:$input, Graph_TensorType:$filter,
                        Graph_Positives:$strides, Graph_Positives:$dilations,
                        ConfinedAttr<Graph_Axis, [IntPositive]>:$groups,
-                       OptionalAttr<Graph_PrecisionAttr>:$precision);
+                       OptionalAttr<PrecisionAttr>:$precision);
   let assemblyFormat = [{
     $input `,` $filter `strides` $strides `dilations` $dilations
     `groups` $groups (`precision` $precision^)? attr-dict
@@ -601,8 +601,8 @@ def Graph_LoopOp
     }
     ```
   }];
-  let arguments = (ins StrAttr:$counter, Graph_DimAttr:$steps,
-                       OptionalAttr<Graph_DimAttr>:$condition,
+  let arguments = (ins StrAttr:$counter, Sym_DimAttr:$steps,
+                       OptionalAttr<Sym_DimAttr>:$condition,
                        Variadic<Graph_TensorType>:$inits, UnitAttr:$reverse);
   let results = (outs Variadic<Graph_TensorType>:$results);
   let regions = (region SizedRegion<1>:$region);

@@ -5,41 +5,6 @@
 
 include "mlir/Pass/PassBase.td"
 
-def DifferentiatePass : Pass<"graph-differentiate", "::mlir::func::FuncOp"> {
-  let summary = "Replace each `graph.gradient` by what computes it";
-  let description = [{
-    Reverse-mode differentiation, with one rule for each primitive. Only values
-    that lie between a source and the loss get a gradient. A loop's gradient is
-    a loop that runs the other way, over values that the first now collects.
-
-    Where a function has a kink, a reduction shares the gradient among equal
-    extremes, a pool gives it to the first, and a bound that needs none of its
-    own stops it. A gradient of zero stays zero even where the slope is
-    infinite, so the side that a `select` drops cannot make it NaN.
-
-    Within a loop, a source from outside must reach the loss only by way of the
-    same step.
-  }];
-  let options = [
-    Option<"keepsDetached", "keep-detached", "bool", "false",
-           "Leave each `graph.detach`, for a later gradient">
-  ];
-}
-
-def GuardUpdatesPass : Pass<"graph-guard-updates", "::mlir::func::FuncOp"> {
-  let summary = "Make a call fail before it assigns, if it fails at all";
-  let description = [{
-    A kernel finds a bad index or divisor only as it runs, by when a variable
-    may have changed. So in a function that assigns, the extremes of the indices
-    and any zero among the divisors are bound and checked first. No update moves
-    above a bind. The bind also follows each loop that can fail, since a GPU
-    reports a failure only when the host waits for it.
-
-    It runs before differentiation, which uses the same indices again. The bind
-    can then come early, and each gradient still fuses with its update.
-  }];
-}
-
 def AddLossPass : Pass<"graph-add-loss", "::mlir::ModuleOp"> {
   let summary = "Make the functions that compute a model's loss";
   let description = [{
@@ -58,14 +23,6 @@ def AddLossPass : Pass<"graph-add-loss", "::mlir::ModuleOp"> {
     Option<"withGradients", "gradients", "bool", "false",
            "Also make `@input_gradients`">
   ];
-}
-
-def LayOutVariablesPass : Pass<"graph-lay-out-variables", "::mlir::ModuleOp"> {
-  let summary = "Store each variable in the order in which a product reads it";
-  let description = [{
-    The transposes that a front end put before a weight then cancel, and its
-    gradient is computed in the order in which it is updated.
-  }];
 }
 
 def AddUpdatesPass : Pass<"graph-add-updates", "::mlir::ModuleOp"> {

@@ -3,7 +3,7 @@
 #ifndef DLC_DIALECT_GRAPH_TRANSFORMS_MATCHERS_H
 #define DLC_DIALECT_GRAPH_TRANSFORMS_MATCHERS_H
 
-#include "dlc/Dialect/Graph/IR/GraphBuilder.h"
+#include "dlc/Dialect/Graph/Builder/GraphBuilder.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 namespace dlc::graph {

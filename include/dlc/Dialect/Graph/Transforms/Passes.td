@@ -90,4 +90,18 @@ def SetPrecisionPass : Pass<"graph-set-precision", "::mlir::func::FuncOp"> {
   ];
 }
 
+def GuardUpdatesPass : Pass<"graph-guard-updates", "::mlir::func::FuncOp"> {
+  let summary = "Make a call fail before it assigns, if it fails at all";
+  let description = [{
+    A kernel finds a bad index or divisor only as it runs, by when a variable
+    may have changed. So in a function that assigns, the extremes of the indices
+    and any zero among the divisors are bound and checked first. No update moves
+    above a bind. The bind also follows each loop that can fail, since a GPU
+    reports a failure only when the host waits for it.
+
+    It runs before differentiation, which uses the same indices again. The bind
+    can then come early, and each gradient still fuses with its update.
+  }];
+}
+
 #endif // DLC_DIALECT_GRAPH_TRANSFORMS_PASSES_TD

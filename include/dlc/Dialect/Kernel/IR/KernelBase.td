@@ -3,7 +3,7 @@
 #ifndef DLC_DIALECT_KERNEL_IR_KERNELBASE_TD
 #define DLC_DIALECT_KERNEL_IR_KERNELBASE_TD
 
-include "dlc/Dialect/Graph/IR/GraphBase.td"
+include "dlc/Dialect/Sym/IR/SymOps.td"
 
 def KernelDialect : Dialect {
   let name = "kernel";
@@ -19,7 +19,7 @@ def KernelDialect : Dialect {
     Scalar code is in the `arith` and `math` dialects.
   }];
   let dependentDialects = [
-    "::dlc::graph::GraphDialect", "::mlir::arith::ArithDialect",
+    "::dlc::sym::SymDialect", "::mlir::arith::ArithDialect",
     "::mlir::math::MathDialect"
   ];
   let useDefaultAttributePrinterParser = 1;

@@ -3,7 +3,8 @@
 #ifndef DLC_DIALECT_KERNEL_IR_KERNELOPS_H
 #define DLC_DIALECT_KERNEL_IR_KERNELOPS_H
 
-#include "dlc/Dialect/Graph/IR/GraphOps.h"
+#include "dlc/Dialect/Sym/IR/SymOps.h"
+#include "dlc/Support/ElementTypes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/SymbolTable.h"

@@ -9,7 +9,7 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 
 def Kernel_Scalar : AnyTypeOf<[AnySignlessInteger, AnyFloat]>;
 
-def Kernel_Combiner : Graph_Enum<"Combiner", "reduction",
+def Kernel_Combiner : LowerCaseEnum<"Combiner", "reduction",
     ["Sum", "Prod", "Max", "Min", "UMax", "UMin"]> {
   let cppNamespace = "::dlc::kernel";
 }
@@ -96,7 +96,7 @@ class Kernel_Op<string mnemonic, list<Trait> traits = []>
 
 class Kernel_NestOp<string mnemonic, list<Trait> traits>
     : Kernel_Op<mnemonic, traits # [Kernel_NestInterface]> {
-  dag nestArguments = (ins DenseI32ArrayAttr:$indices, Graph_DimsAttr:$extents,
+  dag nestArguments = (ins DenseI32ArrayAttr:$indices, Sym_DimsAttr:$extents,
                            OptionalAttr<Kernel_ScheduleAttr>:$schedule);
   string nestFormat =
       " custom<Loops>($indices, $extents) (`schedule` `` $schedule^)? ";
@@ -219,9 +219,9 @@ def Kernel_DotOp : Kernel_NestOp<"dot", [IsolatedFromAbove]> {
     ```
   }];
   let arguments = !con(
-      (ins Arg<Kernel_BufferType, "", [MemRead]>:$lhs, Graph_DimAttr:$lhsOffset,
-           Arg<Kernel_BufferType, "", [MemRead]>:$rhs, Graph_DimAttr:$rhsOffset,
-           OptionalAttr<Graph_PrecisionAttr>:$precision),
+      (ins Arg<Kernel_BufferType, "", [MemRead]>:$lhs, Sym_DimAttr:$lhsOffset,
+           Arg<Kernel_BufferType, "", [MemRead]>:$rhs, Sym_DimAttr:$rhsOffset,
+           OptionalAttr<PrecisionAttr>:$precision),
       nestArguments);
   let results = (outs Kernel_Scalar:$result);
   let assemblyFormat = !strconcat([{
@@ -259,7 +259,7 @@ def Kernel_AttendOp : Kernel_NestOp<"attend", [
     ```
   }];
   let arguments = !con(
-      (ins Arg<Kernel_BufferType, "", [MemRead]>:$values, Graph_DimAttr:$offset,
+      (ins Arg<Kernel_BufferType, "", [MemRead]>:$values, Sym_DimAttr:$offset,
            TypeAttrOf<AnyTypeOf<[F16, BF16]>>:$precision, UnitAttr:$guarded),
       nestArguments);
   let results = (outs F32:$result);
@@ -291,7 +291,7 @@ def Kernel_LoadOp : Kernel_Op<"load", [Kernel_Holds<"buffer", "result">]> {
     ```
   }];
   let arguments = (ins Arg<Kernel_BufferType, "", [MemRead]>:$buffer,
-                       Graph_DimAttr:$offset, Optional<I64>:$shift);
+                       Sym_DimAttr:$offset, Optional<I64>:$shift);
   let results = (outs Kernel_Scalar:$result);
   let assemblyFormat = [{
     $buffer `[` custom<Dim>($offset) `]` (`+` $shift^)? attr-dict
@@ -314,7 +314,7 @@ def Kernel_StoreOp : Kernel_Op<"store", [Kernel_Holds<"buffer", "value">]> {
   }];
   let arguments = (ins Kernel_Scalar:$value,
                        Arg<Kernel_BufferType, "", [MemWrite]>:$buffer,
-                       Graph_DimAttr:$offset, Optional<I64>:$shift);
+                       Sym_DimAttr:$offset, Optional<I64>:$shift);
   let assemblyFormat = [{
     $value `,` $buffer `[` custom<Dim>($offset) `]` (`+` $shift^)? attr-dict
     `:` type($value)
@@ -339,7 +339,7 @@ def Kernel_SortOp : Kernel_Op<"sort"> {
   }];
   let arguments = (ins Arg<Kernel_BufferType, "", [MemRead]>:$keys,
                        Arg<Kernel_BufferType, "", [MemWrite]>:$order,
-                       Graph_DimAttr:$size, Graph_DimAttr:$count);
+                       Sym_DimAttr:$size, Sym_DimAttr:$count);
   let assemblyFormat = [{
     custom<Dim>($count) `of` custom<Dim>($size) `,` $keys `into` $order
     attr-dict `:` type($keys) `,` type($order)
@@ -353,7 +353,7 @@ def Kernel_ScratchOp : Kernel_Op<"scratch", [HasParent<"ForOp">]> {
     %row = kernel.scratch n : <f32>
     ```
   }];
-  let arguments = (ins Graph_DimAttr:$size);
+  let arguments = (ins Sym_DimAttr:$size);
   let results = (outs Res<Kernel_BufferType, "", [MemAlloc]>:$result);
   let assemblyFormat = "custom<Dim>($size) attr-dict `:` type($result)";
 }
@@ -365,7 +365,7 @@ def Kernel_EvalOp : Kernel_Op<"eval", [NoMemoryEffect]> {
     %0 = kernel.eval d0 + past
     ```
   }];
-  let arguments = (ins Graph_DimAttr:$formula);
+  let arguments = (ins Sym_DimAttr:$formula);
   let results = (outs I64:$result);
   let assemblyFormat = "custom<Dim>($formula) attr-dict";
 }
@@ -380,7 +380,7 @@ def Kernel_CheckOp : Kernel_Op<"check"> {
     kernel.check %valid, %index vs 100, "an index is out of range"
     ```
   }];
-  let arguments = (ins I1:$condition, I64:$value, Graph_DimAttr:$limit,
+  let arguments = (ins I1:$condition, I64:$value, Sym_DimAttr:$limit,
                        StrAttr:$message);
   let assemblyFormat =
       "$condition `,` $value `vs` custom<Dim>($limit) `,` $message attr-dict";

@@ -3,6 +3,7 @@
 #ifndef DLC_DIALECT_PROGRAM_IR_PROGRAMOPS_H
 #define DLC_DIALECT_PROGRAM_IR_PROGRAMOPS_H
 
+#include "dlc/Dialect/Graph/IR/GraphOps.h"
 #include "dlc/Dialect/Kernel/IR/KernelOps.h"
 
 #include "dlc/Dialect/Program/IR/ProgramDialect.h.inc"

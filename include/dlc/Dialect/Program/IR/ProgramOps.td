@@ -3,6 +3,7 @@
 #ifndef DLC_DIALECT_PROGRAM_IR_PROGRAMOPS_TD
 #define DLC_DIALECT_PROGRAM_IR_PROGRAMOPS_TD
 
+include "dlc/Dialect/Graph/IR/GraphBase.td"
 include "dlc/Dialect/Kernel/IR/KernelBase.td"
 include "mlir/IR/SymbolInterfaces.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
@@ -11,7 +12,8 @@ def ProgramDialect : Dialect {
   let name = "program";
   let cppNamespace = "::dlc::program";
   let summary = "Buffers, and the launches of kernels on them";
-  let dependentDialects = ["::dlc::kernel::KernelDialect"];
+  let dependentDialects = ["::dlc::graph::GraphDialect",
+                           "::dlc::kernel::KernelDialect"];
 }
 
 class Program_Op<string mnemonic, list<Trait> traits = []>
@@ -94,7 +96,7 @@ def Program_StateOp : Program_Op<"state"> {
   let assemblyFormat = "$size (`at` $offset^)? attr-dict `:` type($result)";
   let extraClassDeclaration = [{
     int64_t getByteSize() {
-      return getSize() * graph::getByteWidth(getType().getElementType());
+      return getSize() * getByteWidth(getType().getElementType());
     }
   }];
 }
@@ -122,7 +124,7 @@ def Program_VariableOp : Program_Op<"variable"> {
   let extraClassDeclaration = [{
     int64_t getByteSize() {
       return getTensorType().getNumElements().getConstantTerm() *
-             graph::getByteWidth(getType().getElementType());
+             getByteWidth(getType().getElementType());
     }
   }];
 }
@@ -154,7 +156,7 @@ def Program_AllocOp : Program_Op<"alloc"> {
     %2 = program.alloc 384 * n above(%0, %1 : f32, i64) : <f32>
     ```
   }];
-  let arguments = (ins Graph_DimAttr:$size, Variadic<Kernel_BufferType>:$above);
+  let arguments = (ins Sym_DimAttr:$size, Variadic<Kernel_BufferType>:$above);
   let results = (outs Res<Kernel_BufferType, "", [MemAlloc]>:$result);
   let assemblyFormat = [{
     custom<Dim>($size)
@@ -185,7 +187,7 @@ def Program_GrowOp : Program_Op<"grow"> {
     program.grow %0 to 384 * t + 384 : <f32>
     ```
   }];
-  let arguments = (ins Kernel_BufferType:$buffer, Graph_DimAttr:$size);
+  let arguments = (ins Kernel_BufferType:$buffer, Sym_DimAttr:$size);
   let assemblyFormat =
       "$buffer `to` custom<Dim>($size) attr-dict `:` type($buffer)";
 }
@@ -197,8 +199,8 @@ def Program_BindOp : Program_Op<"bind"> {
     program.bind %0[0, 1] as [count, ?start] : <i64>
     ```
   }];
-  let arguments = (ins Kernel_BufferType:$buffer, Graph_DimsAttr:$offsets,
-                       Graph_DimsAttr:$names);
+  let arguments = (ins Kernel_BufferType:$buffer, Sym_DimsAttr:$offsets,
+                       Sym_DimsAttr:$names);
   let assemblyFormat = [{
     $buffer `` custom<Dims>($offsets) `as` custom<Dims>($names) attr-dict
     `:` type($buffer)
@@ -219,7 +221,7 @@ def Program_LaunchOp : Program_Op<"launch", [
   }];
   let arguments = (ins FlatSymbolRefAttr:$kernel,
                        Variadic<Kernel_BufferType>:$buffers,
-                       OptionalAttr<Graph_DimAttr>:$condition);
+                       OptionalAttr<Sym_DimAttr>:$condition);
   let assemblyFormat = [{
     $kernel `(` $buffers `)` (`if` custom<Dim>($condition)^)? attr-dict
     `:` custom<BufferTypes>(type($buffers))
@@ -237,8 +239,8 @@ def Program_ForOp : Program_Op<"for", [NoTerminator, SingleBlock]> {
     program.for "t" to n { ... }
     ```
   }];
-  let arguments = (ins StrAttr:$counter, Graph_DimAttr:$steps,
-                       OptionalAttr<Graph_DimAttr>:$condition,
+  let arguments = (ins StrAttr:$counter, Sym_DimAttr:$steps,
+                       OptionalAttr<Sym_DimAttr>:$condition,
                        UnitAttr:$reverse);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{

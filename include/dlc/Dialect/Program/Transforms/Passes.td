@@ -80,4 +80,15 @@ def PlanMemoryPass : Pass<"program-plan-memory", "::mlir::ModuleOp"> {
   }];
 }
 
+def DemoteBuffersPass : Pass<"program-demote-buffers", "::mlir::ModuleOp"> {
+  let summary = "Store matmul operands as fp16 or bf16 if they are rounded anyway";
+  let description = [{
+    An `f32` buffer that a dot reads at `f16` or `bf16` precision is stored as
+    that type, for all its readers. So is one whose elements are all exact in
+    it, as in a model that was exported in fp16. An input, output or variable
+    keeps its type, and the dot reads a converted copy; an fp16 input that was
+    only converted to `f32` is read directly instead.
+  }];
+}
+
 #endif // DLC_DIALECT_PROGRAM_TRANSFORMS_PASSES_TD

@@ -1,0 +1,262 @@
+// Stores matmul operands as fp16 or bf16 when the matmul rounds them anyway.
+
+#include "dlc/Dialect/Graph/IR/Constants.h"
+#include "dlc/Dialect/Kernel/IR/Nests.h"
+#include "dlc/Dialect/Program/IR/Launches.h"
+#include "dlc/Support/Halves.h"
+#include "dlc/Dialect/Program/Transforms/Passes.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+namespace dlc::program {
+#define GEN_PASS_DEF_DEMOTEBUFFERSPASS
+#include "dlc/Dialect/Program/Transforms/Passes.h.inc"
+} // namespace dlc::program
+
+using namespace dlc;
+using namespace dlc::kernel;
+using program::Launch;
+namespace arith = mlir::arith;
+
+namespace {
+class DemoteBuffersPass
+    : public program::impl::DemoteBuffersPassBase<DemoteBuffersPass> {
+  void runOnOperation() override;
+  Type chooseType(Value buffer);
+  void demote(Value buffer, Type half);
+  void demoteCopy(Value buffer, graph::TensorType tensor, Type half,
+                   mlir::SymbolTable &symbols);
+  void forwardCopiedInput(Value buffer, mlir::SymbolTable &symbols);
+  /// The operations of all kernels that use one of the program's buffers.
+  SmallVector<Operation *> getUsers(Value buffer);
+
+  DenseMap<Operation *, Launch> launches;
+};
+} // namespace
+
+/// What users see a buffer as, if they see it: an input, output or variable.
+static graph::TensorType getOuterType(Value buffer) {
+  if (auto variable = buffer.getDefiningOp<program::VariableOp>())
+    return variable.getTensorType();
+  auto argument = dyn_cast<mlir::BlockArgument>(buffer);
+  if (!argument)
+    return nullptr;
+  mlir::FunctionType signature =
+      cast<program::EntryOp>(argument.getOwner()->getParentOp()).getSignature();
+  SmallVector<Type> tensors(signature.getInputs());
+  llvm::append_range(tensors, signature.getResults());
+  return cast<graph::TensorType>(tensors[argument.getArgNumber()]);
+}
+
+void DemoteBuffersPass::runOnOperation() {
+  mlir::SymbolTable symbols(getOperation());
+  FailureOr<SmallVector<Launch>> all = program::getLaunches(symbols);
+  if (failed(all))
+    return signalPassFailure();
+  launches.clear();
+  llvm::SetVector<Value> buffers;
+  for (Launch launch : *all) {
+    launches[launch.op] = launch;
+    for (Value buffer : launch.op.getBuffers())
+      if (getElementType(buffer).isF32() &&
+          !buffer.getDefiningOp<program::ParameterOp>())
+        buffers.insert(buffer);
+  }
+
+  for (Value buffer : buffers) {
+    Type half = chooseType(buffer);
+    if (!half)
+      continue;
+    if (graph::TensorType tensor = getOuterType(buffer)) {
+      demoteCopy(buffer, tensor, half, symbols);
+      continue;
+    }
+    demote(buffer, half);
+    forwardCopiedInput(buffer, symbols);
+  }
+}
+
+SmallVector<Operation *> DemoteBuffersPass::getUsers(Value buffer) {
+  SmallVector<Operation *> users;
+  for (Operation *user : buffer.getUsers())
+    if (auto launch = launches.find(user); launch != launches.end())
+      llvm::append_range(users, launch->second.getArgument(buffer).getUsers());
+  return users;
+}
+
+//===----------------------------------------------------------------------===//
+// Choosing
+//===----------------------------------------------------------------------===//
+
+static uint16_t round(float value, Type half) {
+  return half.isBF16() ? roundToBFloat16(value)
+                       : std::bit_cast<uint16_t>(static_cast<_Float16>(value));
+}
+
+static bool isExact(float value, Type half) {
+  uint16_t bits = round(value, half);
+  return value == (half.isBF16()
+                       ? widenBFloat16(bits)
+                       : static_cast<float>(std::bit_cast<_Float16>(bits)));
+}
+
+static ArrayRef<float> getFloats(program::ConstantOp constant) {
+  return {reinterpret_cast<const float *>(constant.getBytes().data()),
+          constant.getBytes().size() / sizeof(float)};
+}
+
+/// The half that `value` is a widening of, or null.
+static Value matchWidened(Value value) {
+  auto widening = value.getDefiningOp<arith::ExtFOp>();
+  return widening ? widening.getIn() : Value();
+}
+
+static bool holdsOnly(Type half, Value buffer, ArrayRef<Operation *> users) {
+  // Smaller constants are not worth the conversions.
+  constexpr size_t leastElements = 1 << 16;
+  if (auto constant = buffer.getDefiningOp<program::ConstantOp>())
+    return getFloats(constant).size() >= leastElements &&
+           llvm::all_of(getFloats(constant),
+                        [&](float x) { return isExact(x, half); });
+  bool hasHalves = false;
+  for (Operation *store :
+       llvm::make_filter_range(users, llvm::IsaPred<StoreOp>)) {
+    Value stored = cast<StoreOp>(store).getValue();
+    Value widened = matchWidened(stored);
+    llvm::APFloat constant(0.F);
+    if (widened ? widened.getType() != half
+                : !matchPattern(stored, mlir::m_ConstantFloat(&constant)) ||
+                      !isExact(constant.convertToFloat(), half))
+      return false;
+    hasHalves |= widened != nullptr;
+  }
+  return hasHalves && !getOuterType(buffer);
+}
+
+/// Null if the buffer is to stay as it is.
+Type DemoteBuffersPass::chooseType(Value buffer) {
+  SmallVector<Operation *> users = getUsers(buffer);
+  llvm::SmallSetVector<Type, 2> precisions;
+  for (Operation *user : users) {
+    if (auto dot = dyn_cast<DotOp>(user))
+      precisions.insert(dot.getPrecision().value_or(dot.getType()));
+    if (auto attend = dyn_cast<AttendOp>(user))
+      precisions.insert(attend.getPrecision());
+  }
+  if (!precisions.empty())
+    return precisions.size() == 1 && isHalf(precisions.front())
+               ? precisions.front()
+               : nullptr;
+  mlir::Builder builder(&getContext());
+  for (Type half : {builder.getF16Type(), builder.getBF16Type()})
+    if (holdsOnly(half, buffer, users))
+      return half;
+  return nullptr;
+}
+
+//===----------------------------------------------------------------------===//
+// Rewriting
+//===----------------------------------------------------------------------===//
+
+static Type getHalfBufferType(Type half) {
+  return BufferType::get(mlir::IntegerType::get(half.getContext(), 16));
+}
+
+static void demoteArgument(Value argument, Type half) {
+  argument.setType(getHalfBufferType(half));
+  for (Operation *user : argument.getUsers()) {
+    mlir::ImplicitLocOpBuilder builder(user->getLoc(), user);
+    if (auto store = dyn_cast<StoreOp>(user))
+      store.getValueMutable().assign(
+          roundToHalf(builder, store.getValue(), half));
+    if (auto load = dyn_cast<LoadOp>(user)) {
+      auto uses = llvm::to_vector(llvm::make_pointer_range(load->getUses()));
+      builder.setInsertionPointAfter(load);
+      load.getResult().setType(builder.getI16Type());
+      Value wide = widenHalf(builder, load, half, builder.getF32Type());
+      for (mlir::OpOperand *use : uses)
+        use->set(wide);
+    }
+  }
+}
+
+void DemoteBuffersPass::demote(Value buffer, Type half) {
+  for (Operation *user : buffer.getUsers())
+    if (auto launch = launches.find(user); launch != launches.end())
+      demoteArgument(launch->second.getArgument(buffer), half);
+  buffer.setType(getHalfBufferType(half));
+
+  auto constant = buffer.getDefiningOp<program::ConstantOp>();
+  if (!constant)
+    return;
+  ArrayRef<float> wide = getFloats(constant);
+  mlir::AsmResourceBlob blob =
+      graph::allocateBlob(wide.size() * sizeof(uint16_t));
+  llvm::transform(wide,
+                  reinterpret_cast<uint16_t *>(blob.getMutableData().data()),
+                  [&](float value) { return round(value, half); });
+  graph::releaseConstant(constant.getValue());
+  constant.setValueAttr(
+      graph::getConstantAttr(getElementType(buffer), std::move(blob)));
+}
+
+/// Gives the products that read such a buffer a copy each.
+void DemoteBuffersPass::demoteCopy(Value buffer, graph::TensorType tensor,
+                                    Type half, mlir::SymbolTable &symbols) {
+  Loop loop{0, tensor.getNumElements()};
+  for (Operation *user : llvm::to_vector(buffer.getUsers())) {
+    Launch launch = launches.lookup(user);
+    if (!launch.op || llvm::none_of(launch.getArgument(buffer).getUsers(),
+                                    llvm::IsaPred<DotOp, AttendOp>))
+      continue;
+    mlir::ImplicitLocOpBuilder builder(user->getLoc(), user);
+    Value copy = program::AllocOp::create(builder, getHalfBufferType(half),
+                                          loop.extent, {});
+    Launch copier =
+        Launch::create(builder, builder.getLoc(), symbols, "demote");
+    copier.enterLoops(builder, loop);
+    Value wide = LoadOp::create(
+        builder, Access{copier.getArgument(buffer), loop.index()});
+    StoreOp::create(builder, roundToHalf(builder, wide, half),
+                    copier.getArgument(copy), loop.index());
+    launch.getArgument(buffer).replaceUsesWithIf(
+        launch.getArgument(copy), [](mlir::OpOperand &use) {
+          return isa<DotOp, AttendOp>(use.getOwner());
+        });
+    launch.dropUnusedArguments();
+  }
+}
+
+/// An input of halves was widened into the buffer, and can now stand for it.
+void DemoteBuffersPass::forwardCopiedInput(Value buffer,
+                                           mlir::SymbolTable &symbols) {
+  auto writers =
+      llvm::filter_to_vector(buffer.getUsers(), [&](Operation *user) {
+        return !launches.contains(user) ||
+               isWritten(launches[user].getArgument(buffer));
+      });
+  if (writers.size() != 1 || !buffer.getDefiningOp<program::AllocOp>())
+    return;
+  Launch writer = launches[writers.front()];
+  mlir::IRRewriter rewriter(&getContext());
+  (void)mlir::runRegionDCE(rewriter, writer.function.getRegion());
+  mlir::Block &body = *writer.function.getNest().getBody();
+  auto load = dyn_cast<LoadOp>(body.front());
+  auto store = dyn_cast<StoreOp>(body.back());
+  if (!load || !store || load->getNextNode() != store ||
+      store.getValue() != load.getResult() ||
+      load.getOffset() != store.getOffset())
+    return;
+  Value input = writer.getBuffer(load.getBuffer());
+  if (!isa<mlir::BlockArgument>(input))
+    return;
+
+  launches.erase(writer.op);
+  for (Operation *user : llvm::to_vector(buffer.getUsers())) {
+    if (Launch reader = launches.lookup(user); reader.op) {
+      reader.getArgument(buffer).replaceAllUsesWith(reader.getArgument(input));
+      reader.dropUnusedArguments();
+    }
+  }
+  writer.erase(symbols);
+}

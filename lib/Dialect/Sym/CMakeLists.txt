@@ -1,0 +1,3 @@
+dlc_library(DLCSym
+  IR/SymDialect.cpp
+  LINK DLCSupport)

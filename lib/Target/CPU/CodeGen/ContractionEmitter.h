@@ -1,0 +1,80 @@
+// The loops around the register tile of a contraction.
+//
+//   for each batch
+//     for each block of rows
+//       for each panel of columns
+//         for each block of depth
+//           for each tile of rows in the block
+//             sum the products; after the last block, run the epilogue
+//
+// A task is one tile of rows against one panel, so that any number of threads
+// gets even shares, while neighbouring tasks still share a panel.
+
+#ifndef DLC_LIB_TARGET_CPU_CODEGEN_CONTRACTIONEMITTER_H
+#define DLC_LIB_TARGET_CPU_CODEGEN_CONTRACTIONEMITTER_H
+
+#include "TileEmitter.h"
+
+namespace dlc::cpu {
+
+class ContractionEmitter {
+public:
+  ContractionEmitter(TileEmitter &emitter, kernel::ForOp nest,
+                     const Instance &outer);
+
+  void emit(std::optional<Range> tasks);
+  static Dim countTasks(kernel::ForOp nest);
+
+private:
+  /// The tiles of one block of rows that meet one panel.
+  struct Strip {
+    Tile batch;
+    ArrayRef<Slot> columns;
+    Dim firstTile;
+    Range tiles;
+  };
+
+  void emitLevel(size_t level, const Tile &batch, std::optional<Range> tasks,
+                 const Dim &block);
+  void emitStrip(const Strip &strip);
+  Values emitProducts(const Strip &strip, const Dim &number,
+                      ArrayRef<Slot> rows, const Dim &depthBlock,
+                      const Dim &run, Values sums);
+  void emitPrefetch(const Strip &strip, const Dim &number, const Tile &step,
+                    const Dim &depthBlock);
+  void emitEpilogue(const Strip &strip, ArrayRef<Slot> rows, ValueRange sums);
+  void emitEpilogueRow(const Strip &strip, const Dim &position,
+                       ValueRange sums);
+  Tile makeTile(const Strip &strip, ArrayRef<Slot> rows);
+  void spill(Value buffer, const Dim &firstRow, ValueRange sums,
+             size_t columns);
+  Values reload(Value buffer, const Dim &firstRow, size_t rows, size_t columns);
+  TileEmitter::Place getSumPlace(Value buffer, const Dim &firstRow,
+                                 size_t number, size_t columns);
+
+  TileEmitter &emitter;
+  kernel::FormulaEmitter &formulas;
+  kernel::ForOp nest;
+  kernel::DotOp dot;
+  kernel::ScheduleAttr schedule;
+  Instance outer;
+  SmallVector<kernel::Loop> loops;
+  kernel::Loop row;
+  kernel::Loop column;
+  int64_t tileRows;
+  int64_t panelColumns;
+  Lanes lanes;
+  /// The steps of each level: batch loops, blocks, panels, and tiles.
+  Shape steps;
+  Dim depthBlocks = 1;
+  /// Blocks are cut from the first loop of depth. If the last is long too, each
+  /// is divided into this many runs of it.
+  Dim runs = 1;
+  /// Scratch for the sums of a block between blocks of depth, and of a tile.
+  Value blockSums;
+  Value tileSums;
+};
+
+} // namespace dlc::cpu
+
+#endif // DLC_LIB_TARGET_CPU_CODEGEN_CONTRACTIONEMITTER_H

@@ -1,0 +1,31 @@
+// Rough running times of loop nests on one core.
+
+#ifndef DLC_LIB_TARGET_CPU_SCHEDULE_COSTMODEL_H
+#define DLC_LIB_TARGET_CPU_SCHEDULE_COSTMODEL_H
+
+#include "dlc/Dialect/Kernel/IR/Nests.h"
+
+namespace dlc::cpu {
+
+/// Times are in fractions of a cycle, so that they can be formulas.
+inline constexpr int64_t ticksPerCycle = 4;
+
+/// Vectors of `width` lanes along an index. A width of 1 means none.
+struct Lanes {
+  unsigned index = 0;
+  int64_t width = 1;
+};
+
+Lanes getLanes(kernel::Nest nest);
+
+/// How far apart the lanes of a vector are in memory, if evenly.
+std::optional<Dim> getLaneStride(const Dim &offset, Lanes lanes);
+
+/// The ticks that a nest takes, with the given vectors or else with those of
+/// its schedule.
+Dim estimateTicks(kernel::Nest nest, Lanes lanes);
+Dim estimateTicks(kernel::Nest nest);
+
+} // namespace dlc::cpu
+
+#endif // DLC_LIB_TARGET_CPU_SCHEDULE_COSTMODEL_H

@@ -1,0 +1,211 @@
+// Chooses vectors, tiles and tasks for the nests that are not contractions.
+
+#include "CostModel.h"
+#include "dlc/Target/CPU/Passes.h"
+#include "dlc/Target/CPU/Processor.h"
+
+namespace dlc::cpu {
+#define GEN_PASS_DEF_SCHEDULELOOPSPASS
+#include "dlc/Target/CPU/Passes.h.inc"
+} // namespace dlc::cpu
+
+using namespace dlc;
+using namespace dlc::cpu;
+using namespace dlc::kernel;
+
+/// How many copies of a body may be emitted for a window.
+static constexpr int64_t maxUnrolled = 25;
+/// Loops that take less than this are not worth dividing among threads.
+static constexpr int64_t minTaskCycles = 1024;
+
+namespace {
+class ScheduleLoopsPass
+    : public cpu::impl::ScheduleLoopsPassBase<ScheduleLoopsPass> {
+public:
+  using Base::Base;
+
+private:
+  void runOnOperation() override;
+  void schedule(Nest nest);
+  Lanes chooseLanes(Nest nest);
+
+  int64_t vectorBytes = 0;
+  /// The nests that came with a schedule.
+  DenseSet<Operation *> given;
+};
+} // namespace
+
+void ScheduleLoopsPass::runOnOperation() {
+  auto processor = Processor::lookup(cpu, getOperation().getLoc());
+  if (failed(processor))
+    return signalPassFailure();
+  vectorBytes = processor->vectorBytes;
+  given.clear();
+  getOperation().walk<mlir::WalkOrder::PreOrder>([&](Nest nest) {
+    if (!nest.getScheduleAttr())
+      return mlir::WalkResult::advance();
+    nest->walk([&](Nest inner) { given.insert(inner); });
+    return mlir::WalkResult::skip();
+  });
+  // Inner nests first: an outer one then sees what vectors of its own replace.
+  getOperation().walk([&](Nest nest) {
+    if (!given.contains(nest))
+      schedule(nest);
+  });
+}
+
+static SmallVector<Nest> getInnerNests(Nest nest) {
+  SmallVector<Nest> nests;
+  nest->walk([&](Nest inner) { nests.push_back(inner); });
+  nests.pop_back();
+  return nests;
+}
+
+/// The lanes and copies of a tile go through inner loops together, so those
+/// must be equally long for all of them.
+static bool canBeTiled(Nest nest) {
+  return !isOrdered(nest) &&
+         llvm::none_of(getInnerNests(nest), [&](Nest inner) {
+           return llvm::any_of(nest.getIndices(), [&](unsigned id) {
+             return product(inner.getExtents()).usesIndex(id);
+           });
+         });
+}
+
+static SmallVector<Access> getAllAccesses(Nest nest) {
+  SmallVector<Access> accesses;
+  nest->walk([&](Operation *op) { accesses.append(getAccesses(op)); });
+  return accesses;
+}
+
+static int64_t getTypicalTicks(Nest nest, Lanes lanes) {
+  Shape extents;
+  nest->walk(
+      [&](Nest inner) { llvm::append_range(extents, inner.getExtents()); });
+  return estimate(estimateTicks(nest, lanes), extents);
+}
+
+/// A loop along which a load that would be a gather is contiguous. With as
+/// many steps of it as lanes, the load is a square that registers transpose.
+static std::optional<size_t> findTransposedLoop(Nest nest, Lanes lanes) {
+  auto loops = dyn_cast<ForOp>(*nest);
+  if (!loops || lanes.width == 1 || !getInnerNests(nest).empty() ||
+      loops.getBody()->getOperations().size() > 8)
+    return std::nullopt;
+  for (LoadOp load : loops.getOps<LoadOp>()) {
+    std::optional<Dim> stride = getLaneStride(load.getOffset(), lanes);
+    if (!stride || stride == 0 || stride == 1 || load.getShift())
+      continue;
+    for (auto [position, loop] : llvm::enumerate(getLoops(nest)))
+      if (load.getOffset().getStride(loop.id) == 1 &&
+          estimate(loop.extent, loop.extent) >= lanes.width / 4)
+        return position;
+  }
+  return std::nullopt;
+}
+
+Lanes ScheduleLoopsPass::chooseLanes(Nest nest) {
+  bool mustBeScalar = !canBeTiled(nest);
+  nest->walk([&](Operation *op) {
+    mustBeScalar |= isa<ScratchOp, IfOp>(op) || given.contains(op);
+  });
+  // Indices are wide, but are seldom what a vector holds.
+  int64_t elementBytes = 4;
+  for (const Access &access : getAllAccesses(nest))
+    if (Type type = getElementType(access.buffer); type.isFloat())
+      elementBytes = std::max(elementBytes, getByteWidth(type));
+
+  Lanes best;
+  int64_t fewest = getTypicalTicks(nest, best);
+  SmallVector<Loop> loops = getLoops(nest);
+  for (const Loop &loop : llvm::reverse(loops)) {
+    Lanes lanes{loop.id, vectorBytes / elementBytes};
+    if (auto extent = atFirstIteration(loop.extent).asConstant())
+      lanes.width =
+          std::clamp<int64_t>(llvm::PowerOf2Ceil(*extent), 1, lanes.width);
+    int64_t ticks = getTypicalTicks(nest, lanes);
+    if (findTransposedLoop(nest, lanes))
+      ticks /= 4;
+    if (!mustBeScalar && ticks < fewest) {
+      fewest = ticks;
+      best = lanes;
+    }
+  }
+  return best;
+}
+
+/// Unrolls as many of the last loops as stay within `budget` copies.
+static SmallVector<int64_t> unrollSmallLoops(Nest nest, int64_t budget) {
+  SmallVector<int64_t> tile(nest.getExtents().size(), 1);
+  if (!canBeTiled(nest))
+    return tile;
+  for (auto [size, extent] :
+       llvm::reverse(llvm::zip(tile, nest.getExtents()))) {
+    std::optional<int64_t> steps = extent.asConstant();
+    if (!steps || *steps < 1 || *steps > budget)
+      break;
+    size = *steps;
+    budget /= size;
+  }
+  return tile;
+}
+
+static void setSchedule(Nest nest, ArrayRef<int64_t> tile, int64_t width = 1,
+                        int64_t vector = 0, int64_t tasks = 0) {
+  nest.setScheduleAttr(ScheduleAttr::get(
+      nest.getContext(), {llvm::to_vector(tile), width, vector, tasks}));
+}
+
+/// The largest tile up to `limit` that leaves least over.
+static int64_t chooseEvenTile(const Dim &extent, int64_t limit) {
+  std::optional<int64_t> steps = extent.asConstant();
+  if (!steps || *steps < 1)
+    return limit / 2;
+  return llvm::divideCeil(*steps, llvm::divideCeil(*steps, limit));
+}
+
+/// Short inner loops stay whole, which keeps their trip counts constant.
+static int64_t countTaskLoops(Nest nest, Lanes lanes) {
+  if (!isa<FuncOp>(nest->getParentOp()) || isOrdered(nest))
+    return 0;
+  SmallVector<Loop> loops = getLoops(nest);
+  int64_t cycles = getTypicalTicks(nest, lanes) / ticksPerCycle;
+  while (loops.size() > 1 && loops.back().extent.isConstant() &&
+         cycles <=
+             minTaskCycles * estimate(getTripCount(ArrayRef(loops).drop_back()),
+                                      getExtents(loops)))
+    loops.pop_back();
+  return std::ssize(loops);
+}
+
+void ScheduleLoopsPass::schedule(Nest nest) {
+  Lanes lanes = chooseLanes(nest);
+  SmallVector<Nest> innerNests = getInnerNests(nest);
+  int64_t tasks = countTaskLoops(nest, lanes);
+  if (lanes.width == 1)
+    return setSchedule(nest, unrollSmallLoops(nest, innerNests.empty() ? 4 : 1),
+                       1, 0, tasks);
+
+  bool isWindow = llvm::hasSingleElement(innerNests);
+  for (Nest inner : innerNests) {
+    SmallVector<int64_t> tile = unrollSmallLoops(inner, maxUnrolled);
+    isWindow &= llvm::product_of(tile) > 1;
+    setSchedule(inner, tile);
+  }
+
+  SmallVector<Loop> loops = getLoops(nest);
+  int64_t vector =
+      llvm::find(nest.getIndices(), lanes.index) - nest.getIndices().begin();
+  SmallVector<int64_t> tile(loops.size(), 1);
+  int64_t vectors = 1;
+  if (std::optional<size_t> position = findTransposedLoop(nest, lanes))
+    tile[*position] = lanes.width;
+  else if (isWindow && vector > 0)
+    tile[vector - 1] = chooseEvenTile(loops[vector - 1].extent, 8);
+  else if (!innerNests.empty() || !isa<ForOp>(*nest))
+    vectors = 4; // Independent sums hide the latency of adding.
+  else if (nest->getRegion(0).front().getOperations().size() <= 32)
+    vectors = 2;
+  tile[vector] = vectors * lanes.width;
+  setSchedule(nest, tile, lanes.width, vector, tasks);
+}

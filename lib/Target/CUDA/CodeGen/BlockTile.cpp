@@ -1,0 +1,205 @@
+// The one generator of matrix products and convolutions.
+
+#include "BlockTile.h"
+
+#include <numeric>
+
+using namespace dlc;
+using namespace dlc::cuda;
+using namespace dlc::kernel;
+
+BlockTile::BlockTile(Thread &thread, ForOp nest)
+    : schedule(nest.getScheduleAttr()), thread(thread), nest(nest) {
+  SmallVector<Loop> loops = getLoops(nest);
+  ArrayRef<int64_t> tile = schedule.getTile();
+  thread.setGrid(countTiles(loops, tile), schedule.getThreads());
+  columns = {loops.pop_back_val(), tile.back()};
+  rows = {loops.pop_back_val(), tile.end()[-2]};
+
+  Dim rowTiles = ceilDiv(rows.loop.extent, rows.tile);
+  Dim columnTiles = ceilDiv(columns.loop.extent, columns.tile);
+  Shape extents = getExtents(loops);
+  extents.push_back(rowTiles * columnTiles);
+  Shape place = delinearize(thread.block, extents, thread.formulas.getRanges());
+  for (auto [index, extent] : llvm::zip_equal(place, extents))
+    index = thread.bind(index, extent);
+  for (auto [loop, index] : llvm::zip(loops, place))
+    batch[loop.id] = index;
+
+  // Down a band of rows, and then along to the next columns.
+  int64_t height = schedule.getRowBlock() / rows.tile;
+  Dim band = thread.bind(floorDiv(place.back(), height * columnTiles),
+                         ceilDiv(rowTiles, height));
+  Dim inBand = thread.bind(place.back() - band * height * columnTiles,
+                           height * columnTiles);
+  Dim bandRows =
+      getKnownFactor(rowTiles) % height == 0
+          ? height
+          : thread.bind(min(rowTiles - band * height, height), height + 1);
+  firstRow =
+      thread.bind(band * height + mod(inBand, bandRows), rowTiles) * rows.tile;
+  firstColumn =
+      thread.bind(floorDiv(inBand, bandRows), columnTiles) * columns.tile;
+}
+
+WarpTile BlockTile::getWarpTile(int64_t width, Type precision, Type sumType,
+                                const SharedTile *left,
+                                const SharedTile &right) {
+  int64_t down = schedule.getWarpRows();
+  int64_t across = thread.threads / warpThreads / down;
+  auto place = [&](int64_t unit, int64_t count, int64_t size) {
+    Dim warp = mod(floorDiv(thread.id, unit * warpThreads), count);
+    return thread.bind(warp, count) * (size / count);
+  };
+  return {thread,
+          precision,
+          sumType,
+          {rows.tile / down, width / across},
+          {place(across, down, rows.tile), place(1, across, width)},
+          left,
+          right};
+}
+
+std::pair<Dim, Dim> BlockTile::clamp(const SharedTile::Axis &axis,
+                                     const Dim &start, const Dim &unit,
+                                     int64_t width) {
+  Dim units = floorDiv(axis.loop.extent, width);
+  Dim index = floorDiv(start, width) + unit;
+  if (getKnownFactor(axis.loop.extent) % axis.tile == 0)
+    return {thread.bind(index, units) * width, 1};
+  return {thread.bind(min(index, units - 1), units) * width, units - index};
+}
+
+void BlockTile::finish(WarpTile &warp, ValueRange sums) {
+  using enum WarpTile::Side;
+  Type type = sums.front().getType();
+  int64_t bytes = getByteWidth(type);
+  // Factors and addresses take about twice as many registers as the sums.
+  thread.isCrowded |= std::ssize(sums) * bytes / 4 > 32;
+  // The padding spreads the rows of a warp over the banks.
+  int64_t pitch = columns.tile + 8;
+  thread.awaitCopies(0);
+  thread.reuseShared();
+  Value staged = thread.allocateShared(rows.tile * pitch * bytes);
+  auto getAddress = [&](const Dim &row, const Dim &column) {
+    return thread.formulas.emitAddress(staged, type, row * pitch + column);
+  };
+  for (int64_t i = 0; i < std::ssize(sums); i += warp.getRun(Columns))
+    thread.store(getAddress(warp.locate(Rows, i / warp.count(Columns)),
+                            warp.locate(Columns, i % warp.count(Columns))),
+                 sums.slice(i, warp.getRun(Columns)));
+  thread.barrier();
+
+  int64_t width =
+      std::gcd(getKnownFactor(columns.loop.extent), vectorBytes / bytes);
+  for (StoreOp store : nest.getOps<StoreOp>())
+    width = std::min(
+        width,
+        std::max<int64_t>(getRun(getAccesses(store).front(), columns.loop), 1));
+  int64_t runsInRow = columns.tile / width;
+  int64_t passes = rows.tile * runsInRow / thread.threads;
+  // Enough to have several loads in flight, and not so many that code grows.
+  int64_t unrolled = std::min<int64_t>(passes, 4);
+  Value product = getProduct(nest)->getResult(0);
+  thread.repeat(passes / unrolled, {}, [&](const Dim &step, ValueRange) {
+    Instances instances;
+    for (int64_t pass : llvm::seq(unrolled)) {
+      Dim number = (step * unrolled + pass) * thread.threads + thread.id;
+      Dim row = floorDiv(number, runsInRow, thread.formulas.getRanges());
+      Dim run = number - row * runsInRow;
+      auto [rowIndex, rowCounts] = clamp(rows, firstRow, row);
+      auto [columnIndex, columnCounts] =
+          clamp(columns, firstColumn, run, width);
+      for (auto [i, value] : llvm::enumerate(
+               thread.load(getAddress(row, run * width), type, width))) {
+        Instance &instance = instances.emplace_back(
+            Instance{batch, {{product, value}}, min(rowCounts, columnCounts)});
+        instance.indices[rows.loop.id] = rowIndex;
+        instance.indices[columns.loop.id] =
+            columnIndex + static_cast<int64_t>(i);
+      }
+    }
+    LoopEmitter(thread).emitBlock(*nest.getBody(), instances);
+    return Values();
+  });
+}
+
+/// While one block of depth is multiplied, the next `stages - 1` are on their
+/// way. Each step has one barrier: it shows everyone the block that has
+/// arrived, and frees the stage that the next fetch overwrites.
+void cuda::emitContraction(Thread &thread, ForOp nest, DotOp dot) {
+  BlockTile block(thread, nest);
+  Type precision = dot.getPrecision().value_or(nullptr);
+  int64_t stages = block.schedule.getStages();
+  SharedTile::Axis depth{getLoops(dot).front(), block.schedule.getDepthBlock()};
+  depth.loop.extent = substituteIndices(depth.loop.extent, block.batch);
+  SharedTile left(thread, getAccesses(dot).front(), precision, block.rows,
+                  depth, stages, block.batch);
+  SharedTile right(thread, getAccesses(dot).back(), precision, block.columns,
+                   depth, stages, block.batch);
+  WarpTile warp = block.getWarpTile(block.columns.tile, precision,
+                                    dot.getType(), &left, right);
+
+  auto getStage = [&](const Dim &step) {
+    return thread.bind(mod(step, stages), stages);
+  };
+  auto fetch = [&](const Dim &step) {
+    Dim stage = getStage(step);
+    left.fetch(stage, block.firstRow, step * depth.tile);
+    right.fetch(stage, block.firstColumn, step * depth.tile);
+    thread.commitCopies();
+  };
+  size_t leftCount = 0;
+  auto loadFactors = [&](const Dim &stage, const Dim &along) {
+    Values factors = warp.load(WarpTile::Rows, left, stage, along);
+    leftCount = factors.size();
+    factors.append(warp.load(WarpTile::Columns, right, stage, along));
+    return factors;
+  };
+  auto multiply = [&](ValueRange factors, ValueRange sums) {
+    return warp.multiply(factors.take_front(leftCount),
+                         factors.drop_front(leftCount), sums);
+  };
+
+  for (int64_t step : llvm::seq(stages - 1))
+    fetch(step);
+  Values carried = warp.makeZeros();
+  size_t sumCount = carried.size();
+  // To prefetch, the barrier comes before a block's last multiplication, which
+  // then hides the first reads of the next block.
+  bool prefetches = block.schedule.getPrefetch();
+  if (prefetches) {
+    thread.awaitCopies(stages - 2);
+    carried.append(loadFactors(0, 0));
+  }
+  auto multiplyAsRead = [&](const Dim &step, ValueRange sums) {
+    thread.awaitCopies(stages - 2);
+    fetch(step + stages - 1);
+    Dim stage = getStage(step);
+    return thread.repeat(depth.tile / warp.getStep(), sums,
+                         [&](const Dim &part, ValueRange next) {
+                           return multiply(
+                               loadFactors(stage, part * warp.getStep()), next);
+                         });
+  };
+  auto multiplyBehindReads = [&](const Dim &step, ValueRange values) {
+    Values sums = values.take_front(sumCount);
+    Values factors = values.drop_front(sumCount);
+    fetch(step + stages - 1);
+    Dim stage = getStage(step);
+    for (int64_t along = 0; along < depth.tile; along += warp.getStep()) {
+      int64_t next = (along + warp.getStep()) % depth.tile;
+      if (next == 0) {
+        thread.awaitCopies(stages - 2);
+        stage = getStage(step + 1);
+      }
+      sums = multiply(std::exchange(factors, loadFactors(stage, next)), sums);
+    }
+    sums.append(factors);
+    return sums;
+  };
+  Dim steps = ceilDiv(depth.loop.extent, depth.tile);
+  carried = prefetches ? thread.repeat(steps, carried, multiplyBehindReads)
+                       : thread.repeat(steps, carried, multiplyAsRead);
+  block.finish(warp, ValueRange(carried).take_front(sumCount));
+}

@@ -1,0 +1,327 @@
+// The loops and the arithmetic of one thread.
+
+#include "LoopEmitter.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace dlc;
+using namespace dlc::cuda;
+using namespace dlc::kernel;
+namespace arith = mlir::arith;
+namespace math = mlir::math;
+
+static constexpr int64_t blockThreads = 128;
+/// A row of up to this many elements for each thread is unrolled. Passes over
+/// it then share their loads, and it stays in registers.
+static constexpr int64_t maxUnrolled = 32;
+
+static SmallVector<int64_t> getTile(Nest nest) {
+  ScheduleAttr schedule = nest.getScheduleAttr();
+  return schedule ? llvm::to_vector(schedule.getTile().asArrayRef())
+                  : SmallVector<int64_t>(nest.getIndices().size(), 1);
+}
+
+static int64_t getThreads(Nest nest) {
+  return nest.getScheduleAttr() ? nest.getScheduleAttr().getThreads() : 1;
+}
+
+void LoopEmitter::emitKernel(ForOp nest) {
+  teamSize = getThreads(nest);
+  bool hasBarriers = false;
+  nest.walk([&](Operation *op) {
+    hasBarriers |=
+        isa<SortOp>(op) || (teamSize > warpThreads && isa<ReduceOp, DotOp>(op));
+  });
+  int64_t threads = hasBarriers ? teamSize : blockThreads;
+  Dim tiles = nest.getOrdered() ? 1 : countTiles(getLoops(nest), getTile(nest));
+  thread.setGrid(ceilDiv(tiles * teamSize, threads), threads);
+
+  Dim global = thread.block * threads + thread.id;
+  const IndexRanges &ranges = thread.formulas.getRanges();
+  Dim number = floorDiv(global, teamSize, ranges);
+  rank = thread.bind(mod(global, teamSize, ranges), teamSize);
+  allocateScratch(nest, number, tiles);
+
+  Instance root;
+  root.counts = 1 - rank;
+  auto body = [&](Instances &instances, ValueRange) {
+    emitBlock(*nest.getBody(), instances);
+    return Values();
+  };
+  thread.formulas.when(tiles - number, [&] {
+    if (nest.getOrdered())
+      emitInOrder(getLoops(nest), {}, {root}, {}, body);
+    else
+      emitTile(nest, number, root, {}, body);
+  });
+}
+
+void LoopEmitter::emitBlock(mlir::Block &block, Instances &instances) {
+  for (Operation &op : block) {
+    if (isa<YieldOp, ScratchOp>(op) ||
+        (op.getNumResults() &&
+         instances.front().values.contains(op.getResult(0))))
+      continue;
+    llvm::TypeSwitch<Operation *>(&op)
+        .Case([&](ForOp nest) {
+          emitLoops(nest, instances, {}, [&](Instances &inner, ValueRange) {
+            emitBlock(*nest.getBody(), inner);
+            return Values();
+          });
+        })
+        .Case<ReduceOp, DotOp>(
+            [&](Nest nest) { emitReduction(nest, instances); })
+        .Case([&](LoadOp op) {
+          Values values =
+              load(getAccesses(op).front(), op.getShift(), instances);
+          for (auto [instance, value] : llvm::zip_equal(instances, values))
+            instance.values[op] = value;
+        })
+        .Case([&](StoreOp op) { store(op, instances); })
+        .Case([&](EvalOp op) {
+          for (Instance &instance : instances)
+            instance.values[op] =
+                thread.emit(resolve(op.getFormula(), instance));
+        })
+        .Case([&](CheckOp op) {
+          DenseSet<Value> checked;
+          for (const Instance &instance : instances)
+            if (checked.insert(instance.values.at(op.getCondition())).second)
+              emitCheck(op, instance);
+        })
+        .Case([&](SortOp op) {
+          thread.call("dlc_sort", nullptr,
+                      {scratch.at(op.getKeys()), scratch.at(op.getOrder()),
+                       thread.emit(resolve(op.getSize(), instances.front())),
+                       thread.emit(resolve(op.getCount(), instances.front()))});
+        })
+        .Default([&](Operation *op) { emitScalarOp(op, instances); });
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// Loops
+//===----------------------------------------------------------------------===//
+
+/// An instance for each iteration of a tile, in row-major order.
+static Instances expand(const Instance &outer, ArrayRef<Loop> loops,
+                        ArrayRef<Dim> corner, ArrayRef<int64_t> tile) {
+  Instances instances = {outer};
+  for (auto [loop, start, size] : llvm::zip_equal(loops, corner, tile))
+    for (const Instance &instance : std::exchange(instances, {}))
+      for (int64_t step : llvm::seq(size))
+        instances.emplace_back(instance).indices[loop.id] = start + step;
+  return instances;
+}
+
+Shape LoopEmitter::findCorner(Nest nest, const Dim &number,
+                              const Instance &outer) {
+  SmallVector<int64_t> tile = getTile(nest);
+  Shape counts;
+  for (auto [extent, size] : llvm::zip_equal(nest.getExtents(), tile))
+    counts.push_back(ceilDiv(resolve(extent, outer), size));
+  Shape corner = delinearize(number, counts, thread.formulas.getRanges());
+  for (auto [start, count, size] : llvm::zip_equal(corner, counts, tile))
+    start = thread.bind(start, count) * size;
+  return corner;
+}
+
+/// A tile that the end of a loop cuts short is run one iteration at a time.
+Values LoopEmitter::emitTile(Nest nest, const Dim &number,
+                             const Instance &outer, ValueRange carried,
+                             Body body) {
+  SmallVector<Loop> loops = getLoops(nest);
+  SmallVector<int64_t> tile = getTile(nest);
+  Shape corner = findCorner(nest, number, outer);
+  Dim isWhole = 1;
+  for (auto [loop, start, size] : llvm::zip_equal(loops, corner, tile)) {
+    Dim extent = resolve(loop.extent, outer);
+    if (getKnownFactor(extent) % size != 0)
+      isWhole = min(isWhole, extent - start - size + 1);
+  }
+  Values values = thread.formulas.when(isWhole, carried, [&] {
+    Instances instances = expand(outer, loops, corner, tile);
+    return body(instances, carried);
+  });
+  return thread.formulas.when(1 - isWhole, values, [&] {
+    SmallVector<Loop> rest = loops;
+    for (auto [loop, start, size] : llvm::zip_equal(rest, corner, tile))
+      loop.extent = size == 1 ? start + 1
+                              : min(resolve(loop.extent, outer), start + size);
+    return emitInOrder(rest, corner, {outer}, values, body);
+  });
+}
+
+/// Runs each loop from its start, by default 0, up to its extent.
+Values LoopEmitter::emitInOrder(ArrayRef<Loop> loops, ArrayRef<Dim> starts,
+                                const Instances &outer, ValueRange carried,
+                                Body body) {
+  Instances instances = outer;
+  if (loops.empty())
+    return body(instances, carried);
+  return thread.formulas.forEach(
+      starts.empty() ? 0 : starts.front(), loops.front().extent, carried,
+      [&](const Dim &index, ValueRange values) {
+        for (Instance &instance : instances)
+          instance.indices[loops.front().id] = index;
+        return emitInOrder(loops.drop_front(),
+                           starts.drop_front(!starts.empty()), instances,
+                           values, body);
+      });
+}
+
+static bool readsWhatIsWritten(Nest nest) {
+  return nest
+      ->walk([](LoadOp load) {
+        return mlir::WalkResult(failure(isWritten(load.getBuffer())));
+      })
+      .wasInterrupted();
+}
+
+Values LoopEmitter::emitLoops(Nest nest, const Instances &outer,
+                              ValueRange carried, Body body) {
+  SmallVector<Loop> loops = getLoops(nest);
+  for (Loop &loop : loops)
+    loop.extent = resolve(loop.extent, outer.front());
+  if (getThreads(nest) == 1)
+    return emitInOrder(loops, {}, outer, carried, body);
+
+  Instance member = outer.front();
+  member.counts = 1;
+  SmallVector<int64_t> tile = getTile(nest);
+  Dim tiles = countTiles(loops, tile);
+  Dim steps = ceilDiv(tiles, teamSize);
+  int64_t size = llvm::product_of(tile);
+  if (!tiles.isConstant() || tiles == 0 ||
+      tiles * size != getTripCount(loops) ||
+      steps.getConstantTerm() * size > maxUnrolled || readsWhatIsWritten(nest))
+    return thread.formulas.forEach(
+        0, floorDiv(tiles + (teamSize - 1 - rank), teamSize), carried,
+        [&](const Dim &step, ValueRange values) {
+          return emitTile(nest, step * teamSize + rank, member, values, body);
+        });
+
+  Instances instances;
+  for (int64_t step : llvm::seq(steps.getConstantTerm())) {
+    Dim number = step * teamSize + rank;
+    member.counts = min(tiles - number, 1, thread.formulas.getRanges());
+    number = min(number, tiles - 1, thread.formulas.getRanges());
+    instances.append(
+        expand(member, loops, findCorner(nest, number, member), tile));
+  }
+  return body(instances, carried);
+}
+
+//===----------------------------------------------------------------------===//
+// Arithmetic
+//===----------------------------------------------------------------------===//
+
+void LoopEmitter::emitReduction(Nest nest, Instances &instances) {
+  Type type = nest->getResult(0).getType();
+  auto reduce = dyn_cast<ReduceOp>(*nest);
+  arith::AtomicRMWKind kind =
+      getArithKind(reduce ? reduce.getCombiner() : Combiner::Sum, type);
+  bool isDivided = getThreads(nest) > 1;
+
+  auto loadFactors = [&](const Access &access, const Instances &inner) {
+    Values factors = load(access, nullptr, inner);
+    for (Value &factor : factors)
+      if (factor.getType() != type)
+        factor =
+            widenHalf(thread, factor, *cast<DotOp>(*nest).getPrecision(), type);
+    return factors;
+  };
+  auto accumulate = [&](Instances &inner, ValueRange carried) {
+    Values left, right, sums = carried;
+    if (reduce) {
+      emitBlock(*reduce.getBody(), inner);
+    } else {
+      left = loadFactors(getAccesses(nest).front(), inner);
+      right = loadFactors(getAccesses(nest).back(), inner);
+    }
+    for (auto [i, instance] : llvm::enumerate(inner)) {
+      Value &sum = sums[i % sums.size()];
+      Value next;
+      if (!reduce && type.isFloat())
+        next = math::FmaOp::create(thread, left[i], right[i], sum);
+      else
+        next = arith::getReductionOp(
+            kind, thread, thread.getLoc(), sum,
+            reduce ? instance.values.at(reduce.getYielded())
+                   : arith::MulIOp::create(thread, left[i], right[i]));
+      sum = isDivided ? thread.choose(instance.counts, next, sum) : next;
+    }
+    return sums;
+  };
+
+  Value identity = arith::getIdentityValue(kind, type, thread, thread.getLoc());
+  Values sums = emitLoops(nest, instances, Values(instances.size(), identity),
+                          accumulate);
+  if (isDivided)
+    sums.front() = reduceInTeam(
+        sums.front(), kind, !isa<FuncOp>(nest->getParentOp()->getParentOp()));
+  for (auto [instance, sum] : llvm::zip_equal(instances, sums))
+    instance.values[nest->getResult(0)] = sum;
+}
+
+/// Within each warp, and then through shared memory. If the code `repeats`, no
+/// warp may come round again while another is still reading.
+Value LoopEmitter::reduceInTeam(Value value, arith::AtomicRMWKind kind,
+                                bool repeats) {
+  value = thread.reduceInWarp(value, std::min(teamSize, warpThreads), kind,
+                              /*isConverged=*/false);
+  int64_t warps = teamSize / warpThreads;
+  if (warps <= 1)
+    return value;
+  Type type = value.getType();
+  Value slots = thread.allocateShared(warps * getByteWidth(type));
+  auto getSlot = [&](const Dim &warp) {
+    return thread.formulas.emitAddress(slots, thread.getMemoryType(type), warp);
+  };
+  thread.formulas.when(1 - mod(thread.id, warpThreads), [&] {
+    thread.store(getSlot(floorDiv(thread.id, warpThreads)), value);
+  });
+  thread.barrier();
+  value = thread.load(getSlot(mod(thread.id, warps)), type, 1).front();
+  if (repeats)
+    thread.barrier();
+  return thread.reduceInWarp(value, warps, kind, /*isConverged=*/true);
+}
+
+/// Instances with the same operands share a result.
+void LoopEmitter::emitScalarOp(Operation *op, Instances &instances) {
+  bool isCall =
+      isa<math::AcosOp, math::AsinOp, math::AtanOp, math::CosOp, math::ErfOp,
+          math::ExpOp, math::ExpM1Op, math::LogOp, math::Log1pOp, math::PowFOp,
+          math::SinOp, math::TanhOp, arith::RemFOp>(op);
+  Type type = op->getResult(0).getType();
+  Values previous;
+  Value result;
+  for (Instance &instance : instances) {
+    Values operands =
+        llvm::map_to_vector(op->getOperands(), [&](Value operand) {
+          return instance.values.at(operand);
+        });
+    if (!result || operands != previous) {
+      if (isCall) {
+        result = thread.call("dlc_" + op->getName().stripDialect() +
+                                 (type.isF32() ? "_f32" : "_f64"),
+                             type, operands);
+      } else {
+        result = thread.clone(*op)->getResult(0);
+        result.getDefiningOp()->setOperands(operands);
+      }
+    }
+    previous = operands;
+    instance.values[op->getResult(0)] = result;
+  }
+}
+
+void LoopEmitter::emitCheck(CheckOp op, const Instance &instance) {
+  Value limit = thread.emit(resolve(op.getLimit(), instance));
+  auto branch = mlir::scf::IfOp::create(
+      thread, instance.values.at(op.getCondition()), /*withElseRegion=*/true);
+  mlir::OpBuilder::InsertionGuard guard(thread);
+  thread.setInsertionPointToStart(branch.elseBlock());
+  thread.fail(op.getMessage(), instance.values.at(op.getValue()), limit);
+}

@@ -1,0 +1,64 @@
+// One factor of a product, brought to shared memory a tile at a time.
+//
+// A factor is a matrix whose axes are a *side*, the rows or the columns, and
+// the *depth*. Its offset is any formula of those, which is all that makes a
+// convolution differ from a matrix product. Whichever axis is contiguous in
+// global memory is so in the tile too, and the warps read it either way.
+//
+// A line of the tile is chunks of 16 bytes. Eight lanes that read one chunk
+// from each of eight lines would all hit the same banks, so the lines permute
+// their chunks by an exclusive or:
+//
+//     line 0:  0 1 2 3 4 5 6 7
+//     line 1:  1 0 3 2 5 4 7 6
+//     line 2:  2 3 0 1 6 7 4 5   ...
+
+#ifndef DLC_LIB_TARGET_CUDA_CODEGEN_SHAREDTILE_H
+#define DLC_LIB_TARGET_CUDA_CODEGEN_SHAREDTILE_H
+
+#include "LoopEmitter.h"
+
+namespace dlc::cuda {
+
+class SharedTile {
+public:
+  struct Axis {
+    kernel::Loop loop;
+    /// A power of two.
+    int64_t tile;
+  };
+
+  /// `precision` is what tensor cores are to take, or null. `outer` gives the
+  /// indices of the batch loops.
+  SharedTile(Thread &thread, const kernel::Access &factor, Type precision,
+             Axis side, Axis depth, int64_t stages, const IndexMap &outer);
+
+  /// Starts filling a stage with the tile at a corner. What lies beyond the end
+  /// of the depth is zero, and beyond that of the side is of no meaning.
+  void fetch(const Dim &stage, const Dim &sideStart, const Dim &depthStart);
+
+  Value getAddress(const Dim &stage, const Dim &side, const Dim &depth);
+
+  /// Halves are `i16`.
+  Type getElementType() const { return type; }
+  bool isContiguousInDepth() const { return linesRunInDepth; }
+
+private:
+  Dim getPermutation(const Dim &line) const;
+
+  Thread &thread;
+  kernel::Access factor;
+  Type precision;
+  Type type;
+  int64_t elementBytes;
+  Axis side, depth;
+  IndexMap outer;
+  bool linesRunInDepth;
+  /// The elements of one copy.
+  int64_t run;
+  Value memory;
+};
+
+} // namespace dlc::cuda
+
+#endif // DLC_LIB_TARGET_CUDA_CODEGEN_SHAREDTILE_H

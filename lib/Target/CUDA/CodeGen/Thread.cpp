@@ -1,0 +1,374 @@
+// Builds the code of one thread of a kernel. All use of NVVM is here.
+
+#include "Thread.h"
+#include "dlc/Target/Common/RuntimeCalls.h"
+#include "dlc/Dialect/Program/IR/ProgramOps.h"
+#include "dlc/Target/CUDA/Passes.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace dlc;
+using namespace dlc::cuda;
+namespace arith = mlir::arith;
+namespace LLVM = mlir::LLVM;
+namespace NVVM = mlir::NVVM;
+using mlir::VectorType;
+
+static constexpr unsigned globalSpace = 1, sharedSpace = 3;
+static constexpr llvm::StringLiteral sharedName = "dlc_shared";
+
+void cuda::registerDialects(mlir::DialectRegistry &registry) {
+  registry
+      .insert<LLVM::LLVMDialect, NVVM::NVVMDialect, mlir::scf::SCFDialect>();
+}
+
+int64_t Library::addMessage(StringRef message) {
+  auto [entry, isNew] = numbers.try_emplace(message, messages.size() + 1);
+  if (isNew)
+    messages.append(message).push_back('\0');
+  return entry->second;
+}
+
+Thread::Thread(kernel::FuncOp kernel, mlir::ModuleOp module, Library &library)
+    : ImplicitLocOpBuilder(kernel.getLoc(), module.getRegion()),
+      formulas(*this,
+               [&](StringRef name) { return takeFormula(Dim::symbol(name)); }),
+      library(library) {
+  // The host divides once what every thread would.
+  formulas.precomputeWith(
+      [&](const Dim &formula) { return takeFormula(formula); });
+  // Without a size or an initializer, it is the block's dynamic shared memory.
+  if (module.getBody()->empty())
+    LLVM::GlobalOp::create(*this, LLVM::LLVMArrayType::get(getI8Type(), 0),
+                           /*isConstant=*/false, LLVM::Linkage::External,
+                           sharedName, Attribute(), /*alignment=*/128,
+                           sharedSpace);
+  setInsertionPointToEnd(module.getBody());
+  function = LLVM::LLVMFuncOp::create(
+      *this, kernel.getSymName(),
+      LLVM::LLVMFunctionType::get(getType<LLVM::LLVMVoidType>(), {}));
+  setInsertionPointToStart(function.addEntryBlock(*this));
+  // The fault, the buffers and the scratch.
+  for (size_t count = kernel.getBody()->getNumArguments() + 2; count > 0;
+       --count)
+    function.front().addArgument(getType<LLVM::LLVMPointerType>(globalSpace),
+                                 getLoc());
+  for (Value buffer : kernel.getBody()->getArguments())
+    if (!kernel::isWritten(buffer))
+      readOnly.insert(getBuffer(buffer));
+  shared = LLVM::AddressOfOp::create(
+      *this, getType<LLVM::LLVMPointerType>(sharedSpace), sharedName);
+}
+
+/// The scratch stays the last argument.
+Value Thread::takeFormula(const Dim &formula) {
+  precomputed.push_back(formula);
+  return function.front().insertArgument(function.front().getNumArguments() - 1,
+                                         getI64Type(), getLoc());
+}
+
+void Thread::setGrid(const Dim &blockCount, int64_t threadCount) {
+  blocks = blockCount;
+  threads = threadCount;
+  auto widen = [&](Value value) {
+    return arith::ExtUIOp::create(*this, getI64Type(), value);
+  };
+  id = formulas.bindIndex(widen(NVVM::ThreadIdXOp::create(*this, getI32Type())),
+                          threads);
+  block = formulas.bindIndex(
+      widen(NVVM::BlockIdXOp::create(*this, getI32Type())), blocks);
+  function->setAttr(NVVM::NVVMDialect::getKernelFuncAttrName(), getUnitAttr());
+  function->setAttr(NVVM::NVVMDialect::getReqntidAttrName(),
+                    getDenseI32ArrayAttr(static_cast<int32_t>(threads)));
+}
+
+Shape Thread::finish() {
+  LLVM::ReturnOp::create(*this, ValueRange());
+  // Left to itself, ptxas would spill a few registers to fit one more block.
+  function->setAttr(
+      NVVM::NVVMDialect::getMinctasmAttrName(),
+      getI32IntegerAttr(isCrowded ? 1 : maxBlockThreads / threads));
+  function.setFunctionType(LLVM::LLVMFunctionType::get(
+      getType<LLVM::LLVMVoidType>(),
+      llvm::to_vector(function.front().getArgumentTypes())));
+  // A barrier is not taken to order the accesses through a pointer that has no
+  // alias, so only those that are read may say that.
+  for (auto [position, argument] : llvm::enumerate(function.getArguments()))
+    if (readOnly.contains(argument))
+      for (StringRef name : {LLVM::LLVMDialect::getNoAliasAttrName(),
+                             LLVM::LLVMDialect::getReadonlyAttrName()})
+        function.setArgAttr(position, name, getUnitAttr());
+  return precomputed;
+}
+
+Value Thread::getBuffer(Value argument) {
+  return function.getArgument(
+      1 + cast<mlir::BlockArgument>(argument).getArgNumber());
+}
+
+Dim Thread::bind(const Dim &formula, const Dim &range) {
+  return formula.isConstant() ? formula
+                              : formulas.bindIndex(emit(formula), range);
+}
+
+Values Thread::repeat(const Dim &steps, ValueRange carried,
+                      function_ref<Values(const Dim &, ValueRange)> body) {
+  return formulas.forEach(
+      0, steps, carried, [&](const Dim &step, ValueRange values) {
+        if (step.isConstant())
+          return body(step, values);
+        auto unrolling = LLVM::LoopUnrollAttr::get(
+            getContext(), /*disable=*/getBoolAttr(true), {}, {}, {}, {}, {},
+            {});
+        getBlock()->getParentOp()->setAttr(
+            "llvm.loop_annotation",
+            LLVM::LoopAnnotationAttr::get(getContext(), {}, {}, {}, unrolling,
+                                          {}, {}, {}, {}, {}, {}, {}, {}, {},
+                                          {}, {}));
+        return body(hide(step, steps), values);
+      });
+}
+
+/// LLVM's strength reduction cannot see through inline assembly.
+Dim Thread::hide(const Dim &step, const Dim &range) {
+  Type word = getI32Type();
+  Value hidden =
+      LLVM::InlineAsmOp::create(
+          *this, word,
+          ValueRange(arith::TruncIOp::create(*this, word, emit(step))),
+          "mov.b32 $0, $1;", "=r,r", /*has_side_effects=*/false,
+          /*is_align_stack=*/false, LLVM::TailCallKind::None,
+          /*asm_dialect=*/nullptr, /*operand_attrs=*/nullptr)
+          .getRes();
+  // Divisions are cheaper if it still knows that the step is small.
+  if (std::optional<int64_t> bound = range.asConstant())
+    hidden = arith::AndIOp::create(
+        *this, hidden,
+        constant(word, static_cast<double>(llvm::PowerOf2Ceil(*bound) - 1)));
+  return formulas.bindIndex(arith::ExtUIOp::create(*this, getI64Type(), hidden),
+                            range);
+}
+
+Value Thread::constant(Type type, double value) {
+  return arith::ConstantOp::create(
+      *this, type.isFloat() ? mlir::TypedAttr(getFloatAttr(type, value))
+                            : getIntegerAttr(type, std::lround(value)));
+}
+
+Value Thread::choose(const Dim &condition, Value then, Value otherwise) {
+  if (provablyLessEqual(1, condition, formulas.getRanges()))
+    return then;
+  Value value = emit(condition);
+  return arith::SelectOp::create(
+      *this,
+      arith::CmpIOp::create(*this, arith::CmpIPredicate::sgt, value, emit(0)),
+      then, otherwise);
+}
+
+//===----------------------------------------------------------------------===//
+// Memory
+//===----------------------------------------------------------------------===//
+
+Value Thread::advance(Value pointer, Type elementType, Value count) {
+  return LLVM::GEPOp::create(*this, pointer.getType(), elementType, pointer,
+                             count);
+}
+
+static Value getBase(Value address) {
+  while (auto step = address.getDefiningOp<LLVM::GEPOp>())
+    address = step.getBase();
+  return address;
+}
+
+Values Thread::load(Value address, Type elementType, int64_t count) {
+  Type type = getMemoryType(elementType);
+  Value loaded = LLVM::LoadOp::create(
+      *this, count == 1 ? type : VectorType::get(count, type), address,
+      count * getByteWidth(type), /*isVolatile=*/false,
+      /*isNonTemporal=*/false,
+      /*isInvariant=*/readOnly.contains(getBase(address)));
+  return llvm::map_to_vector(llvm::seq(count), [&](int64_t i) -> Value {
+    Value element =
+        count == 1 ? loaded
+                   : LLVM::ExtractElementOp::create(*this, loaded, emit(i));
+    if (type == elementType)
+      return element;
+    return arith::CmpIOp::create(*this, arith::CmpIPredicate::ne, element,
+                                 constant(type, 0));
+  });
+}
+
+Value Thread::pack(ValueRange elements) {
+  Type type = getMemoryType(elements.front().getType());
+  auto widen = [&](Value element) -> Value {
+    return element.getType() == type
+               ? element
+               : arith::ExtUIOp::create(*this, type, element);
+  };
+  if (elements.size() == 1)
+    return widen(elements.front());
+  Value vector = LLVM::PoisonOp::create(
+      *this, VectorType::get(std::ssize(elements), type));
+  for (auto [i, element] : llvm::enumerate(elements))
+    vector = LLVM::InsertElementOp::create(*this, vector, widen(element),
+                                           emit(static_cast<int64_t>(i)));
+  return vector;
+}
+
+void Thread::store(Value address, ValueRange elements) {
+  LLVM::StoreOp::create(*this, pack(elements), address,
+                        elements.size() *
+                            getByteWidth(elements.front().getType()));
+}
+
+Value Thread::allocateShared(int64_t bytes) {
+  int64_t start = sharedUsed;
+  sharedUsed += llvm::alignTo(bytes, 128);
+  sharedBytes = std::max(sharedBytes, start + bytes);
+  return formulas.emitAddress(shared, getI8Type(), start);
+}
+
+Value Thread::allocateScratch(const Dim &bytes, const Dim &user,
+                              const Dim &count) {
+  Dim share = ceilDiv(bytes, vectorBytes) * vectorBytes;
+  Dim start = std::exchange(scratchBytes, scratchBytes + share * count);
+  return advance(function.getArguments().back(), getI8Type(),
+                 emit(start + user * share));
+}
+
+void Thread::copyAsync(Value target, Value source, int64_t bytes,
+                       const Dim &valid) {
+  Value size;
+  if (valid != bytes)
+    size = arith::TruncIOp::create(*this, getI32Type(), emit(valid));
+  NVVM::CpAsyncOp::create(*this, target, source, bytes,
+                          bytes == vectorBytes
+                              ? NVVM::LoadCacheModifierKind::CG
+                              : NVVM::LoadCacheModifierKind::CA,
+                          size);
+}
+
+void Thread::commitCopies() { NVVM::CpAsyncCommitGroupOp::create(*this); }
+
+void Thread::awaitCopies(int64_t pending) {
+  NVVM::CpAsyncWaitGroupOp::create(*this, pending);
+  barrier();
+}
+
+//===----------------------------------------------------------------------===//
+// Working together
+//===----------------------------------------------------------------------===//
+
+void Thread::barrier() { NVVM::Barrier0Op::create(*this); }
+
+/// The instruction moves 32 bits.
+Value Thread::shuffle(Value value, int64_t distance, Value members) {
+  Type type = value.getType(), word = getI32Type();
+  auto shuffleAs = [&](Value converted) {
+    return shuffle(converted, distance, members);
+  };
+  if (type.isF32() || type == word)
+    return NVVM::ShflOp::create(*this, type, members, value,
+                                constant(word, distance), constant(word, 31),
+                                NVVM::ShflKind::bfly, nullptr);
+  if (type.getIntOrFloatBitWidth() < 32)
+    return arith::TruncIOp::create(
+        *this, type, shuffleAs(arith::ExtUIOp::create(*this, word, value)));
+  Value halves =
+      LLVM::BitcastOp::create(*this, VectorType::get(2, word), value);
+  for (int64_t half : {0, 1})
+    halves = LLVM::InsertElementOp::create(
+        *this, halves,
+        shuffleAs(LLVM::ExtractElementOp::create(*this, halves, emit(half))),
+        emit(half));
+  return LLVM::BitcastOp::create(*this, type, halves);
+}
+
+Value Thread::reduceInWarp(Value value, int64_t count,
+                           arith::AtomicRMWKind kind, bool isConverged) {
+  Type word = getI32Type();
+  Value members = constant(word, -1);
+  if (count < warpThreads && !isConverged) {
+    Dim first = floorDiv(mod(id, warpThreads), count) * count;
+    members = arith::ShLIOp::create(
+        *this, constant(word, (1 << count) - 1),
+        arith::TruncIOp::create(*this, word, emit(first)));
+  }
+  for (int64_t distance = count / 2; distance > 0; distance /= 2)
+    value = arith::getReductionOp(kind, *this, getLoc(), value,
+                                  shuffle(value, distance, members));
+  return value;
+}
+
+static Values unpack(Thread &thread, Value aggregate) {
+  return llvm::map_to_vector(llvm::seq<int64_t>(4), [&](int64_t i) -> Value {
+    return LLVM::ExtractValueOp::create(thread, aggregate, i);
+  });
+}
+
+static Type getFourOf(Type type) {
+  return LLVM::LLVMStructType::getLiteral(type.getContext(),
+                                          SmallVector<Type>(4, type));
+}
+
+Values Thread::loadMatrices(Value row, bool transposes) {
+  return unpack(*this,
+                NVVM::LdMatrixOp::create(
+                    *this, getFourOf(getI32Type()), row, 4,
+                    transposes ? NVVM::MMALayout::col : NVVM::MMALayout::row,
+                    getAttr<NVVM::LdStMatrixShapeAttr>(8, 8),
+                    NVVM::LdStMatrixEltType::B16));
+}
+
+Values Thread::multiplyMatrices(Type precision, ValueRange left,
+                                ValueRange right, ValueRange sums) {
+  auto kind =
+      getAttr<NVVM::MMATypesAttr>(precision.isF16()    ? NVVM::MMATypes::f16
+                                  : precision.isBF16() ? NVVM::MMATypes::bf16
+                                                       : NVVM::MMATypes::tf32);
+  auto retype = [&](ValueRange words) {
+    return llvm::map_to_vector(words, [&](Value word) -> Value {
+      return precision.isF16() ? LLVM::BitcastOp::create(
+                                     *this, VectorType::get(2, precision), word)
+                               : word;
+    });
+  };
+  Values a = retype(left), b = retype(right);
+  return unpack(
+      *this, NVVM::MmaOp::create(*this, getFourOf(getF32Type()),
+                                 getAttr<NVVM::MMAShapeAttr>(
+                                     16, 8, precision.isTF32() ? 8 : 16),
+                                 nullptr, nullptr, NVVM::MMALayout::row,
+                                 NVVM::MMALayout::col, kind, kind, a, b, sums));
+}
+
+Value Thread::roundToTF32(Value value) {
+  return NVVM::ConvertFloatToTF32Op::create(
+      *this, getI32Type(), createOrFold<arith::BitcastOp>(getF32Type(), value),
+      NVVM::FPRoundingMode::RNA);
+}
+
+Value Thread::call(const Twine &name, Type resultType, ValueRange operands) {
+  auto generic = llvm::map_to_vector(operands, [&](Value operand) -> Value {
+    if (!isa<LLVM::LLVMPointerType>(operand.getType()))
+      return operand;
+    return LLVM::AddrSpaceCastOp::create(
+        *this, getType<LLVM::LLVMPointerType>(), operand);
+  });
+  return emitRuntimeCall(*this, name.str(), resultType, generic);
+}
+
+void Thread::fail(StringRef message, Value first, Value second) {
+  Value fault = function.getArgument(0);
+  Value exchanged = LLVM::AtomicCmpXchgOp::create(
+      *this, fault, constant(getI64Type(), 0),
+      constant(getI64Type(), static_cast<double>(library.addMessage(message))),
+      LLVM::AtomicOrdering::monotonic, LLVM::AtomicOrdering::monotonic,
+      "device");
+  auto isFirst = mlir::scf::IfOp::create(
+      *this, LLVM::ExtractValueOp::create(*this, exchanged, 1));
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(isFirst.thenBlock());
+  store(advance(fault, getI64Type(), constant(getI64Type(), 1)), first);
+  store(advance(fault, getI64Type(), constant(getI64Type(), 2)), second);
+}

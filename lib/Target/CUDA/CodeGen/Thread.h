@@ -1,0 +1,123 @@
+// Builds the code of one thread of a kernel: its place in the grid, and the
+// instructions by which it works with its neighbours.
+
+#ifndef DLC_LIB_TARGET_CUDA_CODEGEN_THREAD_H
+#define DLC_LIB_TARGET_CUDA_CODEGEN_THREAD_H
+
+#include "Schedule/Planning.h"
+#include "dlc/Target/Common/FormulaEmitter.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+namespace dlc::cuda {
+
+using kernel::Values;
+
+/// What the kernels of a module have in common.
+struct Library {
+  /// A number for `DlcFault::message`.
+  int64_t addMessage(StringRef message);
+
+  std::string messages;
+  llvm::StringMap<int64_t> numbers;
+};
+
+class Thread : public mlir::ImplicitLocOpBuilder {
+public:
+  /// Starts the function for `kernel` at the end of `module`.
+  Thread(kernel::FuncOp kernel, mlir::ModuleOp module, Library &library);
+
+  /// Sets `id` and `block`. It comes before all else.
+  void setGrid(const Dim &blocks, int64_t threads);
+  /// Ends the function, and gives the formulas that it takes after the buffers.
+  Shape finish();
+
+  Value getBuffer(Value argument);
+  Value emit(const Dim &formula) { return formulas.emit(formula); }
+  /// A new index with the value of a formula, which is below `range`.
+  Dim bind(const Dim &formula, const Dim &range);
+  /// A loop of fewer than 2^32 steps whose body is long, and is left as
+  /// written: not unrolled, and with no counter of its own for each address.
+  Values repeat(const Dim &steps, ValueRange carried,
+                function_ref<Values(const Dim &, ValueRange)> body);
+  Value constant(Type type, double value);
+  /// `then` if `condition` is positive.
+  Value choose(const Dim &condition, Value then, Value otherwise);
+
+  //===--------------------------------------------------------------------===//
+  // Memory
+  //===--------------------------------------------------------------------===//
+
+  /// A boolean takes a byte.
+  Type getMemoryType(Type type) {
+    return type.isInteger(1) ? getI8Type() : type;
+  }
+  Value advance(Value pointer, Type elementType, Value count);
+  /// `count` elements with one instruction, from an address aligned to them
+  /// all.
+  Values load(Value address, Type elementType, int64_t count);
+  void store(Value address, ValueRange elements);
+  /// One vector, as memory would hold the elements.
+  Value pack(ValueRange elements);
+
+  Value allocateShared(int64_t bytes);
+  /// Lets later allocations overlap all earlier ones.
+  void reuseShared() { sharedUsed = 0; }
+  /// `bytes` in global memory for each of `count` users, and the part of
+  /// `user`.
+  Value allocateScratch(const Dim &bytes, const Dim &user, const Dim &count);
+
+  /// Starts a copy of 4, 8 or 16 bytes, of which those from `valid` on are
+  /// zeros and are not read.
+  void copyAsync(Value shared, Value global, int64_t bytes, const Dim &valid);
+  /// Ends a group of copies.
+  void commitCopies();
+  /// Waits for all but the last `pending` groups of every thread in the block.
+  void awaitCopies(int64_t pending);
+
+  //===--------------------------------------------------------------------===//
+  // Working together
+  //===--------------------------------------------------------------------===//
+
+  void barrier();
+  /// Combines the values of each `threads` neighbours in a warp, for them all.
+  /// If `isConverged`, the whole warp does so at once.
+  Value reduceInWarp(Value value, int64_t threads,
+                     mlir::arith::AtomicRMWKind kind, bool isConverged);
+  /// Four 8x8 matrices of 16 bits. Each lane gives the address of one row.
+  Values loadMatrices(Value row, bool transposes);
+  /// One `mma.sync` of shape m16n8, on fragments in `i32`s.
+  Values multiplyMatrices(Type precision, ValueRange left, ValueRange right,
+                          ValueRange sums);
+  Value roundToTF32(Value value);
+
+  /// Calls a function of runtime/device.
+  Value call(const Twine &name, Type resultType, ValueRange operands);
+  /// Fills in the `DlcFault`, unless another thread has.
+  void fail(StringRef message, Value first, Value second);
+
+  kernel::FormulaEmitter formulas;
+  /// The thread's number in its block, and the block's in the grid.
+  Dim id, block;
+  Dim blocks;
+  int64_t threads = 0;
+  /// Lifts the limit of 128 registers, at the cost of fewer threads at once.
+  bool isCrowded = false;
+  int64_t sharedBytes = 0;
+  Dim scratchBytes;
+
+private:
+  Value takeFormula(const Dim &formula);
+  Dim hide(const Dim &step, const Dim &range);
+  Value shuffle(Value value, int64_t distance, Value members);
+
+  mlir::LLVM::LLVMFuncOp function;
+  Library &library;
+  DenseSet<Value> readOnly;
+  Shape precomputed;
+  int64_t sharedUsed = 0;
+  Value shared;
+};
+
+} // namespace dlc::cuda
+
+#endif // DLC_LIB_TARGET_CUDA_CODEGEN_THREAD_H

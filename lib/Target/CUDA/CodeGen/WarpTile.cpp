@@ -1,0 +1,140 @@
+// The part of a product that one warp sums. The layouts of fragments are those
+// of the PTX manual for mma.m16n8k16 and mma.m16n8k8.
+
+#include "WarpTile.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+using namespace dlc;
+using namespace dlc::cuda;
+namespace arith = mlir::arith;
+
+WarpTile::WarpTile(Thread &thread, Type precision, Type sumType,
+                   std::array<int64_t, 2> sizes, std::array<Dim, 2> corner,
+                   const SharedTile *left, const SharedTile &right)
+    : thread(thread), precision(precision), sumType(sumType), sizes(sizes),
+      corner(std::move(corner)) {
+  auto takeBits = [&](int64_t unit, int64_t count) {
+    return thread.bind(mod(floorDiv(thread.id, unit), count), count);
+  };
+  place = {takeBits(4, 8), takeBits(1, 4)};
+  matrixRow = takeBits(1, 8);
+  matrixBits[0] = takeBits(8, 2);
+  matrixBits[1] = takeBits(16, 2);
+  if (!precision)
+    for (auto [side, tile] : {std::pair(Rows, left), {Columns, &right}})
+      runs[side] =
+          tile->isContiguousInDepth() ? 1 : std::min(getStep(), count(side));
+}
+
+int64_t WarpTile::getStep() const {
+  if (precision)
+    return precision.isTF32() ? 8 : 16;
+  return vectorBytes / getByteWidth(sumType);
+}
+
+Dim WarpTile::locate(Side side, int64_t index) const {
+  int64_t run = runs[side];
+  return corner[side] + (index / run * lanes[side] + place[side]) * run +
+         index % run;
+}
+
+Values WarpTile::makeZeros() {
+  return Values(count(Rows) * count(Columns), thread.constant(sumType, 0));
+}
+
+/// Four registers for each 16 of the side: its two halves by the two halves of
+/// the step. For rows the side changes faster, and for columns the depth.
+Values WarpTile::loadFragments(Side side, SharedTile &tile, const Dim &stage,
+                               const Dim &depth) {
+  auto getAddress = [&](int64_t start, const Dim &low, const Dim &high,
+                        const Dim &across, const Dim &along) {
+    return tile.getAddress(
+        stage, corner[side] + start + 8 * (side == Rows ? low : high) + across,
+        depth + getStep() / 2 * (side == Rows ? high : low) + along);
+  };
+  bool isInDepth = tile.isContiguousInDepth();
+  Values fragments;
+  for (int64_t start = 0; start < sizes[side]; start += 16) {
+    // Transposing moves 16 bits at a time, which would tear a tf32 apart.
+    if (isInDepth || !precision.isTF32()) {
+      fragments.append(thread.loadMatrices(
+          getAddress(start, matrixBits[0], matrixBits[1],
+                     isInDepth ? matrixRow : 0, isInDepth ? 0 : matrixRow),
+          /*transposes=*/!isInDepth));
+      continue;
+    }
+    for (int64_t i : llvm::seq(4))
+      fragments.append(thread.load(
+          getAddress(start, i % 2, i / 2, place[Rows], place[Columns]),
+          tile.getElementType(), 1));
+  }
+  // The tensor cores would cut the other bits off.
+  if (precision.isTF32())
+    for (Value &fragment : fragments)
+      fragment = thread.roundToTF32(fragment);
+  return fragments;
+}
+
+Values WarpTile::load(Side side, SharedTile &tile, const Dim &stage,
+                      const Dim &depth) {
+  if (precision)
+    return loadFragments(side, tile, stage, depth);
+  // As [side][depth].
+  int64_t step = getStep();
+  Values values(count(side) * step);
+  bool isInDepth = tile.isContiguousInDepth();
+  for (int64_t along : llvm::seq(isInDepth ? 1 : step))
+    for (int64_t index = 0; index < count(side); index += runs[side])
+      for (auto [i, value] : llvm::enumerate(thread.load(
+               tile.getAddress(stage, locate(side, index), depth + along),
+               sumType, isInDepth ? step : runs[side])))
+        values[index * step + along + i * (isInDepth ? 1 : step)] = value;
+  return values;
+}
+
+/// The sums of two neighbouring `mma`s lie as the left factor of one does.
+Values WarpTile::takeFromSums(ValueRange sums, int64_t depth) {
+  int64_t columns = std::ssize(sums) / count(Rows);
+  Values fragments;
+  for (int64_t row = 0; row < count(Rows); row += 2) {
+    for (int64_t i : llvm::seq(4)) {
+      Value pair = thread.pack(
+          sums.slice((row + i % 2) * columns + depth / 4 + i / 2 * 2, 2));
+      Value rounded = arith::TruncFOp::create(
+          thread, mlir::VectorType::get(2, precision), pair);
+      fragments.push_back(
+          mlir::LLVM::BitcastOp::create(thread, thread.getI32Type(), rounded));
+    }
+  }
+  return fragments;
+}
+
+Values WarpTile::multiply(ValueRange left, ValueRange right, ValueRange given) {
+  Values sums = given;
+  int64_t rows = count(Rows), columns = count(Columns), step = getStep();
+  if (precision) {
+    for (int64_t row = 0; row < rows; row += 2) {
+      for (int64_t column = 0; column < columns; column += 2) {
+        Value *top = &sums[row * columns + column], *bottom = top + columns;
+        Values next = thread.multiplyMatrices(
+            precision, left.slice(2 * row, 4), right.slice(column, 2),
+            {top[0], top[1], bottom[0], bottom[1]});
+        std::copy_n(next.begin(), 2, top);
+        std::copy_n(next.begin() + 2, 2, bottom);
+      }
+    }
+    return sums;
+  }
+  for (int64_t along : llvm::seq(step)) {
+    for (auto [i, sum] : llvm::enumerate(sums)) {
+      Value x = left[i / columns * step + along];
+      Value y = right[i % columns * step + along];
+      if (sumType.isFloat())
+        sum = mlir::math::FmaOp::create(thread, x, y, sum);
+      else
+        sum = arith::AddIOp::create(thread, sum,
+                                    arith::MulIOp::create(thread, x, y));
+    }
+  }
+  return sums;
+}

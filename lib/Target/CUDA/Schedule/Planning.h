@@ -1,0 +1,50 @@
+// What the passes that schedule kernels for a GPU, and their lowering, agree
+// on.
+
+#ifndef DLC_LIB_TARGET_CUDA_SCHEDULE_PLANNING_H
+#define DLC_LIB_TARGET_CUDA_SCHEDULE_PLANNING_H
+
+#include "dlc/Dialect/Kernel/IR/Nests.h"
+
+namespace dlc::cuda {
+
+inline constexpr int64_t warpThreads = 32;
+/// So many threads can each have 128 registers.
+inline constexpr int64_t maxBlockThreads = 512;
+/// The widest load. Every buffer is aligned to it.
+inline constexpr int64_t vectorBytes = 16;
+/// In bytes. Narrower copies take many instructions, and registers for each.
+inline constexpr int64_t leastWideCopy = 8;
+
+inline int64_t getElementBytes(Value buffer) {
+  return getByteWidth(kernel::getElementType(buffer));
+}
+
+/// The largest number that provably divides a formula.
+int64_t getKnownFactor(const Dim &formula);
+
+/// How many iterations of a loop, up to a vector's worth, one aligned load or
+/// store can serve. 0 if their elements are not neighbours at all.
+int64_t getRun(const kernel::Access &access, const kernel::Loop &loop);
+
+/// The dot or attend of a nest that holds just one, and no other nest.
+kernel::Nest getProduct(kernel::ForOp nest);
+
+enum class TileSize : uint8_t { Large, Medium, Small };
+
+/// For a contraction in the form that cuda-schedule-contractions gives it.
+kernel::Choices chooseTiles(kernel::ForOp nest, TileSize size);
+
+/// How many tiles the loops have.
+Dim countTiles(ArrayRef<kernel::Loop> loops, ArrayRef<int64_t> tile);
+
+/// Whether an outermost nest should give each iteration to several threads,
+/// which divide the innermost nests among them.
+bool needsTeams(kernel::ForOp nest);
+
+/// The nests inside `nest` that hold no other, and that threads may divide.
+SmallVector<kernel::Nest> getDivisibleNests(kernel::ForOp nest);
+
+} // namespace dlc::cuda
+
+#endif // DLC_LIB_TARGET_CUDA_SCHEDULE_PLANNING_H

@@ -1,0 +1,4 @@
+dlc_library(DLCTargetCommon
+  FormulaEmitter.cpp
+  RuntimeCalls.cpp
+  LINK DLCProgram)

@@ -1,0 +1,39 @@
+// RUN: dlc-opt %s --split-input-file --pass-pipeline='builtin.module(convert-graph-to-kernel{gpu},kernel.func(kernel-simplify-loops),program-demote-buffers)' | FileCheck %s
+
+// The input is copied, the weights and the first result are stored rounded, and
+// the second result stays as it is.
+// CHECK-LABEL: program.entry
+// CHECK: program.constant <i16> array<i16: 15360, 16384, 16896, 17408>
+// CHECK: program.launch @demote(%arg0, %{{.*}}) : f32, i16
+// CHECK: program.launch @matmul({{.*}}) : i16, i16, i16
+// CHECK: program.launch @matmul_0({{.*}}) : i16, i16, f32
+func.func @main(%x: !graph.tensor<f32[n, 2]>) -> !graph.tensor<f32[n, 2]> {
+  %w = graph.constant <f32[2, 2]> array<f32: 1.0, 2.0, 3.0, 4.0>
+  %0 = graph.matmul %x, %w precision f16 : <f32[n, 2]>, <f32[2, 2]> -> <f32[n, 2]>
+  %1 = graph.matmul %0, %w precision f16 : <f32[n, 2]>, <f32[2, 2]> -> <f32[n, 2]>
+  return %1 : !graph.tensor<f32[n, 2]>
+}
+
+// -----
+
+// An input of halves is read in place.
+// CHECK-LABEL: program.entry
+// CHECK-NEXT: program.launch @matmul({{.*}}%arg0{{.*}})
+// CHECK-NEXT: }
+func.func @main(%x: !graph.tensor<bf16[n, n]>) -> !graph.tensor<f32[n, n]> {
+  %0 = graph.elementwise cast %x : <bf16[n, n]> -> <f32[n, n]>
+  %1 = graph.matmul %0, %0 precision bf16 : <f32[n, n]>, <f32[n, n]> -> <f32[n, n]>
+  return %1 : !graph.tensor<f32[n, n]>
+}
+
+// -----
+
+// What a product in full precision reads is never rounded.
+// CHECK-LABEL: program.entry
+// CHECK-NOT: i16
+func.func @main(%x: !graph.tensor<f32[n, n]>) -> (!graph.tensor<f32[n, n]>, !graph.tensor<f32[n, n]>) {
+  %0 = graph.elementwise neg %x : <f32[n, n]>
+  %1 = graph.matmul %0, %0 precision f16 : <f32[n, n]>, <f32[n, n]> -> <f32[n, n]>
+  %2 = graph.matmul %0, %0 : <f32[n, n]>, <f32[n, n]> -> <f32[n, n]>
+  return %1, %2 : !graph.tensor<f32[n, n]>, !graph.tensor<f32[n, n]>
+}
