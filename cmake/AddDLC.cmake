@@ -111,6 +111,14 @@ function(dlc_dialect directory name namespace)
   _dlc_add_reference(${directory}/${name}Ops.td ${name}Dialect -gen-dialect-doc -dialect=${namespace})
 endfunction()
 
+# Generates the attribute interfaces of `directory/NameInterfaces.td`.
+function(dlc_attr_interfaces directory name)
+  set(LLVM_TARGET_DEFINITIONS ${directory}/${name}Interfaces.td)
+  mlir_tablegen(${directory}/${name}AttrInterfaces.h.inc -gen-attr-interface-decls)
+  mlir_tablegen(${directory}/${name}AttrInterfaces.cpp.inc -gen-attr-interface-defs)
+  _dlc_add_generated_headers(DLC${name}AttrInterfacesGen)
+endfunction()
+
 # Generates the passes of `directory/Passes.td`, and `registerNamePasses`.
 function(dlc_passes directory name)
   set(LLVM_TARGET_DEFINITIONS ${directory}/Passes.td)

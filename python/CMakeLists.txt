@@ -18,7 +18,7 @@ set(package "${CMAKE_CURRENT_BINARY_DIR}/dlc")
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${package}")
 file(MAKE_DIRECTORY "${package}")
 file(CREATE_LINK "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" "${package}/bin" SYMBOLIC)
-file(GLOB sources CONFIGURE_DEPENDS dlc/*.py dlc/*.pyi dlc/py.typed)
+file(GLOB sources CONFIGURE_DEPENDS dlc/*.py dlc/*.pyi dlc/py.typed dlc/train)
 foreach(source IN LISTS sources)
   cmake_path(GET source FILENAME name)
   file(CREATE_LINK "${source}" "${package}/${name}" SYMBOLIC)
@@ -29,7 +29,7 @@ file(GENERATE OUTPUT "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/dlc-train"
   CONTENT "#!${Python_EXECUTABLE}
 import sys
 sys.path.insert(0, '${CMAKE_CURRENT_BINARY_DIR}')
-from dlc._train_command import main
+from dlc.train._command import main
 sys.exit(main(sys.argv[1:]))
 "
   FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE WORLD_READ WORLD_EXECUTE

@@ -13,4 +13,5 @@ config.test_source_root = os.path.dirname(__file__)
 config.test_exec_root = config.build_dir
 config.environment["PATH"] = os.pathsep.join([*config.tool_dirs, os.environ["PATH"]])
 config.environment["LD_LIBRARY_PATH"] = os.path.join(config.build_dir, "libcuda")
+config.environment["DLC_VERIFY_IR"] = "1"
 config.substitutions.append(("%python", config.python))

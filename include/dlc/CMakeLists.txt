@@ -1,7 +1,10 @@
 dlc_dialect(Dialect/Sym/IR Sym sym)
 dlc_dialect(Dialect/Graph/IR Graph graph)
 dlc_dialect(Dialect/Kernel/IR Kernel kernel)
+dlc_attr_interfaces(Dialect/Kernel/IR Kernel)
 dlc_dialect(Dialect/Program/IR Program program)
+dlc_dialect(Target/CPU/IR CPU cpu)
+dlc_dialect(Target/CUDA/IR CUDA cuda)
 
 dlc_passes(Dialect/Graph/Transforms Graph)
 dlc_passes(Dialect/Graph/Autodiff Autodiff)

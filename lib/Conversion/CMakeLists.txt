@@ -10,7 +10,7 @@ dlc_library(DLCGraphToKernel
   LINK DLCGraphBuilder DLCProgram)
 
 dlc_library(DLCProgramToLLVM
+  ProgramToLLVM/ConvertToLLVM.cpp
   ProgramToLLVM/HostEmitter.cpp
   ProgramToLLVM/HostFunction.cpp
-  ProgramToLLVM/ProgramToLLVM.cpp
   LINK DLCTargetCommon)

@@ -5,5 +5,5 @@ dlc_library(DLCPipeline Pipeline.cpp
        DLCGraphTraining DLCGraphTransforms DLCProgramTransforms
        DLCTargetCPU DLCTargetCUDA)
 
-dlc_library(DLCCompiler CodeGeneration.cpp Compiler.cpp Describe.cpp
+dlc_library(DLCCompiler CodeGeneration.cpp Compiler.cpp Describe.cpp Phases.cpp Units.cpp
   LINK DLCLanguage DLCONNXImport DLCPackaging DLCPipeline)

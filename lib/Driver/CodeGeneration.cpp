@@ -2,200 +2,134 @@
 
 #include "CodeGeneration.h"
 #include "Describe.h"
+#include "Phases.h"
+#include "Units.h"
 #include "dlc/Driver/Library.h"
-#include "dlc/Support/OutputFiles.h"
-#include "dlc/Target/CPU/Processor.h"
-#include "dlc/Target/CUDA/GPU.h"
-#include "dlc/Target/CUDA/Passes.h"
-#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
-#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
-#include "mlir/Target/LLVMIR/Export.h"
-#include "llvm/IR/IRBuilder.h"
-#include "llvm/IR/LegacyPassManager.h"
+#include "mlir/IR/Threading.h"
 #include "llvm/Linker/Linker.h"
-#include "llvm/Target/TargetMachine.h"
 
 using namespace dlc;
-using cpu::Processor;
 using mlir::ModuleOp;
 
-LogicalResult dlc::report(llvm::Error error, MLIRContext *context) {
-  if (!error)
-    return success();
-  return mlir::emitError(mlir::UnknownLoc::get(context),
-                         llvm::toString(std::move(error)));
+namespace {
+/// The program in the LLVM dialect.
+struct LoweredProgram {
+  LogicalResult lower(ModuleOp program, const Backend &backend,
+                      const CompileOptions &options);
+
+  std::vector<Unit> units;
+  std::string deviceCode;
+  /// Of the program, for all hosts but the first.
+  std::vector<mlir::OwningOpRef<ModuleOp>> copies;
+};
+} // namespace
+
+static void embedDeviceCode(ModuleOp program, std::string text) {
+  text += '\0';
+  auto b =
+      mlir::ImplicitLocOpBuilder::atBlockEnd(program.getLoc(), program.getBody());
+  mlir::LLVM::GlobalOp::create(
+      b, mlir::LLVM::LLVMArrayType::get(b.getI8Type(), text.size()),
+      /*isConstant=*/true, mlir::LLVM::Linkage::External, "dlc_ptx",
+      b.getStringAttr(text));
 }
 
-LogicalResult dlc::emitText(const CompileOptions &options, MLIRContext *context,
-                            function_ref<void(llvm::raw_ostream &)> print) {
-  return report(
-      writeOutputFile(options.output.empty() ? "-" : options.output, print),
-      context);
+LogicalResult LoweredProgram::lower(ModuleOp program, const Backend &backend,
+                                    const CompileOptions &options) {
+  SmallVector<ModuleOp> variants = {program};
+  while (variants.size() < backend.getHosts().size())
+    variants.push_back(*copies.emplace_back(program.clone()));
+  for (auto [host, variant] : llvm::enumerate(variants))
+    if (failed(runPasses(variant, options, "lowering", [&](auto &passes) {
+          addLoweringPasses(passes, backend, host,
+                            options.target.isolatesBuffers);
+        })))
+      return failure();
+
+  registerTranslations(*program.getContext());
+  FailureOr<std::string> text =
+      backend.takeDeviceCode(program, options.emit == Level::LLVM);
+  if (failed(text))
+    return failure();
+  if (!(deviceCode = *text).empty())
+    embedDeviceCode(program, deviceCode);
+  for (auto [host, variant] : llvm::enumerate(variants))
+    takeUnits(variant, host, units);
+  return success();
 }
 
-static void printAssembly(llvm::Module &code, llvm::TargetMachine &machine,
-                          llvm::raw_ostream &os) {
-  llvm::buffer_ostream buffer(os);
-  llvm::legacy::PassManager passes;
-  machine.addPassesToEmitFile(passes, buffer, nullptr,
-                              llvm::CodeGenFileType::AssemblyFile);
-  passes.run(code);
-}
+static LogicalResult printCode(ModuleOp module, const Backend &backend,
+                               const UnitTranslator &translator,
+                               const CompileOptions &options) {
+  LoweredProgram lowered;
+  if (failed(lowered.lower(module, backend, options)))
+    return failure();
+  if (backend.getGPU())
+    return emitText(options, module.getContext(),
+                    [&](llvm::raw_ostream &os) { os << lowered.deviceCode; });
 
-/// Takes the kernels for a GPU out of a lowered module.
-static std::unique_ptr<llvm::Module>
-translateKernels(ModuleOp module, const cuda::GPU &gpu,
-                 llvm::LLVMContext &context) {
-  mlir::OwningOpRef kernels =
-      module.lookupSymbol<ModuleOp>(cuda::kernelsModuleName);
-  kernels.get()->remove();
-  return gpu.translate(*kernels, context);
-}
-
-static LogicalResult lower(ModuleOp module, const Target &target,
-                           bool narrows = false) {
-  mlir::PassManager passes(module.getContext());
-  if (narrows)
-    addNarrowingPasses(passes, target.cpu);
-  addLoweringPasses(passes, target);
-  return passes.run(module);
-}
-
-static std::unique_ptr<llvm::Module> translate(ModuleOp module,
-                                               const Processor &processor,
-                                               llvm::LLVMContext &context) {
-  std::unique_ptr<llvm::Module> code =
-      mlir::translateModuleToLLVMIR(module, context, "model");
-  if (!code)
-    return nullptr;
-  std::unique_ptr<llvm::TargetMachine> machine =
-      processor.createTargetMachine();
-  code->setTargetTriple(machine->getTargetTriple());
-  code->setDataLayout(machine->createDataLayout());
-  processor.specialize(*code);
-  return code;
-}
-
-/// Joins the code for several processors. Each entry point goes on to that of
-/// the variant that the context has chosen.
-static std::unique_ptr<llvm::Module>
-joinVariants(std::vector<std::unique_ptr<llvm::Module>> variants,
-             ArrayRef<Processor> processors) {
-  for (auto [position, code, processor] :
-       llvm::enumerate(variants, processors)) {
-    for (llvm::Function &function : *code)
-      if (!function.isDeclaration())
-        function.setName(function.getName() + "." + processor.name);
-    if (position > 0)
-      for (StringRef count : {"dlc_arena_count", "dlc_frame_words"})
-        code->getNamedGlobal(count)->eraseFromParent();
+  llvm::LLVMContext context;
+  llvm::Module whole("model", context);
+  for (const Unit &unit : lowered.units) {
+    std::unique_ptr<llvm::Module> code = translator.translate(unit, context);
+    if (!code || llvm::Linker::linkModules(whole, std::move(code)))
+      return failure();
   }
-  std::unique_ptr<llvm::Module> code = std::move(variants.front());
-  for (auto &other : llvm::drop_begin(variants))
-    if (llvm::Linker::linkModules(*code, std::move(other)))
-      return nullptr;
-
-  llvm::IRBuilder<> b(code->getContext());
-  auto choose =
-      code->getOrInsertFunction("dlc_rt_variant", b.getInt64Ty(), b.getPtrTy());
-  for (StringRef name : {"dlc_program", "dlc_prepare"}) {
-    auto callee = code->getOrInsertFunction(name, b.getVoidTy(), b.getPtrTy());
-    auto *entry = cast<llvm::Function>(callee.getCallee());
-    b.SetInsertPoint(llvm::BasicBlock::Create(b.getContext(), "", entry));
-    llvm::Value *variant = b.CreateCall(choose, entry->getArg(0)),
-                *chosen = nullptr;
-    for (auto [position, processor] : llvm::enumerate(processors)) {
-      llvm::Value *own = code->getFunction((name + "." + processor.name).str());
-      chosen =
-          chosen ? b.CreateSelect(b.CreateICmpEQ(variant, b.getInt64(position)),
-                                  own, chosen)
-                 : own;
-    }
-    b.CreateCall(callee.getFunctionType(), chosen, entry->getArg(0));
-    b.CreateRetVoid();
-  }
-  return code;
+  return emitText(options, module.getContext(), [&](llvm::raw_ostream &os) {
+    if (options.emit == Level::LLVM)
+      os << whole;
+    else
+      os << translator.hosts.back().emit(whole, llvm::CodeGenFileType::AssemblyFile);
+  });
 }
 
-/// The program is scheduled for the first of the processors.
-static std::unique_ptr<llvm::Module>
-generateForProcessors(ModuleOp module, Target target,
-                      ArrayRef<Processor> processors,
-                      llvm::LLVMContext &context) {
-  std::vector<std::unique_ptr<llvm::Module>> variants(processors.size());
-  for (size_t i : llvm::reverse(llvm::seq(processors.size()))) {
-    mlir::OwningOpRef<ModuleOp> copy = i > 0 ? module.clone() : nullptr;
-    ModuleOp own = copy ? *copy : module;
-    target.cpu = processors[i].request;
-    if (failed(lower(own, target, /*narrows=*/i > 0)) ||
-        !(variants[i] = translate(own, processors[i], context)))
-      return nullptr;
-  }
-  return variants.size() == 1 ? std::move(variants.front())
-                              : joinVariants(std::move(variants), processors);
+/// Each unit has an LLVM context of its own, so the objects are the same for any
+/// number of threads.
+static FailureOr<std::vector<std::string>>
+compileUnits(ArrayRef<Unit> units, const UnitTranslator &translator,
+             MLIRContext *context) {
+  std::vector<std::string> objects(units.size());
+  auto compile = [&](size_t number) {
+    llvm::LLVMContext own;
+    std::unique_ptr<llvm::Module> code = translator.translate(units[number], own);
+    if (code)
+      objects[number] = translator.hosts.back().emit(*code, llvm::CodeGenFileType::ObjectFile);
+    return success(code != nullptr);
+  };
+  if (failed(mlir::failableParallelForEachN(context, 0, units.size(), compile)))
+    return failure();
+  return objects;
 }
 
-LogicalResult dlc::generateCode(ModuleOp module,
+LogicalResult dlc::generateCode(ModuleOp module, const Backend &backend,
                                 const CompileOptions &options) {
   MLIRContext *context = module.getContext();
-  const Target &target = options.target;
-  bool isForGPU = target.device == Device::CUDA;
-  // Beside a GPU the processor only works out sizes, and may be any.
-  auto processors =
-      Processor::lookupAll(isForGPU ? "x86-64" : target.cpu, module.getLoc());
-  if (failed(processors))
-    return failure();
   CompiledProgram program = describeProgram(module);
-  mlir::registerBuiltinDialectTranslation(*context);
-  mlir::registerLLVMDialectTranslation(*context);
-  llvm::LLVMContext llvmContext;
-
-  std::unique_ptr<llvm::Module> code;
-  if (isForGPU) {
-    FailureOr<cuda::GPU> gpu = cuda::GPU::lookup(target.gpu, module.getLoc());
-    auto kernels = succeeded(gpu) && succeeded(lower(module, target))
-                       ? translateKernels(module, *gpu, llvmContext)
-                       : nullptr;
-    if (!kernels)
-      return failure();
-    if (options.emit == Stage::LLVM)
-      return emitText(options, context,
-                      [&](llvm::raw_ostream &os) { os << *kernels; });
-    std::string ptx = gpu->emitPTX(*kernels);
-    if (options.emit)
-      return emitText(options, context,
-                      [&](llvm::raw_ostream &os) { os << ptx; });
-    if (!(code = translate(module, processors->front(), llvmContext)))
-      return failure();
-    program.gpu = gpu->capability;
-    llvm::Constant *text = llvm::ConstantDataArray::getString(llvmContext, ptx);
-    new llvm::GlobalVariable(*code, text->getType(), /*isConstant=*/true,
-                             llvm::GlobalValue::ExternalLinkage, text,
-                             "dlc_ptx");
-  } else if (!(code = generateForProcessors(module, target, *processors,
-                                            llvmContext))) {
-    return failure();
-  }
-
-  const Processor &least = processors->back();
-  std::unique_ptr<llvm::TargetMachine> machine = least.createTargetMachine();
+  program.hosts = backend.getHosts();
+  program.gpu = backend.getGPU();
+  UnitTranslator translator{program.hosts};
+  for (const LaunchInfo &launch : program.launches)
+    translator.kernels.insert(launch.kernel);
   if (options.emit)
-    return emitText(options, context, [&](llvm::raw_ostream &os) {
-      if (options.emit == Stage::LLVM)
-        os << *code;
-      else
-        printAssembly(*code, *machine, os);
-    });
+    return printCode(module, backend, translator, options);
 
   auto name = chooseLibraryName(options.name, options.output);
   if (!name)
     return report(name.takeError(), context);
-  program.code = std::move(code);
-  program.cpu = least.name;
-  program.features = least.features;
-  for (const Processor &processor : ArrayRef(*processors).drop_back())
-    program.faster.emplace_back(processor.name, processor.features);
+  translator.prefix = *name + ".";
+  LoweredProgram lowered;
+  mlir::TimingScope timing;
+  auto generate = [&]() -> llvm::Expected<std::vector<std::string>> {
+    if (failed(lowered.lower(module, backend, options)))
+      return llvm::make_error<AlreadyReported>();
+    timing = startPhase(options, "generating code");
+    auto objects = compileUnits(lowered.units, translator, context);
+    if (failed(objects))
+      return llvm::make_error<AlreadyReported>();
+    timing = startPhase(options, "writing");
+    return std::move(*objects);
+  };
   return report(
-      writeLibrary(std::move(program), *machine, *name, options.output),
+      writeLibrary(std::move(program), generate, *name, options.output),
       context);
 }

@@ -7,15 +7,8 @@
 
 namespace dlc {
 
-LogicalResult generateCode(mlir::ModuleOp module,
+LogicalResult generateCode(mlir::ModuleOp module, const Backend &backend,
                            const CompileOptions &options);
-
-/// Writes to the output, or to standard output if there is none.
-LogicalResult emitText(const CompileOptions &options, MLIRContext *context,
-                       function_ref<void(llvm::raw_ostream &)> print);
-
-/// Makes a diagnostic of an error.
-LogicalResult report(llvm::Error error, MLIRContext *context);
 
 } // namespace dlc
 

@@ -1,13 +1,13 @@
-// Compiles a model, from its file to a library or to the text of a stage.
+// Compiles a model, from its file to a library or to the text of its IR.
 
 #include "dlc/Driver/Compiler.h"
 #include "CodeGeneration.h"
 #include "Describe.h"
+#include "Phases.h"
 #include "dlc/Driver/Library.h"
 #include "dlc/Frontend/ONNX/Import.h"
 #include "dlc/Support/Locations.h"
-#include "dlc/Target/CPU/Processor.h"
-#include "dlc/Target/CUDA/GPU.h"
+#include "mlir/IR/Verifier.h"
 #include "llvm/Support/FileSystem.h"
 
 using namespace dlc;
@@ -22,17 +22,39 @@ ErrorPrinter::ErrorPrinter(MLIRContext &context, StringRef model)
   context.printOpOnDiagnostic(false);
 }
 
+static LogicalResult addHints(ModuleOp module,
+                              const llvm::StringMap<int64_t> &typicalSizes) {
+  llvm::SetVector<StringRef> names;
+  for (auto function : module.getOps<mlir::func::FuncOp>())
+    for (Value input : function.getArguments())
+      for (const Dim &size : graph::getShape(input))
+        size.forEachVariable([&](const Atom &atom) { names.insert(atom.name); });
+  for (const auto &[name, size] : typicalSizes) {
+    if (!names.contains(name))
+      return mlir::emitError(mlir::UnknownLoc::get(module.getContext()))
+             << "no input has a dynamic dimension named '" << name
+             << "'; the model has "
+             << (names.empty() ? "none" : "'" + llvm::join(names, "', '") + "'");
+    addTypicalSize(module, name, size);
+  }
+  return success();
+}
+
 mlir::OwningOpRef<ModuleOp> dlc::importModel(const CompileOptions &options,
                                              MLIRContext &context,
                                              std::vector<LayerInfo> *layers) {
-  options.onStage("reading");
+  mlir::TimingScope timing = startPhase(options, "reading");
   ImportOptions importing = options.import;
   importing.isTrainable = options.training.has_value();
   importing.usesOwnLoss =
-      options.training && options.training->loss.loss == graph::Loss::Output;
-  return isLanguageFile(options.model)
-             ? importLanguage(options.model, importing, context, layers)
-             : importONNX(options.model, importing, context);
+      options.training && options.training->loss == Loss::Output;
+  mlir::OwningOpRef<ModuleOp> module =
+      isLanguageFile(options.model)
+          ? importLanguage(options.model, importing, context, layers)
+          : importONNX(options.model, importing, context);
+  if (module && failed(addHints(*module, options.typicalSizes)))
+    return nullptr;
+  return module;
 }
 
 static bool writesWeights(const CompileOptions &options) {
@@ -46,16 +68,17 @@ static LogicalResult checkOptions(const CompileOptions &options,
   if (llvm::sys::fs::equivalent(options.model, options.output))
     return mlir::emitError(loc, "the output would overwrite the model");
   const Target &target = options.target;
-  if (failed(cpu::Processor::lookupAll(target.cpu, loc)) ||
-      failed(cuda::GPU::lookup(target.gpu, loc)))
+  if (!createBackend(target, context))
     return failure();
-  if (target.device == Device::CPU && options.emit == Stage::PTX)
+  if (target.device == Device::CPU && options.emit == Level::PTX)
     return mlir::emitError(loc, "--emit ptx needs --target cuda");
   if (target.device == Device::CPU &&
       options.precision > graph::Precision::FP32)
     return mlir::emitError(loc,
                            "a processor computes in fp32; a lower --precision "
                            "needs --target cuda");
+  if (options.training && failed(report(options.training->verify(), &context)))
+    return failure();
   if (options.training && options.import.keepsParameters)
     return mlir::emitError(loc,
                            "a library that trains can load other weights as "
@@ -112,12 +135,9 @@ FailureOr<ModelInfo> dlc::readInfo(const CompileOptions &options,
 }
 
 LogicalResult dlc::compile(ModuleOp module, const CompileOptions &options) {
-  Stage last = options.emit.value_or(Stage::Assembly);
-  auto run = [&](StringRef stage, function_ref<void(mlir::PassManager &)> add) {
-    options.onStage(stage);
-    mlir::PassManager passes(module.getContext());
-    add(passes);
-    return succeeded(passes.run(module));
+  Level last = options.emit.value_or(Level::Assembly);
+  auto run = [&](StringRef phase, function_ref<void(mlir::PassManager &)> add) {
+    return succeeded(runPasses(module, options, phase, add));
   };
   auto optimize = [&](mlir::PassManager &passes) {
     if (options.precision)
@@ -129,25 +149,22 @@ LogicalResult dlc::compile(ModuleOp module, const CompileOptions &options) {
       addInferencePasses(passes);
   };
 
-  auto processors =
-      cpu::Processor::lookupAll(options.target.cpu, module.getLoc());
-  if (failed(processors))
+  std::unique_ptr<Backend> backend =
+      createBackend(options.target, *module.getContext());
+  if (!backend || failed(mlir::verify(module)))
     return failure();
-  Target first = options.target;
-  first.cpu = processors->front().request;
   if (module.getOps<program::EntryOp>().empty() &&
       !(run("optimising the graph", optimize) &&
-        (last < Stage::Kernels ||
+        (last < Level::Kernels ||
          run(
              "making kernels",
-             [&](auto &passes) { addKernelPasses(passes, first); }))))
+             [&](auto &passes) { addKernelPasses(passes, *backend); }))))
     return failure();
-  if (last >= Stage::Program && !run("planning memory", addProgramPasses))
+  if (last >= Level::Program && !run("planning memory", addProgramPasses))
     return failure();
-  if (last > Stage::Program) {
+  if (last > Level::Program) {
     options.onProgram(module);
-    options.onStage("generating code");
-    return generateCode(module, options);
+    return generateCode(module, *backend, options);
   }
 
   // Weights are for other tools to read, not for a terminal.

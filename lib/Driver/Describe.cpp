@@ -1,6 +1,7 @@
 // Reads from the IR what a library's manifest and weights are made of.
 
 #include "Describe.h"
+#include "dlc/Dialect/Program/Analysis/FoldEvaluator.h"
 #include "dlc/Support/Locations.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
@@ -58,7 +59,34 @@ std::vector<Parameter> dlc::describeWeights(mlir::ModuleOp module) {
   return {all.begin(), all.end()};
 }
 
-static void addEntry(CompiledProgram &result, program::EntryOp entry) {
+namespace {
+/// Copies of the known buffers, which stay while the program is lowered.
+struct Folds {
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+  program::FoldEvaluator evaluator;
+};
+} // namespace
+
+static void addWeights(CompiledProgram &result, program::EntryOp entry,
+                       const std::shared_ptr<Folds> &folds) {
+  auto builder = mlir::OpBuilder::atBlockEnd(folds->module->getBody());
+  mlir::IRMapping copies;
+  auto add = [&](auto op, uint64_t size) {
+    Value copy = builder.clone(*op, copies)->getResult(0);
+    if (std::optional<uint64_t> offset = op.getOffset())
+      result.weights.push_back(
+          {*offset, size, [=] { return folds->evaluator.getBytes(copy); }});
+  };
+  entry.walk([&](Operation *op) {
+    if (auto constant = dyn_cast<program::ConstantOp>(op))
+      add(constant, constant.getBytes().size());
+    if (auto fold = dyn_cast<program::FoldOp>(op))
+      add(fold, fold.getByteSize());
+  });
+}
+
+static void addEntry(CompiledProgram &result, program::EntryOp entry,
+                     const std::shared_ptr<Folds> &folds) {
   mlir::FunctionType type = entry.getSignature();
   result.functions.push_back(
       {entry.getName().str(), describe(type.getInputs(), entry.getInputNames()),
@@ -68,15 +96,12 @@ static void addEntry(CompiledProgram &result, program::EntryOp entry) {
     result.launches.push_back(
         {op.getKernel().str(), getNodeNames(op.getLoc())});
   });
-  entry.walk([&](program::ConstantOp op) {
-    if (std::optional<uint64_t> offset = op.getOffset())
-      result.weights.push_back({*offset, op.getBytes()});
-  });
+  addWeights(result, entry, folds);
   if (mlir::DictionaryAttr builtIn = entry.getBuiltInAttr())
     for (mlir::NamedAttribute weight : builtIn)
       result.builtIn[weight.getName().str()] =
           cast<mlir::IntegerAttr>(weight.getValue()).getInt();
-  for (program::StateOp op : entry.getOps<program::StateOp>())
+  for (program::PreparedOp op : entry.getOps<program::PreparedOp>())
     result.stateBytes = op.getOffset().value_or(0) + op.getByteSize();
 }
 
@@ -90,8 +115,10 @@ static void addVariable(CompiledProgram &result, program::VariableOp op) {
   result.variables.push_back(
       {describeNamed(type, op.getName()), order, offset, op.getValueOffset()});
   result.stateBytes = offset + op.getByteSize();
-  if (std::optional<uint64_t> start = op.getValueOffset())
-    result.weights.push_back({*start, graph::getConstantBytes(*op.getValue())});
+  if (std::optional<uint64_t> start = op.getValueOffset()) {
+    ArrayRef<char> bytes = graph::getConstantBytes(*op.getValue());
+    result.weights.push_back({*start, bytes.size(), [=] { return bytes; }});
+  }
 }
 
 std::map<std::string, std::string>
@@ -108,8 +135,10 @@ dlc::describeMetadata(mlir::ModuleOp module) {
 CompiledProgram dlc::describeProgram(mlir::ModuleOp module) {
   CompiledProgram result;
   result.metadata = describeMetadata(module);
+  auto folds = std::make_shared<Folds>();
+  folds->module = mlir::ModuleOp::create(module.getLoc());
   for (auto entry : module.getOps<program::EntryOp>())
-    addEntry(result, entry);
+    addEntry(result, entry, folds);
   for (auto [name, op] : program::collectByName<program::ParameterOp>(module))
     result.parameters.push_back({describeNamed(op.getTensorType(), name),
                                  graph::getConstantBytes(op.getValue())});
@@ -117,7 +146,7 @@ CompiledProgram dlc::describeProgram(mlir::ModuleOp module) {
     addVariable(result, op);
 
   auto getPlace = [](const WeightChunk &chunk) {
-    return std::pair(chunk.offset, chunk.bytes.size());
+    return std::pair(chunk.offset, chunk.size);
   };
   std::ranges::sort(result.weights, {}, getPlace);
   result.weights.erase(

@@ -12,7 +12,7 @@ Signature describeSignature(mlir::func::FuncOp model);
 /// The parameters and variables of a model as it is imported.
 std::vector<Parameter> describeWeights(mlir::ModuleOp module);
 
-/// All of a planned program but its code and its processor.
+/// All of a planned program but its target.
 CompiledProgram describeProgram(mlir::ModuleOp module);
 
 std::map<std::string, std::string> describeMetadata(mlir::ModuleOp module);

@@ -1,6 +1,8 @@
 // The order of dlc's passes. docs/architecture.md says why it is this one.
 
 #include "dlc/Driver/Pipeline.h"
+#include "dlc/Target/CPU/Backend.h"
+#include "dlc/Target/CUDA/Backend.h"
 #include "dlc/Conversion/Passes.h"
 #include "dlc/Dialect/Graph/Autodiff/Passes.h"
 #include "dlc/Dialect/Graph/Transforms/Passes.h"
@@ -42,90 +44,56 @@ void dlc::addInferencePasses(OpPassManager &passes) {
   addCleanUp(passes.nest<mlir::func::FuncOp>());
 }
 
-void dlc::addTrainingPasses(OpPassManager &passes, const Training &training) {
+void dlc::addTrainingPasses(OpPassManager &passes, const TrainingConfig &training) {
   passes.addNestedPass<mlir::func::FuncOp>(graph::createGuardUpdatesPass());
   passes.addNestedPass<mlir::func::FuncOp>(
       graph::createDifferentiatePass({/*keepsDetached=*/true}));
-  passes.addPass(graph::createAddLossPass(training.loss));
+  passes.addPass(graph::createAddLossPass({*training.loss, training.classAxis, training.withGradients}));
   addGraphPasses(passes);
   passes.addPass(graph::createLayOutVariablesPass());
   addCleanUp(passes.nest<mlir::func::FuncOp>());
-  passes.addPass(graph::createAddUpdatesPass(training.updates));
+  OptimizerConfig own = training.optimizer.value_or(OptimizerConfig());
+  passes.addPass(graph::createAddUpdatesPass(
+      {own.kind, own.momentum, own.isNesterov, own.beta1, own.beta2, own.epsilon,
+       own.getWeightDecay(), own.clipNorm.value_or(0), own.isSparse,
+       training.withGradients}));
   OpPassManager &model = passes.nest<mlir::func::FuncOp>();
   model.addPass(graph::createDifferentiatePass());
   addCleanUp(model);
   addCleanUp(model);
 }
 
-static void addSchedulingPasses(OpPassManager &passes, const Target &target) {
-  auto tidyKernels = [&] {
-    OpPassManager &kernels = passes.nest<kernel::FuncOp>();
-    kernels.addPass(mlir::createCSEPass());
-    kernels.addPass(kernel::createSimplifyLoopsPass());
-  };
-  auto pack = [&] {
-    passes.addPass(program::createPackOperandsPass());
-    passes.addPass(program::createHoistParametersPass());
-  };
-  passes.addNestedPass<kernel::FuncOp>(kernel::createSimplifyLoopsPass());
-  if (target.device == Device::CPU) {
-    passes.addPass(cpu::createScheduleContractionsPass({target.cpu}));
-    pack();
-    passes.addPass(program::createMergeKernelsPass());
-    tidyKernels();
-    passes.addNestedPass<kernel::FuncOp>(kernel::createBlockSumsPass());
-    passes.addNestedPass<kernel::FuncOp>(
-        cpu::createScheduleLoopsPass({target.cpu}));
-    return;
-  }
-  passes.addPass(program::createDemoteBuffersPass());
-  passes.addPass(cuda::createScheduleContractionsPass());
-  pack();
-  passes.addPass(cuda::createSplitKPass({target.gpu}));
-  tidyKernels();
-  passes.addPass(cuda::createScheduleLoopsPass());
-  passes.addPass(program::createMergeKernelsPass());
+std::unique_ptr<Backend> dlc::createBackend(const Target &target,
+                                            MLIRContext &context) {
+  Location loc = mlir::UnknownLoc::get(&context);
+  return target.device == Device::CUDA
+             ? cuda::createBackend(target.gpu, loc)
+             : cpu::createBackend(target.cpu, target.sharesAllKernels, loc);
 }
 
-void dlc::addKernelPasses(OpPassManager &passes, const Target &target) {
-  if (target.device == Device::CPU)
-    passes.addNestedPass<mlir::func::FuncOp>(graph::createSplitSumsPass());
-  passes.addPass(
-      createConvertGraphToKernelPass({target.device == Device::CUDA}));
+void dlc::addKernelPasses(OpPassManager &passes, const Backend &backend) {
+  backend.addTargetPass(passes);
+  passes.addPass(graph::createAssumeSizesPass());
+  passes.addPass(createConvertGraphToKernelPass(backend.getFusionOptions()));
   passes.addPass(program::createHoistParametersPass());
-  if (target.device == Device::CPU)
-    passes.addPass(program::createFuseStagesPass());
-  passes.addPass(program::createFuseConsumersPass());
-  if (target.device == Device::CPU) {
-    passes.addPass(cpu::createWinogradPass({target.cpu}));
-    passes.addPass(program::createHoistParametersPass());
-  }
-  addSchedulingPasses(passes, target);
+  backend.addKernelPasses(passes);
+  backend.addSchedulingPasses(passes);
 }
 
 void dlc::addProgramPasses(OpPassManager &passes) {
   passes.addPass(program::createPlanMemoryPass());
 }
 
-void dlc::addNarrowingPasses(OpPassManager &passes, const std::string &cpu) {
-  OpPassManager &kernels = passes.nest<kernel::FuncOp>();
-  kernels.addPass(cpu::createRetargetPass({cpu}));
-  kernels.addPass(cpu::createScheduleLoopsPass({cpu}));
-}
-
-void dlc::addLoweringPasses(OpPassManager &passes, const Target &target) {
-  if (target.device == Device::CUDA) {
-    passes.addPass(cuda::createLowerKernelsPass());
-  } else {
-    passes.addPass(cpu::createLowerKernelsPass({target.sharesAllKernels}));
-    passes.addNestedPass<mlir::func::FuncOp>(mlir::createCSEPass());
-    passes.addPass(cpu::createExpandMathPass({target.cpu}));
-  }
-  passes.addPass(createConvertProgramToLLVMPass({target.isolatesBuffers}));
+void dlc::addLoweringPasses(OpPassManager &passes, const Backend &backend,
+                            size_t host, bool isolatesBuffers) {
+  backend.addLoweringPasses(passes, host);
+  passes.addNestedPass<mlir::ModuleOp>(createConvertToLLVMPass());
+  passes.addPass(createConvertProgramToHostPass({isolatesBuffers}));
+  passes.addPass(createConvertToLLVMPass());
 }
 
 void dlc::registerDialects(mlir::DialectRegistry &registry) {
-  registry.insert<graph::GraphDialect, kernel::KernelDialect,
+  registry.insert<cpu::CPUDialect, cuda::CUDADialect, graph::GraphDialect, kernel::KernelDialect,
                   program::ProgramDialect, mlir::arith::ArithDialect,
                   mlir::cf::ControlFlowDialect, mlir::func::FuncDialect,
                   mlir::LLVM::LLVMDialect, mlir::math::MathDialect,
@@ -139,12 +107,23 @@ struct TargetOptions : mlir::PassPipelineOptions<TargetOptions> {
                           llvm::cl::init("x86-64-v4")};
   Option<std::string> gpu{*this, "gpu",
                           llvm::cl::desc("The GPU to use instead")};
-
-  operator Target() const {
-    return {gpu.empty() ? Device::CPU : Device::CUDA, cpu, gpu};
-  }
 };
 } // namespace
+
+static void registerPipeline(StringRef name, StringRef summary,
+                             void (*add)(OpPassManager &, const Backend &)) {
+  mlir::PassPipelineRegistration<TargetOptions>(
+      name, summary, [=](OpPassManager &passes, const TargetOptions &options) {
+        MLIRContext context(MLIRContext::Threading::DISABLED);
+        std::unique_ptr<Backend> backend = createBackend(
+            {options.gpu.empty() ? Device::CPU : Device::CUDA, options.cpu,
+             options.gpu},
+            context);
+        if (!backend)
+          llvm::reportFatalUsageError(name + " has no target");
+        add(passes, *backend);
+      });
+}
 
 void dlc::registerPasses() {
   graph::registerGraphPasses();
@@ -160,20 +139,18 @@ void dlc::registerPasses() {
 
   mlir::PassPipelineRegistration<>("dlc-graph", "Optimise a graph",
                                    addGraphPasses);
-  mlir::PassPipelineRegistration<TargetOptions>(
-      "dlc-kernels", "Turn a graph into scheduled kernels",
-      [](OpPassManager &passes, const TargetOptions &options) {
-        addKernelPasses(passes, options);
-      });
-  mlir::PassPipelineRegistration<TargetOptions>(
-      "dlc-schedule", "The end of dlc-kernels: schedule, pack and merge",
-      [](OpPassManager &passes, const TargetOptions &options) {
-        addSchedulingPasses(passes, options);
-      });
-  mlir::PassPipelineRegistration<TargetOptions>(
-      "dlc-lower", "Plan memory, and lower to the LLVM dialect",
-      [](OpPassManager &passes, const TargetOptions &options) {
-        addProgramPasses(passes);
-        addLoweringPasses(passes, options);
-      });
+  registerPipeline("dlc-kernels", "Turn a graph into scheduled kernels",
+                   addKernelPasses);
+  registerPipeline("dlc-schedule",
+                   "The end of dlc-kernels: schedule, pack and merge",
+                   [](OpPassManager &passes, const Backend &backend) {
+                     backend.addTargetPass(passes);
+                     backend.addSchedulingPasses(passes);
+                   });
+  registerPipeline("dlc-lower", "Plan memory, and lower to the LLVM dialect",
+                   [](OpPassManager &passes, const Backend &backend) {
+                     addProgramPasses(passes);
+                     addLoweringPasses(passes, backend, /*host=*/0,
+                                       /*isolatesBuffers=*/false);
+                   });
 }

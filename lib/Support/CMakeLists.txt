@@ -8,4 +8,5 @@ dlc_library(DLCSupport
   Locations.cpp
   OutputFiles.cpp
   Safetensors.cpp
+  TrainingConfig.cpp
   LINK DLCFormats)

@@ -16,7 +16,7 @@ static Term getLeadingTerm(const Dim &dim) {
                           : dim.getTerms().front();
 }
 
-/// Removes the factors of `divisor` from `term`, and returns those it had.
+/// Removes the operands of `divisor` from `term`, and returns those it had.
 static Term takeCommonFactors(Term &term, const Term &divisor) {
   Term common{std::gcd(term.coefficient, divisor.coefficient), {}};
   term.coefficient /= common.coefficient;

@@ -8,17 +8,18 @@
 using namespace llvm;
 using namespace dlc;
 
-/// From the oldest on.
-static thread_local std::vector<Draft *> liveDrafts;
+/// From the oldest on. Any thread may meet the fault that discards them.
+static std::vector<Draft *> liveDrafts;
 
 static Error toError(int number) {
   return errorCodeToError({number, std::generic_category()});
 }
 
 static Error fillFile(StringRef path,
-                      function_ref<Error(raw_pwrite_stream &)> fill) {
+                      function_ref<Error(raw_pwrite_stream &)> fill,
+                      sys::fs::CreationDisposition how = sys::fs::CD_CreateAlways) {
   std::error_code opening;
-  raw_fd_ostream os(path, opening);
+  raw_fd_ostream os(path, opening, how);
   if (opening)
     return errorCodeToError(opening);
   Error error = fill(os);
@@ -78,6 +79,14 @@ Error Workspace::commit(StringRef file, StringRef path) {
                                          /*isDurable=*/false)))
     return createFileError(path, std::move(error));
   return Error::success();
+}
+
+Error dlc::overwriteStart(StringRef path, ArrayRef<char> bytes) {
+  auto fill = [&](raw_ostream &os) {
+    os.write(bytes.data(), bytes.size());
+    return Error::success();
+  };
+  return fillFile(path, fill, sys::fs::CD_OpenExisting);
 }
 
 Error dlc::writeOutputFile(StringRef path,

@@ -8,9 +8,8 @@ from ._arrays import TensorInfo
 from ._device import DeviceArray, to_device
 from ._errors import CompileError, DataError, Error, LoadError, RunError
 from ._native import Model
-from ._optimizers import SGD, Adam, AdamW
 from ._session import InferenceSession
-from ._trainer import Trainer
+from .train import SGD, Adam, AdamW, Trainer
 
 __all__ = [
     "SGD",
@@ -41,6 +40,7 @@ def compile(
     dynamic_shapes: Any = None,
     name: str | None = None,
     dims: Mapping[str, int] | None = None,
+    typical_dims: Mapping[str, int] | None = None,
     shapes: Mapping[str, Sequence[int | None]] | None = None,
     target: str = "cpu",
     cpu: str = "native",
@@ -72,6 +72,7 @@ def compile(
     options = list_options(
         dims,
         shapes,
+        typical_dims,
         target=target,
         cpu=cpu,
         name=name,

@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -20,10 +19,12 @@ EXECUTABLE = Path(__file__).parent / "bin" / "dlc"
 def list_options(
     dims: Mapping[str, int] | None,
     shapes: Mapping[str, Sequence[int | None]] | None,
+    typical_dims: Mapping[str, int] | None = None,
     **named: str | float | bool | Sequence[str] | None,
 ) -> list[str]:
     """The command line for some keyword arguments. A list repeats its option."""
     options = [f"--dim={key}={size}" for key, size in (dims or {}).items()]
+    options += [f"--dim={key}~{size}" for key, size in (typical_dims or {}).items()]
     for key, shape in (shapes or {}).items():
         options.append(f"--shape={key}=" + "x".join("?" if n is None else str(n) for n in shape))
     for key, value in named.items():
@@ -65,12 +66,7 @@ def read_settings(model: str | os.PathLike[str]) -> dict[str, Any]:
     """What the `train` block of a .dl file says, by the names of Python's arguments."""
     if not is_language_file(model):
         return {}
-    settings = json.loads(run_command("info", os.path.join(".", model), "--train-settings"))
-    words = ("loss", "optimizer", "schedule")
-    return {
-        name.replace("-", "_"): value if name in words else json.loads(value)
-        for name, value in settings.items()
-    }
+    return dict(json.loads(run_command("info", os.path.join(".", model), "--train-settings")))
 
 
 def run_compiler(model: Path, output: Path, options: list[str]) -> str:
@@ -85,12 +81,3 @@ def run_command(*arguments: str) -> str:
             result.stderr.strip() or f"the compiler ended with status {result.returncode}"
         )
     return result.stdout
-
-
-def main() -> None:
-    """The `dlc` command."""
-    if sys.argv[1:2] == ["train"]:
-        from . import _train_command
-
-        sys.exit(_train_command.main(sys.argv[2:]))
-    os.execv(EXECUTABLE, ["dlc", *sys.argv[1:]])

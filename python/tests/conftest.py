@@ -31,6 +31,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     os.environ["PYTHONPATH"] = str(EXECUTABLE.parent.parent.parent)
+    os.environ["DLC_VERIFY_IR"] = "1"
     if config.getoption("--cuda") != "hardware":
         load_standin()
         os.environ["LD_LIBRARY_PATH"] = str(STANDIN.parent)

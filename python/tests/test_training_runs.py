@@ -57,7 +57,7 @@ def test_early_stopping_restores_the_best_weights():
 
 KILLED = """
 import os, signal, sys
-import dlc, dlc._fit
+import dlc, dlc.train._fit
 from training_support import blobs
 
 def schedule(done):
@@ -65,7 +65,7 @@ def schedule(done):
         os.kill(os.getpid(), signal.SIGKILL)
     return 1
 
-dlc._fit.CHECKPOINT_SECONDS = 0
+dlc.train._fit.CHECKPOINT_SECONDS = 0
 trainer = dlc.Trainer("model.onnx", "cross_entropy", seed=3)
 trainer.fit(*blobs(), epochs=4, validation=0.2, patience=9, checkpoint="run", schedule=schedule)
 """

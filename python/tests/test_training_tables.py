@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import dlc
-from dlc._tables import Table
+from dlc.train._tables import Table
 
 CLEAN = "size,weight,kind\n1.5,20,cat\n-0.25,3000,dog\n2,0.5,cat\n"
 

@@ -1,4 +1,4 @@
-// RUN: dlc-opt %s --split-input-file --convert-program-to-llvm --verify-diagnostics
+// RUN: dlc-opt %s --split-input-file --convert-program-to-host --verify-diagnostics
 
 // expected-error @+1 {{no input has a dimension named m}}
 program.entry "main" ["x"] -> ["y"] : (!graph.tensor<f32[n]>) -> !graph.tensor<f32[m]>
@@ -9,5 +9,6 @@ program.entry "main" ["x"] -> ["y"] : (!graph.tensor<f32[n]>) -> !graph.tensor<f
 
 program.entry "main" [] -> ["y"] : () -> !graph.tensor<f32[1]> (%y: !kernel.buffer<f32>) {
   // expected-error @+1 {{needs its memory planned}}
-  %0 = program.constant <f32> array<f32: 1.0>
+  %0 = program.constant <i64> array<i64: 1>
+  program.bind %0[0] as [n] : <i64>
 }

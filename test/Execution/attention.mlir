@@ -55,3 +55,24 @@ func.func @across_rows(%q: !graph.tensor<f32[30, 8]>, %k: !graph.tensor<f32[8, 3
   %2 = graph.matmul %1, %v : <f32[30, 30]>, <f32[30, 8]> -> <f32[30, 8]>
   return %2 : !graph.tensor<f32[30, 8]>
 }
+
+func.func @regrouped_batch(%q: !graph.tensor<f32[6, n, 8]>, %k: !graph.tensor<f32[6, 8, n]>,
+                           %mask: !graph.tensor<f32[2, 3, n, n]>) -> !graph.tensor<f32[6, n, 8]>
+    attributes {test.sizes = [{n = 1}, {n = 29}]} {
+  %0 = graph.matmul %q, %k : <f32[6, n, 8]>, <f32[6, 8, n]> -> <f32[6, n, n]>
+  %1 = graph.reshape %0 : <f32[6, n, n]> -> <f32[2, 3, n, n]>
+  %2 = graph.elementwise add %1, %mask : <f32[2, 3, n, n]>
+  %3 = graph.softmax %2 axis 3 : <f32[2, 3, n, n]>
+  %4 = graph.reshape %3 : <f32[2, 3, n, n]> -> <f32[6, n, n]>
+  %5 = graph.matmul %4, %q : <f32[6, n, n]>, <f32[6, n, 8]> -> <f32[6, n, 8]>
+  return %5 : !graph.tensor<f32[6, n, 8]>
+}
+
+func.func @shared_keys(%q: !graph.tensor<f32[h, 2, 8]>, %k: !graph.tensor<f32[1, 8, 8]>)
+    -> !graph.tensor<f32[h, 2, 8]> attributes {test.sizes = [{h = 1}, {h = 29}]} {
+  %b = graph.broadcast %k : <f32[1, 8, 8]> -> <f32[h, 8, 8]>
+  %0 = graph.matmul %q, %b : <f32[h, 2, 8]>, <f32[h, 8, 8]> -> <f32[h, 2, 8]>
+  %1 = graph.softmax %0 axis 2 : <f32[h, 2, 8]>
+  %2 = graph.matmul %1, %b : <f32[h, 2, 8]>, <f32[h, 8, 8]> -> <f32[h, 2, 8]>
+  return %2 : !graph.tensor<f32[h, 2, 8]>
+}

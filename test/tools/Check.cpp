@@ -265,7 +265,11 @@ static LogicalResult compile(FuncOp function, const Way &way,
       passes.addNestedPass<FuncOp>(
           graph::createSetPrecisionPass({*options.precision}));
     addInferencePasses(passes);
-    addKernelPasses(passes, way.target);
+    std::unique_ptr<Backend> backend =
+        createBackend(way.target, *function.getContext());
+    if (!backend)
+      return failure();
+    addKernelPasses(passes, *backend);
   }
   if (way.schedule)
     test::randomizeSchedules(passes, llvm::xxh3_64bits(function.getName()) +
@@ -274,6 +278,7 @@ static LogicalResult compile(FuncOp function, const Way &way,
     return failure();
   return compile(*module, {.output = path.str(),
                            .target = way.target,
+ .verifiesEachPass = true,
                            .onProgram = [&](mlir::ModuleOp program) {
                              test::plant(options.bug, program);
                            }});

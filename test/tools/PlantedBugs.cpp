@@ -1,7 +1,7 @@
 // Spoils a planned program as a faulty pass would.
 
 #include "PlantedBugs.h"
-#include "dlc/Dialect/Kernel/IR/Nests.h"
+#include "dlc/Target/CPU/IR/CPUAttrs.h"
 #include "dlc/Dialect/Program/IR/ProgramOps.h"
 
 using namespace dlc;
@@ -15,13 +15,15 @@ static void dropLastStep(StoreOp store) {
 }
 
 static void dropEdge(ForOp nest) {
-  ScheduleAttr schedule = nest.getScheduleAttr();
-  if (!schedule || schedule.getWidth() == 1)
-    return;
   SmallVector<Loop> loops = getLoops(nest);
-  Dim &extent = loops[schedule.getVector()].extent;
-  if (extent.asConstant() > schedule.getWidth())
-    extent -= mod(extent, schedule.getWidth());
+  auto drop = [](Dim &extent, int64_t width) {
+    if (extent.asConstant() > width)
+      extent -= mod(extent, width);
+  };
+  if (cpu::MatmulAttr matmul = cpu::getMatmulSchedule(nest))
+    drop(loops.back().extent, matmul.getWidth());
+  if (cpu::LoopsAttr own = cpu::getLoopsSchedule(nest); own && own.getWidth() > 1)
+    drop(loops[own.getVector()].extent, own.getWidth());
   setLoops(nest, loops);
 }
 

@@ -2,7 +2,8 @@
 
 #include "RandomSchedules.h"
 #include "Random.h"
-#include "dlc/Dialect/Kernel/IR/Nests.h"
+#include "dlc/Target/CPU/IR/CPUAttrs.h"
+#include "dlc/Target/CUDA/IR/CUDAAttrs.h"
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassInstrumentation.h"
 
@@ -16,44 +17,45 @@ public:
 
   void runAfterPass(mlir::Pass *pass, Operation *root) override {
     root->walk([&](Nest nest) {
-      ScheduleAttr schedule = nest.getScheduleAttr();
-      if (!schedule || isOrdered(nest))
+      if (isOrdered(nest))
         return;
-      if (pass->getArgument() == "cpu-schedule-contractions")
-        changeContraction(cast<ForOp>(*nest), schedule);
-      if (pass->getArgument() == "cpu-schedule-loops" &&
-          !schedule.isContraction())
-        changeLoops(nest, schedule);
-      if (pass->getArgument() == "cuda-schedule-loops" &&
-          isa<FuncOp>(nest->getParentOp()))
-        changeThreads(cast<ForOp>(*nest), schedule);
+      StringRef name = pass->getArgument();
+      if (name == "cpu-schedule-contractions" && cpu::getMatmulSchedule(nest))
+        changeRegisterTile(cast<ForOp>(*nest));
+      if (auto old = cpu::getLoopsSchedule(nest); old && name == "cpu-schedule-loops")
+        changeLoops(nest, old);
+      if (name != "cuda-schedule-loops" || !isa<FuncOp>(nest->getParentOp()))
+        return;
+      if (cuda::getMatmulSchedule(nest))
+        changeBlockTile(cast<ForOp>(*nest));
+      if (auto old = cuda::getLoopsSchedule(nest); old && old.getThreads() > 1)
+        changeThreads(cast<ForOp>(*nest));
     });
   }
 
 private:
-  void changeContraction(ForOp nest, ScheduleAttr old) {
-    SmallVector<int64_t> tile(old.getTile().asArrayRef());
+  void changeRegisterTile(ForOp nest) {
     int64_t width = random.pick<int64_t>({4, 8, 16});
-    int64_t rows = tile.end()[-2] = random.between(1, 7);
-    tile.back() = width * random.between(1, 3);
+    int64_t mr = random.between(1, 7), nr = width * random.between(1, 3);
     DotOp dot = *nest.getOps<DotOp>().begin();
-    int64_t depthBlock = dot.getIndices().empty() ? 0 : random.between(0, 5);
-    int64_t rowBlock = rows * random.between(1, 4);
-    bool pack = isa<mlir::BlockArgument>(dot.getRhs()) && random.oneIn(2);
-    nest.setScheduleAttr(ScheduleAttr::get(
-        nest.getContext(),
-        {tile, width, old.getVector(), old.getTasks(), rowBlock, depthBlock,
-         pack, pack && random.oneIn(2)}));
+    int64_t kc = dot.getIndices().empty() ? 0 : random.between(0, 5);
+    int64_t mc = mr * random.between(1, 4);
+    bool packs = isa<mlir::BlockArgument>(dot.getRhs()) && random.oneIn(2);
+    dot.setPack(packs ? std::optional(nr) : std::nullopt);
+    nest.setScheduleAttr(cpu::MatmulAttr::get(nest.getContext(), mr, nr, width,
+                                              mc, kc, packs && random.oneIn(2)));
   }
 
   /// Only innermost nests are tiled, since tiles multiply all that is inside.
-  void changeLoops(Nest nest, ScheduleAttr old) {
+  void changeLoops(Nest nest, cpu::LoopsAttr old) {
     int64_t rank = std::ssize(nest.getIndices());
     int64_t nests = 0;
     nest->walk([&](Nest) { ++nests; });
     bool isInVector = false;
-    for (Nest outer = nest; (outer = outer->getParentOfType<Nest>());)
-      isInVector |= outer.getScheduleAttr().getWidth() != 1;
+    for (Nest outer = nest; (outer = outer->getParentOfType<Nest>());) {
+      cpu::LoopsAttr loops = cpu::getLoopsSchedule(outer);
+      isInVector |= !loops || loops.getWidth() != 1;
+    }
 
     SmallVector<int64_t> tile(old.getTile().asArrayRef());
     int64_t width = old.getWidth();
@@ -65,42 +67,34 @@ private:
       vector = random.between(0, rank - 1);
       tile[vector] *= width;
     }
-    nest.setScheduleAttr(ScheduleAttr::get(
-        nest.getContext(),
-        {tile, width, vector, old.getTasks() ? random.between(1, rank) : 0}));
+    mlir::Builder builder(nest);
+    nest.setScheduleAttr(builder.getAttr<cpu::LoopsAttr>(
+        builder.getDenseI64ArrayAttr(tile), width, vector,
+        old.getTasks() ? random.between(1, rank) : 0));
   }
 
-  void changeThreads(ForOp nest, ScheduleAttr old) {
-    Choices choices{llvm::to_vector(old.getTile().asArrayRef()), old.getWidth(),
-                    old.getVector()};
-    if (old.isContraction()) {
-      changeBlockTile(nest, choices);
-    } else if (old.getThreads() > 1) {
-      choices.threads =
-          1 << random.between(nest.getOps<SortOp>().empty() ? 1 : 6, 7);
-      nest.getBody()->walk([&](Nest inner) {
-        if (ScheduleAttr schedule = inner.getScheduleAttr())
-          inner.setScheduleAttr(ScheduleAttr::get(
-              nest.getContext(),
-              {.tile = llvm::to_vector(schedule.getTile().asArrayRef()),
-               .threads = choices.threads}));
-      });
-    }
-    nest.setScheduleAttr(ScheduleAttr::get(nest.getContext(), choices));
+  void changeThreads(ForOp nest) {
+    int64_t threads =
+        1 << random.between(nest.getOps<SortOp>().empty() ? 1 : 6, 7);
+    nest.walk([&](Nest each) {
+      if (cuda::LoopsAttr old = cuda::getLoopsSchedule(each))
+        each.setScheduleAttr(
+            cuda::LoopsAttr::get(nest.getContext(), old.getTile(), threads));
+    });
   }
 
-  void changeBlockTile(ForOp nest, Choices &choices) {
+  void changeBlockTile(ForOp nest) {
     bool isAttention = !nest.getOps<AttendOp>().empty();
-    int64_t warpColumns = isAttention ? 1 : random.between(1, 2);
-    choices.warpRows = random.between(1, 2);
-    choices.threads = 32 * choices.warpRows * warpColumns;
-    int64_t rows = choices.tile.end()[-2] =
-        16 * choices.warpRows * random.between(1, 2);
-    choices.tile.back() = 16 * warpColumns * random.between(1, 2);
-    choices.rowBlock = rows * random.between(1, 3);
-    choices.depthBlock = random.pick<int64_t>({16, 32});
-    choices.stages = random.between(2, 4);
-    choices.prefetch = random.oneIn(2);
+    int64_t warpsN = isAttention ? 1 : random.between(1, 2);
+    int64_t warpsM = random.between(1, 2);
+    int64_t m = 16 * warpsM * random.between(1, 2);
+    int64_t n = 16 * warpsN * random.between(1, 2);
+    int64_t groupM = random.between(1, 3);
+    int64_t k = random.pick<int64_t>({16, 32});
+    int64_t stages = random.between(2, 4);
+    nest.setScheduleAttr(cuda::MatmulAttr::get(nest.getContext(), m, n, k, warpsM,
+                                               warpsN, stages, groupM,
+                                               random.oneIn(2)));
   }
 
   test::Random random;

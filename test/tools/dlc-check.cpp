@@ -5,7 +5,7 @@
 #include "RandomGraph.h"
 #include "Shrink.h"
 #include "dlc/Driver/Pipeline.h"
-#include "dlc/Target/CPU/Processor.h"
+#include "dlc/Target/CPU/IR/CPUAttrs.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/CommandLine.h"
@@ -119,7 +119,7 @@ int main(int argc, char **argv) {
   Location nowhere = mlir::UnknownLoc::get(&context);
   if (options.cpus.empty()) {
     if (options.gpu.empty() &&
-        cpu::Processor::lookup("native", nowhere)->has("avx512vl"))
+        cpu::TargetAttr::lookup("native", nowhere)->has("avx512vl"))
       options.cpus.emplace_back("x86-64-v4");
     options.cpus.emplace_back("x86-64-v3");
   }

@@ -82,7 +82,7 @@ mlir::LogicalResult dlc::tool::compileModel(CompileOptions options,
   };
   {
     Progress progress(isQuiet);
-    options.onStage = [&](StringRef stage) { progress.setStage(stage); };
+    options.onPhase = [&](StringRef phase) { progress.setPhase(phase); };
     mlir::MLIRContext context;
     if (failed(compile(options, context)))
       return mlir::failure();
@@ -199,7 +199,7 @@ mlir::LogicalResult dlc::tool::printInfo(const CompileOptions &options) {
   if (failed(info))
     return mlir::failure();
   std::vector<uint8_t> bytes = orRefuse(buildManifest(
-      {.functions = info->functions, .metadata = info->metadata}, /*name=*/""));
+      {.functions = info->functions, .hosts = {{}}, .metadata = info->metadata}, /*name=*/""));
   printSignature(*manifest::GetManifest(bytes.data()));
   printTraining(*manifest::GetManifest(bytes.data()));
   if (!info->layers.empty())

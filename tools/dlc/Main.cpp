@@ -47,7 +47,7 @@ struct CommandLine {
       cl::desc("The prefix of the C symbols (default: from OUT)")};
   cl::list<std::string> dims{"dim",
                              cl::value_desc("batch=1"),
-                             cl::desc("Fix the size of a named dimension"),
+                             cl::desc("Fix the size of a named dimension; batch~8 only says what is typical"),
                              cl::cat(category),
                              cl::sub(compiling),
                              cl::sub(bench),
@@ -81,7 +81,7 @@ struct CommandLine {
       cl::sub(compiling)};
   cl::opt<graph::Precision> precision{
       "precision", cl::cat(category), graph::getPrecisionValues(),
-      cl::desc("What a GPU may round the factors of products to (default: what "
+      cl::desc("What a GPU may round the operands of products to (default: what "
                "the model says)"),
       cl::sub(compiling)};
   cl::opt<bool> externalWeights{
@@ -102,19 +102,21 @@ struct CommandLine {
       cl::desc("Write the files that were read, as a rule for Make")};
   cl::opt<bool> quiet{"quiet", cl::desc("Print only errors"),
                       cl::cat(category)};
+  cl::opt<bool> timePasses{"time-passes", cl::cat(category),
+                           cl::desc("Print how long each phase and pass takes")};
   cl::opt<bool> isolateBuffers{
       "isolate-buffers", cl::cat(category),
       cl::desc(
           "Give each tensor an allocation of its own, for memory checkers")};
-  cl::opt<Stage> emit{
+  cl::opt<Level> emit{
       "emit", cl::cat(category),
       cl::desc("Stop early, and write text to OUT or standard output"),
-      cl::values(clEnumValN(Stage::Graph, "graph", "The optimised graph"),
-                 clEnumValN(Stage::Kernels, "kernels", "The fused kernels"),
-                 clEnumValN(Stage::Program, "program", "The host program"),
-                 clEnumValN(Stage::LLVM, "llvm", "LLVM IR"),
-                 clEnumValN(Stage::Assembly, "asm", "Assembly"),
-                 clEnumValN(Stage::PTX, "ptx", "Assembly for a GPU"))};
+      cl::values(clEnumValN(Level::Graph, "graph", "The optimised graph"),
+                 clEnumValN(Level::Kernels, "kernels", "The fused kernels"),
+                 clEnumValN(Level::Program, "program", "The host program"),
+                 clEnumValN(Level::LLVM, "llvm", "LLVM IR"),
+                 clEnumValN(Level::Assembly, "asm", "Assembly"),
+                 clEnumValN(Level::PTX, "ptx", "Assembly for a GPU"))};
 
   cl::opt<std::string> library{cl::Positional,    cl::Required, cl::desc("LIB"),
                                cl::cat(category), cl::sub(run), cl::sub(bench)};
@@ -166,13 +168,20 @@ struct CommandLine {
 
 } // namespace
 
-/// Parses "name=?x2x3", with -1 for "?". The name may itself hold an equals
-/// sign.
+/// So that the products of a few stay far from overflowing.
+static constexpr int64_t maxTypicalSize = 1 << 20;
+
+/// Parses each "name=?x2x3", with -1 for "?"; or else each "name~2". The name may
+/// itself hold either sign.
 static StringMap<SmallVector<int64_t>>
-parseShapes(const cl::list<std::string> &option) {
+parseShapes(const cl::list<std::string> &option, bool takesHints = false) {
   StringMap<SmallVector<int64_t>> shapes;
   for (StringRef argument : option) {
-    auto [name, text] = argument.rsplit('=');
+    size_t sign = argument.find_last_of("=~");
+    bool isHint = option.ArgStr == "dim" && argument.substr(sign).starts_with("~");
+    if (isHint != takesHints)
+      continue;
+    auto [name, text] = argument.rsplit(isHint ? '~' : '=');
     SmallVector<StringRef> sizes;
     text.split(sizes, 'x');
     SmallVector<int64_t> shape;
@@ -188,11 +197,14 @@ parseShapes(const cl::list<std::string> &option) {
   return shapes;
 }
 
-static StringMap<int64_t> parseDims(const cl::list<std::string> &option) {
+static StringMap<int64_t> parseDims(const cl::list<std::string> &option, bool takesHints = false) {
   StringMap<int64_t> dims;
-  for (const auto &[name, sizes] : parseShapes(option)) {
+  for (const auto &[name, sizes] : parseShapes(option, takesHints)) {
     if (sizes.size() != 1 || sizes.front() < 0)
       refuse("--dim gives '" + name + "' a shape, and takes a single size");
+    if (takesHints && (sizes.front() < 1 || sizes.front() > maxTypicalSize))
+      refuse("--dim gives '" + name + "' a typical size that is not from 1 to " +
+             Twine(maxTypicalSize));
     dims[name] = sizes.front();
   }
   return dims;
@@ -221,6 +233,7 @@ static mlir::LogicalResult dispatch(CommandLine &line) {
   options.output = line.output;
   options.name = line.name;
   options.import.dims = parseDims(line.dims);
+  options.typicalSizes = parseDims(line.dims, /*takesHints=*/true);
   options.import.shapes = parseShapes(line.shapes);
   options.target = {line.target, line.cpu, line.gpu, line.isolateBuffers};
   if (line.gpu.getNumOccurrences() && line.target != Device::CUDA)
@@ -239,6 +252,11 @@ static mlir::LogicalResult dispatch(CommandLine &line) {
   options.import.allowsRandomWeights =
       !line.compile || options.training || options.emit ||
       StringRef(options.output).ends_with(".safetensors");
+  options.verifiesEachPass = std::getenv("DLC_VERIFY_IR") != nullptr;
+  // It prints as it is destroyed.
+  mlir::DefaultTimingManager timing;
+  timing.setEnabled(line.timePasses);
+  mlir::TimingScope total(options.timer = timing.getRootTimer());
   if (!line.report && !line.verify)
     return line.info ? printInfo(options)
                      : compileModel(options, line.depfile, line.quiet,
@@ -288,6 +306,8 @@ int main(int argc, char **argv) {
   // A limit on the size of files then fails a write, as a full disk does.
   std::signal(SIGXFSZ, SIG_IGN);
   setBugReportMsg("dlc crashed. Please report this, with the model.\n");
+  // LLVM's option of this name would time only its own passes.
+  cl::getRegisteredOptions().at("time-passes")->removeArgument();
   CommandLine line;
   for (cl::SubCommand *command : cl::getRegisteredSubcommands())
     cl::HideUnrelatedOptions({&line.category, &line.training.category},

@@ -11,9 +11,9 @@ Progress::Progress(bool isQuiet) {
     ticker = std::jthread([this](const std::stop_token &stop) { show(stop); });
 }
 
-void Progress::setStage(llvm::StringRef name) {
+void Progress::setPhase(llvm::StringRef name) {
   std::scoped_lock lock(mutex);
-  stage = name;
+  phase = name;
 }
 
 /// The cursor stays at the start of the line, so that an error replaces it.
@@ -23,7 +23,7 @@ void Progress::show(const std::stop_token &stop) {
   int seconds = 0;
   while (!timer.wait_for(lock, stop, std::chrono::seconds(1),
                          [&] { return stop.stop_requested(); }))
-    dprintf(STDERR_FILENO, "%d s: %s\x1b[K\r", ++seconds, stage.c_str());
+    dprintf(STDERR_FILENO, "%d s: %s\x1b[K\r", ++seconds, phase.c_str());
   if (seconds > 0)
     dprintf(STDERR_FILENO, "\x1b[K");
 }

@@ -14,13 +14,13 @@ namespace dlc::tool {
 class Progress {
 public:
   explicit Progress(bool isQuiet = false);
-  void setStage(llvm::StringRef name);
+  void setPhase(llvm::StringRef name);
 
 private:
   void show(const std::stop_token &stop);
 
   std::mutex mutex;
-  std::string stage;
+  std::string phase;
   std::jthread ticker;
 };
 

@@ -19,35 +19,16 @@ static void require(bool holds, ArrayRef<const cl::Option *> options,
       refuse("--" + option->ArgStr + " " + need);
 }
 
-mlir::LogicalResult TrainingFlags::addDefaults(StringRef model) {
+static FailureOr<TrainingConfig> readConfig(StringRef model) {
   mlir::MLIRContext context;
-  auto settings = readTrainingSettings(model, context);
-  if (failed(settings))
-    return mlir::failure();
-  SmallVector<cl::Option *> flags = {&loss};
-  // The block's other settings are those of its own optimiser.
-  if (!optimizer.getNumOccurrences())
-    flags.append({&optimizer, &momentum, &nesterov, &beta1, &beta2, &epsilon,
-                  &weightDecay, &clipNorm, &sparse});
-  for (cl::Option *flag : flags)
-    if (auto found = settings->find(flag->ArgStr.str());
-        found != settings->end() && !flag->getNumOccurrences())
-      flag->addOccurrence(0, flag->ArgStr, found->second);
-  return mlir::success();
+  return isLanguageFile(model) ? readTrainBlock(model, context) : TrainingConfig();
 }
 
 mlir::LogicalResult dlc::tool::printTrainingSettings(StringRef model) {
-  mlir::MLIRContext context;
-  auto settings = readTrainingSettings(model, context);
-  if (failed(settings))
-    return mlir::failure();
-  json::OStream json(outs());
-  json.object([&] {
-    for (const auto &[name, value] : *settings)
-      json.attribute(name, value);
-  });
-  outs() << '\n';
-  return mlir::success();
+  FailureOr<TrainingConfig> config = readConfig(model);
+  if (succeeded(config))
+    outs() << toJSON(*config) << '\n';
+  return config;
 }
 
 mlir::LogicalResult TrainingFlags::applyTo(CompileOptions &options) {
@@ -58,31 +39,37 @@ mlir::LogicalResult TrainingFlags::applyTo(CompileOptions &options) {
           "needs --train");
   if (!train)
     return mlir::success();
-  if (isLanguageFile(options.model) && failed(addDefaults(options.model)))
+  FailureOr<TrainingConfig> config = readConfig(options.model);
+  if (failed(config))
     return mlir::failure();
-  require(loss.getNumOccurrences(), &train, "needs a --loss");
-  require(loss == graph::Loss::CrossEntropy, &classAxis,
+  // The block's settings are those of its own optimiser.
+  if (optimizer.getNumOccurrences() || !config->optimizer)
+    config->optimizer.emplace();
+  auto take = [](const auto &flag, auto &setting) {
+    if (flag.getNumOccurrences())
+      setting = flag.getValue();
+  };
+  OptimizerConfig &own = *config->optimizer;
+  take(loss, config->loss);
+  take(classAxis, config->classAxis);
+  take(gradients, config->withGradients);
+  take(optimizer, own.kind);
+  take(momentum, own.momentum);
+  take(nesterov, own.isNesterov);
+  take(beta1, own.beta1);
+  take(beta2, own.beta2);
+  take(epsilon, own.epsilon);
+  take(weightDecay, own.weightDecay);
+  take(clipNorm, own.clipNorm);
+  take(sparse, own.isSparse);
+
+  require(config->loss == Loss::CrossEntropy, &classAxis,
           "is for --loss cross_entropy");
-  bool isSGD = optimizer == graph::Optimizer::SGD;
+  bool isSGD = own.kind == Optimizer::SGD;
   require(isSGD, {&momentum, &nesterov}, "is for --optimizer sgd");
   require(!isSGD, {&beta1, &beta2, &epsilon},
           "is for --optimizer adam or adamw");
-  require(momentum > 0, &nesterov, "needs a --momentum");
-  for (const Flag<double> *share : {&momentum, &beta1, &beta2})
-    require(*share >= 0 && *share < 1, share,
-            "must be at least 0, and less than 1");
-  for (const Flag<double> *amount : {&epsilon, &clipNorm})
-    require(*amount > 0 && std::isfinite(*amount), amount, "must be positive");
-  require(weightDecay >= 0 && std::isfinite(weightDecay), &weightDecay,
-          "cannot be negative");
-
-  bool decaysByDefault =
-      optimizer == graph::Optimizer::AdamW && !weightDecay.getNumOccurrences();
-  options.training = {
-      {loss, classAxis.getNumOccurrences() ? classAxis : graph::noClassAxis,
-       gradients},
-      {optimizer, momentum, nesterov, beta1, beta2, epsilon,
-       decaysByDefault ? 0.01 : weightDecay, clipNorm, sparse, gradients}};
+  options.training = *config;
   options.import.frozen.assign(frozen.begin(), frozen.end());
   options.import.unfrozen.assign(unfrozen.begin(), unfrozen.end());
   return mlir::success();

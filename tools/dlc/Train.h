@@ -16,27 +16,21 @@ public:
   llvm::cl::OptionCategory category{"Training"};
 
 private:
-  mlir::LogicalResult addDefaults(llvm::StringRef model);
-
   template <typename T>
   using Flag = llvm::cl::opt<T>;
   using Help = llvm::cl::desc;
   llvm::cl::cat group{category};
 
   Flag<bool> train{"train", Help("Make a library that also trains"), group};
-  Flag<graph::Loss> loss{"loss", Help("What to minimise"),
-                         graph::getLossValues(), group};
-  Flag<graph::Optimizer> optimizer{
-      "optimizer", Help("How (default: adam)"), graph::getOptimizerValues(),
-      llvm::cl::init(graph::Optimizer::Adam), group};
+  Flag<Loss> loss{"loss", Help("What to minimise"),
+                         getLossValues(), group};
+  Flag<Optimizer> optimizer{
+      "optimizer", Help("How (default: adam)"), getOptimizerValues(), group};
   Flag<double> momentum{"momentum", Help("For sgd (default: 0)"), group};
   Flag<bool> nesterov{"nesterov", Help("For sgd with momentum"), group};
-  Flag<double> beta1{"beta1", Help("For adam (default: 0.9)"),
-                     llvm::cl::init(0.9), group};
-  Flag<double> beta2{"beta2", Help("For adam (default: 0.999)"),
-                     llvm::cl::init(0.999), group};
-  Flag<double> epsilon{"epsilon", Help("For adam (default: 1e-8)"),
-                       llvm::cl::init(1e-8), group};
+  Flag<double> beta1{"beta1", Help("For adam (default: 0.9)"), group};
+  Flag<double> beta2{"beta2", Help("For adam (default: 0.999)"), group};
+  Flag<double> epsilon{"epsilon", Help("For adam (default: 1e-8)"), group};
   Flag<double> weightDecay{"weight-decay",
                            Help("Default: 0.01 for adamw, and else 0"), group};
   Flag<double> clipNorm{

@@ -16,6 +16,9 @@ namespace dlc {
 #define GEN_PASS_REGISTRATION
 #include "dlc/Conversion/Passes.h.inc"
 
+/// What a target can do with the kernels that fusion writes.
+using FusionOptions = ConvertGraphToKernelPassOptions;
+
 } // namespace dlc
 
 #endif // DLC_CONVERSION_PASSES_H

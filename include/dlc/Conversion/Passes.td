@@ -25,20 +25,24 @@ def ConvertGraphToKernelPass
     variables into place.
   }];
   let options = [
-    Option<"forGPU", "gpu", "bool", "false",
-           "Keep no rows in scratch, leave long sums whole, and make attention "
-           "on halves one `kernel.attend`">
+    Option<"keepsRowsInScratch", "rows-in-scratch", "bool", "true",
+           "Keep a row of a softmax or norm between passes, or else recompute it">,
+    Option<"fusesPairSums", "pair-sums", "bool", "true",
+           "Make a sum over pairs, such as distances, a `kernel.dot` with a term">,
+    Option<"maxHeadSize", "max-head-size", "int64_t", "0",
+           "Make attention with heads up to this size one `kernel.attend`">,
+    Option<"attendsInFullPrecision", "full-precision-attention", "bool", "true",
+           "Do so in any precision, and not only in fp16 and bf16">
   ];
   let dependentDialects = ["::dlc::program::ProgramDialect"];
 }
 
-def ConvertProgramToLLVMPass
-    : Pass<"convert-program-to-llvm", "::mlir::ModuleOp"> {
-  let summary = "Lower the program and its kernels to the LLVM dialect";
+def ConvertProgramToHostPass
+    : Pass<"convert-program-to-host", "::mlir::ModuleOp"> {
+  let summary = "Turn the program into the host's functions";
   let description = [{
-    Turns the entries into `dlc_program` and `dlc_prepare`, as `ProgramABI.h`
-    lays down, and converts the standard dialects in those and in the kernels.
-    Expects planned memory, and kernels that a target has lowered.
+    The entries become `dlc_program` and `dlc_prepare`, as `ProgramABI.h` lays
+    down. Expects planned memory, and kernels that a target has lowered.
   }];
   let options = [
     Option<"isolateBuffers", "isolate-buffers", "bool", "false",
@@ -48,6 +52,16 @@ def ConvertProgramToLLVMPass
     "::mlir::LLVM::LLVMDialect", "::mlir::arith::ArithDialect",
     "::mlir::cf::ControlFlowDialect", "::mlir::func::FuncDialect",
     "::mlir::scf::SCFDialect"
+  ];
+}
+
+def ConvertToLLVMPass : Pass<"dlc-convert-to-llvm", "::mlir::ModuleOp"> {
+  let summary = "Lower a module's functions to the LLVM dialect";
+  let description = [{
+    Leaves the modules within it alone, so that each can go on a thread of its own.
+  }];
+  let dependentDialects = [
+    "::mlir::LLVM::LLVMDialect", "::mlir::cf::ControlFlowDialect"
   ];
 }
 

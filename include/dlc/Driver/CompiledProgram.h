@@ -3,12 +3,12 @@
 #ifndef DLC_DRIVER_COMPILEDPROGRAM_H
 #define DLC_DRIVER_COMPILEDPROGRAM_H
 
+#include "dlc/Target/Common/Host.h"
 #include "mlir/IR/Types.h"
 #include "llvm/ADT/ArrayRef.h"
-#include "llvm/IR/Module.h"
 
+#include <functional>
 #include <map>
-#include <memory>
 #include <string>
 #include <variant>
 #include <vector>
@@ -45,7 +45,9 @@ struct LaunchInfo {
 /// Bytes that belong at `offset` from `dlc_weights`.
 struct WeightChunk {
   uint64_t offset;
-  llvm::ArrayRef<char> bytes;
+  uint64_t size;
+  /// May compute them. They last until the next chunk's are asked for.
+  std::function<llvm::ArrayRef<char>()> getBytes;
 };
 
 /// A weight that a context loads, and its value in the file that dlc writes.
@@ -66,21 +68,13 @@ struct Variable {
 };
 
 struct CompiledProgram {
-  /// Defines `dlc_program` and the kernels, as ProgramABI.h lays down. Each
-  /// function names its own processor, so the module's target is the baseline.
-  std::unique_ptr<llvm::Module> code;
   /// The first is the model itself.
   std::vector<Signature> functions;
   std::vector<LaunchInfo> launches;
   /// In ascending order of offset.
   std::vector<WeightChunk> weights;
-  /// The processor, and the instruction-set features that the code may use, by
-  /// LLVM's names ("avx512f").
-  std::string cpu;
-  std::vector<std::string> features;
-  /// Further processors, with their features, that have code of their own.
-  std::vector<std::pair<std::string, std::vector<std::string>>> faster;
-
+  /// The processors that have code of their own, the most capable first.
+  std::vector<Host> hosts;
   /// The GPU's compute capability, as in 80; 0 if kernels run on the processor.
   uint32_t gpu = 0;
   /// Sorted by name.

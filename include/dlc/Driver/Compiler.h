@@ -1,4 +1,4 @@
-// Compiles a model, from its file to a library or to the text of a stage.
+// Compiles a model, from its file to a library or to the text of its IR.
 
 #ifndef DLC_DRIVER_COMPILER_H
 #define DLC_DRIVER_COMPILER_H
@@ -8,13 +8,15 @@
 #include "dlc/Driver/Pipeline.h"
 #include "dlc/Frontend/Lang/Import.h"
 #include "mlir/IR/BuiltinOps.h"
+#include "mlir/Support/Timing.h"
 #include "llvm/ADT/StringMap.h"
 
 #include <optional>
 
 namespace dlc {
 
-enum class Stage : uint8_t { Graph, Kernels, Program, LLVM, Assembly, PTX };
+/// The levels of IR, from the highest down.
+enum class Level : uint8_t { Graph, Kernels, Program, LLVM, Assembly, PTX };
 
 struct CompileOptions {
   std::string model;
@@ -25,14 +27,20 @@ struct CompileOptions {
   std::string name;
   /// What is for training follows from `training`.
   ImportOptions import;
+  /// What dynamic dimensions are likely to be. Any other size works too.
+  llvm::StringMap<int64_t> typicalSizes;
   Target target;
   /// By default, what the model says.
   std::optional<graph::Precision> precision;
-  std::optional<Training> training;
-  std::optional<Stage> emit;
+  std::optional<TrainingConfig> training;
+  std::optional<Level> emit;
+  /// Runs MLIR's verifier after every pass, and not only after the import.
+  bool verifiesEachPass = false;
+  /// Each phase and pass is timed within this, unless it is null.
+  mlir::Timer timer;
 
   /// These are told what is being done, and shown the planned program.
-  std::function<void(StringRef)> onStage = [](StringRef) {};
+  std::function<void(StringRef)> onPhase = [](StringRef) {};
   std::function<void(mlir::ModuleOp)> onProgram = [](mlir::ModuleOp) {};
 };
 

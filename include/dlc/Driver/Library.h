@@ -7,17 +7,21 @@
 
 #include "llvm/Support/Error.h"
 
-namespace llvm {
-class TargetMachine;
-} // namespace llvm
-
 namespace dlc {
 
+/// Stands for a diagnostic, where an `llvm::Error` is wanted.
+struct AlreadyReported : llvm::ErrorInfo<AlreadyReported, llvm::ECError> {
+  static inline char ID;
+};
+
+/// Makes the object files that define what ProgramABI.h asks of a program.
+using GenerateObjects =
+    llvm::function_ref<llvm::Expected<std::vector<std::string>>()>;
+
 /// Writes `outputPath`, a .so, .a or .o file, and beside it `name`.h and, for
-/// any parameters, `name`.safetensors. After a
-/// failure, an earlier file at `outputPath` is untouched. `machine` must
-/// generate position-independent code.
-llvm::Error writeLibrary(CompiledProgram program, llvm::TargetMachine &machine,
+/// any parameters, `name`.safetensors. The weights are written while `generate`
+/// runs. After a failure, an earlier file at `outputPath` is untouched.
+llvm::Error writeLibrary(CompiledProgram program, GenerateObjects generate,
                          llvm::StringRef name, llvm::StringRef outputPath);
 
 /// Writes a safetensors file, or leaves an earlier one untouched.

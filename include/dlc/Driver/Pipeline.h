@@ -4,8 +4,7 @@
 #define DLC_DRIVER_PIPELINE_H
 
 #include "dlc/Dialect/Graph/Training/Passes.h"
-#include "dlc/Support/LLVM.h"
-#include "mlir/Pass/PassManager.h"
+#include "dlc/Target/Common/Backend.h"
 
 namespace dlc {
 
@@ -24,28 +23,26 @@ struct Target {
   bool sharesAllKernels = false;
 };
 
-struct Training {
-  graph::AddLossPassOptions loss;
-  graph::AddUpdatesPassOptions updates;
-};
+/// Null after reporting an error.
+std::unique_ptr<Backend> createBackend(const Target &target, MLIRContext &context);
 
 /// Optimises a model in the graph dialect.
 void addGraphPasses(mlir::OpPassManager &passes);
 /// The same, for a model that may take gradients and have variables.
 void addInferencePasses(mlir::OpPassManager &passes);
 /// The same, and adds the functions that train it.
-void addTrainingPasses(mlir::OpPassManager &passes, const Training &training);
+void addTrainingPasses(mlir::OpPassManager &passes, const TrainingConfig &training);
 /// Turns a graph into scheduled kernels and their launches.
-void addKernelPasses(mlir::OpPassManager &passes, const Target &target);
+void addKernelPasses(mlir::OpPassManager &passes, const Backend &backend);
 /// Plans the program's memory.
 void addProgramPasses(mlir::OpPassManager &passes);
-/// Fits a planned program to a lesser processor, and keeps its weights.
-void addNarrowingPasses(mlir::OpPassManager &passes, const std::string &cpu);
-/// Lowers the program and its kernels to the LLVM dialect.
-void addLoweringPasses(mlir::OpPassManager &passes, const Target &target);
+/// Lowers the program and its kernels to the LLVM dialect, for one of the back
+/// end's hosts.
+void addLoweringPasses(mlir::OpPassManager &passes, const Backend &backend,
+                       size_t host, bool isolatesBuffers);
 
 void registerDialects(mlir::DialectRegistry &registry);
-/// Registers each pass, and each of the stages above as a pipeline.
+/// Registers each pass, and the pipelines that `dlc-opt` offers.
 void registerPasses();
 
 } // namespace dlc

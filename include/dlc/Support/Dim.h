@@ -139,7 +139,7 @@ Dim substituteIndices(const Dim &dim, const IndexMap &values,
                       const IndexRanges &ranges = {});
 Dim substituteSymbols(const Dim &dim, const llvm::StringMap<int64_t> &values);
 
-/// The value with a typical size for each name: for cost models only. A name
+/// The value with a default size for each name: for cost models only. A name
 /// that one of `sizes` divides, as in `samples / 320`, is that much larger.
 int64_t estimate(const Dim &dim, ArrayRef<Dim> sizes = {});
 

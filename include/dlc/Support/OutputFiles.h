@@ -38,6 +38,9 @@ private:
   std::vector<std::string> files;
 };
 
+/// Replaces the first bytes of a file in a workspace.
+llvm::Error overwriteStart(StringRef path, ArrayRef<char> bytes);
+
 /// Writes one file, or leaves an earlier one untouched. "-" is standard output.
 llvm::Error writeOutputFile(StringRef path,
                             function_ref<void(llvm::raw_ostream &)> fill);

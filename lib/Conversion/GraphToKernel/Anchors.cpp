@@ -26,18 +26,25 @@ Value KernelBuilder::multiply(MatMulOp op, Index index) {
   const Attention *attention = plan.getAttention(op);
   if (!attention) {
     kernel::Access lhs = locate(op.getLhs(), left);
-    return kernel::DotOp::create(*this, lhs, locate(op.getRhs(), right), depth,
+    return kernel::DotOp::create(*this, getScalarType(op), lhs, locate(op.getRhs(), right), depth,
                                  op.getPrecisionAttr());
   }
 
   SoftmaxOp softmax = attention->softmax;
   sources.insert(softmax.getLoc());
-  auto attend =
-      kernel::AttendOp::create(*this, locate(op.getRhs(), right), depth.front(),
-                               *op.getPrecision(), attention->isGuarded);
+  Shape scores = kernel::delinearize(
+      kernel::linearize(index.drop_back(2), getShape(op).drop_back(2)),
+      getShape(softmax).drop_back(2), ranges);
+  scores.append(left.end() - 2, left.end());
+  auto attend = kernel::AttendOp::create(
+      *this, getScalarType(op), locate(op.getRhs(), right), depth.front());
+  attend.setPrecision(op.getPrecision());
+  if (attention->rounding)
+    attend.setRounded(attention->rounding);
+  attend.setGuarded(attention->isGuarded);
   InsertionGuard guard(*this);
   setInsertionPointToStart(attend.getBody());
-  kernel::YieldOp::create(*this, getElement(softmax.getInput(), left));
+  kernel::YieldOp::create(*this, getElement(softmax.getInput(), scores));
   return attend;
 }
 
@@ -70,7 +77,7 @@ void KernelBuilder::buildAnchor(ConvOp op) {
     weight.push_back(output.back());
     kernel::Access lhs = locate(op.getInput(), input);
     finish(output,
-           kernel::DotOp::create(*this, lhs, locate(op.getFilter(), weight),
+           kernel::DotOp::create(*this, getScalarType(op), lhs, locate(op.getFilter(), weight),
                                  depth, op.getPrecisionAttr()));
   });
 }
@@ -111,7 +118,7 @@ void KernelBuilder::buildAnchor(PoolOp op) {
 /// axis of the result that the other has. A register tile then reuses both.
 static SmallVector<Value> findPair(ReduceOp op, const FusionPlan &plan) {
   Type type = getElementType(op);
-  if (plan.isForGPU() || op.getCombiner() != Combiner::Sum || !type.isFloat())
+  if (!plan.options.fusesPairSums || op.getCombiner() != Combiner::Sum || !type.isFloat())
     return {};
   llvm::SetVector<Value> tree;
   tree.insert(op.getInput());
@@ -119,31 +126,31 @@ static SmallVector<Value> findPair(ReduceOp op, const FusionPlan &plan) {
   for (size_t i = 0; i < tree.size(); ++i) {
     Value value = tree[i];
     if (auto inner = value.getDefiningOp<ElementwiseOp>();
-        inner && !plan.isStored(value)) {
+        inner && !plan.isMaterialized(value)) {
       // A kernel.check has no place in a term.
       if (!getElementType(value).isFloat() &&
           !getElementType(value).isInteger(1))
         return {};
       tree.insert_range(inner.getInputs());
     } else if (Value source = skipBroadcast(value);
-               !source.getDefiningOp<ConstantOp>() || plan.isStored(value) ||
+               !source.getDefiningOp<ConstantOp>() || plan.isMaterialized(value) ||
                product(getShape(source)) != 1) {
       pair.push_back(value);
     }
   }
-  auto canBeFactor = [&](Value factor, Value other) {
-    Value stored = factor;
-    while (!plan.isStored(stored) && isView(stored.getDefiningOp()))
+  auto canBeOperand = [&](Value operand, Value other) {
+    Value stored = operand;
+    while (!plan.isMaterialized(stored) && isView(stored.getDefiningOp()))
       stored = stored.getDefiningOp()->getOperand(0);
-    return plan.isStored(stored) && getElementType(factor) == type &&
+    return plan.isMaterialized(stored) && getElementType(operand) == type &&
            llvm::any_of(getAxesFrom(0, op), [&](int64_t axis) {
              return getShape(op)[axis] != 1 &&
-                    getShape(skipBroadcast(factor))[axis] == 1 &&
+                    getShape(skipBroadcast(operand))[axis] == 1 &&
                     getShape(skipBroadcast(other))[axis] != 1;
            });
   };
-  if (pair.size() != 2 || !canBeFactor(pair[0], pair[1]) ||
-      !canBeFactor(pair[1], pair[0]))
+  if (pair.size() != 2 || !canBeOperand(pair[0], pair[1]) ||
+      !canBeOperand(pair[1], pair[0]))
     return {};
   return pair;
 }
@@ -157,12 +164,12 @@ Value KernelBuilder::sumPairs(ReduceOp op, ArrayRef<Value> pair, Index index) {
     position[axis] = loop.index();
   kernel::Access lhs = locate(pair[0], position);
   auto dot =
-      kernel::DotOp::create(*this, lhs, locate(pair[1], position), depth);
+      kernel::DotOp::create(*this, getScalarType(op), lhs, locate(pair[1], position), depth);
 
   InsertionGuard guard(*this);
   mlir::Block *term = createBlock(&dot.getTerm());
-  for (Value factor : pair)
-    elements[factor].push_back(
+  for (Value operand : pair)
+    elements[operand].push_back(
         {term, position, term->addArgument(dot.getType(), getLoc())});
   kernel::YieldOp::create(*this, getElement(op.getInput(), position));
   return dot;
@@ -242,7 +249,7 @@ void KernelBuilder::buildAnchor(SortOp op) {
 /// One row of a tensor, which passes over it transform step by step. Along the
 /// last axis each pass keeps its values in scratch for the next. Along any
 /// other, vectors run across rows, and a pass repeats the steps before it. So
-/// does one on a GPU, where a short row then stays in registers.
+/// does one for a target that keeps no rows in scratch.
 class KernelBuilder::Row {
 public:
   using Step = std::function<Value(Value)>;
@@ -250,7 +257,7 @@ public:
   Row(KernelBuilder &builder, Value input, int64_t axis, Index start)
       : builder(builder), input(input), axis(axis), start(start),
         length(getShape(input)[axis]), type(getScalarType(input)) {
-    if (axis == getRank(input) - 1 && !builder.plan.isForGPU())
+    if (axis == getRank(input) - 1 && builder.plan.options.keepsRowsInScratch)
       scratch = kernel::ScratchOp::create(
           builder, kernel::BufferType::get(type), length);
   }
@@ -330,9 +337,9 @@ void KernelBuilder::forEachRow(Value input, int64_t axis,
 
 void KernelBuilder::buildAnchor(SoftmaxOp op) {
   forEachRow(op.getInput(), op.getAxis(), [&](Row &row) {
-    Value peak = row.reduce(kernel::Combiner::Max);
+    Value maximum = row.reduce(kernel::Combiner::Max);
     row.transform([&](Value x) -> Value {
-      return math::ExpOp::create(*this, arith::SubFOp::create(*this, x, peak));
+      return math::ExpOp::create(*this, arith::SubFOp::create(*this, x, maximum));
     });
     row.finishOver(row.reduce(kernel::Combiner::Sum));
   });

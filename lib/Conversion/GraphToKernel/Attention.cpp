@@ -7,14 +7,26 @@
 using namespace dlc;
 using namespace dlc::graph;
 
-/// A block of queries and keys must fit in shared memory.
-static constexpr int64_t maxHeadSize = 128;
+/// A reshape of the batch axes alone, as exporters put around a mask.
+static bool regroupsBatch(Operation *op) {
+  auto reshape = dyn_cast_if_present<ReshapeOp>(op);
+  return reshape && getRank(reshape) >= 2 &&
+         getShape(reshape).take_back(2) ==
+             getShape(reshape.getInput()).take_back(2);
+}
 
-static Value skipRounding(Value value) {
-  ElementwiseOp cast = matchFn(value, Fn::Cast);
-  return cast && getElementType(cast.getOperand(0)).isFloat()
-             ? skipRounding(cast.getOperand(0))
-             : value;
+/// Looks through casts between `f32` and one 16-bit float, and notes that type.
+static Value skipRounding(Value value, Type &rounding) {
+  if (regroupsBatch(value.getDefiningOp()))
+    return skipRounding(value.getDefiningOp()->getOperand(0), rounding);
+  ElementwiseOp widen = matchFn(value, Fn::Cast);
+  ElementwiseOp round = widen ? matchFn(widen.getOperand(0), Fn::Cast) : nullptr;
+  if (!round || !isHalf(getElementType(round)) ||
+      !getElementType(round.getOperand(0)).isF32() ||
+      (rounding && rounding != getElementType(round)))
+    return value;
+  rounding = getElementType(round);
+  return skipRounding(round.getOperand(0), rounding);
 }
 
 /// The x of `select(x == x, x, 0)`, or of `select(!(x == x), 0, x)`.
@@ -28,8 +40,9 @@ static Value matchGuard(Value value) {
   ElementwiseOp isNumber =
       matchFn(negated ? negated : select.getOperand(0), Fn::Eq);
   Value kept = select.getOperand(negated ? 2 : 1);
+  Type rounding;
   if (!isNumber || isNumber.getOperand(0) != isNumber.getOperand(1) ||
-      skipRounding(isNumber.getOperand(0)) != skipRounding(kept) ||
+      skipRounding(isNumber.getOperand(0), rounding) != skipRounding(kept, rounding) ||
       matchSplat(select.getOperand(negated ? 1 : 2)) != 0.0)
     return nullptr;
   return kept;
@@ -50,7 +63,7 @@ static bool gatherMembers(Operation *first, Operation *last,
       if (&use == &last->getOpOperand(0))
         continue;
       if (user->getBlock() != last->getBlock() ||
-          (!isa<ElementwiseOp>(user) && user != attention.softmax))
+          (!isa<ElementwiseOp>(user) && !regroupsBatch(user) && user != attention.softmax))
         return false;
       members.insert(user);
     }
@@ -66,33 +79,35 @@ static MatMulOp findProduct(Value scores) {
   for (size_t next = 0; next < sources.size(); ++next) {
     if (auto product = dyn_cast_if_present<MatMulOp>(sources[next]))
       return product;
-    if (isa_and_present<ElementwiseOp>(sources[next]))
+    if (isa_and_present<ElementwiseOp>(sources[next]) || regroupsBatch(sources[next]))
       for (Value operand : sources[next]->getOperands())
         sources.insert(operand.getDefiningOp());
   }
   return nullptr;
 }
 
-std::optional<Attention> Attention::match(MatMulOp product) {
-  if (!product.getPrecision() || product.getPrecision()->isTF32())
+std::optional<Attention> Attention::match(MatMulOp product, const FusionOptions &options) {
+  Type type = getElementType(product);
+  if (!options.attendsInFullPrecision &&
+      !isHalf(product.getPrecision().value_or(type)))
     return std::nullopt;
   Attention attention;
-  Value weights = skipRounding(product.getLhs());
+  Value weights = skipRounding(product.getLhs(), attention.rounding);
   if (Value kept = matchGuard(weights)) {
     attention.isGuarded = true;
-    weights = skipRounding(kept);
+    weights = skipRounding(kept, attention.rounding);
   }
   attention.softmax = weights.getDefiningOp<SoftmaxOp>();
-  if (!attention.softmax || !getElementType(weights).isF32() ||
+  if (!attention.softmax || getElementType(weights) != type ||
       attention.softmax.getAxis() != getRank(weights) - 1)
     return std::nullopt;
 
   MatMulOp scores = findProduct(attention.softmax.getInput());
   if (!scores || scores->getBlock() != product->getBlock() ||
-      scores.getPrecision() != product.getPrecision())
+      getElementType(scores) != type || scores.getPrecision() != product.getPrecision())
     return std::nullopt;
   std::optional<int64_t> head = getShape(scores.getLhs()).back().asConstant();
-  if (!head || *head > maxHeadSize ||
+  if (!head || *head > options.maxHeadSize ||
       !gatherMembers(scores, product, attention))
     return std::nullopt;
   return attention;

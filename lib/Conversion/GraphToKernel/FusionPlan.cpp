@@ -1,4 +1,4 @@
-// Decides which values of a graph are stored, and so where its kernels end.
+// Decides which values of a graph are materialised, and so where kernels end.
 
 #include "FusionPlan.h"
 #include "dlc/Dialect/Graph/Transforms/Matchers.h"
@@ -35,41 +35,40 @@ bool dlc::updatesVariable(Operation *op) {
          });
 }
 
-FusionPlan::FusionPlan(mlir::Block &graph, bool forGPU)
-    : graph(graph), forGPU(forGPU) {
-  storeRequiredValues();
-  storeFixedValues();
-  if (forGPU)
-    findAttention();
+FusionPlan::FusionPlan(mlir::Block &graph, const FusionOptions &options)
+    : options(options), graph(graph) {
+  materializeRequiredValues();
+  materializeFixedValues();
+  findAttention();
   // Backwards, so that a sum of two anchors goes with the one that runs last.
   for (Operation &op : llvm::reverse(graph))
     if (isAnchor(&op) && !grouped.contains(&op))
       growGroup(&op);
-  storeFactors();
+  materializeOperands();
   placeProducers();
 }
 
-void FusionPlan::storeRequiredValues() {
-  stored.insert_range(graph.getArguments());
-  stored.insert_range(graph.getTerminator()->getOperands());
+void FusionPlan::materializeRequiredValues() {
+  materialized.insert_range(graph.getArguments());
+  materialized.insert_range(graph.getTerminator()->getOperands());
   DenseMap<Value, int64_t> viewsInARow;
   for (Operation &op : graph) {
     if (isa<ConstantOp, ParameterOp, VariableOp, LoopOp>(op) ||
         isAssembled(&op))
-      stored.insert_range(op.getResults());
+      materialized.insert_range(op.getResults());
     if (isa<AssignOp, BindOp, ConcatOp, LoopOp>(op) || updatesVariable(&op))
-      stored.insert_range(op.getOperands());
+      materialized.insert_range(op.getOperands());
     if (isa<PadOp, GatherOp, ScatterOp>(op))
-      stored.insert(op.getOperand(0));
+      materialized.insert(op.getOperand(0));
     mlir::visitUsedValuesDefinedAbove(
         op.getRegions(),
-        [&](mlir::OpOperand *use) { stored.insert(use->get()); });
+        [&](mlir::OpOperand *use) { materialized.insert(use->get()); });
 
     if (!isView(&op))
       continue;
     int64_t count = viewsInARow.lookup(op.getOperand(0)) + 1;
     if (count > maxViewsInARow)
-      stored.insert(op.getResult(0));
+      materialized.insert(op.getResult(0));
     else
       viewsInARow[op.getResult(0)] = count;
   }
@@ -78,7 +77,7 @@ void FusionPlan::storeRequiredValues() {
 /// Stores the last values that are the same in every call. Those that follow
 /// from constants alone are there because folding them would have cost too
 /// much.
-void FusionPlan::storeFixedValues() {
+void FusionPlan::materializeFixedValues() {
   DenseSet<Value> fixed;
   auto isFixed = [&](Value value) {
     return fixed.contains(value) || value.getDefiningOp<ParameterOp>();
@@ -97,16 +96,16 @@ void FusionPlan::storeFixedValues() {
     for (Value operand : llvm::make_filter_range(op.getOperands(), isFixed)) {
       while (isa<BroadcastOp, ReshapeOp>(operand.getDefiningOp()))
         operand = operand.getDefiningOp()->getOperand(0);
-      stored.insert(operand);
+      materialized.insert(operand);
     }
   }
 }
 
 void FusionPlan::findAttention() {
   for (MatMulOp product : graph.getOps<MatMulOp>()) {
-    std::optional<Attention> attention = Attention::match(product);
+    std::optional<Attention> attention = Attention::match(product, options);
     if (!attention || llvm::any_of(attention->members, [&](Operation *op) {
-          return isStored(op->getResult(0)) || grouped.contains(op) ||
+          return isMaterialized(op->getResult(0)) || grouped.contains(op) ||
                  attentions.contains(op);
         }))
       continue;
@@ -116,14 +115,14 @@ void FusionPlan::findAttention() {
 }
 
 /// A contraction reads its operands from memory, through any views.
-void FusionPlan::storeFactors() {
+void FusionPlan::materializeOperands() {
   for (Operation &op : graph) {
     if (!isa<MatMulOp, ConvOp>(op))
       continue;
     for (Value operand : op.getOperands().drop_front(attentions.count(&op))) {
-      while (!isStored(operand) && isView(operand.getDefiningOp()))
+      while (!isMaterialized(operand) && isView(operand.getDefiningOp()))
         operand = operand.getDefiningOp()->getOperand(0);
-      stored.insert(operand);
+      materialized.insert(operand);
     }
   }
 }
@@ -153,7 +152,7 @@ void FusionPlan::growGroup(Operation *anchor) {
     members.push_back(op);
     if (isOnlyLiveValue)
       length = members.size();
-    if (isStored(op->getResult(0)) || op->use_empty())
+    if (isMaterialized(op->getResult(0)) || op->use_empty())
       break;
 
     waiting.insert(op->user_begin(), op->user_end());
@@ -165,7 +164,7 @@ void FusionPlan::growGroup(Operation *anchor) {
   members.truncate(length);
   grouped.insert_range(members);
   Value root = members.back()->getResult(0);
-  stored.insert(root);
+  materialized.insert(root);
   groups[root] = {anchor, llvm::filter_to_vector<2>(members, isView)};
 }
 
@@ -221,12 +220,12 @@ void FusionPlan::placeProducers() {
       depth = std::max(depth, depths.lookup(user) + 1);
 
     int64_t budget = 12;
-    bool mayStore =
+    bool mayMaterialize =
         !isFree(&op) && !grouped.contains(&op) &&
         (llvm::any_of(op.getUsers(), rereads) || !isExpansion(&op, budget));
-    if (mayStore && (!site || depth > maxFusedOps))
-      stored.insert(op.getResult(0));
-    if (isStored(op.getResult(0)) || (!site && grouped.contains(&op))) {
+    if (mayMaterialize && (!site || depth > maxFusedOps))
+      materialized.insert(op.getResult(0));
+    if (isMaterialized(op.getResult(0)) || (!site && grouped.contains(&op))) {
       site = &op;
       depth = 0;
     }

@@ -1,9 +1,10 @@
-// Decides which values of a graph are stored, and so where its kernels end.
+// Decides which values of a graph are materialised, and so where kernels end.
 
 #ifndef DLC_LIB_CONVERSION_GRAPHTOKERNEL_FUSIONPLAN_H
 #define DLC_LIB_CONVERSION_GRAPHTOKERNEL_FUSIONPLAN_H
 
 #include "Attention.h"
+#include "dlc/Conversion/Passes.h"
 
 namespace dlc {
 
@@ -21,13 +22,13 @@ public:
   /// An anchor, and what is computed from each of its elements in its kernel.
   struct Group {
     Operation *anchor;
-    /// The reshapes and transposes on the way to the stored value, in order.
+    /// The reshapes and transposes on the way to the materialised value, in order.
     SmallVector<Operation *, 2> views;
   };
 
-  FusionPlan(mlir::Block &graph, bool forGPU);
+  FusionPlan(mlir::Block &graph, const FusionOptions &options);
 
-  bool isForGPU() const { return forGPU; }
+  const FusionOptions &options;
 
   /// The attention that ends in a product, if it is to be one kernel.
   const Attention *getAttention(Operation *product) const {
@@ -35,27 +36,26 @@ public:
     return found == attentions.end() ? nullptr : &found->second;
   }
 
-  bool isStored(Value value) const {
-    return value.getParentBlock() != &graph || stored.contains(value);
+  bool isMaterialized(Value value) const {
+    return value.getParentBlock() != &graph || materialized.contains(value);
   }
 
-  /// The group that ends in a stored value, if any does.
+  /// The group that ends in a materialised value, if any does.
   const Group *getGroup(Value root) const {
     auto found = groups.find(root);
     return found == groups.end() ? nullptr : &found->second;
   }
 
 private:
-  void storeRequiredValues();
-  void storeFixedValues();
+  void materializeRequiredValues();
+  void materializeFixedValues();
   void findAttention();
   void growGroup(Operation *anchor);
-  void storeFactors();
+  void materializeOperands();
   void placeProducers();
 
   mlir::Block &graph;
-  bool forGPU;
-  DenseSet<Value> stored;
+  DenseSet<Value> materialized;
   DenseMap<Operation *, Attention> attentions;
   DenseMap<Value, Group> groups;
   /// The anchors and what they have absorbed.

@@ -17,9 +17,9 @@ namespace {
 class BlockConverter {
 public:
   BlockConverter(mlir::Block &graph, mlir::OpBuilder &builder,
-                 mlir::SymbolTable &symbols, StorageMap &storage, bool forGPU)
+                 mlir::SymbolTable &symbols, StorageMap &storage, const FusionOptions &options)
       : graph(graph), builder(builder), symbols(symbols), storage(storage),
-        plan(graph, forGPU) {}
+        plan(graph, options) {}
 
   /// Runs the block, and leaves each of `outputs` in its place.
   void convert(ArrayRef<std::pair<Value, Storage>> outputs);
@@ -131,7 +131,8 @@ void ConvertGraphToKernelPass::convert(mlir::func::FuncOp model,
       storage[user->getResult(0)] = Storage::getDense(buffer, getShape(op));
   });
 
-  BlockConverter converter(model.front(), builder, symbols, storage, forGPU);
+  FusionOptions options{keepsRowsInScratch, fusesPairSums, maxHeadSize, attendsInFullPrecision};
+  BlockConverter converter(model.front(), builder, symbols, storage, options);
   converter.convert(outputs);
   converter.convertAssignments();
   symbols.erase(model);
@@ -208,7 +209,7 @@ void BlockConverter::convertOp(Operation *op) {
       launch(op->getLoc(), "border").fillBorder(pad);
     if (scatter)
       launch(op->getLoc(), "scatter").scatter(scatter);
-  } else if (plan.isStored(result) && !isInPlace(op)) {
+  } else if (plan.isMaterialized(result) && !isInPlace(op)) {
     const FusionPlan::Group *group = plan.getGroup(result);
     Operation *namesake = group ? group->anchor : op;
     launch(op->getLoc(), plan.getAttention(namesake)
@@ -280,7 +281,7 @@ void BlockConverter::convertLoop(LoopOp loop) {
                                       loop.getReverse());
   mlir::OpBuilder::InsertionGuard guard(builder);
   builder.createBlock(&steps.getRegion());
-  BlockConverter(body, builder, symbols, storage, plan.isForGPU())
+  BlockConverter(body, builder, symbols, storage, plan.options)
       .convert(rows);
   for (const auto &[collected, row] : appended) {
     program::GrowOp::create(builder, loop.getLoc(), row.buffer,

@@ -155,7 +155,7 @@ Value KernelBuilder::getElement(Value tensor, Index index) {
   auto constant = tensor.getDefiningOp<ConstantOp>();
   if (constant && constant.getType().getNumElements() == 1)
     value = arith::ConstantOp::create(*this, getScalarAttr(constant));
-  else if (tensor != root && plan.isStored(tensor))
+  else if (tensor != root && plan.isMaterialized(tensor))
     value = kernel::LoadOp::create(*this, locate(tensor, index));
   else
     value = computeElement(tensor.getDefiningOp(), index);
@@ -267,7 +267,7 @@ void KernelBuilder::scatter(ScatterOp op) {
 }
 
 kernel::Access KernelBuilder::locate(Value tensor, Index index) {
-  if (Operation *view = tensor.getDefiningOp(); !plan.isStored(tensor))
+  if (Operation *view = tensor.getDefiningOp(); !plan.isMaterialized(tensor))
     return locate(view->getOperand(0), getSourceIndex(view, index, ranges));
   const Storage &place = storage.at(tensor);
   return {launch.getArgument(place.buffer), place.locate(index)};

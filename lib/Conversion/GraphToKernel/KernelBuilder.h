@@ -16,7 +16,7 @@ public:
   /// Gives the launch the locations of all that went into the kernel.
   ~KernelBuilder();
 
-  /// Computes a stored value.
+  /// Computes a materialised value.
   void compute(Value root);
   /// Copies the elements of a tensor from one place to another.
   void copy(ArrayRef<Dim> shape, const Storage &from, const Storage &to);
@@ -67,7 +67,7 @@ private:
   const FusionPlan &plan;
   const StorageMap &storage;
 
-  /// The value being computed, which is the one stored value not to load.
+  /// The value being computed, which is the one materialised value not to load.
   Value root;
   IndexRanges ranges;
   llvm::SetVector<Location> sources;

@@ -1,7 +1,7 @@
-// Gives each stored value of a graph its place in a buffer.
+// Bufferisation: gives each materialised value its place in a buffer.
 
 #include "Storage.h"
-#include "dlc/Dialect/Graph/IR/Stages.h"
+#include "dlc/Dialect/Graph/IR/Segments.h"
 #include "mlir/IR/Builders.h"
 
 using namespace dlc;
@@ -9,10 +9,10 @@ using namespace dlc::graph;
 
 namespace {
 
-/// What a value has to put up with to live in a place.
+/// The limits on materialising a value directly in part of another buffer.
 struct Conditions {
-  /// The stage from which the place exists.
-  size_t stage = 0;
+  /// The segment from which the place exists.
+  size_t segment = 0;
   /// A scatter writes over it.
   bool isOverwritten = false;
 };
@@ -27,14 +27,14 @@ static bool isResized(Value value) {
 void dlc::assignStorage(mlir::Block &graph, const FusionPlan &plan,
                         ArrayRef<std::pair<Value, Storage>> outputs,
                         mlir::OpBuilder &builder, StorageMap &storage) {
-  Stages<BindOp> stages(graph);
+  Segments<BindOp> segments(graph);
   DenseMap<Value, Conditions> placed;
   auto offer = [&](Value value, const Storage &place, Conditions conditions) {
-    conditions.stage =
-        std::max({conditions.stage, stages.find(getShape(value)),
-                  stages.find(place.offset), stages.find(place.strides)});
+    conditions.segment =
+        std::max({conditions.segment, segments.find(getShape(value)),
+                  segments.find(place.offset), segments.find(place.strides)});
     if (storage.contains(value) || isResized(value) ||
-        !stages.startsBefore(conditions.stage, value.getDefiningOp()) ||
+        !segments.startsBefore(conditions.segment, value.getDefiningOp()) ||
         (conditions.isOverwritten && !value.hasOneUse()))
       return;
     storage[value] = place;
@@ -50,15 +50,15 @@ void dlc::assignStorage(mlir::Block &graph, const FusionPlan &plan,
             program::GrowableOp::create(builder, value.getLoc(),
                                         getBufferType(value)),
             getShape(value));
-      else if (plan.isStored(value) && !storage.contains(value))
+      else if (plan.isMaterialized(value) && !storage.contains(value))
         storage[value] = allocate(value, builder);
-      bool reshapesStored = isa<ReshapeOp>(op) && plan.isStored(value) &&
-                            plan.isStored(op.getOperand(0));
+      bool reshapesStored = isa<ReshapeOp>(op) && plan.isMaterialized(value) &&
+                            plan.isMaterialized(op.getOperand(0));
       if (!reshapesStored && !isAssembled(&op))
         continue;
       Conditions conditions = placed.lookup(value);
-      conditions.stage =
-          std::max(conditions.stage, stages.find(getShape(value)));
+      conditions.segment =
+          std::max(conditions.segment, segments.find(getShape(value)));
       conditions.isOverwritten |= isa<ScatterOp>(op);
       for (const auto &[piece, place] : getPieces(&op, storage.at(value)))
         offer(piece, place, conditions);
@@ -110,11 +110,4 @@ Dim Storage::locate(ArrayRef<Dim> index) const {
   for (auto [position, stride] : llvm::zip_equal(index, strides))
     result += position * stride;
   return result;
-}
-
-Type dlc::getScalarType(Value tensor) {
-  Type type = getElementType(tensor);
-  if (!type.isUnsignedInteger() && !isStorageOnly(type))
-    return type;
-  return mlir::IntegerType::get(type.getContext(), 8 * getByteWidth(type));
 }

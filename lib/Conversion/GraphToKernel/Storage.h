@@ -1,4 +1,4 @@
-// Gives each stored value of a graph its place in a buffer.
+// Bufferisation: gives each materialised value its place in a buffer.
 
 #ifndef DLC_LIB_CONVERSION_GRAPHTOKERNEL_STORAGE_H
 #define DLC_LIB_CONVERSION_GRAPHTOKERNEL_STORAGE_H
@@ -25,11 +25,11 @@ struct Storage {
   bool operator==(const Storage &) const = default;
 };
 
-/// A tensor's elements as kernels see them: without signedness, and narrow
-/// ones as integers.
-Type getScalarType(Value tensor);
 inline Type getBufferType(Value tensor) {
-  return kernel::BufferType::get(getScalarType(tensor));
+  return kernel::BufferType::get(graph::getElementType(tensor));
+}
+inline Type getScalarType(Value tensor) {
+  return kernel::getScalarType(graph::getElementType(tensor));
 }
 
 /// The operands that a pad, concat, scatter or reshape starts from, each with

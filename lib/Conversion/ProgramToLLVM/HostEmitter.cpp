@@ -1,14 +1,19 @@
 // Writes `dlc_program`: the size arithmetic, checks and launches of one call.
 
-#include "HostEmitter.h"
 #include "HostFunction.h"
+#include "dlc/Conversion/Passes.h"
 #include "dlc/Target/Common/RuntimeCalls.h"
-#include "dlc/Dialect/Graph/IR/Stages.h"
+#include "dlc/Dialect/Graph/IR/Segments.h"
 #include "dlc/Support/Locations.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 #include <set>
+
+namespace dlc {
+#define GEN_PASS_DEF_CONVERTPROGRAMTOHOSTPASS
+#include "dlc/Conversion/Passes.h.inc"
+} // namespace dlc
 
 using namespace dlc;
 using namespace dlc::program;
@@ -20,11 +25,15 @@ namespace {
 /// What all entries of a module share.
 struct Program {
   LogicalResult read(mlir::ModuleOp module);
+  int64_t addMessage(StringRef message);
 
   DenseMap<StringRef, KernelInterface> interfaces;
   /// Positions in the manifest's lists.
   DenseMap<Operation *, int64_t> launches;
   llvm::StringMap<int64_t> parameters;
+  /// Those of the kernels' checks, each with its terminator.
+  std::string messages;
+  llvm::StringMap<int64_t> numbers;
   bool isolatesBuffers = false;
   /// The most that any call takes.
   int64_t arenas = 0;
@@ -76,7 +85,7 @@ private:
 };
 } // namespace
 
-LogicalResult dlc::emitHostFunctions(mlir::ModuleOp module,
+static LogicalResult emitHostFunctions(mlir::ModuleOp module,
                                      bool isolatesBuffers) {
   Program program;
   program.isolatesBuffers = isolatesBuffers;
@@ -116,7 +125,31 @@ LogicalResult dlc::emitHostFunctions(mlir::ModuleOp module,
     LLVM::GlobalOp::create(top, top.getI64Type(), /*isConstant=*/true,
                            LLVM::Linkage::External, name,
                            top.getI64IntegerAttr(count));
+  std::string messages = program.messages + '\0';
+  LLVM::GlobalOp::create(
+      top, LLVM::LLVMArrayType::get(top.getI8Type(), messages.size()),
+      /*isConstant=*/true, LLVM::Linkage::External, "dlc_messages",
+      top.getStringAttr(messages));
   return success();
+}
+
+namespace {
+struct ConvertProgramToHostPass
+    : dlc::impl::ConvertProgramToHostPassBase<ConvertProgramToHostPass> {
+  using Base::Base;
+  void runOnOperation() override {
+    if (failed(emitHostFunctions(getOperation(), isolateBuffers)))
+      signalPassFailure();
+  }
+};
+} // namespace
+
+/// Gives its number, as `dlc_rt_fail_check` takes it.
+int64_t Program::addMessage(StringRef message) {
+  auto [entry, isNew] = numbers.try_emplace(message, messages.size() + 1);
+  if (isNew)
+    messages.append(message).push_back('\0');
+  return entry->second;
 }
 
 LogicalResult Program::read(mlir::ModuleOp module) {
@@ -131,8 +164,12 @@ LogicalResult Program::read(mlir::ModuleOp module) {
       if (!interfaces.contains(launch.getKernel()))
         return op->emitOpError("needs a kernel that a target has lowered");
     }
-    if (isa<ConstantOp, StateOp, VariableOp>(op) && !op->getAttr("offset"))
-      return op->emitOpError("needs its memory planned");
+    if (isa<LaunchOp, BindOp>(op))
+      for (Value buffer : op->getOperands())
+        if (Operation *source = buffer.getDefiningOp();
+            isa_and_present<ConstantOp, FoldOp, PreparedOp, VariableOp>(source) &&
+            !source->getAttr("offset"))
+          return source->emitOpError("needs its memory planned");
     return success();
   };
   return failure(llvm::any_of(module.getOps<EntryOp>(), [&](EntryOp entry) {
@@ -192,30 +229,30 @@ static SmallVector<LaunchOp> findUpdates(mlir::Block &block) {
   return launches;
 }
 
-/// Each stage starts with the checks, outputs and buffers that waited for it.
+/// Each segment starts with the checks, outputs and buffers that waited for it.
 void HostEmitter::emitBlock(mlir::Block &block) {
   struct Start {
     SmallVector<graph::AssertOp> asserts;
     SmallVector<std::pair<int64_t, ArrayRef<Dim>>> outputs;
     SmallVector<AllocOp> buffers;
   };
-  graph::Stages<BindOp> stages(block);
+  graph::Segments<BindOp> segments(block);
   std::map<size_t, Start> starts;
   for (auto op : block.getOps<graph::AssertOp>())
-    starts[stages.find({op.getLhs(), op.getRhs()})].asserts.push_back(op);
+    starts[segments.find({op.getLhs(), op.getRhs()})].asserts.push_back(op);
   for (AllocOp op : block.getOps<AllocOp>())
-    starts[stages.find(op.getSize())].buffers.push_back(op);
+    starts[segments.find(op.getSize())].buffers.push_back(op);
   if (&block == entry.getBody()) {
     for (auto [output, type] :
          llvm::enumerate(entry.getSignature().getResults())) {
       ArrayRef<Dim> shape = cast<graph::TensorType>(type).getShape();
-      starts[stages.find(shape)].outputs.emplace_back(output, shape);
+      starts[segments.find(shape)].outputs.emplace_back(output, shape);
     }
   }
 
-  size_t stage = 0;
-  auto startStage = [&] {
-    Start &start = starts[stage++];
+  size_t segment = 0;
+  auto startSegment = [&] {
+    Start &start = starts[segment++];
     for (graph::AssertOp op : start.asserts)
       host->check(op.getRelation(), op.getLhs(), op.getRhs(),
                   describeAt(op.getLoc(), op.getMessage()));
@@ -230,7 +267,7 @@ void HostEmitter::emitBlock(mlir::Block &block) {
   };
 
   llvm::SaveAndRestore freeArenas(nextArena);
-  startStage();
+  startSegment();
   Value proceeds = host->callRuntime("dlc_rt_proceeds", host->getI64Type());
   host->continueIf(arith::TruncIOp::create(*host, host->getI1Type(), proceeds));
   SmallVector<LaunchOp> updates = findUpdates(block);
@@ -245,7 +282,7 @@ void HostEmitter::emitBlock(mlir::Block &block) {
     }
     emitStep(op, isReserved);
     if (isa<BindOp>(op))
-      startStage();
+      startSegment();
   }
 }
 
@@ -315,8 +352,13 @@ void HostEmitter::emitLaunch(LaunchOp op) {
   SmallVector<Value> words = {host->call};
   for (Value buffer : op.getBuffers())
     words.push_back(getAddress(buffer));
+  llvm::StringMap<int64_t> messages;
+  for (auto [check, message] :
+       llvm::enumerate(op.getMessages().value_or(kernel.messages)))
+    messages[getMessageSymbol(check).asAtom()->name] =
+        program.addMessage(cast<mlir::StringAttr>(message));
   for (const Dim &symbol : kernel.symbols)
-    words.push_back(host->emit(symbol));
+    words.push_back(host->emit(substituteSymbols(symbol, messages)));
   SmallVector<Value> arguments = {
       host->call,
       LLVM::AddressOfOp::create(*host, host->getPointerType(), op.getKernel()),
@@ -414,8 +456,8 @@ Value HostEmitter::getAddress(Value buffer) {
                : host->findAddress("dlc_rt_output", Dim(number - inputs));
   }
   return llvm::TypeSwitch<Operation *, Value>(buffer.getDefiningOp())
-      .Case<ConstantOp, StateOp, VariableOp>([&](auto op) {
-        return host->emit((isa<ConstantOp>(op) ? weights : state) +
+      .Case<ConstantOp, FoldOp, PreparedOp, VariableOp>([&](auto op) {
+        return host->emit((isa<ConstantOp, FoldOp>(op) ? weights : state) +
                           static_cast<int64_t>(*op.getOffset()));
       })
       .Case([&](ParameterOp op) {

@@ -105,6 +105,33 @@ Value HostFunction::passWords(ValueRange values) {
   return passedWords;
 }
 
+static void emitFailure(mlir::ImplicitLocOpBuilder &builder, Value call,
+                      StringRef message, Value first, Value second) {
+  // A function's messages lie just before it, so that no search is long. The
+  // linker merges equal ones.
+  auto function = builder.getBlock()->getParent()->getParentOfType<mlir::FunctionOpInterface>();
+  mlir::StringAttr text = builder.getStringAttr(message.str() + '\0');
+  auto getPrevious = [](Operation *op) {
+    return dyn_cast_if_present<LLVM::GlobalOp>(op->getPrevNode());
+  };
+  LLVM::GlobalOp global = getPrevious(function);
+  int64_t others = 0;
+  for (; global && global.getValueAttr() != text; ++others)
+    global = getPrevious(global);
+  if (!global) {
+    mlir::OpBuilder before(function);
+    global = LLVM::GlobalOp::create(
+        before, builder.getLoc(),
+        LLVM::LLVMArrayType::get(builder.getI8Type(), text.size()),
+        /*isConstant=*/true, LLVM::Linkage::Private,
+        (function.getName() + ".message" + Twine(others)).str(), text);
+    global.setUnnamedAddr(LLVM::UnnamedAddr::Global);
+  }
+  emitRuntimeCall(
+      builder, "dlc_rt_fail", nullptr,
+      {call, LLVM::AddressOfOp::create(builder, global), first, second});
+}
+
 void HostFunction::check(graph::Relation relation, const Dim &lhs,
                          const Dim &rhs, StringRef message) {
   startStep();

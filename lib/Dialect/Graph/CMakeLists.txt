@@ -17,6 +17,7 @@ dlc_library(DLCGraphBuilder
 add_subdirectory(Evaluator)
 
 dlc_library(DLCGraphTransforms
+  Transforms/AssumeSizes.cpp
   Transforms/ElideRoundings.cpp
   Transforms/FoldConstants.cpp
   Transforms/FoldScales.cpp
@@ -25,7 +26,6 @@ dlc_library(DLCGraphTransforms
   Transforms/Raise.cpp
   Transforms/SetPrecision.cpp
   Transforms/Simplify.cpp
-  Transforms/SplitSums.cpp
   LINK DLCEvaluator)
 
 dlc_library(DLCGraphAutodiff

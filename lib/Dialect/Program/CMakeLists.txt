@@ -1,14 +1,15 @@
 dlc_library(DLCProgram
   IR/Launches.cpp
   IR/ProgramDialect.cpp
+  Analysis/FoldEvaluator.cpp
   LINK DLCGraph DLCKernel)
 
 dlc_library(DLCProgramTransforms
   Transforms/DemoteBuffers.cpp
   Transforms/FuseConsumers.cpp
-  Transforms/FuseStages.cpp
   Transforms/HoistParameters.cpp
   Transforms/MergeKernels.cpp
   Transforms/PackOperands.cpp
   Transforms/PlanMemory.cpp
+  Transforms/SplitReduction.cpp
   LINK DLCProgram)

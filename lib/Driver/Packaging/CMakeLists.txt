@@ -1,6 +1,7 @@
 find_package(LLD REQUIRED CONFIG HINTS "${LLVM_LIBRARY_DIR}/cmake/lld")
 
 dlc_library(DLCPackaging
+  DataSections.cpp
   Embedded.cpp
   Header.cpp
   Library.cpp
@@ -8,8 +9,7 @@ dlc_library(DLCPackaging
   Manifest.cpp
   Parameters.cpp
   Runtime.cpp
-  Weights.cpp
-  LINK DLCLoader DLCSupport
+  LINK DLCLoader DLCTargetCommon
        # As files, since their targets would bring the shared LLVM along.
        "$<TARGET_FILE:lldELF>" "$<TARGET_FILE:lldCommon>" "${DLC_ZLIB}" "${DLC_ZSTD}")
 add_dependencies(DLCPackaging dlc-runtime-object)

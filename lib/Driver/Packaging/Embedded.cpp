@@ -11,7 +11,7 @@ DLC_EMBED(dlcApiHeader, DLC_API_HEADER)
 llvm::StringRef
 dlc::packaging::getRuntimeObject(const CompiledProgram &program) {
   return program.gpu                                   ? dlcRuntimeForCUDA()
-         : program.code->getTargetTriple().isAArch64() ? dlcRuntimeForArm()
+         : program.hosts.front().triple.isAArch64() ? dlcRuntimeForArm()
                                                        : dlcRuntimeForCPU();
 }
 

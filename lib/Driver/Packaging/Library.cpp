@@ -1,74 +1,117 @@
 // Turns a compiled program into files, and moves them into place once whole.
 
 #include "Packaging.h"
+#include "dlc/Runtime/HugePages.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/BinaryFormat/ELF.h"
-#include "llvm/IR/LegacyPassManager.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
-#include "llvm/Target/TargetMachine.h"
+
+#include <future>
 
 using namespace llvm;
 using namespace dlc;
 using namespace dlc::packaging;
 
-static Error emitObject(Module &code, TargetMachine &machine,
-                        raw_pwrite_stream &os) {
-  legacy::PassManager passes;
-  if (machine.addPassesToEmitFile(passes, os, nullptr,
-                                  CodeGenFileType::ObjectFile))
-    return createStringError("the target cannot write object files");
-  passes.run(code);
-  return Error::success();
+namespace {
+/// Each of the steps returns the path of a file in `workspace`.
+struct LibraryBuilder {
+  Expected<std::string> buildShared();
+  Expected<std::string> buildStatic(bool isArchive);
+
+  Expected<std::string> write(const Twine &file,
+                              function_ref<void(raw_ostream &)> fill) {
+    return workspace.write(file.str(), [&](raw_ostream &os) {
+      fill(os);
+      return Error::success();
+    });
+  }
+  Expected<std::string> writeWeights(ArrayRef<WeightChunk> weights) {
+    return write("weights.o", [&](raw_ostream &os) {
+      writeWeightsObject(weights, getWeightsSymbol(name), machine, os);
+    });
+  }
+  /// All but the weights, for which `meanwhile` runs beside `generate`.
+  Expected<std::string> buildCode(function_ref<Error()> meanwhile);
+
+  Workspace &workspace;
+  const CompiledProgram &program;
+  GenerateObjects generate;
+  ArrayRef<uint8_t> manifest;
+  StringRef name;
+  uint16_t machine = program.hosts.front().triple.isAArch64() ? ELF::EM_AARCH64
+                                                              : ELF::EM_X86_64;
+};
+} // namespace
+
+Expected<std::string>
+LibraryBuilder::buildCode(function_ref<Error()> meanwhile) {
+  std::future<Error> other = std::async(std::launch::async, meanwhile);
+  Expected<std::vector<std::string>> objects = generate();
+  if (Error error = joinErrors(objects.takeError(), other.get()))
+    return error;
+  raw_string_ostream os(objects->emplace_back());
+  writeManifestObject(manifest, machine, os);
+  std::vector<std::string> paths;
+  for (const std::string &object : *objects)
+    if (Error error = write("unit" + Twine(paths.size()) + ".o",
+                            [&](raw_ostream &os) { os << object; })
+                          .moveInto(paths.emplace_back()))
+      return error;
+  return addRuntime(workspace, paths, getRuntimeObject(program), name);
 }
 
-/// Builds the library in `workspace`, and returns its path.
-static Expected<std::string> buildLibrary(Workspace &workspace,
-                                          CompiledProgram &program,
-                                          TargetMachine &machine,
-                                          ArrayRef<uint8_t> manifest,
-                                          StringRef name, StringRef extension) {
-  program.code->setTargetTriple(machine.getTargetTriple());
-  program.code->setDataLayout(machine.createDataLayout());
-  prepareForRuntime(*program.code, manifest, name);
-  uint16_t elfMachine =
-      machine.getTargetTriple().isAArch64() ? ELF::EM_AARCH64 : ELF::EM_X86_64;
-  auto code = workspace.write("program.o", [&](raw_pwrite_stream &os) {
-    return emitObject(*program.code, machine, os);
-  });
-  if (code)
-    code = addRuntime(workspace, *code, getRuntimeObject(program), name);
+Expected<std::string> LibraryBuilder::buildStatic(bool isArchive) {
+  std::string weights;
+  auto code =
+      buildCode([&] { return writeWeights(program.weights).moveInto(weights); });
   if (!code)
     return code.takeError();
+  return isArchive ? linkArchive(workspace, {*code, weights})
+                   : linkObject(workspace, {*code, weights});
+}
 
-  // lld builds its output in memory, so a shared library, the usual output,
-  // gets its weights after linking.
-  bool isShared = extension == ".so";
-  auto weights = workspace.write("weights.o", [&](raw_ostream &os) {
-    writeWeightsObject(isShared ? ArrayRef<WeightChunk>()
-                                : ArrayRef(program.weights),
-                       getWeightsSymbol(name), elfMachine, os);
-    return Error::success();
+/// lld builds its output in memory, so it does not see the weights. They are
+/// written first, behind a gap that the linked library then fills.
+Expected<std::string> LibraryBuilder::buildShared() {
+  std::string path;
+  uint64_t start = 0, alignment = getWeightsAlignment(program.weights, machine);
+  auto placeWeights = [&](uint64_t gap) {
+    start = alignTo(gap, alignment);
+    auto fill = [&](raw_ostream &os) {
+      // The system's cache keeps a file in the pieces in which it was written.
+      os.SetBufferSize(hugePageBytes);
+      writeWeightsAt(start, program.weights, os);
+    };
+    return write("whole.so", fill).moveInto(path);
+  };
+  // Code seldom outgrows a huge page. With small pages there are few weights.
+  auto code = buildCode([&] {
+    return alignment == hugePageBytes ? placeWeights(1) : Error::success();
   });
-  if (!weights)
-    return weights.takeError();
-  if (!isShared)
-    return extension == ".a" ? linkArchive(workspace, {*code, *weights})
-                             : linkObject(workspace, {*code, *weights});
-
-  auto linked = linkSharedLibrary(workspace, {*code, *weights},
-                                  getRuntimeObject(program), elfMachine);
+  if (!code)
+    return code.takeError();
+  auto placeholder = writeWeights({});
+  if (!placeholder)
+    return placeholder.takeError();
+  auto linked = linkSharedLibrary(workspace, {*code, *placeholder},
+                                  getRuntimeObject(program), machine, alignment);
   if (!linked)
     return linked.takeError();
-  auto bytes = MemoryBuffer::getFile(*linked);
-  if (!bytes)
-    return errorCodeToError(bytes.getError());
-  return workspace.write("whole.so", [&](raw_ostream &os) {
-    writeWithWeights((*bytes)->getBuffer(), program.weights, os);
-    return Error::success();
-  });
+  auto library = WritableMemoryBuffer::getFile(*linked);
+  if (!library)
+    return errorCodeToError(library.getError());
+
+  MutableArrayRef<char> bytes = (*library)->getBuffer();
+  if (bytes.size() > start)
+    if (Error error = placeWeights(bytes.size()))
+      return error;
+  pointAtWeights(bytes, start, program.weights);
+  if (Error error = overwriteStart(path, bytes))
+    return error;
+  return path;
 }
 
 std::string packaging::getPathBeside(StringRef outputPath,
@@ -78,10 +121,8 @@ std::string packaging::getPathBeside(StringRef outputPath,
   return path.str().str();
 }
 
-Error dlc::writeLibrary(CompiledProgram program, TargetMachine &machine,
+Error dlc::writeLibrary(CompiledProgram program, GenerateObjects generate,
                         StringRef name, StringRef outputPath) {
-  if (!machine.isPositionIndependent())
-    return createStringError("libraries need position-independent code");
   if (Error error = checkLibraryPath(name, outputPath))
     return error;
   DefaultWeights weights{"", /*isCurrent=*/true};
@@ -98,32 +139,31 @@ Error dlc::writeLibrary(CompiledProgram program, TargetMachine &machine,
   // No file moves into place until all are whole.
   Workspace workspace;
   SmallVector<std::pair<std::string, std::string>> moves;
-  auto stage = [&](Expected<std::string> file, StringRef path) -> Error {
+  auto queue = [&](Expected<std::string> file, StringRef path) -> Error {
+    if (file.errorIsA<AlreadyReported>())
+      return file.takeError();
     if (!file)
       return createFileError(path, file.takeError());
     moves.emplace_back(*file, path);
     return Error::success();
   };
-  auto stageText = [&](StringRef path, function_ref<void(raw_ostream &)> fill) {
-    return stage(workspace.write("beside" + std::to_string(moves.size()),
-                                 [&](raw_ostream &os) {
-                                   fill(os);
-                                   return Error::success();
-                                 }),
-                 path);
+  LibraryBuilder builder{workspace, program, generate, *manifest, name};
+  auto queueText = [&](StringRef path, function_ref<void(raw_ostream &)> fill) {
+    return queue(builder.write("beside" + Twine(moves.size()), fill), path);
   };
   if (Error error = workspace.openBeside(outputPath))
     return createFileError(outputPath, std::move(error));
-  if (Error error = stage(buildLibrary(workspace, program, machine, *manifest,
-                                       name, sys::path::extension(outputPath)),
+  if (Error error = queue(outputPath.ends_with(".so")
+                              ? builder.buildShared()
+                              : builder.buildStatic(outputPath.ends_with(".a")),
                           outputPath))
     return error;
   if (Error error =
-          stageText(getPathBeside(outputPath, name + ".h"),
+          queueText(getPathBeside(outputPath, name + ".h"),
                     [&](raw_ostream &os) { writeHeader(*manifest, os); }))
     return error;
   if (!weights.isCurrent)
-    if (Error error = stageText(weights.path, [&](raw_ostream &os) {
+    if (Error error = queueText(weights.path, [&](raw_ostream &os) {
           writeParameters(program.parameters, os, sys::path::stem(outputPath));
         }))
       return error;

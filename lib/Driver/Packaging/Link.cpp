@@ -69,7 +69,7 @@ static std::vector<std::string> getMathFunctions() {
 Expected<std::string>
 dlc::packaging::linkSharedLibrary(Workspace &workspace,
                                   ArrayRef<std::string> objects,
-                                  StringRef runtime, uint16_t machine) {
+                                  StringRef runtime, uint16_t machine, uint64_t weightsAlignment) {
   std::vector<std::string> libc = getLibcFunctions(runtime);
   // Code generation adds calls of these.
   for (const char *function : {"memcpy", "memmove", "memset"})
@@ -95,9 +95,9 @@ dlc::packaging::linkSharedLibrary(Workspace &workspace,
       return stub.takeError();
     inputs.push_back(*stub);
   }
-  auto script = workspace.write("weights.ld", [](raw_ostream &os) {
-    os << "SECTIONS { .lrodata ALIGN(CONSTANT(MAXPAGESIZE)) : { *(.lrodata) } "
-          "} INSERT AFTER .bss";
+  auto script = workspace.write("weights.ld", [&](raw_ostream &os) {
+    os << "SECTIONS { .lrodata ALIGN(" << weightsAlignment
+       << ") : { *(.lrodata) } } INSERT AFTER .bss";
     return Error::success();
   });
   if (!script)

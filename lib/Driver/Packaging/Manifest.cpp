@@ -54,22 +54,22 @@ public:
       builtIn.push_back(
           manifest::CreateBuiltInDirect(builder, weight.c_str(), fingerprint));
     std::vector<flatbuffers::Offset<manifest::Processor>> faster;
-    for (const auto &[cpu, needed] : program.faster) {
-      auto features = addStrings(needed);
+    for (const Host &host : ArrayRef(program.hosts).drop_back()) {
+      auto features = addStrings(host.features);
       faster.push_back(
-          manifest::CreateProcessorDirect(builder, cpu.c_str(), &features));
+          manifest::CreateProcessorDirect(builder, host.name.c_str(), &features));
     }
     std::vector<flatbuffers::Offset<manifest::Entry>> metadata;
     for (const auto &[key, value] : program.metadata)
       metadata.push_back(
           manifest::CreateEntryDirect(builder, key.c_str(), value.c_str()));
-    auto features = addStrings(program.features);
+    auto features = addStrings(program.hosts.back().features);
     auto symbolNames = addStrings(symbols);
     manifest::FinishManifestBuffer(
         builder,
         manifest::CreateManifestDirect(
             builder, manifest::formatVersion, DLC_VERSION, name.str().c_str(),
-            program.cpu.c_str(), &features, &symbolNames, &functions, &launches,
+            program.hosts.back().name.c_str(), &features, &symbolNames, &functions, &launches,
             packaging::countWeightBytes(program.weights), program.gpu,
             &parameters, &builtIn, program.stateBytes, &variables, &places,
             &faster, &metadata));

@@ -31,12 +31,20 @@ uint64_t countWeightBytes(llvm::ArrayRef<WeightChunk> weights);
 void writeWeightsObject(llvm::ArrayRef<WeightChunk> weights,
                         llvm::StringRef symbol, uint16_t machine,
                         llvm::raw_ostream &os);
+void writeManifestObject(llvm::ArrayRef<uint8_t> manifest, uint16_t machine,
+                         llvm::raw_ostream &os);
 
-/// Writes `library` with `weights` added. It must have been linked with an
-/// object for no weights, whose section then became its last segment.
-void writeWithWeights(llvm::StringRef library,
-                      llvm::ArrayRef<WeightChunk> weights,
-                      llvm::raw_ostream &os);
+/// What the weights' address and offset in a shared library are multiples of.
+uint64_t getWeightsAlignment(llvm::ArrayRef<WeightChunk> weights, uint16_t machine);
+
+/// Pads with zeros up to `start`, and writes the weights there.
+void writeWeightsAt(uint64_t start, llvm::ArrayRef<WeightChunk> weights,
+                    llvm::raw_ostream &os);
+
+/// Makes `library` map its weights from `start` in its file. It must have been
+/// linked with an object for no weights, whose section became its last segment.
+void pointAtWeights(llvm::MutableArrayRef<char> library, uint64_t start,
+                    llvm::ArrayRef<WeightChunk> weights);
 
 /// Writes a safetensors file. With an `owner`, it is marked as that library's
 /// own, which compiling may replace for as long as nobody changes it.
@@ -57,15 +65,10 @@ chooseDefaultWeights(llvm::ArrayRef<Parameter> parameters, llvm::StringRef name,
 std::string getPathBeside(llvm::StringRef outputPath,
                           const llvm::Twine &fileName);
 
-/// Adds the manifest to `code`, and hides all that the runtime does not call.
-/// Kernels are named as in "resnet.conv_3".
-void prepareForRuntime(llvm::Module &code, llvm::ArrayRef<uint8_t> manifest,
-                       llvm::StringRef name);
-
-/// Joins the object file `code` with the runtime, and leaves only the API
-/// visible, under the model's name. Returns the result's path.
+/// Joins object files with the runtime, and leaves only the API visible, under
+/// the model's name. Returns the result's path.
 llvm::Expected<std::string> addRuntime(Workspace &workspace,
-                                       const std::string &code,
+                                       std::vector<std::string> objects,
                                        llvm::StringRef runtime,
                                        llvm::StringRef name);
 
@@ -75,7 +78,8 @@ std::vector<std::string> getLibcFunctions(llvm::StringRef runtime);
 /// Each of these combines object files, and returns the result's path.
 llvm::Expected<std::string>
 linkSharedLibrary(Workspace &workspace, llvm::ArrayRef<std::string> objects,
-                  llvm::StringRef runtime, uint16_t machine);
+                  llvm::StringRef runtime, uint16_t machine,
+ uint64_t weightsAlignment);
 llvm::Expected<std::string> linkObject(Workspace &workspace,
                                        llvm::ArrayRef<std::string> objects);
 llvm::Expected<std::string> linkArchive(Workspace &workspace,

@@ -1,39 +1,15 @@
 // Joins the program with the runtime, and decides what is visible.
 
 #include "Packaging.h"
-#include "dlc/Runtime/Manifest.h"
 
-#include "llvm/IR/Constants.h"
 #include "llvm/ObjCopy/ConfigManager.h"
 #include "llvm/ObjCopy/ObjCopy.h"
 #include "llvm/Object/ObjectFile.h"
-#include "llvm/Transforms/IPO/Internalize.h"
 
 using namespace llvm;
 using namespace dlc::packaging;
 
 static constexpr StringLiteral weightsName = "dlc_weights";
-
-void dlc::packaging::prepareForRuntime(Module &code, ArrayRef<uint8_t> manifest,
-                                       StringRef name) {
-  // A kernel's name must not capture a call that the runtime makes.
-  internalizeModule(code, [](const GlobalValue &value) {
-    return is_contained({"dlc_program", "dlc_prepare", "dlc_arena_count",
-                         "dlc_frame_words", "dlc_ptx", "dlc_device_messages"},
-                        value.getName());
-  });
-
-  for (Function &function : code)
-    if (function.hasLocalLinkage())
-      function.setName(name + "." + function.getName());
-
-  Constant *bytes = ConstantDataArray::get(code.getContext(), manifest);
-  auto *global =
-      new GlobalVariable(code, bytes->getType(), /*isConstant=*/true,
-                         GlobalValue::ExternalLinkage, bytes, "dlc_manifest");
-  global->setSection(dlc::manifest::sectionName);
-  global->setAlignment(Align(8));
-}
 
 static std::vector<std::string> listRuntimeSymbols(StringRef bytes,
                                                    bool areDefined) {
@@ -57,7 +33,7 @@ std::vector<std::string> dlc::packaging::getLibcFunctions(StringRef runtime) {
 }
 
 Expected<std::string> dlc::packaging::addRuntime(Workspace &workspace,
-                                                 const std::string &code,
+                                                 std::vector<std::string> objects,
                                                  StringRef runtime,
                                                  StringRef name) {
   auto object = workspace.write("runtime.o", [&](raw_ostream &os) {
@@ -66,7 +42,8 @@ Expected<std::string> dlc::packaging::addRuntime(Workspace &workspace,
   });
   if (!object)
     return object.takeError();
-  auto joined = linkObject(workspace, {code, *object});
+  objects.push_back(*object);
+  auto joined = linkObject(workspace, objects);
   if (!joined)
     return joined.takeError();
   auto binary = object::createBinary(*joined);

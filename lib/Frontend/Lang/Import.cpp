@@ -59,13 +59,13 @@ dlc::importLanguage(StringRef path, const ImportOptions &options,
   return succeeded(importer.setUp()) ? importer.lower(layers) : nullptr;
 }
 
-FailureOr<TrainingSettings> dlc::readTrainingSettings(StringRef path,
+FailureOr<TrainingConfig> dlc::readTrainBlock(StringRef path,
                                                       MLIRContext &context) {
   ImportOptions options;
   Importer importer(path, options, context);
   if (failed(importer.setUp()) || importer.hasErrors())
     return failure();
-  return importer.train.settings;
+  return importer.train.config;
 }
 
 static FuncOp makeFunction(Location loc, StringRef name) {

@@ -1,5 +1,10 @@
 dlc_library(DLCTargetCPU
-  Processor.cpp
+  Backend.cpp
+  IR/CPUDialect.cpp
+  IR/Processors.cpp
+  Transforms/AttachTarget.cpp
+  Transforms/DecomposeAttention.cpp
+  Transforms/SplitReductions.cpp
   Transforms/Winograd.cpp
   Transforms/WinogradGuards.cpp
   Transforms/WinogradTransforms.cpp
@@ -14,4 +19,4 @@ dlc_library(DLCTargetCPU
   CodeGen/TileEmitter.cpp
   CodeGen/TileLoops.cpp
   CodeGen/TileMemory.cpp
-  LINK DLCTargetCommon)
+  LINK DLCKernelTransforms DLCProgramTransforms DLCTargetCommon)

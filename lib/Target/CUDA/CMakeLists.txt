@@ -1,5 +1,7 @@
 dlc_library(DLCTargetCUDA
-  GPU.cpp
+  Backend.cpp
+  IR/CUDADialect.cpp
+  Transforms/AttachTarget.cpp
   Transforms/SplitK.cpp
   Schedule/Planning.cpp
   Schedule/ScheduleContractions.cpp
@@ -9,13 +11,14 @@ dlc_library(DLCTargetCUDA
   CodeGen/LoopEmitter.cpp
   CodeGen/LoopMemory.cpp
   CodeGen/LowerKernels.cpp
+  CodeGen/PTX.cpp
   CodeGen/SharedTile.cpp
   CodeGen/Thread.cpp
   CodeGen/WarpTile.cpp
-  LINK DLCTargetCommon)
+  LINK DLCKernelTransforms DLCProgramTransforms DLCTargetCommon)
 
 add_dependencies(DLCTargetCUDA dlc-runtime-object)
 set(library "${PROJECT_BINARY_DIR}/runtime/DeviceLibrary.bc")
-set_source_files_properties(GPU.cpp PROPERTIES
+set_source_files_properties(CodeGen/PTX.cpp PROPERTIES
   COMPILE_DEFINITIONS "DLC_DEVICE_LIBRARY=\"${library}\""
   OBJECT_DEPENDS "${library}")

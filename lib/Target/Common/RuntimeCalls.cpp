@@ -1,7 +1,7 @@
 // How generated code calls the runtime, and how a program calls its kernels.
 
 #include "dlc/Target/Common/RuntimeCalls.h"
-#include "dlc/Dialect/Graph/IR/GraphOps.h"
+#include "dlc/Dialect/Kernel/Analysis/Work.h"
 #include "mlir/Dialect/LLVMIR/FunctionCallUtils.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
@@ -9,52 +9,40 @@ using namespace dlc;
 namespace LLVM = mlir::LLVM;
 
 static constexpr llvm::StringLiteral symbolsName = "kernel.symbols";
+static constexpr llvm::StringLiteral messagesName = "kernel.messages";
 static constexpr llvm::StringLiteral launchName = "kernel.launch";
-
-template <typename Op>
-static Op getEnclosing(mlir::OpBuilder &builder) {
-  return builder.getBlock()->getParent()->getParentOfType<Op>();
-}
 
 Value dlc::emitRuntimeCall(mlir::ImplicitLocOpBuilder &builder, StringRef name,
                            Type resultType, ValueRange operands) {
   FailureOr<LLVM::LLVMFuncOp> function = LLVM::lookupOrCreateFn(
-      builder, getEnclosing<mlir::ModuleOp>(builder), name,
+      builder, builder.getBlock()->getParent()->getParentOfType<mlir::ModuleOp>(), name,
       llvm::to_vector(operands.getTypes()),
       resultType ? resultType : builder.getType<LLVM::LLVMVoidType>());
   return LLVM::CallOp::create(builder, *function, operands).getResult();
 }
 
-void dlc::emitFailure(mlir::ImplicitLocOpBuilder &builder, Value call,
-                      StringRef message, Value first, Value second) {
-  // A function's messages lie just before it, so that no search is long. The
-  // linker merges equal ones.
-  auto function = getEnclosing<mlir::FunctionOpInterface>(builder);
-  mlir::StringAttr text = builder.getStringAttr(message.str() + '\0');
-  auto getPrevious = [](Operation *op) {
-    return dyn_cast_if_present<LLVM::GlobalOp>(op->getPrevNode());
-  };
-  LLVM::GlobalOp global = getPrevious(function);
-  int64_t others = 0;
-  for (; global && global.getValueAttr() != text; ++others)
-    global = getPrevious(global);
-  if (!global) {
-    mlir::OpBuilder before(function);
-    global = LLVM::GlobalOp::create(
-        before, builder.getLoc(),
-        LLVM::LLVMArrayType::get(builder.getI8Type(), text.size()),
-        /*isConstant=*/true, LLVM::Linkage::Private,
-        (function.getName() + ".message" + Twine(others)).str(), text);
-    global.setUnnamedAddr(LLVM::UnnamedAddr::Global);
-  }
-  emitRuntimeCall(
-      builder, "dlc_rt_fail", nullptr,
-      {call, LLVM::AddressOfOp::create(builder, global), first, second});
+Dim dlc::getMessageSymbol(size_t check) {
+  return Dim::symbol("dlc.message" + std::to_string(check));
+}
+
+Dim dlc::getMessageSymbol(kernel::CheckOp op) {
+  auto checks = kernel::getChecks(op->getParentOfType<kernel::FuncOp>());
+  return getMessageSymbol(llvm::find(checks, op) - checks.begin());
+}
+
+KernelInterface KernelInterface::describe(kernel::FuncOp kernel) {
+  auto messages = llvm::map_to_vector(
+      kernel::getChecks(kernel),
+      [](kernel::CheckOp op) -> Attribute { return op.getMessageAttr(); });
+  return {.flops = kernel::countFlops(kernel),
+          .bytes = kernel::countBytes(kernel),
+          .messages = mlir::ArrayAttr::get(kernel.getContext(), messages)};
 }
 
 void KernelInterface::attachTo(Operation *function) const {
   MLIRContext *context = function->getContext();
   function->setAttr(symbolsName, DimsAttr::get(context, symbols));
+  function->setAttr(messagesName, messages);
   function->setAttr(launchName,
                     DimsAttr::get(
                         context, {tasks, cycles, scratchBytes, flops, bytes}));
@@ -66,7 +54,9 @@ KernelInterface::detachFrom(Operation *function) {
       dyn_cast_if_present<DimsAttr>(function->removeAttr(symbolsName));
   auto launch =
       dyn_cast_if_present<DimsAttr>(function->removeAttr(launchName));
-  if (!symbols || !launch || launch.getValue().size() != 5)
+  auto messages =
+      dyn_cast_if_present<mlir::ArrayAttr>(function->removeAttr(messagesName));
+  if (!symbols || !messages || !launch || launch.getValue().size() != 5)
     return std::nullopt;
   ArrayRef<Dim> values = launch.getValue();
   return KernelInterface{Shape(symbols.getValue()),
@@ -74,5 +64,5 @@ KernelInterface::detachFrom(Operation *function) {
                          values[1],
                          values[2],
                          values[3],
-                         values[4]};
+                         values[4], messages};
 }

@@ -3,7 +3,7 @@
 // Launches are noted until someone needs their results. If the very same list,
 // arguments and all, has come up before, it is replayed as a graph. Nothing has
 // to know why it is the same, so this serves repeated shapes, loops, and each
-// stage of a model whose sizes depend on data.
+// segment of a model whose sizes depend on data.
 
 #ifndef DLC_RUNTIME_CUDA_LAUNCHER_H
 #define DLC_RUNTIME_CUDA_LAUNCHER_H

@@ -11,7 +11,7 @@ using namespace dlc::cuda;
 /// What kernels assume of every buffer, for their widest loads.
 static constexpr Address alignment = 16;
 
-static bool hasChecks() { return dlc_device_messages[0] != 0; }
+static bool hasChecks() { return dlc_messages[0] != 0; }
 
 void Session::open(int ordinal, const Session *original) {
   runtime::PortCounts ports;
@@ -101,7 +101,7 @@ bool Session::wait() {
                                        current),
           action);
   if (check(device->cuStreamSynchronize(current), action) && found.message)
-    dlc_rt_fail(this, dlc_device_messages + found.message - 1, found.first,
+    dlc_rt_fail_check(this, found.message, found.first,
                 found.second);
   mayHaveFault = hasFailed();
   return !hasFailed();

@@ -115,6 +115,11 @@ void dlc_rt_fail(DlcCall *call, const char *message, int64_t first,
                first, second);
 }
 
+void dlc_rt_fail_check(DlcCall *call, int64_t message, int64_t first,
+                       int64_t second) {
+  dlc_rt_fail(call, dlc_messages + message - 1, first, second);
+}
+
 bool DlcCall::fail(dlc_status cause, const char *format, ...) {
   dlc_status expected = DLC_OK;
   if (hasFailed() || !status.compare_exchange_strong(expected, cause))

@@ -1,5 +1,5 @@
-// RUN: dlc-opt %s --cpu-expand-math=cpu=x86-64-v4 | FileCheck %s --check-prefixes=CHECK,V4
-// RUN: dlc-opt %s --cpu-expand-math=cpu=x86-64-v3 | FileCheck %s --check-prefixes=CHECK,V3
+// RUN: dlc-opt %s --cpu-attach-target=cpu=x86-64-v4 --cpu-expand-math | FileCheck %s --check-prefixes=CHECK,V4
+// RUN: dlc-opt %s --cpu-attach-target=cpu=x86-64-v3 --cpu-expand-math | FileCheck %s --check-prefixes=CHECK,V3
 
 // CHECK-LABEL: func.func @exp
 // CHECK-NOT: math.exp

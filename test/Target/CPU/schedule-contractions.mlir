@@ -1,5 +1,7 @@
-// RUN: dlc-opt %s --cpu-schedule-contractions=cpu=x86-64-v4 | FileCheck %s --check-prefixes=CHECK,WIDE
-// RUN: dlc-opt %s --cpu-schedule-contractions=cpu=x86-64-v3 | FileCheck %s --check-prefixes=CHECK,NARROW
+// RUN: dlc-opt %s --cpu-attach-target=cpu=x86-64-v4 --kernel-normalize-contractions --cpu-schedule-contractions \
+// RUN:   | FileCheck %s --check-prefixes=CHECK,AVX512
+// RUN: dlc-opt %s --cpu-attach-target=cpu=x86-64-v3 --kernel-normalize-contractions --cpu-schedule-contractions \
+// RUN:   | FileCheck %s --check-prefixes=CHECK,AVX2
 
 program.entry "main" ["x", "w"] -> ["y"]
     : (!graph.tensor<f32[b, n, 512]>, !graph.tensor<f32[512, 768]>) -> !graph.tensor<f32[b, n, 768]>
@@ -10,10 +12,10 @@ program.entry "main" ["x", "w"] -> ["y"]
 
 // Both loops along which the weights stay the same become the rows.
 // CHECK-LABEL: kernel.func @product
-// CHECK-NEXT: kernel.for [d{{.}} to b * n, d{{.}} to 768]
-// WIDE-SAME: width = 16, vector = 1
-// NARROW-SAME: width = 8, vector = 1
-// CHECK-SAME: rowBlock = {{.*}} pack = true
+// CHECK-NEXT: kernel.for contraction [d{{.}} to b * n, d{{.}} to 768]
+// AVX512-SAME: width = 16
+// AVX2-SAME: width = 8
+// CHECK-NEXT: kernel.dot {{.*}} pack
 kernel.func @product(%x: !kernel.buffer<f32>, %w: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
   kernel.for [d0 to b, d1 to n, d2 to 768] {
     %0 = kernel.dot %x[512 * n * d0 + 512 * d1 + d3], %w[768 * d3 + d2] over [d3 to 512] : f32
@@ -22,9 +24,9 @@ kernel.func @product(%x: !kernel.buffer<f32>, %w: !kernel.buffer<f32>, %y: !kern
 }
 
 // CHECK-LABEL: kernel.func @forced
-// CHECK-NEXT: schedule<tile = [1, 2], width = 2, vector = 1, rowBlock = 1>
+// CHECK-NEXT: schedule #cpu.matmul<mr = 1, nr = 2, width = 2, mc = 1>
 kernel.func @forced(%x: !kernel.buffer<f32>, %w: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
-  kernel.for [d0 to n, d1 to 768] schedule<tile = [1, 2], width = 2, vector = 1, rowBlock = 1> {
+  kernel.for contraction [d0 to n, d1 to 768] schedule #cpu.matmul<mr = 1, nr = 2, width = 2, mc = 1> {
     %0 = kernel.dot %x[512 * d0 + d2], %w[768 * d2 + d1] over [d2 to 512] : f32
     kernel.store %0, %y[768 * d0 + d1] : f32
   }

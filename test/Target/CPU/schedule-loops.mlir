@@ -1,7 +1,7 @@
 // RUN: dlc-opt %s --cpu-schedule-loops | FileCheck %s
 
 // CHECK-LABEL: @dense
-// CHECK-NEXT: schedule<tile = [{{[0-9]+}}], width = 16, tasks = 1>
+// CHECK-NEXT: schedule #cpu.loops<tile = [{{[0-9]+}}], width = 16, tasks = 1>
 kernel.func @dense(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
   kernel.for [d0 to n] {
     %0 = kernel.load %x[d0] : f32
@@ -11,7 +11,7 @@ kernel.func @dense(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
 
 // Vectors follow the loop that is contiguous, wherever it stands.
 // CHECK-LABEL: @contiguous_first
-// CHECK-NEXT: schedule<tile = [{{[0-9]+}}, 1], width = 16
+// CHECK-NEXT: schedule #cpu.loops<tile = [{{[0-9]+}}, 1], width = 16
 // CHECK-NOT: vector = 1
 kernel.func @contiguous_first(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
   kernel.for [d0 to 1000, d1 to 3] {
@@ -21,7 +21,7 @@ kernel.func @contiguous_first(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) 
 }
 
 // CHECK-LABEL: @transpose
-// CHECK-NEXT: schedule<tile = [16, 16], width = 16
+// CHECK-NEXT: schedule #cpu.loops<tile = [16, 16], width = 16
 kernel.func @transpose(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
   kernel.for [d0 to 256, d1 to 512] {
     %0 = kernel.load %x[d0 + 256 * d1] : f32
@@ -40,9 +40,9 @@ kernel.func @downsampled(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
 }
 
 // CHECK-LABEL: @forced
-// CHECK-NEXT: schedule<tile = [3]>
+// CHECK-NEXT: schedule #cpu.loops<tile = [3]>
 kernel.func @forced(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
-  kernel.for [d0 to n] schedule<tile = [3]> {
+  kernel.for [d0 to n] schedule #cpu.loops<tile = [3]> {
     %0 = kernel.load %x[d0] : f32
     kernel.store %0, %y[d0] : f32
   }

@@ -14,8 +14,8 @@
 // CHECK: nvvm.shfl.sync bfly
 // CHECK: llvm.call @dlc_exp_f32
 kernel.func @sum(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
-  kernel.for [d0 to 9] schedule<tile = [1], threads = 64> {
-    %0 = kernel.reduce sum [d1 to 256] schedule<tile = [4], width = 4, threads = 64> -> f32 {
+  kernel.for [d0 to 9] schedule #cuda.loops<tile = [1], threads = 64> {
+    %0 = kernel.reduce sum [d1 to 256] schedule #cuda.loops<tile = [4], threads = 64> -> f32 {
       %1 = kernel.load %x[256 * d0 + d1] : f32
       kernel.yield %1 : f32
     }
@@ -24,7 +24,7 @@ kernel.func @sum(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
   }
 }
 
-// The right factor is contiguous along its columns, and is read transposed.
+// The rhs is contiguous along its columns, and is read transposed.
 // CHECK-LABEL: llvm.func @product(
 // CHECK-COUNT-2: nvvm.cp.async.shared.global {{.*}}, 16, cache = cg
 // CHECK: scf.for
@@ -34,10 +34,10 @@ kernel.func @sum(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
 // CHECK: nvvm.ldmatrix {{.*}}<row>
 // CHECK: nvvm.ldmatrix {{.*}}<col>
 // CHECK-COUNT-2: nvvm.mma.sync
-kernel.func @product(%a: !kernel.buffer<i16>, %b: !kernel.buffer<i16>, %c: !kernel.buffer<f32>) {
-  kernel.for [d0 to 16, d1 to 16] schedule<tile = [16, 16], vector = 1, rowBlock = 16,
-                                           depthBlock = 16, threads = 32, stages = 2> {
-    %0 = kernel.dot %a[64 * d0 + d2], %b[16 * d2 + d1] over [d2 to 64] precision bf16 : i16, i16 -> f32
+kernel.func @product(%a: !kernel.buffer<bf16>, %b: !kernel.buffer<bf16>, %c: !kernel.buffer<f32>) {
+  kernel.for contraction [d0 to 16, d1 to 16]
+      schedule #cuda.matmul<m = 16, n = 16, k = 16, warpsM = 1, warpsN = 1, stages = 2> {
+    %0 = kernel.dot %a[64 * d0 + d2], %b[16 * d2 + d1] over [d2 to 64] precision bf16 : bf16, bf16 -> f32
     kernel.store %0, %c[16 * d0 + d1] : f32
   }
 }

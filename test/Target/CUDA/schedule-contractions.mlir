@@ -1,8 +1,8 @@
-// RUN: dlc-opt %s --split-input-file --pass-pipeline='builtin.module(convert-graph-to-kernel{gpu},kernel.func(kernel-simplify-loops),cuda-schedule-contractions)' | FileCheck %s
+// RUN: dlc-opt %s --split-input-file --pass-pipeline='builtin.module(convert-graph-to-kernel{rows-in-scratch=false},kernel.func(kernel-simplify-loops,kernel-normalize-contractions),cuda-schedule-contractions)' | FileCheck %s
 
-// Pixels become the rows, and the window and the channels the depth.
+// Pixels become M, and the window and the channels K.
 // CHECK-LABEL: program.entry
-// CHECK: kernel.for [d{{.*}} to 900 * n, d{{.*}} to 256] schedule<tile = [128, 128], {{.*}} threads = 256
+// CHECK: kernel.for contraction [d{{.*}} to 900 * n, d{{.*}} to 256] schedule #cuda.matmul<m = 128, n = 128
 // CHECK-NEXT: kernel.dot {{.*}} over [d{{[0-9]+}} to 288]
 func.func @main(%x: !graph.tensor<f32[n, 32, 32, 32]>, %w: !graph.tensor<f32[3, 3, 32, 256]>)
     -> !graph.tensor<f32[n, 30, 30, 256]> {

@@ -1,17 +1,17 @@
-// RUN: dlc-opt %s --split-input-file --pass-pipeline='builtin.module(convert-graph-to-kernel{gpu},kernel.func(kernel-simplify-loops),cuda-schedule-loops)' | FileCheck %s
+// RUN: dlc-opt %s --split-input-file --pass-pipeline='builtin.module(convert-graph-to-kernel{rows-in-scratch=false},kernel.func(kernel-simplify-loops),cuda-schedule-loops)' | FileCheck %s
 
 // CHECK-LABEL: kernel.func @elementwise
-// CHECK-NEXT: schedule<tile = [4], width = 4>
+// CHECK-NEXT: schedule #cuda.loops<tile = [4]>
 // A warp has each row.
 // CHECK-LABEL: kernel.func @softmax
-// CHECK-NEXT: schedule<tile = [1], threads = 32>
-// CHECK-NEXT: kernel.reduce max {{.*}} schedule<tile = [4], width = 4, threads = 32>
+// CHECK-NEXT: schedule #cuda.loops<tile = [1], threads = 32>
+// CHECK-NEXT: kernel.reduce max {{.*}} schedule #cuda.loops<tile = [4], threads = 32>
 // Down the columns, a thread has four of them.
 // CHECK-LABEL: kernel.func @reduce
-// CHECK-NEXT: schedule<tile = [4], width = 4>
+// CHECK-NEXT: schedule #cuda.loops<tile = [4]>
 // CHECK-NEXT: kernel.reduce sum [d{{.*}} to 64] ->
 // CHECK-LABEL: kernel.func @transpose
-// CHECK-NEXT: schedule<tile = [8, 1]>
+// CHECK-NEXT: schedule #cuda.loops<tile = [8, 1]>
 func.func @main(%x: !graph.tensor<f32[64, 768]>)
     -> (!graph.tensor<f32[64, 768]>, !graph.tensor<f32[64, 768]>,
         !graph.tensor<f32[1, 768]>, !graph.tensor<f32[768, 64]>) {

@@ -1,11 +1,11 @@
-// RUN: dlc-opt %s --split-input-file --pass-pipeline='builtin.module(convert-graph-to-kernel{gpu},kernel.func(kernel-simplify-loops),cuda-schedule-contractions,cuda-split-k)' | FileCheck %s
+// RUN: dlc-opt %s --split-input-file --pass-pipeline='builtin.module(convert-graph-to-kernel{rows-in-scratch=false},kernel.func(kernel-simplify-loops,kernel-normalize-contractions),cuda-schedule-contractions,cuda-split-k)' | FileCheck %s
 
-// Small tiles, over parts of the depth. The second kernel has the epilogue.
+// Small tiles, over parts of K. The second kernel has the epilogue.
 // CHECK-LABEL: kernel.func @matmul(
 // CHECK: kernel.reduce sum [d{{.*}} to 16]
 // CHECK: math.tanh
 // CHECK-LABEL: kernel.func @matmul_0(
-// CHECK-NEXT: kernel.for [d{{.*}} to 16, d{{.*}} to 32, d{{.*}} to 128] schedule<tile = [1, 32, 64]
+// CHECK-NEXT: kernel.for contraction [d{{.*}} to 16, d{{.*}} to 32, d{{.*}} to 128] schedule #cuda.matmul<m = 32, n = 64
 // CHECK-NEXT: kernel.dot {{.*}} to 192]
 // CHECK-NEXT: kernel.store
 func.func @main(%a: !graph.tensor<f32[32, 3072]>, %b: !graph.tensor<f32[3072, 128]>)
@@ -22,9 +22,9 @@ func.func @main(%a: !graph.tensor<f32[32, 3072]>, %b: !graph.tensor<f32[3072, 12
 // CHECK-NEXT: program.launch @[[MEDIUM:.*]]({{.*}}) if min(
 // CHECK-NEXT: program.launch @{{.*}} if {{.*}}(n + 63) / 64
 // CHECK: kernel.func @[[LARGE]](
-// CHECK-NEXT: tile = [128, 128]
+// CHECK-NEXT: m = 128, n = 128
 // CHECK: kernel.func @[[MEDIUM]](
-// CHECK-NEXT: tile = [64, 64]
+// CHECK-NEXT: m = 64, n = 64
 func.func @main(%a: !graph.tensor<f32[n, 64]>, %b: !graph.tensor<f32[64, 128]>)
     -> !graph.tensor<f32[n, 128]> {
   %0 = graph.matmul %a, %b : <f32[n, 64]>, <f32[64, 128]> -> <f32[n, 128]>

@@ -6,10 +6,8 @@
 
 #include "mlir/IR/BuiltinTypes.h"
 #include "llvm/AsmParser/Parser.h"
-#include "llvm/MC/TargetRegistry.h"
+#include "llvm/IR/Module.h"
 #include "llvm/Support/SourceMgr.h"
-#include "llvm/Support/TargetSelect.h"
-#include "llvm/Target/TargetMachine.h"
 
 #include <gmock/gmock.h>
 
@@ -18,11 +16,11 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-/// y[i] = x[i] + a weight. The kernel has the name of a function of libc's, and
-/// its conversions become calls of the runtime's.
+/// y[i] = x[i] + a weight. The kernel's conversions become calls of the runtime's.
 static constexpr char addWeight[] = R"(
   @dlc_arena_count = constant i64 0
   @dlc_frame_words = constant i64 0
+  @dlc_messages = constant i8 0
   @message = private constant [9 x i8] c"too long\00"
   declare ptr @dlc_rt_weights(ptr)
   declare ptr @dlc_rt_input(ptr, i64)
@@ -32,7 +30,7 @@ static constexpr char addWeight[] = R"(
   declare void @dlc_rt_launch(ptr, ptr, ptr, i64, i64, i64, i64, i64)
   declare void @dlc_rt_fail(ptr, ptr, i64, i64)
 
-  define void @free(ptr %call, i64 %begin, i64 %end, ptr %scratch) {
+  define internal void @add(ptr %call, i64 %begin, i64 %end, ptr %scratch) {
   entry:
     %x = call ptr @dlc_rt_input(ptr %call, i64 0)
     %y = call ptr @dlc_rt_output(ptr %call, i64 0)
@@ -71,36 +69,35 @@ static constexpr char addWeight[] = R"(
   run:
     store i64 %n, ptr %shape
     call void @dlc_rt_declare_output(ptr %call, i64 0, ptr %shape)
-    call void @dlc_rt_launch(ptr %call, ptr @free, ptr %call, i64 %n,
+    call void @dlc_rt_launch(ptr %call, ptr @add, ptr %call, i64 %n,
                              i64 1000000, i64 0, i64 0, i64 0)
     ret void
   })";
 
 namespace {
 struct LibraryTest : testing::Test {
-  CompiledProgram makeProgram(const float &weight) {
-    llvm::SMDiagnostic diagnostic;
+  CompiledProgram makeProgram(float weight) {
     mlir::Type f32 = mlir::Float32Type::get(&types);
-    return {llvm::parseAssemblyString(addWeight, diagnostic, context),
-            {{"main", {{"x", f32, {"n"}}}, {{"y", f32, {"n"}}}}},
+    auto getBytes = [=] {
+      return ArrayRef(reinterpret_cast<const char *>(&weight), sizeof(weight));
+    };
+    return {{{"main", {{"x", f32, {"n"}}}, {{"y", f32, {"n"}}}}},
             {{"add", {"node"}}},
-            {{128, {reinterpret_cast<const char *>(&weight), sizeof(weight)}}},
-            "x86-64",
-            {"sse3"}};
+            {{128, sizeof(weight), getBytes}},
+            {host}};
   }
 
   /// Returns the error's message, if there is one.
   std::string write(CompiledProgram program, const std::string &file) {
-    llvm::InitializeNativeTarget();
-    llvm::InitializeNativeTargetAsmPrinter();
-    llvm::InitializeNativeTargetAsmParser();
-    llvm::Triple triple("x86_64-unknown-linux-gnu");
-    std::string error;
-    std::unique_ptr<llvm::TargetMachine> machine(
-        llvm::TargetRegistry::lookupTarget(triple, error)
-            ->createTargetMachine(triple, "x86-64", "", {}, llvm::Reloc::PIC_));
+    auto generate = [&]() -> llvm::Expected<std::vector<std::string>> {
+      llvm::LLVMContext context;
+      llvm::SMDiagnostic diagnostic;
+      auto code = llvm::parseAssemblyString(source, diagnostic, context);
+      code->setTargetTriple(host.triple);
+      return std::vector{host.emit(*code, llvm::CodeGenFileType::ObjectFile)};
+    };
     return llvm::toString(
-        writeLibrary(std::move(program), *machine, "m", folder / file));
+        writeLibrary(std::move(program), generate, "m", folder / file));
   }
 
   std::shared_ptr<const loader::Library> load(float weight) {
@@ -110,7 +107,8 @@ struct LibraryTest : testing::Test {
 
   TemporaryFolder folder;
   mlir::MLIRContext types;
-  llvm::LLVMContext context;
+  Host host{llvm::Triple("x86_64-unknown-linux-gnu"), "x86-64", {"sse3"}};
+  std::string source = addWeight;
   float x[5] = {1, 2, 3, 4, 5};
   dlc_input input = {x, DLC_FLOAT32, 1, {3}};
 };
@@ -182,10 +180,8 @@ TEST_F(LibraryTest, WritesTheSameBytesAgain) {
 
 TEST_F(LibraryTest, KeepsTheEarlierFileWhenLinkingFails) {
   folder.write("m.so", "earlier");
-  float weight = 1;
-  CompiledProgram program = makeProgram(weight);
-  program.code->getFunction("dlc_rt_fail")->setName("missing");
-  EXPECT_THAT(write(std::move(program), "m.so"), HasSubstr("missing"));
+  source += "declare void @missing()\n@used = constant ptr @missing";
+  EXPECT_THAT(write(makeProgram(1), "m.so"), HasSubstr("missing"));
   EXPECT_EQ(folder.read("m.so"), "earlier");
   EXPECT_EQ(
       std::ranges::distance(std::filesystem::directory_iterator(folder.path)),

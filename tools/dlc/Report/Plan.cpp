@@ -1,7 +1,7 @@
 // What a report shows of a planned program.
 
 #include "Plan.h"
-#include "dlc/Dialect/Graph/IR/Stages.h"
+#include "dlc/Dialect/Graph/IR/Segments.h"
 #include "dlc/Dialect/Kernel/IR/Nests.h"
 #include "dlc/Dialect/Program/IR/ProgramOps.h"
 #include "dlc/Support/Locations.h"
@@ -50,11 +50,11 @@ Plan::Plan(mlir::ModuleOp module, const llvm::StringMap<int64_t> &sizes) {
 
   int64_t top = 0;
   module.walk([&](mlir::Block *block) {
-    graph::Stages<program::BindOp> stages(*block);
+    graph::Segments<program::BindOp> segments(*block);
     std::map<size_t, SmallVector<program::AllocOp>> arenas;
     for (program::AllocOp op : block->getOps<program::AllocOp>())
-      arenas[stages.find(op.getSize())].push_back(op);
-    for (auto &[stage, allocations] : arenas) {
+      arenas[segments.find(op.getSize())].push_back(op);
+    for (auto &[segment, allocations] : arenas) {
       int64_t bottom = top;
       DenseMap<Value, int64_t> ends;
       for (program::AllocOp op : allocations) {

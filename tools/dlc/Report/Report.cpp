@@ -243,7 +243,7 @@ mlir::LogicalResult dlc::tool::writeReport(CompileOptions options,
   options.onProgram = [&](mlir::ModuleOp module) { planned = module.clone(); };
   {
     Progress progress;
-    options.onStage = [&](StringRef stage) { progress.setStage(stage); };
+    options.onPhase = [&](StringRef phase) { progress.setPhase(phase); };
     if (failed(compile(options, context)))
       return failure();
   }

@@ -4,12 +4,11 @@
 #ifndef DLC_FRONTEND_LANG_IMPORT_H
 #define DLC_FRONTEND_LANG_IMPORT_H
 
+#include "dlc/Support/TrainingConfig.h"
 #include "dlc/Frontend/Options.h"
 #include "dlc/Support/Dim.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "llvm/Support/Path.h"
-
-#include <map>
 
 namespace dlc {
 
@@ -35,11 +34,8 @@ mlir::OwningOpRef<mlir::ModuleOp>
 importLanguage(StringRef path, const ImportOptions &options,
                MLIRContext &context, std::vector<LayerInfo> *layers = nullptr);
 
-/// What the `train` block says, if there is one, by the names and in the words
-/// of the command line.
-using TrainingSettings = std::map<std::string, std::string>;
-FailureOr<TrainingSettings> readTrainingSettings(StringRef path,
-                                                 MLIRContext &context);
+/// What the `train` block says, if there is one.
+FailureOr<TrainingConfig> readTrainBlock(StringRef path, MLIRContext &context);
 
 } // namespace dlc
 

@@ -6,63 +6,91 @@
 include "mlir/Pass/PassBase.td"
 
 class CPUPass<string argument, string operation> : Pass<argument, operation> {
-  list<Option> commonOptions = [
+  let dependentDialects = ["::dlc::cpu::CPUDialect"];
+}
+
+def AttachTargetPass : CPUPass<"cpu-attach-target", "::mlir::ModuleOp"> {
+  let summary = "Describe a processor in the module's `dlc.target`";
+  let description = [{
+    The other passes read it there. Without one they assume x86-64-v4.
+  }];
+  let options = [
     Option<"cpu", "cpu", "std::string", [{"x86-64-v4"}],
            "The processor, by LLVM's name for it, or `native`">
   ];
-  let options = commonOptions;
+}
+
+def DecomposeAttentionPass
+    : CPUPass<"cpu-decompose-attention", "::dlc::kernel::FuncOp"> {
+  let summary = "Turn `kernel.attend` into two matmuls and a softmax, in blocks";
+  let description = [{
+    A block of queries goes through all three in scratch, so the scores stay in
+    cache. Expects loops as fusion wrote them, one for each axis.
+  }];
+  let options = [
+    Option<"blockRows", "rows", "int64_t", "24", "The queries of a block">
+  ];
+}
+
+def SplitReductionsPass : CPUPass<"cpu-split-reductions", "::mlir::ModuleOp"> {
+  let summary = "Split a long reduction that has too few results for all threads";
+  let description = [{
+    Threads divide a kernel's results among them, and the gradient of a bias has
+    only a few vectors of those. One launch then reduces parts of the input, and
+    a second combines them. The parts follow from the shapes alone, so the result
+    does not depend on the threads.
+  }];
 }
 
 def WinogradPass : CPUPass<"cpu-winograd", "::mlir::ModuleOp"> {
-  let summary = "Compute 3x3 convolutions with fewer multiplications";
+  let summary = "Compute 3x3 convolutions with Winograd's minimal filtering";
   let description = [{
-    Uses Winograd's minimal filtering, F(4x4) or F(2x2), where a cost model
-    prefers it to the direct form. It saves up to three quarters of the
-    multiplications, but makes the weights up to four times larger. The
-    convolution must have unit strides, and `f32` weights that are finite
-    constants, state or variables. A new kernel transforms the last two.
+    Uses F(4x4) or F(2x2) where a cost model prefers it to the direct form. That
+    saves up to three quarters of the multiplications, but makes the weights up
+    to four times larger. The convolution must have unit strides, and `f32`
+    weights that are constants, prepared or variables. It is found by its strides,
+    so its taps must still be loops of their own.
 
     The input is transformed tile by tile, multiplied by the transformed weights
-    in one product for each point of a tile, and transformed back. If the
-    weights are small or the tiles many, one kernel takes blocks of tiles
-    through all three stages; otherwise each stage is a kernel, so that threads
-    can divide the weights. Expects loops as fusion wrote them.
+    in one batched matmul, and transformed back. If the weights are small or the
+    tiles many, one kernel takes blocks of tiles through all three steps;
+    otherwise each step is a kernel, so that threads can divide the weights. A
+    tile that the transforms would spoil is computed again directly.
   }];
-  let options = !listconcat(commonOptions, [
+  let options = [
     Option<"forcedSize", "size", "int64_t", "0",
            "The side of an output tile, 2 or 4, whatever it costs">
-  ]);
+  ];
 }
 
 def ScheduleContractionsPass
     : CPUPass<"cpu-schedule-contractions", "::mlir::ModuleOp"> {
   let summary = "Choose register tiles and cache blocks for contractions";
   let description = [{
-    A nest around a `kernel.dot` is a contraction if only one operand changes
-    along its last loop, the columns. All loops along which that operand stays
-    the same are merged into one, the rows; the rest are batch loops.
+    Gives each `contraction` a `#cpu.matmul`, and marks its rhs for packing where
+    that pays. The register tile is the one that needs the fewest cycles, edge
+    tiles included. Blocks keep a panel in the L2 cache while it is reused.
 
-    The tile is the one that needs the fewest cycles, leftovers included, among
-    those that fit the registers. Blocks keep a panel in the second-level cache
-    while it is reused. Nests that have a schedule are left as they are.
+    A contraction with few rows and an rhs that is contiguous along K is better
+    vectorised along K. It loses its mark, and is left to `cpu-schedule-loops`.
   }];
 }
 
 def ScheduleLoopsPass : CPUPass<"cpu-schedule-loops", "::dlc::kernel::FuncOp"> {
-  let summary = "Choose vectors, tiles and tasks for all other nests";
+  let summary = "Choose vectors, unrolling and tasks for all other nests";
   let description = [{
-    Tries vectors along each loop, and none, and keeps what a cost model
-    prefers. Small windows are unrolled, with neighbouring outputs side by side
-    so that they share loads. A transpose gets square tiles. Nests that have a
-    schedule are left as they are.
+    Gives each nest that has no schedule a `#cpu.loops`. It tries vectors along
+    each loop, and none, and keeps what a cost model prefers. Small windows are
+    unrolled, with neighbouring outputs side by side so that they share loads. A
+    transpose gets square tiles.
   }];
 }
 
 def RetargetPass : CPUPass<"cpu-retarget", "::dlc::kernel::FuncOp"> {
-  let summary = "Fit a kernel that is scheduled for one processor to a lesser one";
+  let summary = "Reschedule a kernel for a lesser processor, for multiversioning";
   let description = [{
-    Each contraction gets a tile whose columns divide the old panel, so that it
-    reads the same packed weights. All other schedules are dropped, for
+    Each contraction gets a register tile whose `nr` divides the old one, so that
+    it reads the same packed weights. All other schedules are dropped, for
     `cpu-schedule-loops` to choose again.
   }];
 }
@@ -71,20 +99,26 @@ def LowerKernelsPass : Pass<"cpu-lower-kernels", "::mlir::ModuleOp"> {
   let summary = "Turn each kernel into a function that obeys its schedule";
   let description = [{
     The function is a `DlcKernel` of `ProgramABI.h`, in the `scf`, `arith`,
-    `math`, `vector` and `llvm` dialects. Its attributes tell the program how to
-    launch it. A nest without a schedule runs as plain scalar loops.
+    `math`, `vector` and `llvm` dialects. A nest without a schedule runs as plain
+    scalar loops. Another target's schedule, or a `kernel.attend`, is an error.
+
+    The functions are dealt out to modules within the program's, which from here
+    on are compiled in parallel. Their number follows from the program alone, so
+    the result does not depend on the threads. A declaration takes each kernel's
+    place, and its attributes tell the host how to launch it.
   }];
   let options = [
     Option<"shareAll", "share-all", "bool", "false",
            "Overstate each kernel's cost, so that all threads take part">
   ];
   let dependentDialects = [
-    "::mlir::LLVM::LLVMDialect", "::mlir::func::FuncDialect",
-    "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"
+    "::dlc::cpu::CPUDialect", "::mlir::LLVM::LLVMDialect",
+    "::mlir::func::FuncDialect", "::mlir::scf::SCFDialect",
+    "::mlir::vector::VectorDialect"
   ];
 }
 
-def ExpandMathPass : CPUPass<"cpu-expand-math", "::mlir::ModuleOp"> {
+def ExpandMathPass : Pass<"cpu-expand-math", "::mlir::ModuleOp"> {
   let summary = "Replace costly scalar functions by inline vector code";
   let description = [{
     In single precision `exp`, `log`, `erf`, `tanh`, `expm1` and `log1p` become
@@ -92,8 +126,8 @@ def ExpandMathPass : CPUPass<"cpu-expand-math", "::mlir::ModuleOp"> {
     and denormals right. The rest call the C library.
   }];
   let dependentDialects = [
-    "::mlir::LLVM::LLVMDialect", "::mlir::func::FuncDialect",
-    "::mlir::vector::VectorDialect"
+    "::dlc::cpu::CPUDialect", "::mlir::LLVM::LLVMDialect",
+    "::mlir::func::FuncDialect", "::mlir::vector::VectorDialect"
   ];
 }
 

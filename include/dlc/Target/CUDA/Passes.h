@@ -3,6 +3,7 @@
 #ifndef DLC_TARGET_CUDA_PASSES_H
 #define DLC_TARGET_CUDA_PASSES_H
 
+#include "dlc/Target/CUDA/IR/CUDAAttrs.h"
 #include "dlc/Dialect/Program/IR/ProgramOps.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
@@ -12,7 +13,7 @@ namespace dlc::cuda {
 /// The module, inside the program's, that holds the lowered kernels.
 inline constexpr llvm::StringLiteral kernelsModuleName = "kernels";
 
-/// Adds the dialects of lowered kernels.
+/// Adds its own dialect, and those of lowered kernels.
 void registerDialects(mlir::DialectRegistry &registry);
 
 #define GEN_PASS_DECL

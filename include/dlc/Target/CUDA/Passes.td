@@ -5,41 +5,53 @@
 
 include "mlir/Pass/PassBase.td"
 
-def ScheduleContractionsPass
-    : Pass<"cuda-schedule-contractions", "::mlir::ModuleOp"> {
-  let summary = "Give products and attention the largest tiles that fit them";
-  let description = [{
-    Brings each to one form: batch loops, rows and columns around one loop of
-    depth. A convolution is then a product whose left offset divides. Weights
-    that cannot be fetched 16 bytes at a time are marked for packing, and other
-    such factors are copied first if several tiles would read them. Products
-    too small to fill a warp's tile stay plain loops.
-  }];
+class CUDAPass<string argument> : Pass<argument, "::mlir::ModuleOp"> {
+  let dependentDialects = ["::dlc::cuda::CUDADialect"];
 }
 
-def SplitKPass : Pass<"cuda-split-k", "::mlir::ModuleOp"> {
-  let summary = "Divide kernels that would leave most of the GPU idle";
+def AttachTargetPass : CUDAPass<"cuda-attach-target"> {
+  let summary = "Describe a GPU in the module's `dlc.target`";
   let description = [{
-    A contraction with too few tiles gets smaller ones. If that is not enough,
-    or for any other long reduction with few results, one kernel reduces parts
-    and a second combines them, in a fixed order and so without atomics.
-
-    Where the choice depends on dynamic sizes, each alternative becomes a launch
-    with a condition.
+    The other passes read it there. Without one they assume sm_80.
   }];
   let options = [
     Option<"gpu", "gpu", "std::string", [{"sm_80"}], "The architecture">
   ];
 }
 
-def ScheduleLoopsPass : Pass<"cuda-schedule-loops", "::mlir::ModuleOp"> {
+def ScheduleContractionsPass : CUDAPass<"cuda-schedule-contractions"> {
+  let summary = "Give contractions and attention the largest tiles that fit";
+  let description = [{
+    Merges the K loops of each `contraction` into one, which makes a convolution
+    an implicit GEMM, and gives it a `#cuda.matmul`. Weights that `cp.async`
+    cannot fetch 16 bytes at a time are marked for packing, and other such
+    operands are copied first if several tiles would read them. A contraction too
+    small to fill a warp's tile loses its mark, and stays plain loops.
+  }];
+}
+
+def SplitKPass : CUDAPass<"cuda-split-k"> {
+  let summary = "Raise the occupancy of kernels with few blocks, by split-K";
+  let description = [{
+    A contraction with too few tiles for the multiprocessors gets smaller ones.
+    If that is not enough, K is split: one kernel computes partial results and a
+    second combines them, in a fixed order and so without atomics. So is any
+    other long reduction with few results, and any sum too long for one
+    accumulator.
+
+    Where the choice depends on dynamic sizes, each version becomes a launch with
+    a condition.
+  }];
+}
+
+def ScheduleLoopsPass : CUDAPass<"cuda-schedule-loops"> {
   let summary = "Choose threads and vectors for all other nests";
   let description = [{
-    Neighbouring threads are to touch neighbouring elements. Where the outermost
-    nest does that, each thread takes a vector's worth of its iterations. Where
-    an inner one does, as along the rows of a softmax, a team of threads takes
-    each outer iteration: part of a warp, or a block for long rows. Rows of
-    dynamic length get one launch of each kind.
+    The aim is coalesced accesses. Where the outermost nest has those, each
+    thread takes a vector's worth of its iterations. Where an inner one has, as
+    along the rows of a softmax, a team of threads takes each outer iteration:
+    part of a warp, or a block for long rows. Rows of dynamic length get one
+    launch of each kind.
   }];
 }
 
@@ -50,6 +62,7 @@ def LowerKernelsPass : Pass<"cuda-lower-kernels", "::mlir::ModuleOp"> {
     `math`, `llvm` and `nvvm` dialects. A `DlcDeviceKernel` of `ProgramABI.h`
     takes each one's place, and its attributes tell the program how to launch
     it. Without a schedule, each iteration of the outermost nest is a thread.
+    Another target's schedule, a `kernel.if` or a dot with a term is an error.
   }];
 }
 

@@ -3,7 +3,7 @@
 #ifndef DLC_TARGET_COMMON_RUNTIMECALLS_H
 #define DLC_TARGET_COMMON_RUNTIMECALLS_H
 
-#include "dlc/Support/Dim.h"
+#include "dlc/Dialect/Kernel/IR/Nests.h"
 #include "mlir/IR/Builders.h"
 
 namespace dlc {
@@ -12,8 +12,10 @@ namespace dlc {
 Value emitRuntimeCall(mlir::ImplicitLocOpBuilder &builder, StringRef name,
                       Type resultType, ValueRange operands);
 
-void emitFailure(mlir::ImplicitLocOpBuilder &builder, Value call,
-                 StringRef message, Value first, Value second);
+/// The named size by which a launch tells its kernel the number of a check's
+/// message.
+Dim getMessageSymbol(size_t check);
+Dim getMessageSymbol(kernel::CheckOp op);
 
 /// What a target tells the program about a kernel that it has lowered.
 ///
@@ -26,7 +28,11 @@ struct KernelInterface {
   Dim scratchBytes;
   Dim flops;
   Dim bytes;
+  /// Of its checks, for a launch that has none of its own.
+  mlir::ArrayAttr messages;
 
+  /// Fills in what is the same for every target.
+  static KernelInterface describe(kernel::FuncOp kernel);
   void attachTo(Operation *function) const;
   static std::optional<KernelInterface> detachFrom(Operation *function);
 };

@@ -144,7 +144,7 @@ static SmallVector<Operation *> findLateProduct(Value gradient) {
       operand = operand.getDefiningOp()->getOperand(0);
     operands += getTensorType(operand).getNumElements();
   }
-  return estimate(operands) <= 2 * estimate(product.getType().getNumElements())
+  return estimate(product, operands) <= 2 * estimate(product, product.getType().getNumElements())
              ? chain
              : SmallVector<Operation *>();
 }

@@ -1,4 +1,4 @@
-// Says what the factors of every `f32` product may be rounded to.
+// Says what the operands of every `f32` product may be rounded to.
 
 #include "dlc/Dialect/Graph/IR/GraphOps.h"
 #include "dlc/Dialect/Graph/Transforms/Passes.h"

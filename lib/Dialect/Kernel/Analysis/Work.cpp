@@ -72,7 +72,7 @@ Dim kernel::countBytes(FuncOp function) {
       auto &[asked, reached] = footprints[access.buffer];
       asked += count;
       // Any one access of a window reaches about as far as all do.
-      if (estimate(reached) < estimate(reach) || isGather)
+      if (estimate(function, reached) < estimate(function, reach) || isGather)
         reached = isGather ? asked : reach;
     }
   });
@@ -80,7 +80,7 @@ Dim kernel::countBytes(FuncOp function) {
   for (auto &[buffer, footprint] : footprints) {
     auto &[asked, reached] = footprint;
     bool reachIsLess =
-        estimate(reached) > 1 && estimate(reached) < estimate(asked);
+        estimate(function, reached) > 1 && estimate(function, reached) < estimate(function, asked);
     bytes += (reachIsLess ? reached : asked) *
              getByteWidth(getElementType(buffer));
   }

@@ -13,8 +13,7 @@ using mlir::ParseResult;
 #include "dlc/Dialect/Kernel/IR/KernelDialect.cpp.inc"
 #include "dlc/Dialect/Kernel/IR/KernelEnums.cpp.inc"
 #include "dlc/Dialect/Kernel/IR/KernelInterfaces.cpp.inc"
-#define GET_ATTRDEF_CLASSES
-#include "dlc/Dialect/Kernel/IR/KernelAttrs.cpp.inc"
+#include "dlc/Dialect/Kernel/IR/KernelAttrInterfaces.cpp.inc"
 #define GET_TYPEDEF_CLASSES
 #include "dlc/Dialect/Kernel/IR/KernelTypes.cpp.inc"
 
@@ -50,7 +49,20 @@ static void printLoops(mlir::AsmPrinter &printer, Operation *,
   printer << ']';
 }
 
-/// `f32`, or `f32, i16 -> f32` where a factor is stored as another type.
+static ParseResult parseElementType(AsmParser &parser, Type &buffer) {
+  Type element;
+  if (parser.parseType(element))
+    return failure();
+  buffer = BufferType::get(element);
+  return success();
+}
+
+static void printElementType(mlir::AsmPrinter &printer, Operation *,
+                             BufferType buffer) {
+  printer << buffer.getElementType();
+}
+
+/// `f32`, or `f16, f16 -> f32` where an operand has another type.
 static ParseResult parseDotTypes(AsmParser &parser, Type &lhs, Type &rhs,
                                  Type &result) {
   if (parser.parseType(lhs))
@@ -76,10 +88,6 @@ static void printDotTypes(mlir::AsmPrinter &printer, Operation *,
 #include "dlc/Dialect/Kernel/IR/KernelOps.cpp.inc"
 
 void KernelDialect::initialize() {
-  addAttributes<
-#define GET_ATTRDEF_LIST
-#include "dlc/Dialect/Kernel/IR/KernelAttrs.cpp.inc"
-      >();
   addTypes<
 #define GET_TYPEDEF_LIST
 #include "dlc/Dialect/Kernel/IR/KernelTypes.cpp.inc"

@@ -36,33 +36,36 @@ void ReduceOp::build(OpBuilder &builder, OperationState &state, Type type,
   state.addRegion()->emplaceBlock();
 }
 
-void DotOp::build(OpBuilder &builder, OperationState &state, const Access &lhs,
-                  const Access &rhs, ArrayRef<Loop> loops,
+void DotOp::build(OpBuilder &builder, OperationState &state, Type accumulator,
+                  const Access &lhs, const Access &rhs, ArrayRef<Loop> loops,
                   mlir::TypeAttr precision) {
-  build(builder, state,
-        precision ? builder.getF32Type() : getElementType(lhs.buffer),
-        lhs.buffer, lhs.offset, rhs.buffer, rhs.offset, precision, {}, {},
-        /*schedule=*/nullptr);
+  build(builder, state, accumulator, lhs.buffer, lhs.offset, rhs.buffer,
+        rhs.offset, precision, /*pack=*/nullptr, {}, {}, /*schedule=*/nullptr);
   addLoops<DotOp>(builder, state, loops);
 }
 
 void AttendOp::build(OpBuilder &builder, OperationState &state,
-                     const Access &values, const Loop &key, Type precision,
-                     bool guarded) {
+                     Type accumulator, const Access &values, const Loop &key) {
   addLoops<AttendOp>(builder, state, key);
-  auto &properties = state.getOrAddProperties<Properties>();
-  properties.offset = builder.getAttr<DimAttr>(values.offset);
-  properties.precision = mlir::TypeAttr::get(precision);
-  properties.guarded = guarded ? builder.getUnitAttr() : nullptr;
+  state.getOrAddProperties<Properties>().offset =
+      builder.getAttr<DimAttr>(values.offset);
   state.addOperands(values.buffer);
-  state.addTypes(builder.getF32Type());
+  state.addTypes(accumulator);
   state.addRegion()->emplaceBlock();
 }
 
 void LoadOp::build(OpBuilder &builder, OperationState &state,
                    const Access &access, Value shift) {
-  build(builder, state, getElementType(access.buffer), access.buffer,
+  build(builder, state, getScalarType(access.buffer), access.buffer,
         access.offset, shift);
+}
+
+Type kernel::getScalarType(Type type) {
+  if (auto buffer = dyn_cast<BufferType>(type))
+    type = buffer.getElementType();
+  if (!type.isUnsignedInteger() && !isStorageOnly(type))
+    return type;
+  return mlir::IntegerType::get(type.getContext(), 8 * getByteWidth(type));
 }
 
 mlir::arith::AtomicRMWKind kernel::getArithKind(Combiner combiner, Type type) {
@@ -85,6 +88,10 @@ mlir::arith::AtomicRMWKind kernel::getArithKind(Combiner combiner, Type type) {
 
 Value kernel::widenHalf(mlir::ImplicitLocOpBuilder &builder, Value bits,
                         Type half, Type wide) {
+  if (auto vector = dyn_cast<mlir::VectorType>(bits.getType())) {
+    half = vector.clone(half);
+    wide = vector.clone(wide);
+  }
   return mlir::arith::ExtFOp::create(
       builder, wide, builder.createOrFold<mlir::arith::BitcastOp>(half, bits));
 }
@@ -134,15 +141,36 @@ LogicalResult ReduceOp::verifyRegions() {
   return success();
 }
 
-static LogicalResult verifyFactor(Operation *op, Value buffer, Type precision) {
-  Type type = getElementType(buffer);
-  if (type == op->getResult(0).getType() ||
-      (type.isInteger(16) && precision && !precision.isTF32()))
+LogicalResult ForOp::verifyRegions() {
+  if (!getContraction())
     return success();
-  return op->emitOpError("cannot take factors of ") << type;
+  auto inner = getOps<Nest>();
+  if (getIndices().size() < 2 || !llvm::hasSingleElement(inner) ||
+      !isa<DotOp, AttendOp>(*inner.begin()))
+    return emitOpError("is not M and N loops around one kernel.dot");
+  SmallVector<Access, 2> operands = getAccesses(*inner.begin());
+  if (operands.back().offset.usesIndex(getIndices().end()[-2]) ||
+      (operands.size() == 2 &&
+       operands.front().offset.usesIndex(getIndices().back())))
+    return emitOpError("has an lhs that varies with N, or an rhs with M");
+  return success();
+}
+
+/// An operand must extend to the accumulator's type without loss.
+static LogicalResult verifyOperand(Operation *op, Value buffer) {
+  Type type = getElementType(buffer), accumulator = op->getResult(0).getType();
+  if (getScalarType(type) == accumulator ||
+      (isHalf(type) && accumulator.isF32()) ||
+      (type.isInteger() && !isStorageOnly(type) && accumulator.isInteger() &&
+       getByteWidth(type) < getByteWidth(accumulator)))
+    return success();
+  return op->emitOpError("cannot accumulate ") << type << " in " << accumulator;
 }
 
 LogicalResult DotOp::verify() {
+  if (getPack() && (*getPack() < 1 || !isInContraction(*this) ||
+                    !isa<mlir::BlockArgument>(getRhs())))
+    return emitOpError("can pack only a contraction's rhs that is no scratch");
   if (mlir::Region &term = getTerm(); !term.empty()) {
     SmallVector<Type> pair(2, getType());
     auto yield =
@@ -152,9 +180,8 @@ LogicalResult DotOp::verify() {
       return emitOpError(
           "needs a term that takes two of its type, and yields one");
   }
-  Type precision = getPrecision().value_or(nullptr);
-  return success(succeeded(verifyFactor(*this, getLhs(), precision)) &&
-                 succeeded(verifyFactor(*this, getRhs(), precision)));
+  return success(succeeded(verifyOperand(*this, getLhs())) &&
+                 succeeded(verifyOperand(*this, getRhs())));
 }
 
 DotOp AttendOp::getDot() { return *getOps<DotOp>().begin(); }
@@ -162,24 +189,9 @@ DotOp AttendOp::getDot() { return *getOps<DotOp>().begin(); }
 LogicalResult AttendOp::verifyRegions() {
   if (getIndices().size() != 1 || !llvm::hasSingleElement(getOps<Nest>()) ||
       getOps<DotOp>().empty() || !isa<YieldOp>(getBody()->back()) ||
-      !getScore().getType().isF32())
-    return emitOpError("needs one loop that yields f32 from one kernel.dot");
-  return verifyFactor(*this, getValues(), getPrecision());
-}
-
-static LogicalResult verifyContraction(Nest nest, ScheduleAttr schedule) {
-  auto loops = dyn_cast<ForOp>(*nest);
-  int64_t rank = std::ssize(nest.getIndices());
-  if (!loops || rank < 2 || !llvm::hasSingleElement(loops.getOps<Nest>()) ||
-      !isa<DotOp, AttendOp>(*loops.getOps<Nest>().begin()))
-    return nest.emitOpError("is not rows and columns around one kernel.dot");
-  ArrayRef<int64_t> tile = schedule.getTile();
-  if (schedule.getVector() != rank - 1 ||
-      llvm::count(tile.drop_back(2), 1) != rank - 2)
-    return nest.emitOpError("may tile only rows, and vectorise only columns");
-  if (schedule.getRowBlock() % tile[rank - 2] != 0)
-    return nest.emitOpError("has a block that is not whole tiles");
-  return success();
+      getScore().getType() != getType())
+    return emitOpError("needs one loop that yields its type from one kernel.dot");
+  return verifyOperand(*this, getValues());
 }
 
 LogicalResult kernel::verifyNest(Operation *op) {
@@ -191,30 +203,5 @@ LogicalResult kernel::verifyNest(Operation *op) {
     return op->emitOpError("needs one extent for each index, and new indices");
 
   ScheduleAttr schedule = nest.getScheduleAttr();
-  if (!schedule)
-    return success();
-  ArrayRef<int64_t> tile = schedule.getTile();
-  if (std::ssize(tile) != rank || schedule.getTasks() > rank ||
-      llvm::any_of(tile, [](int64_t size) { return size < 1; }))
-    return op->emitOpError("needs a positive tile for each of its loops");
-  if (isOrdered(nest) && (llvm::product_of(tile) != 1 || schedule.getTasks()))
-    return op->emitOpError("is ordered, but has tiles or tasks");
-  if (int64_t width = schedule.getWidth(); width != 1) {
-    if (!llvm::isPowerOf2_64(width) ||
-        !llvm::is_contained(llvm::seq(rank), schedule.getVector()) ||
-        tile[schedule.getVector()] % width != 0)
-      return op->emitOpError("has a tile that is not whole vectors");
-    auto vectorisesInside = [&](Operation *inner) {
-      auto innerNest = dyn_cast<Nest>(inner);
-      bool isVector = innerNest && innerNest.getScheduleAttr() &&
-                      innerNest.getScheduleAttr().getWidth() != 1;
-      return inner != op && (isVector || isa<IfOp, ScratchOp>(inner))
-                 ? mlir::WalkResult::interrupt()
-                 : mlir::WalkResult::advance();
-    };
-    if (op->walk(vectorisesInside).wasInterrupted())
-      return op->emitOpError("has vectors around vectors, scratch or a branch");
-  }
-  return schedule.isContraction() ? verifyContraction(nest, schedule)
-                                  : success();
+  return schedule ? schedule.verifyOn(op) : success();
 }

@@ -147,36 +147,28 @@ bool kernel::isWritten(Value buffer) {
   return llvm::any_of(buffer.getUsers(), llvm::IsaPred<StoreOp, SortOp>);
 }
 
-bool kernel::orientFactors(ForOp nest, DotOp dot) {
-  if (nest.getIndices().empty())
-    return false;
-  Access lhs = getAccesses(dot).front();
-  Access rhs = getAccesses(dot).back();
-  bool lhsChanges = lhs.offset.usesIndex(nest.getIndices().back());
-  if (lhsChanges == rhs.offset.usesIndex(nest.getIndices().back()))
-    return false;
-  if (lhsChanges) {
-    dot->setOperands({rhs.buffer, lhs.buffer});
-    dot.setLhsOffset(rhs.offset);
-    dot.setRhsOffset(lhs.offset);
-    if (mlir::Region &term = dot.getTerm(); !term.empty()) {
-      Value first = term.getArgument(0);
-      first.replaceAllUsesWith(
-          term.addArgument(first.getType(), first.getLoc()));
-      term.eraseArgument(0);
-    }
-  }
-  return true;
+void kernel::mergeLoops(Nest nest, ArrayRef<Loop> loops, size_t position) {
+  Loop merged{getFreshIndex(nest), getTripCount(loops)};
+  IndexMap values = expressInOneLoop(loops, merged);
+  SmallVector<Loop> remaining = getLoops(nest);
+  llvm::erase_if(remaining,
+                 [&](const Loop &loop) { return values.contains(loop.id); });
+  remaining.insert(remaining.begin() + position, merged);
+  setLoops(nest, remaining);
+  substituteIndices(nest, values);
 }
 
-void kernel::mergeRows(ForOp nest, ArrayRef<Dim> right) {
-  SmallVector<Loop> all = getLoops(nest), loops, rows;
-  for (const Loop &loop : ArrayRef(all).drop_back()) {
-    auto changes = [&](const Dim &offset) { return offset.usesIndex(loop.id); };
-    (llvm::any_of(right, changes) ? loops : rows).push_back(loop);
-  }
-  Loop row{getFreshIndex(nest), getTripCount(rows)};
-  loops.append({row, all.back()});
-  setLoops(nest, loops);
-  substituteIndices(nest, expressInOneLoop(rows, row));
+LogicalResult kernel::verifyTile(Nest nest, ArrayRef<int64_t> tile) {
+  if (tile.size() != nest.getIndices().size() ||
+      llvm::any_of(tile, [](int64_t size) { return size < 1; }))
+    return nest.emitOpError("needs a positive tile for each of its loops");
+  if (isOrdered(nest) && llvm::product_of(tile) != 1)
+    return nest.emitOpError("is ordered, but has tiles");
+  return success();
+}
+
+SmallVector<CheckOp> kernel::getChecks(FuncOp function) {
+  SmallVector<CheckOp> checks;
+  function.walk([&](CheckOp op) { checks.push_back(op); });
+  return checks;
 }

@@ -52,9 +52,10 @@ struct BlockSumsPass : kernel::impl::BlockSumsPassBase<BlockSumsPass> {
     SmallVector<Nest> sums;
     getOperation().walk<mlir::WalkOrder::PreOrder>([&](Nest nest) {
       // A contraction's schedule has blocks of its own.
-      if (ScheduleAttr schedule = nest.getScheduleAttr())
-        return schedule.isContraction() ? mlir::WalkResult::skip()
-                                        : mlir::WalkResult::advance();
+      if (isInContraction(nest))
+        return mlir::WalkResult::skip();
+      if (nest.getScheduleAttr())
+        return mlir::WalkResult::advance();
       auto reduce = dyn_cast<ReduceOp>(*nest);
       if ((reduce ? reduce.getCombiner() == Combiner::Sum
                   : isa<DotOp>(*nest)) &&

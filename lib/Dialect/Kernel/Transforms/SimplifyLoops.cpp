@@ -73,7 +73,7 @@ static bool canMerge(Nest nest, const Loop &outer, const Loop &inner) {
   return isEven;
 }
 
-static bool mergeLoops(Nest nest) {
+static bool mergeNeighbors(Nest nest) {
   SmallVector<Loop> loops = getLoops(nest);
   for (size_t position = 0; position + 1 < loops.size(); ++position) {
     const Loop &outer = loops[position];
@@ -96,9 +96,10 @@ struct SimplifyLoopsPass
       // Attention keeps its keys, and the columns that its scores do not use.
       auto loops = dyn_cast<ForOp>(*nest);
       if (nest.getScheduleAttr() || isa<AttendOp>(*nest) ||
+          isInContraction(nest) ||
           (loops && !loops.getOps<AttendOp>().empty()))
         return;
-      for (auto step : {dropUnitLoop, splitLoop, dropUnitLoop, mergeLoops})
+      for (auto step : {dropUnitLoop, splitLoop, dropUnitLoop, mergeNeighbors})
         while (step(nest)) {
         }
     });

@@ -1,5 +1,6 @@
 // Builds and edits a kernel together with its launch.
 
+#include "dlc/Dialect/Program/Analysis/FoldEvaluator.h"
 #include "dlc/Dialect/Program/IR/Launches.h"
 #include "dlc/Dialect/Graph/IR/Constants.h"
 #include "dlc/Dialect/Kernel/IR/Nests.h"
@@ -15,7 +16,7 @@ Launch Launch::create(mlir::OpBuilder &builder, Location loc,
   // The table makes the name unique.
   mlir::StringAttr name = symbols.insert(function);
   return {LaunchOp::create(builder, loc, name.getValue(), {},
-                           /*condition=*/nullptr),
+                           /*condition=*/nullptr, /*messages=*/nullptr),
           function};
 }
 
@@ -40,14 +41,9 @@ Value Launch::getBuffer(Value argument) {
                        : Value();
 }
 
-ConstantOp Launch::getConstant(Value argument) {
-  Value buffer = getBuffer(argument);
-  return buffer ? buffer.getDefiningOp<ConstantOp>() : nullptr;
-}
-
 bool Launch::isFixed(Value argument) {
   Value buffer = getBuffer(argument);
-  return buffer && isa_and_present<ConstantOp, StateOp>(buffer.getDefiningOp());
+  return buffer && isa_and_present<ConstantOp, FoldOp, PreparedOp>(buffer.getDefiningOp());
 }
 
 Operation *Launch::findLoopThatKeeps(Value argument) {
@@ -66,23 +62,74 @@ Operation *Launch::findLoopThatKeeps(Value argument) {
   return found;
 }
 
+Value Launch::foldIfKnown(mlir::SymbolTable &symbols) {
+  SmallVector<Value> sources(op.getBuffers().drop_back());
+  auto result = op.getBuffers().back().getDefiningOp<AllocOp>();
+  if (!llvm::all_of(sources, isKnown) || !result.getSize().isConstant() ||
+      !canEvaluate(function))
+    return result;
+
+  // With their indices in one order, equal kernels can be found later.
+  kernel::ForOp nest = function.getNest();
+  SmallVector<kernel::Loop> loops = getLoops(nest);
+  IndexMap renamed;
+  for (auto [position, loop] : llvm::enumerate(loops)) {
+    renamed[loop.id] = Dim::index(position);
+    loop.id = position;
+  }
+  setLoops(nest, loops);
+  substituteIndices(nest, renamed);
+
+  // Among the constants, so that any launch can use it.
+  Operation *last = *llvm::max_element(
+      llvm::map_to_vector(sources, [](Value x) { return x.getDefiningOp(); }),
+      std::mem_fn(&Operation::isBeforeInBlock));
+  mlir::ImplicitLocOpBuilder builder(op.getLoc(), op.getContext());
+  builder.setInsertionPointAfter(last);
+  auto fold = FoldOp::create(builder, result.getType(), sources,
+                             result.getSize().getConstantTerm(),
+                             /*offset=*/nullptr);
+  symbols.remove(function);
+  mlir::Block &body = fold.getRegion().emplaceBlock();
+  function->moveBefore(&body, body.end());
+  op.erase();
+  result.erase();
+  return fold;
+}
+
+Value Copy::create(mlir::ImplicitLocOpBuilder &builder,
+                   mlir::SymbolTable &symbols, StringRef kind) const {
+  mlir::OpBuilder::InsertionGuard guard(builder);
+  Value result = AllocOp::create(
+      builder, half ? kernel::BufferType::get(half) : source.buffer.getType(),
+      size, {});
+  Launch launch = Launch::create(builder, builder.getLoc(), symbols, kind);
+  launch.enterLoops(builder, loops);
+  Value element = kernel::LoadOp::create(
+      builder, kernel::Access{launch.getArgument(source.buffer), source.offset});
+  if (half)
+    element = kernel::roundToHalf(builder, element, half);
+  kernel::StoreOp::create(builder, element, launch.getArgument(result), offset);
+  return launch.foldIfKnown(symbols);
+}
+
 Launch Launch::clone(mlir::SymbolTable &symbols) {
   Launch copy{cast<LaunchOp>(mlir::OpBuilder(op).clone(*op)), function.clone()};
   copy.op.setKernel(symbols.insert(copy.function).getValue());
   return copy;
 }
 
-bool Launch::divertUnless(const Dim &condition, mlir::SymbolTable &symbols) {
+bool Launch::versionOn(const Dim &condition, mlir::SymbolTable &symbols) {
   if (provablyLessEqual(condition, 0))
     return false;
   if (provablyLessEqual(1, condition))
     return true;
-  auto narrow = [](LaunchOp launch, const Dim &more) {
+  auto restrict = [](LaunchOp launch, const Dim &more) {
     launch.setCondition(
         launch.getCondition() ? min(*launch.getCondition(), more) : more);
   };
-  narrow(clone(symbols).op, 1 - condition);
-  narrow(op, condition);
+  restrict(clone(symbols).op, 1 - condition);
+  restrict(op, condition);
   return true;
 }
 
@@ -93,6 +140,17 @@ mlir::IRMapping Launch::mapArgumentsOf(Launch other) {
   return mapping;
 }
 
+static void eraseIfUnused(Operation *buffer) {
+  if (!buffer || !buffer->use_empty())
+    return;
+  if (auto constant = dyn_cast<ConstantOp>(buffer))
+    graph::releaseConstant(constant.getValue());
+  SmallVector<Value> sources = buffer->getOperands();
+  buffer->erase();
+  for (Value source : sources)
+    eraseIfUnused(source.getDefiningOp());
+}
+
 void Launch::dropUnusedArguments() {
   mlir::Block *body = function.getBody();
   for (unsigned position : llvm::reverse(llvm::seq(body->getNumArguments()))) {
@@ -101,11 +159,7 @@ void Launch::dropUnusedArguments() {
     Operation *source = op.getBuffers()[position].getDefiningOp();
     body->eraseArgument(position);
     op.getBuffersMutable().erase(position);
-    if (!source || !source->use_empty())
-      continue;
-    if (auto constant = dyn_cast<ConstantOp>(source))
-      graph::releaseConstant(constant.getValue());
-    source->erase();
+    eraseIfUnused(source);
   }
 }
 

@@ -1,5 +1,6 @@
 // The program dialect's registration, syntax and verifiers.
 
+#include "dlc/Dialect/Program/Analysis/FoldEvaluator.h"
 #include "dlc/Dialect/Program/IR/ProgramOps.h"
 #include "mlir/IR/Builders.h"
 
@@ -45,6 +46,17 @@ LogicalResult EntryOp::verify() {
                                              signature.getResults()),
                     llvm::IsaPred<graph::TensorType>))
     return emitOpError("takes and gives only tensors");
+  return success();
+}
+
+LogicalResult FoldOp::verifyRegions() {
+  if (!llvm::hasSingleElement(*getBody()) ||
+      !isa<kernel::FuncOp>(getBody()->front()) ||
+      getKernel().getBody()->getNumArguments() != getSources().size() + 1 ||
+      !canEvaluate(getKernel()))
+    return emitOpError("needs one kernel that the compiler can evaluate");
+  if (!llvm::all_of(getSources(), isKnown))
+    return emitOpError("takes only constants and other folds");
   return success();
 }
 

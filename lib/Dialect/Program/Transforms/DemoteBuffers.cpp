@@ -1,6 +1,5 @@
 // Stores matmul operands as fp16 or bf16 when the matmul rounds them anyway.
 
-#include "dlc/Dialect/Graph/IR/Constants.h"
 #include "dlc/Dialect/Kernel/IR/Nests.h"
 #include "dlc/Dialect/Program/IR/Launches.h"
 #include "dlc/Support/Halves.h"
@@ -23,7 +22,7 @@ class DemoteBuffersPass
     : public program::impl::DemoteBuffersPassBase<DemoteBuffersPass> {
   void runOnOperation() override;
   Type chooseType(Value buffer);
-  void demote(Value buffer, Type half);
+  void demote(Value buffer, Type half, mlir::SymbolTable &symbols);
   void demoteCopy(Value buffer, graph::TensorType tensor, Type half,
                    mlir::SymbolTable &symbols);
   void forwardCopiedInput(Value buffer, mlir::SymbolTable &symbols);
@@ -71,8 +70,7 @@ void DemoteBuffersPass::runOnOperation() {
       demoteCopy(buffer, tensor, half, symbols);
       continue;
     }
-    demote(buffer, half);
-    forwardCopiedInput(buffer, symbols);
+    demote(buffer, half, symbols);
   }
 }
 
@@ -88,16 +86,10 @@ SmallVector<Operation *> DemoteBuffersPass::getUsers(Value buffer) {
 // Choosing
 //===----------------------------------------------------------------------===//
 
-static uint16_t round(float value, Type half) {
-  return half.isBF16() ? roundToBFloat16(value)
-                       : std::bit_cast<uint16_t>(static_cast<_Float16>(value));
-}
-
 static bool isExact(float value, Type half) {
-  uint16_t bits = round(value, half);
   return value == (half.isBF16()
-                       ? widenBFloat16(bits)
-                       : static_cast<float>(std::bit_cast<_Float16>(bits)));
+                       ? widenBFloat16(roundToBFloat16(value))
+                       : static_cast<float>(static_cast<_Float16>(value)));
 }
 
 static ArrayRef<float> getFloats(program::ConstantOp constant) {
@@ -141,7 +133,7 @@ Type DemoteBuffersPass::chooseType(Value buffer) {
     if (auto dot = dyn_cast<DotOp>(user))
       precisions.insert(dot.getPrecision().value_or(dot.getType()));
     if (auto attend = dyn_cast<AttendOp>(user))
-      precisions.insert(attend.getPrecision());
+      precisions.insert(attend.getPrecision().value_or(attend.getType()));
   }
   if (!precisions.empty())
     return precisions.size() == 1 && isHalf(precisions.front())
@@ -158,12 +150,8 @@ Type DemoteBuffersPass::chooseType(Value buffer) {
 // Rewriting
 //===----------------------------------------------------------------------===//
 
-static Type getHalfBufferType(Type half) {
-  return BufferType::get(mlir::IntegerType::get(half.getContext(), 16));
-}
-
 static void demoteArgument(Value argument, Type half) {
-  argument.setType(getHalfBufferType(half));
+  argument.setType(BufferType::get(half));
   for (Operation *user : argument.getUsers()) {
     mlir::ImplicitLocOpBuilder builder(user->getLoc(), user);
     if (auto store = dyn_cast<StoreOp>(user))
@@ -180,45 +168,37 @@ static void demoteArgument(Value argument, Type half) {
   }
 }
 
-void DemoteBuffersPass::demote(Value buffer, Type half) {
+static Value round(Value buffer, const Dim &size, Type half, Operation *before,
+                   mlir::SymbolTable &symbols) {
+  Loop loop{0, size};
+  mlir::ImplicitLocOpBuilder builder(before->getLoc(), before);
+  return program::Copy{{buffer, loop.index()}, {loop}, loop.index(), size, half}
+      .create(builder, symbols, "demote");
+}
+
+void DemoteBuffersPass::demote(Value buffer, Type half,
+                               mlir::SymbolTable &symbols) {
   for (Operation *user : buffer.getUsers())
     if (auto launch = launches.find(user); launch != launches.end())
       demoteArgument(launch->second.getArgument(buffer), half);
-  buffer.setType(getHalfBufferType(half));
-
-  auto constant = buffer.getDefiningOp<program::ConstantOp>();
-  if (!constant)
-    return;
-  ArrayRef<float> wide = getFloats(constant);
-  mlir::AsmResourceBlob blob =
-      graph::allocateBlob(wide.size() * sizeof(uint16_t));
-  llvm::transform(wide,
-                  reinterpret_cast<uint16_t *>(blob.getMutableData().data()),
-                  [&](float value) { return round(value, half); });
-  graph::releaseConstant(constant.getValue());
-  constant.setValueAttr(
-      graph::getConstantAttr(getElementType(buffer), std::move(blob)));
+  if (auto constant = buffer.getDefiningOp<program::ConstantOp>()) {
+    Value rounded = round(buffer, Dim(std::ssize(getFloats(constant))), half,
+                          constant->getNextNode(), symbols);
+    return buffer.replaceAllUsesExcept(rounded, rounded.getDefiningOp());
+  }
+  buffer.setType(BufferType::get(half));
+  forwardCopiedInput(buffer, symbols);
 }
 
 /// Gives the products that read such a buffer a copy each.
 void DemoteBuffersPass::demoteCopy(Value buffer, graph::TensorType tensor,
                                     Type half, mlir::SymbolTable &symbols) {
-  Loop loop{0, tensor.getNumElements()};
   for (Operation *user : llvm::to_vector(buffer.getUsers())) {
     Launch launch = launches.lookup(user);
     if (!launch.op || llvm::none_of(launch.getArgument(buffer).getUsers(),
                                     llvm::IsaPred<DotOp, AttendOp>))
       continue;
-    mlir::ImplicitLocOpBuilder builder(user->getLoc(), user);
-    Value copy = program::AllocOp::create(builder, getHalfBufferType(half),
-                                          loop.extent, {});
-    Launch copier =
-        Launch::create(builder, builder.getLoc(), symbols, "demote");
-    copier.enterLoops(builder, loop);
-    Value wide = LoadOp::create(
-        builder, Access{copier.getArgument(buffer), loop.index()});
-    StoreOp::create(builder, roundToHalf(builder, wide, half),
-                    copier.getArgument(copy), loop.index());
+    Value copy = round(buffer, tensor.getNumElements(), half, user, symbols);
     launch.getArgument(buffer).replaceUsesWithIf(
         launch.getArgument(copy), [](mlir::OpOperand &use) {
           return isa<DotOp, AttendOp>(use.getOwner());
@@ -248,7 +228,7 @@ void DemoteBuffersPass::forwardCopiedInput(Value buffer,
       load.getOffset() != store.getOffset())
     return;
   Value input = writer.getBuffer(load.getBuffer());
-  if (!isa<mlir::BlockArgument>(input))
+  if (!isa<mlir::BlockArgument>(input) || input.getType() != buffer.getType())
     return;
 
   launches.erase(writer.op);

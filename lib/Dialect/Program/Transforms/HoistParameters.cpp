@@ -18,12 +18,12 @@ public:
   Hoister(EntryOp entry, ArrayRef<Launch> all, mlir::SymbolTable &symbols);
 
   void hoistWritersOf(AllocOp buffer);
-  void keepInState(ParameterOp parameter);
-  void makeTemporary(StateOp state);
+  void keepPrepared(ParameterOp parameter);
+  void makeTemporary(PreparedOp state);
 
 private:
   bool isInCalls(Operation *op) { return !prepare->isAncestor(op); }
-  StateOp addState(Value like, const Dim &size);
+  PreparedOp addPrepared(Value like, const Dim &size);
 
   mlir::SymbolTable &symbols;
   DenseMap<Operation *, Launch> launches;
@@ -54,8 +54,8 @@ void HoistParametersPass::runOnOperation() {
         if (auto buffer = launch.op.getOperand(i).getDefiningOp<AllocOp>())
           hoister.hoistWritersOf(buffer);
     for (ParameterOp parameter : llvm::to_vector(entry.getOps<ParameterOp>()))
-      hoister.keepInState(parameter);
-    for (StateOp state : llvm::make_early_inc_range(entry.getOps<StateOp>()))
+      hoister.keepPrepared(parameter);
+    for (PreparedOp state : llvm::make_early_inc_range(entry.getOps<PreparedOp>()))
       hoister.makeTemporary(state);
   }
 }
@@ -70,15 +70,14 @@ Hoister::Hoister(EntryOp entry, ArrayRef<Launch> all,
   if (entry.getOps<PrepareOp>().empty())
     PrepareOp::create(builder, entry.getLoc()).getRegion().emplaceBlock();
   prepare = *entry.getOps<PrepareOp>().begin();
-  for (ConstantOp constant : llvm::to_vector(entry.getOps<ConstantOp>()))
-    constant->moveBefore(prepare);
-  for (ParameterOp parameter : llvm::to_vector(entry.getOps<ParameterOp>()))
-    parameter->moveBefore(prepare);
+  for (Operation &op : llvm::make_early_inc_range(llvm::make_range(prepare->getIterator(), entry.getBody()->end())))
+    if (isa<ConstantOp, FoldOp, ParameterOp>(op))
+      op.moveBefore(prepare);
 }
 
-StateOp Hoister::addState(Value like, const Dim &size) {
+PreparedOp Hoister::addPrepared(Value like, const Dim &size) {
   mlir::ImplicitLocOpBuilder builder(like.getLoc(), prepare);
-  return StateOp::create(builder, like.getType(), size.getConstantTerm(),
+  return PreparedOp::create(builder, like.getType(), size.getConstantTerm(),
                          /*offset=*/nullptr);
 }
 
@@ -121,16 +120,16 @@ void Hoister::hoistWritersOf(AllocOp buffer) {
     return;
   for (Operation *writer : writers)
     writer->moveBefore(prepare.getBody(), prepare.getBody()->end());
-  buffer.replaceAllUsesWith(addState(buffer, buffer.getSize()).getResult());
+  buffer.replaceAllUsesWith(addPrepared(buffer, buffer.getSize()).getResult());
   buffer.erase();
 }
 
-void Hoister::keepInState(ParameterOp parameter) {
+void Hoister::keepPrepared(ParameterOp parameter) {
   if (llvm::none_of(parameter->getUsers(),
                     [&](Operation *user) { return isInCalls(user); }))
     return;
   kernel::Loop loop{0, parameter.getTensorType().getNumElements()};
-  Value state = addState(parameter, loop.extent);
+  Value state = addPrepared(parameter, loop.extent);
   parameter.getResult().replaceUsesWithIf(
       state, [&](mlir::OpOperand &use) { return isInCalls(use.getOwner()); });
 
@@ -145,7 +144,7 @@ void Hoister::keepInState(ParameterOp parameter) {
 }
 
 /// What only preparing needs is freed afterwards.
-void Hoister::makeTemporary(StateOp state) {
+void Hoister::makeTemporary(PreparedOp state) {
   if (llvm::any_of(state->getUsers(),
                    [&](Operation *user) { return isInCalls(user); }))
     return;

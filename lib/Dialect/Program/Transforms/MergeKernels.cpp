@@ -1,5 +1,6 @@
 // Keeps one of each set of equal kernels.
 
+#include "dlc/Dialect/Kernel/IR/Nests.h"
 #include "dlc/Dialect/Program/Transforms/Passes.h"
 
 #include <unordered_map>
@@ -21,6 +22,15 @@ static size_t hashBody(kernel::FuncOp function) {
   return hash;
 }
 
+static mlir::ArrayAttr takeMessages(kernel::FuncOp function) {
+  SmallVector<Attribute> messages;
+  for (kernel::CheckOp op : kernel::getChecks(function)) {
+    messages.push_back(op.getMessageAttr());
+    op.setMessage("");
+  }
+  return mlir::ArrayAttr::get(function.getContext(), messages);
+}
+
 namespace {
 struct MergeKernelsPass
     : program::impl::MergeKernelsPassBase<MergeKernelsPass> {
@@ -31,8 +41,10 @@ struct MergeKernelsPass
 void MergeKernelsPass::runOnOperation() {
   std::unordered_map<size_t, SmallVector<kernel::FuncOp, 1>> kept;
   DenseMap<StringRef, StringRef> twins;
+  DenseMap<StringRef, mlir::ArrayAttr> messages;
   for (auto function :
        llvm::make_early_inc_range(getOperation().getOps<kernel::FuncOp>())) {
+    messages[function.getSymName()] = takeMessages(function);
     auto &candidates = kept[hashBody(function)];
     auto *twin = llvm::find_if(candidates, [&](kernel::FuncOp other) {
       return OperationEquivalence::isRegionEquivalentTo(
@@ -47,6 +59,9 @@ void MergeKernelsPass::runOnOperation() {
     function.erase();
   }
   getOperation().walk([&](LaunchOp launch) {
+    if (mlir::ArrayAttr own = messages.lookup(launch.getKernel());
+        own && !own.empty() && !launch.getMessages())
+      launch.setMessagesAttr(own);
     launch.setKernel(twins.lookup_or(launch.getKernel(), launch.getKernel()));
   });
 }

@@ -1,8 +1,11 @@
 // Places buffers in arenas, and constants among the weights.
 
-#include "dlc/Dialect/Graph/IR/Stages.h"
+#include "dlc/Dialect/Program/Analysis/FoldEvaluator.h"
+#include "dlc/Dialect/Graph/IR/Segments.h"
 #include "dlc/Dialect/Program/Transforms/Passes.h"
 #include "llvm/ADT/StringExtras.h"
+
+#include <set>
 
 namespace dlc::program {
 #define GEN_PASS_DEF_PLANMEMORYPASS
@@ -26,7 +29,7 @@ struct Buffer {
   int64_t size;
   std::optional<int64_t> offset;
   /// The others that are live at some same time.
-  SmallVector<Buffer *> rivals;
+  SmallVector<Buffer *> interfering;
   /// It came when too many were live, and shares its memory with none.
   bool isApart = false;
 };
@@ -43,7 +46,7 @@ findLifetimes(ArrayRef<AllocOp> arena,
   std::vector<Buffer> buffers;
   for (AllocOp op : arena) {
     Buffer &buffer = buffers.emplace_back(Buffer{
-        op, INT64_MAX, 0, std::max(estimate(op.getByteSize()), int64_t{1})});
+        op, INT64_MAX, 0, std::max(estimate(op, op.getByteSize()), int64_t{1})});
     for (Operation *user : op->getUsers()) {
       int64_t time = times.at(op->getBlock()->findAncestorOpInBlock(*user));
       buffer.birth = std::min(buffer.birth, time);
@@ -61,8 +64,8 @@ findLifetimes(ArrayRef<AllocOp> arena,
     if ((buffer.isApart = live.size() == maxLive))
       continue;
     for (Buffer *other : live)
-      other->rivals.push_back(&buffer);
-    buffer.rivals = live;
+      other->interfering.push_back(&buffer);
+    buffer.interfering = live;
     live.push_back(&buffer);
   }
   return buffers;
@@ -73,23 +76,23 @@ static bool isLower(const Buffer *lhs, const Buffer *rhs) {
 }
 
 static int64_t findLowestGap(Buffer &buffer) {
-  llvm::sort(buffer.rivals, isLower);
+  llvm::sort(buffer.interfering, isLower);
   int64_t offset = 0;
-  for (const Buffer *rival : buffer.rivals)
-    if (rival->offset && *rival->offset < offset + buffer.size)
-      offset = std::max(offset, *rival->offset + rival->size);
+  for (const Buffer *other : buffer.interfering)
+    if (other->offset && *other->offset < offset + buffer.size)
+      offset = std::max(offset, *other->offset + other->size);
   return offset;
 }
 
-/// The rivals below a buffer, less those that one of the others is above.
+/// The interfering buffers below a buffer, less those that one of the others is above.
 static SmallVector<Buffer *> findSupports(Buffer &buffer) {
-  llvm::sort(buffer.rivals, isLower);
+  llvm::sort(buffer.interfering, isLower);
   SmallVector<Buffer *> supports;
-  for (Buffer *rival : llvm::reverse(buffer.rivals))
-    if (isLower(rival, &buffer) && llvm::none_of(supports, [&](Buffer *higher) {
-          return higher->birth <= rival->death && rival->birth <= higher->death;
+  for (Buffer *other : llvm::reverse(buffer.interfering))
+    if (isLower(other, &buffer) && llvm::none_of(supports, [&](Buffer *higher) {
+          return higher->birth <= other->death && other->birth <= higher->death;
         }))
-      supports.push_back(rival);
+      supports.push_back(other);
   return supports;
 }
 
@@ -119,15 +122,15 @@ static void planArena(std::vector<Buffer> buffers) {
 }
 
 static void planArenas(mlir::Block *block) {
-  graph::Stages<BindOp> stages(*block);
+  graph::Segments<BindOp> segments(*block);
   std::map<size_t, SmallVector<AllocOp>> arenas;
   DenseMap<Operation *, int64_t> times;
   for (auto [time, op] : llvm::enumerate(*block)) {
     times[&op] = static_cast<int64_t>(time);
     if (auto alloc = dyn_cast<AllocOp>(op))
-      arenas[stages.find(alloc.getSize())].push_back(alloc);
+      arenas[segments.find(alloc.getSize())].push_back(alloc);
   }
-  for (const auto &[stage, arena] : arenas)
+  for (const auto &[segment, arena] : arenas)
     planArena(findLifetimes(arena, times));
 }
 
@@ -144,17 +147,49 @@ struct Extent {
 class Weights {
 public:
   uint64_t place(Attribute value) {
-    ArrayRef<char> bytes = graph::getConstantBytes(value);
-    auto [found, isNew] =
-        offsets.try_emplace({bytes.size(), llvm::toStringRef(bytes)});
-    if (isNew)
-      found->second = extent.take(bytes.size());
-    return found->second;
+    return place(identify(value), graph::getConstantBytes(value).size());
+  }
+  uint64_t place(FoldOp fold) {
+    return place(identify(fold.getResult()), fold.getByteSize());
   }
 
 private:
+  /// The same for all buffers with the same elements.
+  using Identity = const void *;
+
+  uint64_t place(Identity identity, uint64_t bytes) {
+    auto [found, isNew] = offsets.try_emplace(identity);
+    if (isNew)
+      found->second = extent.take(bytes);
+    return found->second;
+  }
+
+  Identity identify(Attribute value) {
+    ArrayRef<char> bytes = graph::getConstantBytes(value);
+    return &*constants.insert({bytes.size(), llvm::toStringRef(bytes)}).first;
+  }
+
+  Identity identify(Value buffer) {
+    auto fold = buffer.getDefiningOp<FoldOp>();
+    if (!fold)
+      return identify(buffer.getDefiningOp<ConstantOp>().getValue());
+    std::vector<Identity> sources;
+    for (Value source : fold.getSources())
+      sources.push_back(identify(source));
+    SmallVector<FoldOp, 1> &similar = folds[{fold.getSize(), sources}];
+    for (FoldOp other : similar)
+      if (mlir::OperationEquivalence::isRegionEquivalentTo(
+              &fold.getKernel().getRegion(), &other.getKernel().getRegion(),
+              mlir::OperationEquivalence::IgnoreLocations))
+        return other.getOperation();
+    return similar.emplace_back(fold).getOperation();
+  }
+
   Extent extent;
-  std::map<std::pair<size_t, StringRef>, uint64_t> offsets;
+  std::set<std::pair<size_t, StringRef>> constants;
+  std::map<std::pair<uint64_t, std::vector<Identity>>, SmallVector<FoldOp, 1>>
+      folds;
+  DenseMap<Identity, uint64_t> offsets;
 };
 } // namespace
 
@@ -165,12 +200,18 @@ void PlanMemoryPass::runOnOperation() {
     entry.walk(planArenas);
     DenseSet<Operation *> placed;
     entry.walk([&](Operation *user) {
-      for (Value operand : user->getOperands())
-        if (auto constant = operand.getDefiningOp<ConstantOp>();
-            constant && placed.insert(constant).second)
+      if (isa<FoldOp>(user))
+        return;
+      for (Value operand : user->getOperands()) {
+        if (!isKnown(operand) || !placed.insert(operand.getDefiningOp()).second)
+          continue;
+        if (auto constant = operand.getDefiningOp<ConstantOp>())
           constant.setOffset(weights.place(constant.getValue()));
+        if (auto fold = operand.getDefiningOp<FoldOp>())
+          fold.setOffset(weights.place(fold));
+      }
     });
-    for (StateOp op : entry.getOps<StateOp>())
+    for (PreparedOp op : entry.getOps<PreparedOp>())
       op.setOffset(state.take(op.getByteSize()));
   }
 

@@ -85,3 +85,25 @@ Attribute DimsAttr::parse(AsmParser &parser, Type) {
 void DimsAttr::print(AsmPrinter &printer) const {
   printer << '<' << toString(getValue()) << '>';
 }
+
+int64_t dlc::estimate(Operation *op, const Dim &dim, ArrayRef<Dim> sizes) {
+  mlir::DictionaryAttr typical;
+  for (; op && !typical && !dim.isConstant(); op = op->getParentOp())
+    typical = cast_if_present<mlir::DictionaryAttr>(
+        op->getDiscardableAttr(typicalSizesAttrName));
+  auto lookUp = [&](const Atom &atom) -> std::optional<Dim> {
+    if (auto size = typical.getAs<mlir::IntegerAttr>(atom.name))
+      return size.getInt();
+    return std::nullopt;
+  };
+  return estimate(typical ? substitute(dim, lookUp) : dim, sizes);
+}
+
+void dlc::addTypicalSize(Operation *module, StringRef name, int64_t size) {
+  mlir::NamedAttrList typical(
+      module->getAttrOfType<mlir::DictionaryAttr>(typicalSizesAttrName));
+  if (!typical.get(name))
+    typical.set(name, mlir::Builder(module).getI64IntegerAttr(size));
+  module->setAttr(typicalSizesAttrName,
+                  typical.getDictionary(module->getContext()));
+}

@@ -1,54 +1,50 @@
 // Evaluates the settings of a `train` block.
 
 #include "TrainBlock.h"
-
-#include <charconv>
+#include "llvm/ADT/StringSet.h"
 
 using namespace dlc;
 using namespace dlc::lang;
 
-static constexpr StringRef wholeSettings[] = {"batch_size", "epochs",
-                                              "patience"};
 static constexpr StringRef knownSettings[] = {
     "batch_size", "epochs",   "loss",       "optimizer",
     "patience",   "schedule", "validation", "warmup"};
 
-static std::string getFlagName(StringRef name) {
-  std::string flag = name == "eps" ? "epsilon" : name.str();
-  llvm::replace(flag, '_', '-');
-  return flag;
-}
-
-static std::string spellNumber(Emitter &b, const Object &number) {
-  if (number.is<Dim>())
-    return std::to_string(b.toInteger(number));
+static double toFinite(Emitter &b, const Object &number) {
   if (!std::isfinite(b.toNumber(number)))
     b.refuse("a setting cannot be " + describe(number));
-  std::array<char, 32> text{};
-  std::to_chars(text.begin(), text.end() - 1, b.toNumber(number));
-  return text.data();
+  return b.toNumber(number);
 }
 
-static void addOptimizer(Emitter &b, const Object &value,
-                         TrainingSettings &settings) {
+static OptimizerConfig readOptimizer(Emitter &b, const Object &value) {
   const Scope *optimizer = value.is<Scope *>() ? value.get<Scope *>() : nullptr;
-  if (!optimizer ||
-      !llvm::is_contained({"sgd", "adam", "adamw"}, optimizer->model) ||
+  if (!optimizer || !parseOptimizer(optimizer->model) ||
       optimizer->parent != b.session.prelude)
     b.refuse("expected sgd(...), adam(...) or adamw(...), not " +
              describe(value));
-  settings["optimizer"] = optimizer->model;
+  OptimizerConfig config{*parseOptimizer(optimizer->model)};
   for (const auto &[name, member] : optimizer->variables) {
-    if (member.is<Truth>() && b.toFlag(member))
-      settings[getFlagName(name)] = "true";
-    else if (!member.is<Truth, None>() && name != "self")
-      settings[getFlagName(name)] = spellNumber(b, member);
+    auto readNumber = [&](StringRef own, auto &setting) {
+      if (name == own && !member.template is<None>())
+        setting = toFinite(b, member);
+    };
+    readNumber("lr", config.learningRate);
+    readNumber("momentum", config.momentum);
+    readNumber("beta1", config.beta1);
+    readNumber("beta2", config.beta2);
+    readNumber("eps", config.epsilon);
+    readNumber("weight_decay", config.weightDecay);
+    readNumber("clip_norm", config.clipNorm);
+    if (name == "nesterov" || name == "sparse")
+      (name == "sparse" ? config.isSparse : config.isNesterov) = b.toFlag(member);
   }
+  return config;
 }
 
 TrainBlock::TrainBlock(Interpreter &interpreter, const Train &train,
                        Scope *file, Scope *model) {
   Emitter &b = interpreter.b;
+  llvm::StringSet<> seen;
   for (const Expression &setting : train.settings) {
     try {
       Emitter::At at(b, setting);
@@ -58,7 +54,7 @@ TrainBlock::TrainBlock(Interpreter &interpreter, const Train &train,
                  (name == "lr"
                       ? "; give it to the optimizer, as in adam(lr=0.01)"
                       : suggest(name, knownSettings)));
-      if (settings.contains(getFlagName(name)))
+      if (!seen.insert(name).second)
         b.refuse("'" + name + "' is given twice");
 
       const Expression &given = setting[0];
@@ -66,7 +62,7 @@ TrainBlock::TrainBlock(Interpreter &interpreter, const Train &train,
       if (name == "loss" && given.is(Expression::Kind::Name)) {
         if (llvm::is_contained(builtInLosses, given.token) &&
             !file->findOwn(given.token) && !model->findOwn(given.token)) {
-          settings["loss"] = given.token;
+          config.loss = parseLoss(given.token);
           continue;
         }
         SmallVector<StringRef> known(ArrayRef<StringRef>{builtInLosses});
@@ -83,18 +79,18 @@ TrainBlock::TrainBlock(Interpreter &interpreter, const Train &train,
       if (name == "loss") {
         loss = b.expect<Callable>(value, "a function");
         lossPlace = given;
-        settings["loss"] = "output";
+        config.loss = Loss::Output;
       } else if (name == "optimizer") {
-        addOptimizer(b,
-                     value.is<Callable>() ? interpreter.call(value, {}, given)
-                                          : value,
-                     settings);
+        config.optimizer = readOptimizer(
+            b, value.is<Callable>() ? interpreter.call(value, {}, given) : value);
       } else if (name == "schedule") {
-        settings["schedule"] = b.expect<StringRef>(value, "a name in quotes");
+        config.schedule = b.expect<StringRef>(value, "a name in quotes");
+      } else if (name == "validation" || name == "warmup") {
+        (name == "warmup" ? config.warmup : config.validation) = toFinite(b, value);
       } else {
-        settings[getFlagName(name)] = llvm::is_contained(wholeSettings, name)
-                                          ? std::to_string(b.toInteger(value))
-                                          : spellNumber(b, value);
+        (name == "epochs"     ? config.epochs
+         : name == "patience" ? config.patience
+                              : config.batchSize) = b.toInteger(value);
       }
     } catch (const Abandoned &) {
       continue;

@@ -12,7 +12,7 @@ struct TrainBlock {
   TrainBlock(Interpreter &interpreter, const Train &train, Scope *file,
              Scope *model);
 
-  TrainingSettings settings;
+  TrainingConfig config;
   /// Unless it is built in.
   std::optional<Callable> loss;
   Place lossPlace;

@@ -26,7 +26,7 @@ static Value joinHeads(GraphBuilder &b, Value x) {
 }
 
 /// Gives each of `heads` its group's keys or values.
-static Value shareHeads(GraphBuilder &b, Value x, const Dim &heads) {
+static Value repeatKV(GraphBuilder &b, Value x, const Dim &heads) {
   Value groups = insertAxis(b, x, 2);
   Shape shared = withSize(getShape(groups), 2, floorDiv(heads, getShape(x)[1]));
   return b.reshape(b.broadcastTo(groups, shared),
@@ -36,7 +36,7 @@ static Value shareHeads(GraphBuilder &b, Value x, const Dim &heads) {
 namespace {
 struct Attended {
   /// The scores as they are multiplied, capped, masked and normalised.
-  std::array<Value, 4> stages;
+  std::array<Value, 4> scoreSteps;
   Value heads;
 };
 } // namespace
@@ -51,7 +51,7 @@ static Attended attend(GraphBuilder &b, Node &node, Expr queries, Value keys,
           ? queries * scale
           : queries * (1 / queries.lift(getShape(queries)[3]).apply(Fn::Sqrt));
   Expr scores(b,
-              b.matmul(queries, b.moveAxis(shareHeads(b, keys, heads), 2, 3)));
+              b.matmul(queries, b.moveAxis(repeatKV(b, keys, heads), 2, 3)));
   double cap = node.getFloat("softcap", 0);
   Expr capped = cap > 0 ? (scores / cap).apply(Fn::Tanh) * cap : scores;
   Value bias = node.getValue("attention_bias");
@@ -59,11 +59,11 @@ static Attended attend(GraphBuilder &b, Node &node, Expr queries, Value keys,
       mask(bias ? capped + b.broadcastTo(bias, getShape(scores)) : capped);
   Value weights = b.softmax(masked, 3);
   return {{scores, capped, masked, weights},
-          b.matmul(weights, shareHeads(b, values, heads))};
+          b.matmul(weights, repeatKV(b, values, heads))};
 }
 
 /// The causal mask. `past` keys precede the first query.
-static Expr isNotFuture(GraphBuilder &b, ArrayRef<Dim> scores,
+static Expr getCausalMask(GraphBuilder &b, ArrayRef<Dim> scores,
                         const auto &past) {
   return iotaAlong(b, scores, 3) <= iotaAlong(b, scores, 2) + past;
 }
@@ -132,7 +132,7 @@ static Value importStandardAttention(GraphBuilder &b, Node &node) {
   // The causal mask alone leaves each query the first key.
   bool mayHideAll = isVisible != nullptr;
   if (node.getFlag("is_causal"))
-    intersect(isNotFuture(b, shape, offset));
+    intersect(getCausalMask(b, shape, offset));
 
   // A query that sees no key gives zeros. Its scores are made finite too, or
   // else its gradients would be NaN.
@@ -142,23 +142,23 @@ static Value importStandardAttention(GraphBuilder &b, Node &node) {
                   ? isVisible
                   : isVisible.reduce(Combiner::Max, getRank(isVisible) - 1);
   Value masked;
-  auto hide = [&](Expr scores) {
+  auto applyMask = [&](Expr scores) {
     masked = scores = bias ? scores + bias : scores;
     if (!isVisible)
       return scores;
     masked = isVisible.select(scores, -HUGE_VAL);
     return isVisible.select(scores, seesAny.select(scores.lift(-HUGE_VAL), 0));
   };
-  auto [stages, heads] =
-      attend(b, node, parts[0], parts[1], parts[2].to(type), hide);
-  stages[2] = masked;
-  stages[3] = seesAny.select(stages[3], 0);
+  auto [scoreSteps, heads] =
+      attend(b, node, parts[0], parts[1], parts[2].to(type), applyMask);
+  scoreSteps[2] = masked;
+  scoreSteps[3] = seesAny.select(scoreSteps[3], 0);
   heads = seesAny.select(heads, 0);
-  uint64_t stage = node.getInt("qk_matmul_output_mode");
-  if (stage >= stages.size())
+  uint64_t mode = node.getInt("qk_matmul_output_mode");
+  if (mode >= scoreSteps.size())
     refuse("'qk_matmul_output_mode' must be from 0 to 3");
   if (node.hasOutput(3))
-    node.setOutput(3, stages[stage]);
+    node.setOutput(3, scoreSteps[mode]);
   return isSplit ? heads : joinHeads(b, heads);
 }
 
@@ -181,7 +181,7 @@ static Expr findVisible(GraphBuilder &b, Value mask, ArrayRef<Dim> scores) {
 static Value attendWithMask(GraphBuilder &b, Node &node, const Expr &queries,
                             Value keys, Value values, Value mask,
                             const Dim &past) {
-  auto hide = [&](Expr scores) {
+  auto applyMask = [&](Expr scores) {
     ArrayRef<Dim> shape = getShape(scores);
     if (mask)
       scores =
@@ -192,13 +192,13 @@ static Value attendWithMask(GraphBuilder &b, Node &node, const Expr &queries,
                         shape);
     if (!node.getFlag("unidirectional"))
       return scores;
-    Expr isVisible = isNotFuture(b, shape, past);
+    Expr isVisible = getCausalMask(b, shape, past);
     // ONNX Runtime lets the last query see all keys, however many there are.
     if (shape[3] != past + shape[2])
       isVisible = isVisible | (iotaAlong(b, shape, 2) >= shape[2] - 1);
     return isVisible.select(scores, -HUGE_VAL);
   };
-  return joinHeads(b, attend(b, node, queries, keys, values, hide).heads);
+  return joinHeads(b, attend(b, node, queries, keys, values, applyMask).heads);
 }
 
 static Value importAttention(GraphBuilder &b, Node &node) {
@@ -366,14 +366,14 @@ static Value importGroupQueryAttention(GraphBuilder &b, Node &node) {
     parts[i] = Expr(b, cache).slice(2, 0, total);
   }
 
-  auto hide = [&](const Expr &scores) {
+  auto applyMask = [&](const Expr &scores) {
     Expr age = positions.reshape({batch, 1, tokens, 1}) - b.iota(total);
     int64_t window = node.getInt("local_window_size", -1);
     return (window > 0 ? (age >= 0) & (age < window) : age >= 0)
         .select(scores, -HUGE_VAL);
   };
   return joinHeads(b,
-                   attend(b, node, parts[0], parts[1], parts[2], hide).heads);
+                   attend(b, node, parts[0], parts[1], parts[2], applyMask).heads);
 }
 
 ArrayRef<Rule> onnx_import::getAttentionRules() {

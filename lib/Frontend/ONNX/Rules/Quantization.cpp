@@ -11,7 +11,7 @@ using namespace dlc::onnx_import;
 namespace {
 
 /// How a tensor's codes stand for numbers. The parameters broadcast against it.
-struct Coding {
+struct QuantParams {
   Expr scale;
   /// Null for zero.
   Value zero;
@@ -49,7 +49,7 @@ static Value alignParameter(GraphBuilder &b, Value parameter,
 }
 
 /// From the input at `position`, the scale, and the next, the zero point.
-static Coding getCoding(GraphBuilder &b, Node &node, size_t position,
+static QuantParams getQuantParams(GraphBuilder &b, Node &node, size_t position,
                         ArrayRef<Dim> shape = {}, int64_t axis = 0,
                         int64_t block = 0) {
   auto get = [&](size_t i) {
@@ -67,8 +67,8 @@ static Expr subtractZero(GraphBuilder &b, Value codes, Value zero) {
   return zero ? x.to(type) - b.convert(zero, type) : x.to(type);
 }
 
-static Expr dequantize(GraphBuilder &b, Value codes, const Coding &coding) {
-  return subtractZero(b, codes, coding.zero).to(b.getF32Type()) * coding.scale;
+static Expr dequantize(GraphBuilder &b, Value codes, const QuantParams &params) {
+  return subtractZero(b, codes, params.zero).to(b.getF32Type()) * params.scale;
 }
 
 /// Takes numbers that are divided by their scale already.
@@ -86,41 +86,41 @@ static Value encode(GraphBuilder &b, Expr x, Value zero, Type type,
   return b.convert(x, type, saturates);
 }
 
-static Value quantize(GraphBuilder &b, Value x, const Coding &coding,
+static Value quantize(GraphBuilder &b, Value x, const QuantParams &params,
                       Type type) {
-  return encode(b, x / coding.scale, coding.zero, type);
+  return encode(b, x / params.scale, params.zero, type);
 }
 
 static Type getTypeOr(Node &node, StringRef name, Type fallback) {
   return node.getInt(name, 0) != 0 ? node.getElementType(name) : fallback;
 }
 
-static Coding getLinearCoding(GraphBuilder &b, Node &node) {
-  return getCoding(b, node, 1, getShape(node.getInput()),
+static QuantParams getLinearParams(GraphBuilder &b, Node &node) {
+  return getQuantParams(b, node, 1, getShape(node.getInput()),
                    node.getInt("axis", 1), node.getInt("block_size", 0));
 }
 
 static Value importQuantizeLinear(GraphBuilder &b, Node &node) {
-  Coding coding = getLinearCoding(b, node);
+  QuantParams params = getLinearParams(b, node);
   Value zero = node.getInput(2);
   Type type = zero ? getElementType(zero)
                    : getTypeOr(node, "output_dtype",
                                b.getIntegerType(8, /*isSigned=*/false));
   Type precision =
       getTypeOr(node, "precision", getElementType(node.getInput(1)));
-  Expr x = Expr(b, node.getInput()).to(b.getF32Type()) / coding.scale;
+  Expr x = Expr(b, node.getInput()).to(b.getF32Type()) / params.scale;
   if (precision.isF16() || precision.isBF16())
     x = x.to(precision).to(b.getF32Type());
-  return encode(b, x, coding.zero, type, node.getInt("saturate", 1) != 0);
+  return encode(b, x, params.zero, type, node.getInt("saturate", 1) != 0);
 }
 
 static Value importDequantizeLinear(GraphBuilder &b, Node &node) {
-  return dequantize(b, node.getInput(), getLinearCoding(b, node))
+  return dequantize(b, node.getInput(), getLinearParams(b, node))
       .to(getTypeOr(node, "output_dtype", getElementType(node.getInput(1))));
 }
 
-/// The coding in unsigned bytes that just covers a tensor, and zero.
-static Coding fitCoding(GraphBuilder &b, Expr x) {
+/// The params in unsigned bytes that just covers a tensor, and zero.
+static QuantParams fitParams(GraphBuilder &b, Expr x) {
   x = flatten(b, x);
   Expr low = x.reduce(Combiner::Min, 0).reshape({}).atMost(0);
   Expr range = x.reduce(Combiner::Max, 0).reshape({}).atLeast(0) - low;
@@ -130,10 +130,10 @@ static Coding fitCoding(GraphBuilder &b, Expr x) {
 }
 
 static Value importDynamicQuantizeLinear(GraphBuilder &b, Node &node) {
-  Coding coding = fitCoding(b, {b, node.getInput()});
-  node.setOutput(1, coding.scale);
-  node.setOutput(2, coding.zero);
-  return quantize(b, node.getInput(), coding, getElementType(coding.zero));
+  QuantParams params = fitParams(b, {b, node.getInput()});
+  node.setOutput(1, params.scale);
+  node.setOutput(2, params.zero);
+  return quantize(b, node.getInput(), params, getElementType(params.zero));
 }
 
 //===----------------------------------------------------------------------===//
@@ -185,10 +185,10 @@ static Value importMatMulIntegerToFloat(GraphBuilder &b, Node &node) {
 
 Value onnx_import::multiplyByCodes(GraphBuilder &b, Value x, Value codes,
                                    Value scale) {
-  Coding coding = fitCoding(b, {b, x});
-  x = quantize(b, x, coding, getElementType(coding.zero));
-  Expr sums = multiplyCodes(b, x, coding.zero, codes, {});
-  return sums.to(b.getF32Type()) * (coding.scale * scale);
+  QuantParams params = fitParams(b, {b, x});
+  x = quantize(b, x, params, getElementType(params.zero));
+  Expr sums = multiplyCodes(b, x, params.zero, codes, {});
+  return sums.to(b.getF32Type()) * (params.scale * scale);
 }
 
 static Value importDynamicQuantizeMatMul(GraphBuilder &b, Node &node) {
@@ -234,9 +234,9 @@ static Value importConvInteger(GraphBuilder &b, Node &node) {
 
 static Value importQLinearConv(GraphBuilder &b, Node &node) {
   Expr sums = convolveCodes(b, node, node.getValue("B"));
-  Coding result = getCoding(b, node, 6);
-  Expr scale = getCoding(b, node, 1).scale *
-               getCoding(b, node, 4, getShape(sums), 1).scale / result.scale;
+  QuantParams result = getQuantParams(b, node, 6);
+  Expr scale = getQuantParams(b, node, 1).scale *
+               getQuantParams(b, node, 4, getShape(sums), 1).scale / result.scale;
   return encode(b, sums.to(b.getF32Type()) * scale, result.zero,
                 getElementType(node.getInput(7)));
 }
@@ -292,9 +292,9 @@ static Value importCoded(GraphBuilder &b, Node &node) {
   SmallVector<Value> numbers;
   for (size_t i : llvm::seq(operands))
     numbers.push_back(
-        dequantize(b, node.getInput(3 * i), getCoding(b, node, 3 * i + 1)));
+        dequantize(b, node.getInput(3 * i), getQuantParams(b, node, 3 * i + 1)));
   return quantize(b, compute(b, node, numbers),
-                  getCoding(b, node, 3 * operands),
+                  getQuantParams(b, node, 3 * operands),
                   getElementType(node.getInput()));
 }
 
@@ -329,8 +329,8 @@ static Value importQLinearConcat(GraphBuilder &b, Node &node) {
   SmallVector<Value> parts;
   for (size_t i = 2; i < count; i += 3)
     parts.push_back(
-        quantize(b, dequantize(b, node.getInput(i), getCoding(b, node, i + 1)),
-                 getCoding(b, node, 0), getElementType(node.getInput(1))));
+        quantize(b, dequantize(b, node.getInput(i), getQuantParams(b, node, i + 1)),
+                 getQuantParams(b, node, 0), getElementType(node.getInput(1))));
   return b.concat(parts,
                   normalizeAxis(node.getInt("axis"), getRank(parts.front())));
 }

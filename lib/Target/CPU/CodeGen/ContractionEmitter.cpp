@@ -1,7 +1,7 @@
 // The loops around the register tile of a contraction.
 
 #include "ContractionEmitter.h"
-#include "dlc/Target/CPU/Processor.h"
+#include "dlc/Target/CPU/IR/CPUAttrs.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -10,38 +10,37 @@ using namespace dlc::cpu;
 using namespace dlc::kernel;
 
 /// Blocks are made equal, since threads start from equal numbers of tasks.
-static Shape countSteps(ArrayRef<Loop> loops, ScheduleAttr schedule) {
-  ArrayRef<int64_t> tile =
-      ArrayRef(schedule.getTile().asArrayRef()).take_back(2);
-  Dim tiles = ceilDiv(loops.end()[-2].extent, tile[0]);
-  int64_t maxTiles = schedule.getRowBlock() / tile[0];
+static Shape countSteps(ArrayRef<Loop> batch, const Loop &m, const Loop &n,
+                        MatmulAttr schedule) {
+  Dim tiles = ceilDiv(m.extent, schedule.getMr());
+  int64_t maxTiles = schedule.getMc() / schedule.getMr();
   Dim blocks =
       provablyLessEqual(tiles, maxTiles) ? 1 : ceilDiv(tiles, maxTiles);
-  Shape steps = getExtents(loops.drop_back(2));
+  Shape steps = getExtents(batch);
   steps.append(
-      {blocks, ceilDiv(loops.back().extent, tile[1]), ceilDiv(tiles, blocks)});
+      {blocks, ceilDiv(n.extent, schedule.getNr()), ceilDiv(tiles, blocks)});
   return steps;
 }
 
 Dim ContractionEmitter::countTasks(ForOp nest) {
-  return product(countSteps(getLoops(nest), nest.getScheduleAttr()));
+  Contraction contraction = Contraction::get(nest);
+  return product(countSteps(contraction.batch, contraction.m.front(),
+                            contraction.n, getMatmulSchedule(nest)));
 }
 
 ContractionEmitter::ContractionEmitter(TileEmitter &emitter, ForOp nest,
                                        const Instance &outer)
-    : emitter(emitter), formulas(emitter.formulas), nest(nest),
-      dot(*nest.getOps<DotOp>().begin()), schedule(nest.getScheduleAttr()),
-      outer(outer), loops(getLoops(nest)),
-      tileRows(schedule.getTile()[loops.size() - 2]),
-      panelColumns(schedule.getTile()[loops.size() - 1]),
-      lanes(getLanes(nest)) {
-  for (Loop &loop : loops)
+    : emitter(emitter), formulas(emitter.formulas),
+      contraction(Contraction::get(nest)), dot(contraction.getDot()),
+      schedule(getMatmulSchedule(nest)), outer(outer),
+      batchLoops(contraction.batch), m(contraction.m.front()), n(contraction.n),
+      mr(schedule.getMr()), nr(schedule.getNr()), lanes(getLanes(nest)) {
+  for (Loop &loop : llvm::concat<Loop>(batchLoops, llvm::MutableArrayRef(m),
+                                       llvm::MutableArrayRef(n)))
     loop.extent = emitter.resolve(loop.extent, outer);
-  row = loops.end()[-2];
-  column = loops.back();
-  steps = countSteps(loops, schedule);
-  if (int64_t size = schedule.getDepthBlock())
-    depthBlocks =
+  steps = countSteps(batchLoops, m, n, schedule);
+  if (int64_t size = schedule.getKc())
+    kBlocks =
         max(ceilDiv(emitter.resolve(dot.getExtents().front(), outer), size), 1);
   if (ArrayRef<Dim> depth = dot.getExtents(); depth.size() > 1) {
     Dim length = emitter.resolve(depth.back(), outer);
@@ -52,10 +51,10 @@ ContractionEmitter::ContractionEmitter(TileEmitter &emitter, ForOp nest,
 
 void ContractionEmitter::emit(std::optional<Range> tasks) {
   llvm::SaveAndRestore freeScratch(emitter.scratchUsed);
-  int64_t rowBytes = panelColumns * getByteWidth(dot.getType());
-  tileSums = emitter.allocateScratch(tileRows * rowBytes);
-  if (depthBlocks * runs != 1)
-    blockSums = emitter.allocateScratch(schedule.getRowBlock() * rowBytes);
+  int64_t rowBytes = nr * getByteWidth(dot.getType());
+  tileSums = emitter.allocateScratch(mr * rowBytes);
+  if (kBlocks * runs != 1)
+    blockSums = emitter.allocateScratch(schedule.getMc() * rowBytes);
   emitLevel(0, Tile{{outer}}, tasks, 0);
 }
 
@@ -65,29 +64,29 @@ void ContractionEmitter::emitLevel(size_t level, const Tile &batch,
   Dim tasksPerStep = product(ArrayRef(steps).drop_front(level + 1));
   Range range =
       tasks ? TileEmitter::cover(*tasks, tasksPerStep) : Range{0, steps[level]};
-  auto narrow = [&](const Dim &step) -> std::optional<Range> {
+  auto clip = [&](const Dim &step) -> std::optional<Range> {
     if (!tasks || steps[level] == 1)
       return tasks;
-    return emitter.narrow(*tasks, step, tasksPerStep);
+    return emitter.clip(*tasks, step, tasksPerStep);
   };
   if (steps[level] == 1)
     range = {0, 1};
 
-  size_t blockLevel = loops.size() - 2;
+  size_t blockLevel = batchLoops.size();
   if (level <= blockLevel)
     return formulas.forEach(range.begin, range.end, [&](const Dim &step) {
       if (level == blockLevel)
-        return emitLevel(level + 1, batch, narrow(step), step);
+        return emitLevel(level + 1, batch, clip(step), step);
       emitLevel(
           level + 1,
-          TileEmitter::expand(batch, loops[level], Slot{step, nullptr}, 1),
-          narrow(step), block);
+          TileEmitter::expand(batch, batchLoops[level], Slot{step, nullptr}, 1),
+          clip(step), block);
     });
 
   emitter.forEachTile(
-      column.extent, panelColumns, lanes.width, range, {},
+      n.extent, nr, lanes.width, range, {},
       [&](const Dim &panel, ArrayRef<Slot> columns, ValueRange) {
-        Range tiles = narrow(panel).value_or(Range{0, steps.back()});
+        Range tiles = clip(panel).value_or(Range{0, steps.back()});
         Dim first = block * steps.back();
         emitStrip(
             {batch, columns, first, {first + tiles.begin, first + tiles.end}});
@@ -101,15 +100,15 @@ void ContractionEmitter::emitStrip(const Strip &strip) {
   Value zero = mlir::arith::ConstantOp::create(
       builder, builder.getZeroAttr(emitter.getTileType(dot.getType(), lanes)));
 
-  formulas.forEach(0, depthBlocks * runs, [&](const Dim &step) {
-    Dim depthBlock = depthBlocks == 1 ? 0 : floorDiv(step, runs);
+  formulas.forEach(0, kBlocks * runs, [&](const Dim &step) {
+    Dim kBlock = kBlocks == 1 ? 0 : floorDiv(step, runs);
     emitter.forEachTile(
-        row.extent, tileRows, 1, strip.tiles, {},
+        m.extent, mr, 1, strip.tiles, {},
         [&](const Dim &number, ArrayRef<Slot> rows, ValueRange) {
-          Dim inBlock = rows.front().position - strip.firstTile * tileRows;
+          Dim inBlock = rows.front().position - strip.firstTile * mr;
           // Each block starts from zero, which keeps the running sums short.
-          Values fresh = emitProducts(strip, number, rows, depthBlock,
-                                      step - depthBlock * runs,
+          Values fresh = emitProducts(strip, number, rows, kBlock,
+                                      step - kBlock * runs,
                                       Values(rows.size() * columns, zero));
           Values sums = formulas.when(step, fresh, [&] {
             Values totals = reload(blockSums, inBlock, rows.size(), columns);
@@ -118,7 +117,7 @@ void ContractionEmitter::emitStrip(const Strip &strip) {
             return totals;
           });
 
-          Dim blocksLeft = depthBlocks * runs - 1 - step;
+          Dim blocksLeft = kBlocks * runs - 1 - step;
           formulas.when(blocksLeft,
                         [&] { spill(blockSums, inBlock, sums, columns); });
           formulas.when(1 - blocksLeft,
@@ -129,26 +128,26 @@ void ContractionEmitter::emitStrip(const Strip &strip) {
 }
 
 Tile ContractionEmitter::makeTile(const Strip &strip, ArrayRef<Slot> rows) {
-  return TileEmitter::expand(TileEmitter::expand(strip.batch, row, rows, 1),
-                             column, strip.columns, lanes.width);
+  return TileEmitter::expand(TileEmitter::expand(strip.batch, m, rows, 1),
+                             n, strip.columns, lanes.width);
 }
 
 Values ContractionEmitter::emitProducts(const Strip &strip, const Dim &number,
                                         ArrayRef<Slot> rows,
-                                        const Dim &depthBlock, const Dim &run,
+                                        const Dim &kBlock, const Dim &run,
                                         Values sums) {
   std::optional<Range> depth, last;
   if (runs != 1)
     last = {run * maxRunningTerms, (run + 1) * maxRunningTerms};
-  if (depthBlocks != 1)
-    depth = {depthBlock * schedule.getDepthBlock(),
-             (depthBlock + 1) * schedule.getDepthBlock()};
+  if (kBlocks != 1)
+    depth = {kBlock * schedule.getKc(),
+             (kBlock + 1) * schedule.getKc()};
   return emitter.emitLoops(
       dot, 0, makeTile(strip, rows), depth, sums,
       [&](Tile &step, ValueRange carried) {
-        if (schedule.getPrefetch() && std::ssize(rows) == tileRows &&
-            tileRows > 2)
-          emitPrefetch(strip, number, step, depthBlock);
+        if (schedule.getPrefetch() && std::ssize(rows) == mr &&
+            mr > 2)
+          emitPrefetch(strip, number, step, kBlock);
         size_t copies = step.instances.size() / carried.size();
         return emitter.accumulateProducts(
             dot, step, carried,
@@ -160,34 +159,35 @@ Values ContractionEmitter::emitProducts(const Strip &strip, const Dim &number,
 /// In a packed operand, what is needed next lies right after the current block
 /// of depth. Each tile of rows fetches an equal slice of it.
 void ContractionEmitter::emitPrefetch(const Strip &strip, const Dim &number,
-                                      const Tile &step, const Dim &depthBlock) {
+                                      const Tile &step, const Dim &kBlock) {
   const Instance &instance = step.instances.front();
   Dim position;
   Dim length = 1;
   for (const Loop &loop : getLoops(dot)) {
-    bool isBlocked = depthBlocks != 1 && loop.id == getLoops(dot).front().id;
-    Dim extent = isBlocked ? schedule.getDepthBlock() : loop.extent;
+    bool isBlocked = kBlocks != 1 && loop.id == getLoops(dot).front().id;
+    Dim extent = isBlocked ? schedule.getKc() : loop.extent;
     position = position * extent + instance.indices.at(loop.id) -
-               (isBlocked ? depthBlock * extent : 0);
+               (isBlocked ? kBlock * extent : 0);
     length *= extent;
   }
 
-  int64_t line = cacheLineBytes / getByteWidth(dot.getType());
-  Dim tiles = min(steps.back(), floorDiv(row.extent, tileRows));
-  Dim stride = ceilDiv(panelColumns, max(tiles, 1));
+  Type stored = getScalarType(contraction.rhs.buffer);
+  int64_t line = cacheLineBytes / getByteWidth(stored);
+  Dim tiles = min(steps.back(), floorDiv(m.extent, mr));
+  Dim stride = ceilDiv(nr, max(tiles, 1));
   if (!stride.isConstant())
     stride = min(stride, line);
   TileEmitter::Place current =
-      emitter.locate(getAccesses(dot).back(), nullptr, step, instance);
+      emitter.locate(contraction.rhs, nullptr, step, instance);
   if (!current.stride)
     return;
-  Dim next = current.offset + (length - position) * panelColumns;
+  Dim next = current.offset + (length - position) * nr;
   Dim slice = next + ((number - strip.firstTile) * length + position) * stride;
   for (int64_t first = 0; first < stride.asConstant().value_or(line);
        first += line)
     mlir::LLVM::Prefetch::create(
         emitter.builder,
-        formulas.emitAddress(current.buffer, dot.getType(), slice + first),
+        formulas.emitAddress(current.buffer, stored, slice + first),
         /*rw=*/0, /*hint=*/2, /*cache=*/1);
 }
 
@@ -197,9 +197,11 @@ void ContractionEmitter::emitEpilogue(const Strip &strip, ArrayRef<Slot> rows,
                                       ValueRange sums) {
   size_t columns = strip.columns.size();
   Dim first = rows.front().position;
-  bool isShort = nest.getBody()->getOperations().size() <= 10 &&
-                 llvm::none_of(*nest.getBody(), [](Operation &op) {
-                   return isa<mlir::math::MathDialect>(op.getDialect());
+  constexpr size_t maxUnrolledOps = 9;
+  SmallVector<Operation *> epilogue = contraction.getEpilogue();
+  bool isShort = epilogue.size() <= maxUnrolledOps &&
+                 llvm::none_of(epilogue, [](Operation *op) {
+                   return isa<mlir::math::MathDialect>(op->getDialect());
                  });
   if (isShort || rows.size() == 1) {
     for (auto [i, slot] : llvm::enumerate(rows))
@@ -217,9 +219,8 @@ void ContractionEmitter::emitEpilogueRow(const Strip &strip,
   Tile tile = makeTile(strip, Slot{position, nullptr});
   for (auto [instance, sum] : llvm::zip_equal(tile.instances, sums))
     instance.values[dot] = sum;
-  for (Operation &op : *nest.getBody())
-    if (&op != dot)
-      emitter.emitOp(&op, tile);
+  for (Operation *op : contraction.getEpilogue())
+    emitter.emitOp(op, tile);
 }
 
 void ContractionEmitter::spill(Value buffer, const Dim &firstRow,
@@ -241,7 +242,7 @@ TileEmitter::Place ContractionEmitter::getSumPlace(Value buffer,
                                                    const Dim &firstRow,
                                                    size_t number,
                                                    size_t columns) {
-  auto inTile = static_cast<int64_t>(number / columns * panelColumns +
+  auto inTile = static_cast<int64_t>(number / columns * nr +
                                      number % columns * lanes.width);
-  return {buffer, dot.getType(), firstRow * panelColumns + inTile, 1};
+  return {buffer, dot.getType(), firstRow * nr + inTile, 1};
 }

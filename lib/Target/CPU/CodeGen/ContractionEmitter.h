@@ -14,6 +14,7 @@
 #define DLC_LIB_TARGET_CPU_CODEGEN_CONTRACTIONEMITTER_H
 
 #include "TileEmitter.h"
+#include "dlc/Dialect/Kernel/Analysis/Contraction.h"
 
 namespace dlc::cpu {
 
@@ -38,10 +39,10 @@ private:
                  const Dim &block);
   void emitStrip(const Strip &strip);
   Values emitProducts(const Strip &strip, const Dim &number,
-                      ArrayRef<Slot> rows, const Dim &depthBlock,
+                      ArrayRef<Slot> rows, const Dim &kBlock,
                       const Dim &run, Values sums);
   void emitPrefetch(const Strip &strip, const Dim &number, const Tile &step,
-                    const Dim &depthBlock);
+                    const Dim &kBlock);
   void emitEpilogue(const Strip &strip, ArrayRef<Slot> rows, ValueRange sums);
   void emitEpilogueRow(const Strip &strip, const Dim &position,
                        ValueRange sums);
@@ -54,19 +55,18 @@ private:
 
   TileEmitter &emitter;
   kernel::FormulaEmitter &formulas;
-  kernel::ForOp nest;
+  kernel::Contraction contraction;
   kernel::DotOp dot;
-  kernel::ScheduleAttr schedule;
+  MatmulAttr schedule;
   Instance outer;
-  SmallVector<kernel::Loop> loops;
-  kernel::Loop row;
-  kernel::Loop column;
-  int64_t tileRows;
-  int64_t panelColumns;
+  /// These have the extents that they have in `outer`.
+  SmallVector<kernel::Loop> batchLoops;
+  kernel::Loop m, n;
+  int64_t mr, nr;
   Lanes lanes;
   /// The steps of each level: batch loops, blocks, panels, and tiles.
   Shape steps;
-  Dim depthBlocks = 1;
+  Dim kBlocks = 1;
   /// Blocks are cut from the first loop of depth. If the last is long too, each
   /// is divided into this many runs of it.
   Dim runs = 1;

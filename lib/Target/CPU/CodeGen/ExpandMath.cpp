@@ -2,7 +2,7 @@
 
 #include "dlc/Target/Common/FormulaEmitter.h"
 #include "dlc/Target/CPU/Passes.h"
-#include "dlc/Target/CPU/Processor.h"
+#include "dlc/Target/CPU/IR/CPUAttrs.h"
 #include "mlir/Conversion/MathToLibm/MathToLibm.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
@@ -28,9 +28,9 @@ namespace {
 class MathBuilder : public mlir::ImplicitLocOpBuilder {
 public:
   MathBuilder(Operation *op, mlir::PatternRewriter &rewriter,
-              const Processor &processor)
+              TargetAttr target)
       : ImplicitLocOpBuilder(op->getLoc(), rewriter),
-        type(op->getResult(0).getType()), processor(processor) {}
+        type(op->getResult(0).getType()), target(target) {}
 
   // Each gives the replacement for an operation, or null to leave it.
   Value expand(math::ExpOp op);
@@ -66,42 +66,37 @@ private:
   Value scale(Value x, Value exponent);
 
   Type type;
-  const Processor &processor;
+  TargetAttr target;
 };
 
 template <typename Op>
 struct Expansion : mlir::OpRewritePattern<Op> {
-  Expansion(MLIRContext *context, const Processor &processor)
-      : mlir::OpRewritePattern<Op>(context), processor(processor) {}
+  Expansion(MLIRContext *context, TargetAttr target)
+      : mlir::OpRewritePattern<Op>(context), target(target) {}
 
   LogicalResult matchAndRewrite(Op op,
                                 mlir::PatternRewriter &rewriter) const final {
-    Value replacement = MathBuilder(op, rewriter, processor).expand(op);
+    Value replacement = MathBuilder(op, rewriter, target).expand(op);
     if (replacement)
       rewriter.replaceOp(op, replacement);
     return success(replacement != nullptr);
   }
 
-  const Processor &processor;
+  TargetAttr target;
 };
 
 struct ExpandMathPass : cpu::impl::ExpandMathPassBase<ExpandMathPass> {
-  using Base::Base;
   void runOnOperation() override;
 };
 } // namespace
 
 void ExpandMathPass::runOnOperation() {
   MLIRContext *context = &getContext();
-  auto processor = Processor::lookup(cpu, getOperation().getLoc());
-  if (failed(processor))
-    return signalPassFailure();
-
   mlir::RewritePatternSet inlined(context);
   inlined.add<Expansion<math::ExpOp>, Expansion<math::LogOp>,
               Expansion<math::ErfOp>, Expansion<math::FmaOp>,
               Expansion<arith::MaximumFOp>, Expansion<arith::MinimumFOp>>(
-      context, *processor);
+      context, getTarget(getOperation()));
   mlir::populateMathPolynomialApproximationPatterns(
       inlined, [](StringRef name) {
         return name == math::TanhOp::getOperationName() ||
@@ -149,7 +144,7 @@ Value MathBuilder::polynomial(Value x, ArrayRef<double> coefficients) {
 
 /// Without the instruction, an exact fma would be a call for each lane.
 Value MathBuilder::expand(math::FmaOp op) {
-  if (processor.isArm || processor.has("fma"))
+  if (target.has("fma") || target.getHost().triple.isAArch64())
     return nullptr;
   return make<arith::AddFOp>(make<arith::MulFOp>(op.getA(), op.getB()),
                              op.getC());
@@ -157,7 +152,7 @@ Value MathBuilder::expand(math::FmaOp op) {
 
 /// x * 2^exponent, for a whole exponent between -252 and 254.
 Value MathBuilder::scale(Value x, Value exponent) {
-  if (processor.has("avx512f") &&
+  if (target.has("avx512f") &&
       type == mlir::VectorType::get(16, getF32Type())) {
     Value allLanes = make<arith::ConstantIntOp>(-1, 16);
     Value currentRounding = make<arith::ConstantIntOp>(4, 32);

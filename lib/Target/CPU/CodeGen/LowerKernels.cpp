@@ -1,8 +1,8 @@
 // Turns each kernel into a function that obeys its schedule.
 
 #include "TileEmitter.h"
+#include "mlir/IR/Threading.h"
 #include "dlc/Target/Common/RuntimeCalls.h"
-#include "dlc/Dialect/Kernel/Analysis/Work.h"
 #include "dlc/Target/CPU/Passes.h"
 
 namespace dlc::cpu {
@@ -14,16 +14,26 @@ using namespace dlc;
 using namespace dlc::cpu;
 namespace LLVM = mlir::LLVM;
 
-static void lowerKernel(kernel::FuncOp kernel, int64_t extraCycles) {
+static LogicalResult checkLegal(kernel::FuncOp kernel) {
+  auto check = [](kernel::Nest nest) -> mlir::WalkResult {
+    Attribute schedule = nest.getScheduleAttr();
+    if (isa<kernel::AttendOp>(*nest) ||
+        (schedule && !isa<LoopsAttr, MatmulAttr>(schedule)))
+      return nest.emitOpError("cannot be lowered for a processor");
+    return success();
+  };
+  return failure(kernel.walk(check).wasInterrupted());
+}
+
+/// Replaces the kernel by a function.
+static mlir::func::FuncOp lowerKernel(kernel::FuncOp kernel,
+                                      int64_t extraCycles) {
   mlir::ImplicitLocOpBuilder builder(kernel.getLoc(), kernel);
   Type pointer = builder.getType<LLVM::LLVMPointerType>();
   Type integer = builder.getI64Type();
   auto function = mlir::func::FuncOp::create(
       builder, kernel.getSymName(),
       builder.getFunctionType({pointer, integer, integer, pointer}, {}));
-  function.setPrivate();
-  function->setAttr("llvm.linkage", builder.getAttr<LLVM::LinkageAttr>(
-                                        LLVM::Linkage::Internal));
   builder.setInsertionPointToStart(function.addEntryBlock());
 
   int32_t words = 0;
@@ -38,7 +48,7 @@ static void lowerKernel(kernel::FuncOp kernel, int64_t extraCycles) {
   for (Value buffer : kernel.getBody()->getArguments())
     instance.values[buffer] = takeArgument(pointer);
 
-  KernelInterface interface;
+  KernelInterface interface = KernelInterface::describe(kernel);
   kernel::FormulaEmitter formulas(builder, [&](StringRef name) {
     interface.symbols.push_back(Dim::symbol(name));
     return takeArgument(integer);
@@ -53,19 +63,47 @@ static void lowerKernel(kernel::FuncOp kernel, int64_t extraCycles) {
 
   interface.cycles = floorDiv(estimateTicks(nest), ticksPerCycle) + extraCycles;
   interface.scratchBytes = emitter.getScratchBytes();
-  interface.flops = countFlops(kernel);
-  interface.bytes = countBytes(kernel);
   interface.attachTo(function);
   kernel.erase();
+  return function;
 }
 
 namespace {
 struct LowerKernelsPass : cpu::impl::LowerKernelsPassBase<LowerKernelsPass> {
   using Base::Base;
-  void runOnOperation() override {
-    for (auto kernel :
-         llvm::make_early_inc_range(getOperation().getOps<kernel::FuncOp>()))
-      lowerKernel(kernel, shareAll ? 1 << 24 : 0);
-  }
+  void runOnOperation() override;
 };
 } // namespace
+
+void LowerKernelsPass::runOnOperation() {
+  auto kernels = llvm::to_vector(getOperation().getOps<kernel::FuncOp>());
+  if (!llvm::all_of(llvm::map_range(kernels, checkLegal), succeeded))
+    return signalPassFailure();
+
+  // Enough parts to keep threads evenly busy, though each costs LLVM 2 ms.
+  constexpr size_t usualParts = 16, maxKernelsInPart = 64;
+  size_t count = std::min(
+      kernels.size(), std::max(usualParts, kernels.size() / maxKernelsInPart));
+  auto builder = mlir::ImplicitLocOpBuilder::atBlockEnd(
+      getOperation().getLoc(), getOperation().getBody());
+  SmallVector<mlir::ModuleOp> parts;
+  while (parts.size() < count)
+    parts.push_back(mlir::ModuleOp::create(builder));
+  for (auto [number, kernel] : llvm::enumerate(kernels)) {
+    mlir::Block *body = parts[number % count].getBody();
+    kernel->moveBefore(body, body->end());
+  }
+
+  SmallVector<mlir::func::FuncOp> functions(kernels.size());
+  mlir::parallelFor(&getContext(), 0, count, [&](size_t part) {
+    for (size_t i = part; i < kernels.size(); i += count)
+      functions[i] = lowerKernel(kernels[i], shareAll ? 1 << 24 : 0);
+  });
+  for (mlir::func::FuncOp function : functions) {
+    auto declaration = LLVM::LLVMFuncOp::create(
+        builder, function.getName(),
+        LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(),
+                                    function.getArgumentTypes()));
+    KernelInterface::detachFrom(function)->attachTo(declaration);
+  }
+}

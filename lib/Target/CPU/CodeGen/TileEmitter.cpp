@@ -1,6 +1,7 @@
 // Lowers each operation of a kernel for all instances of a tile.
 
 #include "TileEmitter.h"
+#include "dlc/Target/Common/DotStep.h"
 #include "dlc/Target/Common/RuntimeCalls.h"
 #include "dlc/Dialect/Program/IR/ProgramOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -121,6 +122,7 @@ void TileEmitter::emitCheck(CheckOp op, const Instance &instance) {
     fails = arith::AndIOp::create(builder, fails, instance.mask);
   bool isVector = isa<VectorType>(fails.getType());
   Value limit = formulas.emit(resolve(op.getLimit(), instance));
+  Value message = formulas.emit(getMessageSymbol(op));
   auto branch = mlir::scf::IfOp::create(
       builder, isVector ? vector::ReductionOp::create(
                               builder, vector::CombiningKind::OR, fails)
@@ -133,7 +135,7 @@ void TileEmitter::emitCheck(CheckOp op, const Instance &instance) {
         builder, vector::CombiningKind::MAXSI,
         arith::SelectOp::create(builder, fails, value,
                                 constantLike(value, INT64_MIN)));
-  emitFailure(builder, call, op.getMessage(), value, limit);
+  emitRuntimeCall(builder, "dlc_rt_fail_check", nullptr, {call, message, value, limit});
 }
 
 //===----------------------------------------------------------------------===//
@@ -144,13 +146,6 @@ Value TileEmitter::add(Value lhs, Value rhs) {
   return arith::getReductionOp(
       getArithKind(Combiner::Sum, mlir::getElementTypeOrSelf(lhs)), builder,
       builder.getLoc(), lhs, rhs);
-}
-
-Value TileEmitter::addProduct(Value sum, Value lhs, Value rhs) {
-  if (mlir::getElementTypeOrSelf(sum).isFloat())
-    return mlir::math::FmaOp::create(builder, lhs, rhs, sum);
-  return arith::AddIOp::create(builder, sum,
-                               arith::MulIOp::create(builder, lhs, rhs));
 }
 
 Value TileEmitter::addTerm(Value sum, mlir::Block &term, ValueRange operands) {
@@ -166,7 +161,7 @@ Value TileEmitter::addTerm(Value sum, mlir::Block &term, ValueRange operands) {
   Value result = term.getTerminator()->getOperand(0);
   if (auto product = result.getDefiningOp<arith::MulFOp>()) {
     Value lhs = get(product.getLhs());
-    return addProduct(sum, lhs, get(product.getRhs()));
+    return emitMultiplyAdd(builder, lhs, get(product.getRhs()), sum);
   }
   return add(sum, get(result));
 }
@@ -175,23 +170,23 @@ Values TileEmitter::accumulateProducts(DotOp dot, const Tile &tile,
                                        ValueRange sums,
                                        function_ref<size_t(size_t)> getSum) {
   Values results = sums;
-  // Each factor is loaded just before its first product, to spare registers.
+  // Each operand is loaded just before its first product, to spare registers.
   DenseMap<std::pair<Value, Value>, std::map<Dim, Value, DimLess>> loaded;
   for (auto [number, instance] : llvm::enumerate(tile.instances)) {
     Value &sum = results[getSum(number)];
-    Values factors;
+    Values operands;
     for (const Access &access : getAccesses(dot)) {
       Place place = locate(access, nullptr, tile, instance);
       Dim key = resolve(access.offset, instance);
-      Value &factor = loaded[{place.buffer, place.mask}][key];
-      if (!factor)
-        factor = broadcastLike(builder, load(place, tile.lanes), sum.getType());
-      factors.push_back(factor);
+      Value &operand = loaded[{place.buffer, place.mask}][key];
+      if (!operand)
+        operand = broadcastLike(builder, extendOperand(builder, load(place, tile.lanes), access.buffer, dot.getType()), sum.getType());
+      operands.push_back(operand);
     }
 
     Value next = dot.getTerm().empty()
-                     ? addProduct(sum, factors[0], factors[1])
-                     : addTerm(sum, dot.getTerm().front(), factors);
+                     ? emitMultiplyAdd(builder, operands[0], operands[1], sum)
+                     : addTerm(sum, dot.getTerm().front(), operands);
     if (instance.mask && getLanes(dot).width != 1)
       next = arith::SelectOp::create(builder, instance.mask, next, sum);
     sum = next;
@@ -212,7 +207,7 @@ void TileEmitter::emitReduction(Nest nest, Tile &tile) {
 
   Lanes own = getLanes(nest);
   bool isAlongVectors = own.width != 1;
-  ScheduleAttr schedule = nest.getScheduleAttr();
+  LoopsAttr schedule = getLoopsSchedule(nest);
   size_t partials =
       isAlongVectors ? schedule.getTile()[schedule.getVector()] / own.width : 1;
   Type type = getTileType(result.getType(), isAlongVectors ? own : tile.lanes);

@@ -87,14 +87,13 @@ private:
   static Tile expand(const Tile &tile, const kernel::Loop &loop,
                      ArrayRef<Slot> slots, int64_t width);
   static Range cover(const Range &tasks, const Dim &tasksPerStep);
-  Range narrow(const Range &tasks, const Dim &step, const Dim &tasksPerStep);
+  Range clip(const Range &tasks, const Dim &step, const Dim &tasksPerStep);
 
   // Operations: TileEmitter.cpp
   void emitOp(Operation *op, Tile &tile);
   void emitScalarOp(Operation *op, Instance &instance);
   void emitIf(kernel::IfOp op, const Tile &tile);
   Value add(Value lhs, Value rhs);
-  Value addProduct(Value sum, Value lhs, Value rhs);
   Value addTerm(Value sum, mlir::Block &term, ValueRange operands);
   void emitCheck(kernel::CheckOp op, const Instance &instance);
   void emitReduction(kernel::Nest nest, Tile &tile);

@@ -9,37 +9,33 @@ using namespace dlc::kernel;
 namespace arith = mlir::arith;
 
 static int64_t getTileSize(Nest nest, size_t position) {
-  ScheduleAttr schedule = nest.getScheduleAttr();
+  LoopsAttr schedule = getLoopsSchedule(nest);
   return schedule ? schedule.getTile()[position] : 1;
 }
 
 /// The tasks in one run of the loops from `first` on.
 static Dim countTasksFrom(Nest nest, int64_t first) {
   Dim tasks = 1;
-  if (ScheduleAttr schedule = nest.getScheduleAttr())
+  if (LoopsAttr schedule = getLoopsSchedule(nest))
     for (int64_t position = first; position < schedule.getTasks(); ++position)
       tasks *=
           ceilDiv(nest.getExtents()[position], getTileSize(nest, position));
   return tasks;
 }
 
-static bool isContraction(ForOp nest) {
-  return nest.getSchedule() && nest.getScheduleAttr().isContraction();
-}
-
 Dim TileEmitter::countTasks(ForOp nest) {
-  return isContraction(nest) ? ContractionEmitter::countTasks(nest)
+  return getMatmulSchedule(nest) ? ContractionEmitter::countTasks(nest)
                              : countTasksFrom(nest, 0);
 }
 
 void TileEmitter::emitFor(ForOp nest, const Tile &tile,
                           std::optional<Range> tasks) {
-  if (isContraction(nest)) {
+  if (getMatmulSchedule(nest)) {
     for (const Instance &instance : tile.instances)
       ContractionEmitter(*this, nest, instance).emit(tasks);
     return;
   }
-  if (!nest.getSchedule() || nest.getScheduleAttr().getTasks() == 0)
+  if (!nest.getSchedule() || getLoopsSchedule(nest).getTasks() == 0)
     tasks.reset();
   emitLoops(nest, 0, tile, tasks, {}, [&](Tile &inner, ValueRange) {
     llvm::SaveAndRestore freeScratch(scratchUsed);
@@ -56,7 +52,7 @@ Range TileEmitter::cover(const Range &tasks, const Dim &tasksPerStep) {
 }
 
 /// Those of `tasks` that lie in one step, counted from its start.
-Range TileEmitter::narrow(const Range &tasks, const Dim &step,
+Range TileEmitter::clip(const Range &tasks, const Dim &step,
                           const Dim &tasksPerStep) {
   Dim start = step * tasksPerStep;
   // New indices keep the formulas of deeper loops short.
@@ -79,8 +75,8 @@ Values TileEmitter::emitLoops(Nest nest, size_t position, const Tile &tile,
   int64_t width = lanes.index == loop.id ? lanes.width : 1;
   auto next = static_cast<int64_t>(position + 1);
   Dim tasksPerTile = countTasksFrom(nest, next);
-  bool sharesDeeper = tasks && nest.getScheduleAttr() &&
-                      next < nest.getScheduleAttr().getTasks();
+  bool sharesDeeper = tasks && getLoopsSchedule(nest) &&
+                      next < getLoopsSchedule(nest).getTasks();
 
   std::optional<Range> tiles;
   if (tasks)
@@ -94,7 +90,7 @@ Values TileEmitter::emitLoops(Nest nest, size_t position, const Tile &tile,
       [&](const Dim &number, ArrayRef<Slot> slots, ValueRange values) {
         std::optional<Range> inner;
         if (sharesDeeper)
-          inner = narrow(*tasks, number, tasksPerTile);
+          inner = clip(*tasks, number, tasksPerTile);
         return emitLoops(nest, next, expand(tile, loop, slots, width), inner,
                          values, body, lastTiles);
       });

@@ -20,7 +20,7 @@ static Type getMemoryType(Type type) {
 TileEmitter::Place TileEmitter::locate(const Access &access, Value shift,
                                        const Tile &tile,
                                        const Instance &instance) {
-  Place place{instance.values.at(access.buffer), getElementType(access.buffer),
+  Place place{instance.values.at(access.buffer), getScalarType(access.buffer),
               resolve(access.offset, instance), 0,
               shift ? instance.values.at(shift) : nullptr};
   if (tile.lanes.width == 1)

@@ -1,13 +1,16 @@
 // Rough running times of loop nests on one core.
 
 #include "CostModel.h"
+#include "dlc/Dialect/Kernel/Analysis/Contraction.h"
 
 using namespace dlc;
 using namespace dlc::cpu;
 using namespace dlc::kernel;
 
 Lanes cpu::getLanes(Nest nest) {
-  ScheduleAttr schedule = nest.getScheduleAttr();
+  if (MatmulAttr matmul = getMatmulSchedule(nest))
+    return {static_cast<unsigned>(nest.getIndices().back()), matmul.getWidth()};
+  LoopsAttr schedule = getLoopsSchedule(nest);
   if (!schedule || schedule.getWidth() == 1)
     return {};
   return {static_cast<unsigned>(nest.getIndices()[schedule.getVector()]),
@@ -39,7 +42,7 @@ static bool varies(Value value, Lanes lanes, DenseSet<Operation *> &visited) {
 }
 
 /// The ticks of one execution of an operation, without what is inside it.
-static int64_t getTicks(Operation *op, Lanes lanes) {
+static int64_t getTicks(Operation *op, Lanes lanes, TargetAttr target) {
   if (isa<mlir::arith::ConstantOp, YieldOp, ScratchOp>(op))
     return 0;
   if (isa<mlir::math::MathDialect>(op->getDialect()))
@@ -53,23 +56,23 @@ static int64_t getTicks(Operation *op, Lanes lanes) {
   for (const Access &access : getAccesses(op)) {
     std::optional<Dim> stride = getLaneStride(access.offset, lanes);
     int64_t perLane = isa<StoreOp>(op) ? 2 * ticksPerCycle : ticksPerCycle;
-    ticks += !gathers && (stride == 0 || stride == 1) ? ticksPerCycle / 2
+    ticks += !gathers && (stride == 0 || stride == 1) ? ticksPerCycle / target.getLoadsPerCycle()
                                                       : perLane * lanes.width;
   }
-  return std::max(ticks, ticksPerCycle / 2);
+  return std::max(ticks, ticksPerCycle / target.getFMA().getUnits());
 }
 
 Dim cpu::estimateTicks(Nest nest, Lanes lanes) {
-  ScheduleAttr schedule = nest.getScheduleAttr();
-  bool isContraction = schedule && schedule.isContraction();
-  Dim body = isa<DotOp>(*nest) ? getTicks(nest, lanes) : 0;
+  TargetAttr target = getTarget(nest);
+  bool isContraction = getMatmulSchedule(nest) != nullptr;
+  Dim body = isa<DotOp>(*nest) ? getTicks(nest, lanes, target) : 0;
   for (mlir::Region &region : nest->getRegions()) {
     for (Operation &op : region.getOps()) {
       auto inner = dyn_cast<Nest>(op);
       if (!inner)
-        body += getTicks(&op, lanes);
+        body += getTicks(&op, lanes, target);
       else if (isContraction)
-        body += getTripCount(getLoops(inner)) * (ticksPerCycle / 2);
+        body += getTripCount(getLoops(inner)) * (ticksPerCycle / target.findDot(cast<DotOp>(op)).getUnits());
       else
         body += lanes.width == 1 ? estimateTicks(inner)
                                  : estimateTicks(inner, lanes);
@@ -79,9 +82,9 @@ Dim cpu::estimateTicks(Nest nest, Lanes lanes) {
   Dim total = body;
   Dim overhead = ticksPerCycle;
   SmallVector<Loop> loops = getLoops(nest);
-  // With few rows, fetching the right operand takes longer than using it.
+  // With few rows, fetching the rhs takes longer than using it.
   if (isContraction)
-    loops.end()[-2].extent += 4;
+    loops[Contraction::get(cast<ForOp>(*nest)).batch.size()].extent += 4;
   for (const Loop &loop : loops) {
     bool isVector = lanes.width != 1 && loop.id == lanes.index;
     total *= ceilDiv(atFirstIteration(loop.extent), isVector ? lanes.width : 1);

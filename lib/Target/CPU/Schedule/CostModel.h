@@ -3,7 +3,7 @@
 #ifndef DLC_LIB_TARGET_CPU_SCHEDULE_COSTMODEL_H
 #define DLC_LIB_TARGET_CPU_SCHEDULE_COSTMODEL_H
 
-#include "dlc/Dialect/Kernel/IR/Nests.h"
+#include "dlc/Target/CPU/IR/CPUAttrs.h"
 
 namespace dlc::cpu {
 

@@ -1,4 +1,4 @@
-// Chooses how many of a contraction's sums are kept in registers.
+// Chooses how many of a contraction's accumulators are kept in registers.
 
 #include "RegisterTile.h"
 
@@ -6,37 +6,47 @@ using namespace dlc;
 using namespace dlc::cpu;
 using namespace dlc::kernel;
 
-/// The cycles for one step of depth, on a core with two FMA units of latency 4
-/// that loads two values a cycle, and a vector from its cache every other one.
-static double getCycles(int64_t rows, int64_t vectors) {
+/// The cycles for one step of K. The rhs comes from the L2 cache, which gives a
+/// vector every other cycle.
+static double estimateCycles(int64_t rows, int64_t vectors, TargetAttr target,
+                             DotAttr instruction) {
   if (rows == 0 || vectors == 0)
     return 0;
-  double loopOverhead = 0.1;
-  return static_cast<double>(std::max<int64_t>(
-             {rows * vectors, rows + vectors + 1, 4 * vectors, 8})) /
-             2 +
+  auto divide = [](int64_t count, int64_t perCycle) {
+    return static_cast<double>(count) / static_cast<double>(perCycle);
+  };
+  constexpr double loopOverhead = 0.1;
+  return std::max({divide(rows * vectors, instruction.getUnits()),
+                   divide(rows + vectors + 1, target.getLoadsPerCycle()),
+                   static_cast<double>(std::max(2 * vectors,
+                                                instruction.getLatency()))}) +
          loopOverhead;
 }
 
-RegisterTile cpu::chooseRegisterTile(ForOp nest, DotOp dot,
-                                     const Processor &processor, int64_t width,
+RegisterTile cpu::chooseRegisterTile(const Contraction &contraction,
+                                     TargetAttr target, int64_t width,
                                      int64_t panel) {
-  Loop row = getLoops(nest).end()[-2], column = getLoops(nest).back();
-  // A dynamic size is taken to leave nothing over.
+  const Loop &m = contraction.m.front(), &n = contraction.n;
+  DotOp dot = contraction.getDot();
+  auto getCycles = [&, instruction = target.findDot(dot)](int64_t rows,
+                                                          int64_t vectors) {
+    return estimateCycles(rows, vectors, target, instruction);
+  };
+  // The tile must suit any value of a dynamic size, so that gets no edge tile.
   constexpr int64_t divisible = 840;
-  Dim rowExtent = atFirstIteration(row.extent);
+  Dim rowExtent = atFirstIteration(m.extent);
   int64_t rows =
       std::max<int64_t>(rowExtent.asConstant().value_or(divisible), 1);
   int64_t vectors = llvm::divideCeil(
-      column.extent.asConstant().value_or(divisible * width), width);
+      n.extent.asConstant().value_or(divisible * width), width);
 
   // Unless rows are a fixed distance apart, each needs an address register.
-  std::optional<Dim> stride = dot.getLhsOffset().getStride(row.id);
+  std::optional<Dim> stride = dot.getLhsOffset().getStride(m.id);
   int64_t maxRows = stride && stride->isConstant() ? 14 : 8;
 
   // A term needs some for itself.
   int64_t registers =
-      processor.vectorRegisters -
+      target.getVectorRegisters() -
       std::min<int64_t>(llvm::range_size(dot.getTerm().getOps()), 6);
 
   RegisterTile best{1, 1};
@@ -54,7 +64,7 @@ RegisterTile cpu::chooseRegisterTile(ForOp nest, DotOp dot,
       };
       double cycles = static_cast<double>(wholePanels) * getPanelCycles(v) +
                       getPanelCycles(vectors % v);
-      // Among near equals, the widest reads the left operand least often.
+      // Among near equals, the widest reads the lhs least often.
       if (cycles < 0.99 * fewest) {
         fewest = cycles;
         best = {r, v};

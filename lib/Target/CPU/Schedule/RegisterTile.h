@@ -1,22 +1,23 @@
-// Chooses how many of a contraction's sums are kept in registers.
+// Chooses how many of a contraction's accumulators are kept in registers.
 
 #ifndef DLC_LIB_TARGET_CPU_SCHEDULE_REGISTERTILE_H
 #define DLC_LIB_TARGET_CPU_SCHEDULE_REGISTERTILE_H
 
-#include "dlc/Dialect/Kernel/IR/Nests.h"
-#include "dlc/Target/CPU/Processor.h"
+#include "dlc/Dialect/Kernel/Analysis/Contraction.h"
+#include "dlc/Target/CPU/IR/CPUAttrs.h"
 
 namespace dlc::cpu {
 
 struct RegisterTile {
-  int64_t rows;
+  /// The tile is `mr` rows of `vectors` vectors each.
+  int64_t mr;
   int64_t vectors;
 };
 
-/// The one that needs the fewest cycles, leftovers included. Its columns divide
+/// The one that needs the fewest cycles, edge tiles included. Its `nr` divides
 /// `panel`, if that is not 0.
-RegisterTile chooseRegisterTile(kernel::ForOp nest, kernel::DotOp dot,
-                                const Processor &processor, int64_t width,
+RegisterTile chooseRegisterTile(const kernel::Contraction &contraction,
+ TargetAttr target, int64_t width,
                                 int64_t panel = 0);
 
 } // namespace dlc::cpu

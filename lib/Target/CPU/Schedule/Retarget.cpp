@@ -1,4 +1,4 @@
-// Fits a kernel that is scheduled for one processor to a lesser one.
+// Reschedules a kernel for a lesser processor, for multiversioning.
 
 #include "RegisterTile.h"
 #include "dlc/Target/CPU/Passes.h"
@@ -12,44 +12,27 @@ using namespace dlc;
 using namespace dlc::cpu;
 using namespace dlc::kernel;
 
-static void narrowContraction(ForOp nest, const Processor &processor) {
-  ScheduleAttr old = nest.getScheduleAttr();
-  DotOp dot = *nest.getOps<DotOp>().begin();
+static void retarget(const Contraction &contraction, MatmulAttr old) {
+  ForOp nest = contraction.nest;
+  TargetAttr target = getTarget(nest);
   int64_t width =
-      std::min(old.getWidth(),
-               processor.vectorBytes / getByteWidth(dot.getType()));
-  SmallVector<int64_t> tile(old.getTile().asArrayRef());
-  RegisterTile registers =
-      chooseRegisterTile(nest, dot, processor, width, tile.back());
-  tile.pop_back_n(2);
-  tile.append({registers.rows, registers.vectors * width});
-  nest.setScheduleAttr(ScheduleAttr::get(
-      nest.getContext(), {.tile = tile,
-                          .width = width,
-                          .vector = old.getVector(),
-                          .tasks = old.getTasks(),
-                          .rowBlock = static_cast<int64_t>(
-                              llvm::alignTo(old.getRowBlock(), registers.rows)),
-                          .depthBlock = old.getDepthBlock()}));
+      std::min(old.getWidth(), target.getVectorBytes() /
+                                   getByteWidth(contraction.getAccumulatorType()));
+  auto [mr, vectors] =
+      chooseRegisterTile(contraction, target, width, old.getNr());
+  nest.setScheduleAttr(MatmulAttr::get(nest.getContext(), mr, vectors * width,
+                                       width, llvm::alignTo(old.getMc(), mr),
+                                       old.getKc(), /*prefetch=*/false));
 }
 
 namespace {
-struct RetargetPass
-    : cpu::impl::RetargetPassBase<RetargetPass> {
-  using Base::Base;
-
+struct RetargetPass : cpu::impl::RetargetPassBase<RetargetPass> {
   void runOnOperation() override {
-    auto processor = Processor::lookup(cpu, getOperation().getLoc());
-    if (failed(processor))
-      return signalPassFailure();
-    getOperation().walk<mlir::WalkOrder::PreOrder>([&](Nest nest) {
-      if (ScheduleAttr schedule = nest.getScheduleAttr();
-          schedule && schedule.isContraction()) {
-        narrowContraction(cast<ForOp>(*nest), *processor);
-        return mlir::WalkResult::skip();
-      }
-      nest->removeAttr("schedule");
-      return mlir::WalkResult::advance();
+    getOperation().walk([](Nest nest) {
+      if (MatmulAttr old = getMatmulSchedule(nest))
+        retarget(Contraction::get(cast<ForOp>(*nest)), old);
+      else
+        nest->removeAttr("schedule");
     });
   }
 };

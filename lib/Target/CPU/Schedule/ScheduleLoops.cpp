@@ -2,7 +2,7 @@
 
 #include "CostModel.h"
 #include "dlc/Target/CPU/Passes.h"
-#include "dlc/Target/CPU/Processor.h"
+#include "dlc/Target/CPU/IR/CPUAttrs.h"
 
 namespace dlc::cpu {
 #define GEN_PASS_DEF_SCHEDULELOOPSPASS
@@ -21,10 +21,6 @@ static constexpr int64_t minTaskCycles = 1024;
 namespace {
 class ScheduleLoopsPass
     : public cpu::impl::ScheduleLoopsPassBase<ScheduleLoopsPass> {
-public:
-  using Base::Base;
-
-private:
   void runOnOperation() override;
   void schedule(Nest nest);
   Lanes chooseLanes(Nest nest);
@@ -36,10 +32,7 @@ private:
 } // namespace
 
 void ScheduleLoopsPass::runOnOperation() {
-  auto processor = Processor::lookup(cpu, getOperation().getLoc());
-  if (failed(processor))
-    return signalPassFailure();
-  vectorBytes = processor->vectorBytes;
+  vectorBytes = getTarget(getOperation()).getVectorBytes();
   given.clear();
   getOperation().walk<mlir::WalkOrder::PreOrder>([&](Nest nest) {
     if (!nest.getScheduleAttr())
@@ -82,7 +75,7 @@ static int64_t getTypicalTicks(Nest nest, Lanes lanes) {
   Shape extents;
   nest->walk(
       [&](Nest inner) { llvm::append_range(extents, inner.getExtents()); });
-  return estimate(estimateTicks(nest, lanes), extents);
+  return estimate(nest, estimateTicks(nest, lanes), extents);
 }
 
 /// A loop along which a load that would be a gather is contiguous. With as
@@ -98,7 +91,7 @@ static std::optional<size_t> findTransposedLoop(Nest nest, Lanes lanes) {
       continue;
     for (auto [position, loop] : llvm::enumerate(getLoops(nest)))
       if (load.getOffset().getStride(loop.id) == 1 &&
-          estimate(loop.extent, loop.extent) >= lanes.width / 4)
+          estimate(nest, loop.extent, loop.extent) >= lanes.width / 4)
         return position;
   }
   return std::nullopt;
@@ -112,7 +105,7 @@ Lanes ScheduleLoopsPass::chooseLanes(Nest nest) {
   // Indices are wide, but are seldom what a vector holds.
   int64_t elementBytes = 4;
   for (const Access &access : getAllAccesses(nest))
-    if (Type type = getElementType(access.buffer); type.isFloat())
+    if (Type type = getScalarType(access.buffer); type.isFloat())
       elementBytes = std::max(elementBytes, getByteWidth(type));
 
   Lanes best;
@@ -152,8 +145,8 @@ static SmallVector<int64_t> unrollSmallLoops(Nest nest, int64_t budget) {
 
 static void setSchedule(Nest nest, ArrayRef<int64_t> tile, int64_t width = 1,
                         int64_t vector = 0, int64_t tasks = 0) {
-  nest.setScheduleAttr(ScheduleAttr::get(
-      nest.getContext(), {llvm::to_vector(tile), width, vector, tasks}));
+  nest.setScheduleAttr(LoopsAttr::get(
+      nest.getContext(), mlir::DenseI64ArrayAttr::get(nest.getContext(), tile), width, vector, tasks));
 }
 
 /// The largest tile up to `limit` that leaves least over.
@@ -172,7 +165,7 @@ static int64_t countTaskLoops(Nest nest, Lanes lanes) {
   int64_t cycles = getTypicalTicks(nest, lanes) / ticksPerCycle;
   while (loops.size() > 1 && loops.back().extent.isConstant() &&
          cycles <=
-             minTaskCycles * estimate(getTripCount(ArrayRef(loops).drop_back()),
+             minTaskCycles * estimate(nest, getTripCount(ArrayRef(loops).drop_back()),
                                       getExtents(loops)))
     loops.pop_back();
   return std::ssize(loops);
@@ -203,7 +196,7 @@ void ScheduleLoopsPass::schedule(Nest nest) {
   else if (isWindow && vector > 0)
     tile[vector - 1] = chooseEvenTile(loops[vector - 1].extent, 8);
   else if (!innerNests.empty() || !isa<ForOp>(*nest))
-    vectors = 4; // Independent sums hide the latency of adding.
+    vectors = 4; // Independent accumulators hide the latency of adding.
   else if (nest->getRegion(0).front().getOperations().size() <= 32)
     vectors = 2;
   tile[vector] = vectors * lanes.width;

@@ -2,11 +2,10 @@
 
 #include "WinogradGuards.h"
 #include "WinogradTransforms.h"
-#include "dlc/Dialect/Graph/IR/Constants.h"
-#include "dlc/Dialect/Kernel/IR/Nests.h"
+#include "dlc/Dialect/Kernel/Analysis/Contraction.h"
 #include "dlc/Dialect/Program/IR/Launches.h"
 #include "dlc/Target/CPU/Passes.h"
-#include "dlc/Target/CPU/Processor.h"
+#include "dlc/Target/CPU/IR/CPUAttrs.h"
 
 namespace dlc::cpu {
 #define GEN_PASS_DEF_WINOGRADPASS
@@ -20,16 +19,16 @@ using program::Launch;
 
 namespace {
 /// A kernel that convolves with a 3x3 filter at stride 1.
-struct Convolution {
-  static std::optional<Convolution> match(Launch launch);
+struct Candidate {
+  static std::optional<Candidate> match(Launch launch);
 
   Launch launch;
   DotOp dot;
   /// Batch, height and width of the output.
-  SmallVector<Loop, 3> pixels;
+  SmallVector<Loop> pixels;
   Loop feature;
   /// Height and width of the filter, and input channels.
-  SmallVector<Loop, 3> taps;
+  SmallVector<Loop> taps;
   int64_t channels;
   int64_t features;
   /// A constant or state, as [3][3][channels][features], or a variable.
@@ -40,10 +39,10 @@ struct Convolution {
   }
 };
 
-/// Writes the stages for one convolution.
+/// Writes the steps for one convolution.
 class Rewriter {
 public:
-  Rewriter(const Convolution &conv, int64_t size, Value weights,
+  Rewriter(const Candidate &conv, int64_t size, Value weights,
            mlir::SymbolTable &symbols);
 
   void emitAsKernels();
@@ -71,7 +70,7 @@ private:
   Shape getCorner(const Dim &tile);
   static Dim getPlaneSize(const Dim &tiles, int64_t width);
 
-  Convolution conv;
+  Candidate conv;
   WinogradTransforms transforms;
   mlir::SymbolTable &symbols;
   mlir::ImplicitLocOpBuilder builder;
@@ -102,49 +101,40 @@ static ArrayRef<float> getKnownWeights(Value buffer) {
           constant.getBytes().size() / sizeof(float)};
 }
 
-std::optional<Convolution> Convolution::match(Launch launch) {
-  SmallVector<Loop> loops = getLoops(launch.function.getNest());
-  auto dots = launch.function.getNest().getOps<DotOp>();
-  if (loops.size() != 5 || loops[3].extent != 1 || dots.empty())
+std::optional<Candidate> Candidate::match(Launch launch) {
+  std::optional<Convolution> conv =
+      Convolution::match(launch.function.getNest());
+  if (!conv)
     return std::nullopt;
-  DotOp dot = *dots.begin();
-  SmallVector<Loop, 3> taps(getLoops(dot));
+  DotOp dot = conv->getDot();
+  SmallVector<Loop> taps(conv->k);
   Value filters = launch.getBuffer(dot.getRhs());
   bool isTrained = filters && filters.getDefiningOp<program::VariableOp>();
-  if (!(launch.isFixed(dot.getRhs()) || isTrained) || !dot.getType().isF32() ||
-      !dot.getTerm().empty() || taps.size() != 3 || taps[0].extent != 3 ||
-      taps[1].extent != 3 || !asConstants({taps[2].extent, loops[4].extent}))
+  if (!(launch.isFixed(dot.getRhs()) || isTrained) ||
+      conv->rhs.offset != dot.getRhsOffset() ||
+      !getElementType(dot.getLhs()).isF32() ||
+      !getElementType(dot.getRhs()).isF32() || !dot.getTerm().empty() ||
+      ArrayRef<Dim>(getExtents(conv->getTaps())) != ArrayRef<Dim>{3, 3} ||
+      !asConstants({conv->getChannel().extent, conv->n.extent}))
     return std::nullopt;
-
-  Dim input = dot.getLhsOffset();
-  for (size_t axis : {0, 1}) {
-    std::optional<Dim> stride = input.getStride(taps[axis].id);
-    if (!stride || stride != input.getStride(loops[axis + 1].id))
-      return std::nullopt;
-  }
-  SmallVector<Loop> filter(taps.begin(), taps.end());
-  filter.push_back(loops[4]);
-  if (input.usesIndex(loops[4].id) ||
-      llvm::any_of(ArrayRef(loops).take_front(3),
-                   [&](const Loop &loop) {
-                     return dot.getRhsOffset().usesIndex(loop.id);
-                   }) ||
-      (!isTrained &&
-       dot.getRhsOffset() != linearize(getIndices(filter), getExtents(filter))))
+  SmallVector<Loop> filter = conv->k;
+  filter.push_back(conv->n);
+  if (!isTrained &&
+      dot.getRhsOffset() != linearize(getIndices(filter), getExtents(filter)))
     return std::nullopt;
 
   if (ArrayRef<float> known = getKnownWeights(filters); !known.empty())
     if (!llvm::all_of(known, [](float x) { return std::abs(x) < 1e30F; }) ||
         hasDesignedFilter(known, taps[2].extent.getConstantTerm(),
-                          loops[4].extent.getConstantTerm()))
+                          conv->n.extent.getConstantTerm()))
       return std::nullopt;
-  return Convolution{launch,
+  return Candidate{launch,
                      dot,
-                     {loops[0], loops[1], loops[2]},
-                     loops[4],
+                     conv->pixels,
+                     conv->n,
                      taps,
                      taps[2].extent.getConstantTerm(),
-                     loops[4].extent.getConstantTerm(),
+                     conv->n.extent.getConstantTerm(),
                      filters};
 }
 
@@ -152,26 +142,21 @@ std::optional<Convolution> Convolution::match(Launch launch) {
 // Choosing
 //===----------------------------------------------------------------------===//
 
-/// Unless in training, a dynamic batch is taken to be 1: that is where latency
-/// matters, and where larger weights cost most.
-static double countTiles(const Convolution &conv, int64_t size) {
-  constexpr int64_t typicalSide = 256;
-  Dim tiles = ceilDiv(conv.pixels[1].extent, size) *
-              ceilDiv(conv.pixels[2].extent, size);
+static double countTiles(const Candidate &conv, int64_t size) {
   return static_cast<double>(
-      conv.pixels[0].extent.asConstant().value_or(conv.isTrained() ? 16 : 1) *
-      substitute(tiles, [](const Atom &) {
-        return Dim(typicalSide);
-      }).getConstantTerm());
+      estimate(conv.dot, conv.pixels[0].extent *
+                             ceilDiv(conv.pixels[1].extent, size) *
+                             ceilDiv(conv.pixels[2].extent, size)));
 }
 
 /// Cycles on one core. A size of 1 stands for the direct form.
-static double estimateCycles(const Convolution &conv, int64_t size,
-                             const Processor &processor) {
+static double estimateCycles(const Candidate &conv, int64_t size,
+                             TargetAttr target) {
   // Weights come from main memory, since a whole model's seldom fit in cache.
-  constexpr double bytesPerCycle = 7;
+  auto bytesPerCycle = static_cast<double>(target.getMemoryBandwidth());
+  auto fmasPerCycle = static_cast<double>(target.findDot(conv.dot).getUnits());
   constexpr double cyclesPerTransformedVector = 5;
-  int64_t lanes = processor.vectorBytes / 4;
+  int64_t lanes = target.getVectorBytes() / 4;
   auto vectors = [&](int64_t count) {
     return static_cast<double>(llvm::divideCeil(count, lanes));
   };
@@ -180,8 +165,8 @@ static double estimateCycles(const Convolution &conv, int64_t size,
   double weightVectors =
       points * static_cast<double>(conv.channels) * vectors(conv.features);
   double products =
-      std::max(tiles * weightVectors / 2,
-               weightVectors * static_cast<double>(processor.vectorBytes) /
+      std::max(tiles * weightVectors / fmasPerCycle,
+               weightVectors * static_cast<double>(target.getVectorBytes()) /
                    bytesPerCycle);
   double transforms = tiles * points * cyclesPerTransformedVector *
                       (vectors(conv.channels) + vectors(conv.features));
@@ -192,12 +177,12 @@ static double estimateCycles(const Convolution &conv, int64_t size,
   return size == 1 ? products : products + transforms;
 }
 
-/// How many tiles go through all stages together, or 0 for separate kernels.
-static int64_t chooseBlock(const Convolution &conv, int64_t size,
-                           const Processor &processor) {
+/// How many tiles go through all steps together, or 0 for separate kernels.
+static int64_t chooseBlock(const Candidate &conv, int64_t size,
+                           TargetAttr target) {
   int64_t pointBytes = 4 * (size + 2) * (size + 2);
   int64_t weightBytes = pointBytes * conv.channels * conv.features;
-  if (weightBytes <= processor.cacheBytes * 5 / 8)
+  if (weightBytes <= target.getL2Bytes() * 5 / 8)
     return 12;
   // Otherwise each block fetches all the weights again, which has to be less
   // than the traffic that it saves.
@@ -209,53 +194,27 @@ static int64_t chooseBlock(const Convolution &conv, int64_t size,
              : 0;
 }
 
-static Value transformFilters(Convolution conv, int64_t size,
-                              mlir::SymbolTable &symbols) {
-  WinogradTransforms transforms(size);
-  int64_t filters = conv.channels * conv.features;
-  int64_t count = transforms.getPoints() * transforms.getPoints() * filters;
-  Type type = conv.filters.getType();
-  mlir::ImplicitLocOpBuilder builder(conv.filters.getLoc(),
-                                     conv.filters.getDefiningOp());
-  if (ArrayRef<float> known = getKnownWeights(conv.filters); !known.empty()) {
-    mlir::AsmResourceBlob blob = graph::allocateBlob(count * sizeof(float));
-    transforms.transformFilters(
-        known.take_front(9 * filters),
-        {reinterpret_cast<float *>(blob.getMutableData().data()),
-         static_cast<size_t>(count)});
-    return program::ConstantOp::create(
-        builder, type,
-        graph::getConstantAttr(builder.getF32Type(), std::move(blob)),
-        /*offset=*/nullptr);
-  }
+static SmallVector<Value> loadTaps(mlir::ImplicitLocOpBuilder &builder,
+                                   Candidate conv, Launch reader) {
+  return llvm::map_to_vector(llvm::seq<int64_t>(9), [&](int64_t tap) -> Value {
+    Dim offset = substituteIndices(
+        conv.dot.getRhsOffset(),
+        {{conv.taps[0].id, tap / 3}, {conv.taps[1].id, tap % 3}});
+    return LoadOp::create(builder,
+                          Access{reader.getArgument(conv.filters), offset});
+  });
+}
 
-  builder.setInsertionPoint(conv.launch.op);
-  if (!conv.isTrained())
-    builder.setInsertionPointAfter(
-        *conv.launch.op->getParentOfType<program::EntryOp>()
-             .getOps<program::PrepareOp>()
-             .begin());
-  Value result = program::AllocOp::create(builder, type, Dim(count), {});
-  Value poison =
-      program::AllocOp::create(builder, type, Dim(conv.features), {});
+/// For each feature, NaN if its filter turns out to be designed, and else 0.
+/// Added to a tap, the NaN sends all tiles to the direct form.
+static Value findPoison(mlir::ImplicitLocOpBuilder builder,
+                        const Candidate &conv, mlir::SymbolTable &symbols) {
+  Value poison = program::AllocOp::create(builder, conv.filters.getType(),
+                                          Dim(conv.features), {});
   Launch test = Launch::create(builder, builder.getLoc(), symbols, "filters");
-  Launch launch = Launch::create(builder, builder.getLoc(), symbols, "filters");
-  auto loadTaps = [&](Launch reader) {
-    return llvm::map_to_vector(
-        llvm::seq<int64_t>(9), [&](int64_t tap) -> Value {
-          return LoadOp::create(
-              builder, Access{reader.getArgument(conv.filters),
-                              substituteIndices(conv.dot.getRhsOffset(),
-                                                {{conv.taps[0].id, tap / 3},
-                                                 {conv.taps[1].id, tap % 3}})});
-        });
-  };
-
-  // A filter that turns out to be designed gets a NaN, which sends all tiles to
-  // the direct form.
   test.enterLoops(builder, conv.feature);
-  Value isDesigned =
-      emitIsDesigned(builder, conv.taps[2], [&] { return loadTaps(test); });
+  Value isDesigned = emitIsDesigned(
+      builder, conv.taps[2], [&] { return loadTaps(builder, conv, test); });
   Value nan =
       mlir::arith::ConstantOp::create(builder, builder.getF32FloatAttr(NAN));
   Value zero =
@@ -263,39 +222,60 @@ static Value transformFilters(Convolution conv, int64_t size,
   StoreOp::create(builder,
                   mlir::arith::SelectOp::create(builder, isDesigned, nan, zero),
                   test.getArgument(poison), conv.feature.index());
+  return poison;
+}
 
+static Value transformFilters(Candidate conv, int64_t size,
+                              mlir::SymbolTable &symbols) {
+  WinogradTransforms transforms(size);
+  int64_t filters = conv.channels * conv.features;
+  mlir::ImplicitLocOpBuilder builder(conv.filters.getLoc(), conv.launch.op);
+  if (conv.filters.getDefiningOp<program::PreparedOp>())
+    builder.setInsertionPointAfter(
+        *conv.launch.op->getParentOfType<program::EntryOp>()
+             .getOps<program::PrepareOp>()
+             .begin());
+  // Constants have been tested already.
+  Value poison = getKnownWeights(conv.filters).empty()
+                     ? findPoison(builder, conv, symbols)
+                     : nullptr;
+  Value result = program::AllocOp::create(
+      builder, conv.filters.getType(),
+      Dim(transforms.getPoints() * transforms.getPoints() * filters), {});
+  Launch launch = Launch::create(builder, builder.getLoc(), symbols, "filters");
   launch.enterLoops(builder, {conv.taps[2], conv.feature});
+  SmallVector<Value> taps = loadTaps(builder, conv, launch);
+  if (poison)
+    taps.front() = mlir::arith::AddFOp::create(
+        builder, taps.front(),
+        LoadOp::create(builder,
+                       Access{launch.getArgument(poison), conv.feature.index()}));
   Dim filter = conv.taps[2].index() * conv.features + conv.feature.index();
-  SmallVector<Value> taps = loadTaps(launch);
-  taps.front() = mlir::arith::AddFOp::create(
-      builder, taps.front(),
-      LoadOp::create(builder,
-                     Access{launch.getArgument(poison), conv.feature.index()}));
   for (auto [point, value] :
        llvm::enumerate(transforms.transformFilter(builder, taps)))
     StoreOp::create(builder, value, launch.getArgument(result),
                     filter + static_cast<int64_t>(point) * filters);
-  return result;
+  return launch.foldIfKnown(symbols);
 }
 
 void WinogradPass::runOnOperation() {
   mlir::SymbolTable symbols(getOperation());
-  auto processor = Processor::lookup(cpu, getOperation().getLoc());
+  TargetAttr target = getTarget(getOperation());
   auto launches = program::getLaunches(symbols);
-  if (failed(processor) || failed(launches))
+  if (failed(launches))
     return signalPassFailure();
 
   // Layers that share fixed filters share the transformed ones too.
   DenseMap<std::tuple<Value, int64_t, int64_t, int64_t>, Value> shared;
   for (Launch launch : *launches) {
-    std::optional<Convolution> conv = Convolution::match(launch);
+    std::optional<Candidate> conv = Candidate::match(launch);
     if (!conv)
       continue;
     int64_t size = 1;
     // Larger weights and more rounding have to earn their place.
     for (int64_t larger : {2, 4})
-      if (estimateCycles(*conv, larger, *processor) <
-          0.85 * estimateCycles(*conv, size, *processor))
+      if (estimateCycles(*conv, larger, target) <
+          0.85 * estimateCycles(*conv, size, target))
         size = larger;
     if (forcedSize)
       size = forcedSize;
@@ -307,7 +287,7 @@ void WinogradPass::runOnOperation() {
     if (!weights || conv->isTrained())
       weights = transformFilters(*conv, size, symbols);
     Rewriter rewriter(*conv, size, weights, symbols);
-    if (int64_t block = chooseBlock(*conv, size, *processor))
+    if (int64_t block = chooseBlock(*conv, size, target))
       rewriter.emitInBlocks(block);
     else
       rewriter.emitAsKernels();
@@ -319,14 +299,14 @@ void WinogradPass::runOnOperation() {
 // Rewriting
 //===----------------------------------------------------------------------===//
 
-Rewriter::Rewriter(const Convolution &conv, int64_t size, Value weights,
+Rewriter::Rewriter(const Candidate &conv, int64_t size, Value weights,
                    mlir::SymbolTable &symbols)
     : conv(conv), transforms(size), symbols(symbols),
       builder(this->conv.launch.op.getLoc(), conv.launch.op),
       tiles({conv.pixels[0].extent, ceilDiv(conv.pixels[1].extent, size),
              ceilDiv(conv.pixels[2].extent, size)}),
       points(transforms.getPoints() * transforms.getPoints()), weights(weights),
-      freshIndex(getFreshIndex(conv.dot)) {}
+      freshIndex(std::max(getFreshIndex(conv.dot), conv.pixels[0].id + 1)) {}
 
 /// One more cache line keeps the planes of a tile in different cache sets.
 Dim Rewriter::getPlaneSize(const Dim &tiles, int64_t width) {
@@ -438,7 +418,7 @@ void Rewriter::emitProducts(const Block &block) {
   Dim weight = linearize({index[0], channel.index(), index[2]},
                          {points, conv.channels, conv.features});
   Value sum = DotOp::create(
-      builder, Access{block.inputs, locate(conv.channels, channel.index())},
+      builder, builder.getF32Type(), Access{block.inputs, locate(conv.channels, channel.index())},
       Access{current.getArgument(weights), weight}, channel);
   StoreOp::create(builder, sum, block.products,
                   locate(conv.features, index[2]));

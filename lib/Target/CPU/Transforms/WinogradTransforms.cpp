@@ -135,23 +135,3 @@ Line WinogradTransforms::transformFilter(ImplicitLocOpBuilder &builder,
     point = mlir::arith::TruncFOp::create(builder, builder.getF32Type(), point);
   return points;
 }
-
-void WinogradTransforms::transformFilters(
-    ArrayRef<float> filters, llvm::MutableArrayRef<float> result) const {
-  SmallVector<std::array<double, 3>> matrix = getFilterMatrix();
-  size_t count = filters.size() / 9;
-  std::vector<double> row(3 * count);
-  float *target = result.data();
-  auto combine = [](const std::array<double, 3> &factors, auto *values,
-                    size_t stride) {
-    return factors[0] * values[0] + factors[1] * values[stride] +
-           factors[2] * values[2 * stride];
-  };
-  for (const auto &vertical : matrix) {
-    for (size_t i = 0; i < row.size(); ++i)
-      row[i] = combine(vertical, &filters[i], row.size());
-    for (const auto &horizontal : matrix)
-      for (size_t i = 0; i < count; ++i)
-        *target++ = static_cast<float>(combine(horizontal, &row[i], count));
-  }
-}

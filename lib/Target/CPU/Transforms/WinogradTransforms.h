@@ -35,10 +35,6 @@ public:
   SmallVector<Value> transformFilter(mlir::ImplicitLocOpBuilder &builder,
                                      ArrayRef<Value> taps) const;
 
-  /// From [3][3][filters] to [points][points][filters], rounding only once.
-  void transformFilters(ArrayRef<float> filters,
-                        llvm::MutableArrayRef<float> result) const;
-
 private:
   SmallVector<double> getVanishingPolynomial(double except) const;
   SmallVector<std::array<double, 3>> getFilterMatrix() const;

@@ -1,8 +1,8 @@
 // Attention on tensor cores, with scores that never leave the registers.
 //
 // A block takes its queries through the keys a few at a time, and keeps for
-// each query the largest score so far, and the sums of the weights and of the
-// weighted values relative to that. A larger score scales both sums down. This
+// each query the largest score so far, and the accumulators of the weights and of the
+// weighted values relative to that. A larger score scales both accumulators down. This
 // is the online softmax of Milakov and Gimelshein, as FlashAttention uses it.
 // Its weakness: keys that a causal mask hides are still computed.
 
@@ -27,7 +27,7 @@ public:
 private:
   /// What a lane carries from one block of keys to the next.
   struct State {
-    Values peaks, totals, sums;
+    Values runningMax, runningSum, accumulators;
   };
 
   Values computeScores(const Dim &stage, const Dim &firstKey);
@@ -66,16 +66,16 @@ static SharedTile::Axis getHead(AttendOp attend) {
 AttentionEmitter::AttentionEmitter(Thread &thread, ForOp nest, AttendOp attend)
     : thread(thread), attend(attend), block(thread, nest),
       head(getHead(attend)),
-      key{getLoops(attend).front(), block.schedule.getDepthBlock()},
+      key{getLoops(attend).front(), block.schedule.getK()},
       queries(thread, getAccesses(attend.getDot()).front(),
-              attend.getPrecision(), block.rows, head, 1, block.batch),
-      keys(thread, getAccesses(attend.getDot()).back(), attend.getPrecision(),
+              *attend.getPrecision(), block.rows, head, 1, block.batch),
+      keys(thread, getAccesses(attend.getDot()).back(), *attend.getPrecision(),
            key, head, 2, block.batch),
-      values(thread, getAccesses(attend).front(), attend.getPrecision(),
+      values(thread, getAccesses(attend).front(), *attend.getPrecision(),
              block.columns, key, 2, block.batch),
-      scoreTile(block.getWarpTile(key.tile, attend.getPrecision(),
+      scoreTile(block.getWarpTile(key.tile, *attend.getPrecision(),
                                   attend.getType(), &queries, keys)),
-      resultTile(block.getWarpTile(block.columns.tile, attend.getPrecision(),
+      resultTile(block.getWarpTile(block.columns.tile, *attend.getPrecision(),
                                    attend.getType(), nullptr, values)) {}
 
 void AttentionEmitter::emit() {
@@ -97,11 +97,11 @@ void AttentionEmitter::emit() {
   };
   auto pack = [](const State &state) {
     return llvm::to_vector(
-        llvm::concat<const Value>(state.peaks, state.totals, state.sums));
+        llvm::concat<const Value>(state.runningMax, state.runningSum, state.accumulators));
   };
   State state{Values(rows, real(-HUGE_VAL)), Values(rows, real(0)),
               resultTile.makeZeros()};
-  thread.isCrowded = true;
+  thread.hasRegisterPressure = true;
   state = unpack(thread.repeat(
       ceilDiv(key.loop.extent, key.tile), pack(state),
       [&](const Dim &step, ValueRange carried) {
@@ -114,22 +114,22 @@ void AttentionEmitter::emit() {
         for (int64_t along = 0; along < key.tile;
              along += resultTile.getStep()) {
           Values left = resultTile.takeFromSums(weights, along);
-          next.sums = resultTile.multiply(
-              left, resultTile.load(Columns, values, stage, along), next.sums);
+          next.accumulators = resultTile.multiply(
+              left, resultTile.load(Columns, values, stage, along), next.accumulators);
         }
         return pack(next);
       }));
 
-  // Without a finite peak a row's weights are all NaN, or if guarded all 0.
+  // Without a finite maximum a row's weights are all NaN, or if guarded all 0.
   for (int64_t row : llvm::seq(rows)) {
-    Value total = thread.reduceInWarp(state.totals[row], 4, AtomicRMWKind::addf,
+    Value total = thread.reduceInWarp(state.runningSum[row], 4, AtomicRMWKind::addf,
                                       /*isConverged=*/true);
     Value scale = arith::DivFOp::create(thread, real(1), total);
     if (attend.getGuarded())
       scale = selectIf(CmpFPredicate::OGT, total, real(0), scale, real(0));
     scaleRow(state, row, thread.choose(key.loop.extent, scale, real(0)));
   }
-  block.finish(resultTile, state.sums);
+  block.finish(resultTile, state.accumulators);
 }
 
 Values AttentionEmitter::computeScores(const Dim &stage, const Dim &firstKey) {
@@ -151,9 +151,9 @@ Values AttentionEmitter::computeScores(const Dim &stage, const Dim &firstKey) {
     Dim index =
         block.clamp(block.rows, block.firstRow, scoreTile.locate(Rows, row))
             .first;
-    for (const auto &[keyIndex, counts] : keyIndices) {
+    for (const auto &[keyIndex, isActive] : keyIndices) {
       Instance &instance = instances.emplace_back(Instance{
-          block.batch, {{attend.getDot(), scores[instances.size()]}}, counts});
+          block.batch, {{attend.getDot(), scores[instances.size()]}}, isActive});
       instance.indices[block.rows.loop.id] = index;
       instance.indices[key.loop.id] = keyIndex;
     }
@@ -161,7 +161,7 @@ Values AttentionEmitter::computeScores(const Dim &stage, const Dim &firstKey) {
   LoopEmitter(thread).emitBlock(*attend.getBody(), instances);
   for (auto [score, instance] : llvm::zip_equal(scores, instances))
     score =
-        thread.choose(instance.counts, instance.values.at(attend.getScore()),
+        thread.choose(instance.isActive, instance.values.at(attend.getScore()),
                       real(-HUGE_VAL));
   return scores;
 }
@@ -170,24 +170,24 @@ void AttentionEmitter::turnIntoWeights(Values &scores, State &state) {
   int64_t columns = scoreTile.count(Columns);
   for (int64_t row : llvm::seq(scoreTile.count(Rows))) {
     auto line = llvm::MutableArrayRef(scores).slice(row * columns, columns);
-    Value peak = state.peaks[row];
+    Value maximum = state.runningMax[row];
     for (Value score : line)
-      peak = arith::MaximumFOp::create(thread, peak, score);
-    peak = thread.reduceInWarp(peak, 4, AtomicRMWKind::maximumf,
+      maximum = arith::MaximumFOp::create(thread, maximum, score);
+    maximum = thread.reduceInWarp(maximum, 4, AtomicRMWKind::maximumf,
                                /*isConverged=*/true);
 
     // While all is masked, a finite score may still come.
     Value origin =
-        selectIf(CmpFPredicate::OEQ, peak, real(-HUGE_VAL), real(0), peak);
+        selectIf(CmpFPredicate::OEQ, maximum, real(-HUGE_VAL), real(0), maximum);
     auto weigh = [&](Value score) {
       Value exponent = arith::SubFOp::create(thread, score, origin);
       exponent =
           arith::MulFOp::create(thread, exponent, real(std::numbers::log2e));
       return thread.call("dlc_exp2_f32", exponent.getType(), exponent);
     };
-    Value shrink = weigh(std::exchange(state.peaks[row], peak));
+    Value shrink = weigh(std::exchange(state.runningMax[row], maximum));
     scaleRow(state, row, guard(shrink));
-    Value &total = state.totals[row];
+    Value &total = state.runningSum[row];
     total = arith::MulFOp::create(thread, total, shrink);
     for (Value &score : line) {
       score = weigh(score);
@@ -200,7 +200,7 @@ void AttentionEmitter::turnIntoWeights(Values &scores, State &state) {
 void AttentionEmitter::scaleRow(State &state, int64_t row, Value factor) {
   int64_t columns = resultTile.count(Columns);
   for (Value &sum :
-       llvm::MutableArrayRef(state.sums).slice(row * columns, columns))
+       llvm::MutableArrayRef(state.accumulators).slice(row * columns, columns))
     sum = arith::MulFOp::create(thread, sum, factor);
 }
 

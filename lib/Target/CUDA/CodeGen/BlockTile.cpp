@@ -9,12 +9,13 @@ using namespace dlc::cuda;
 using namespace dlc::kernel;
 
 BlockTile::BlockTile(Thread &thread, ForOp nest)
-    : schedule(nest.getScheduleAttr()), thread(thread), nest(nest) {
-  SmallVector<Loop> loops = getLoops(nest);
-  ArrayRef<int64_t> tile = schedule.getTile();
-  thread.setGrid(countTiles(loops, tile), schedule.getThreads());
-  columns = {loops.pop_back_val(), tile.back()};
-  rows = {loops.pop_back_val(), tile.end()[-2]};
+    : schedule(getMatmulSchedule(nest)), thread(thread), nest(nest) {
+  Contraction contraction = Contraction::get(nest);
+  thread.setGrid(countBlocks(contraction),
+                 schedule.getWarpsM() * schedule.getWarpsN() * warpThreads);
+  rows = {contraction.m.front(), schedule.getM()};
+  columns = {contraction.n, schedule.getN()};
+  ArrayRef<Loop> loops = contraction.batch;
 
   Dim rowTiles = ceilDiv(rows.loop.extent, rows.tile);
   Dim columnTiles = ceilDiv(columns.loop.extent, columns.tile);
@@ -27,13 +28,13 @@ BlockTile::BlockTile(Thread &thread, ForOp nest)
     batch[loop.id] = index;
 
   // Down a band of rows, and then along to the next columns.
-  int64_t height = schedule.getRowBlock() / rows.tile;
+  int64_t height = schedule.getGroupM();
   Dim band = thread.bind(floorDiv(place.back(), height * columnTiles),
                          ceilDiv(rowTiles, height));
   Dim inBand = thread.bind(place.back() - band * height * columnTiles,
                            height * columnTiles);
   Dim bandRows =
-      getKnownFactor(rowTiles) % height == 0
+      getKnownDivisor(rowTiles) % height == 0
           ? height
           : thread.bind(min(rowTiles - band * height, height), height + 1);
   firstRow =
@@ -42,18 +43,18 @@ BlockTile::BlockTile(Thread &thread, ForOp nest)
       thread.bind(floorDiv(inBand, bandRows), columnTiles) * columns.tile;
 }
 
-WarpTile BlockTile::getWarpTile(int64_t width, Type precision, Type sumType,
+WarpTile BlockTile::getWarpTile(int64_t width, Type precision, Type accumulatorType,
                                 const SharedTile *left,
                                 const SharedTile &right) {
-  int64_t down = schedule.getWarpRows();
-  int64_t across = thread.threads / warpThreads / down;
+  int64_t down = schedule.getWarpsM();
+  int64_t across = schedule.getWarpsN();
   auto place = [&](int64_t unit, int64_t count, int64_t size) {
     Dim warp = mod(floorDiv(thread.id, unit * warpThreads), count);
     return thread.bind(warp, count) * (size / count);
   };
   return {thread,
           precision,
-          sumType,
+          accumulatorType,
           {rows.tile / down, width / across},
           {place(across, down, rows.tile), place(1, across, width)},
           left,
@@ -65,17 +66,17 @@ std::pair<Dim, Dim> BlockTile::clamp(const SharedTile::Axis &axis,
                                      int64_t width) {
   Dim units = floorDiv(axis.loop.extent, width);
   Dim index = floorDiv(start, width) + unit;
-  if (getKnownFactor(axis.loop.extent) % axis.tile == 0)
+  if (getKnownDivisor(axis.loop.extent) % axis.tile == 0)
     return {thread.bind(index, units) * width, 1};
   return {thread.bind(min(index, units - 1), units) * width, units - index};
 }
 
-void BlockTile::finish(WarpTile &warp, ValueRange sums) {
+void BlockTile::finish(WarpTile &warp, ValueRange accumulators) {
   using enum WarpTile::Side;
-  Type type = sums.front().getType();
+  Type type = accumulators.front().getType();
   int64_t bytes = getByteWidth(type);
-  // Factors and addresses take about twice as many registers as the sums.
-  thread.isCrowded |= std::ssize(sums) * bytes / 4 > 32;
+  // Operands and addresses take about twice as many registers as the accumulators.
+  thread.hasRegisterPressure |= std::ssize(accumulators) * bytes / 4 > 32;
   // The padding spreads the rows of a warp over the banks.
   int64_t pitch = columns.tile + 8;
   thread.awaitCopies(0);
@@ -84,14 +85,14 @@ void BlockTile::finish(WarpTile &warp, ValueRange sums) {
   auto getAddress = [&](const Dim &row, const Dim &column) {
     return thread.formulas.emitAddress(staged, type, row * pitch + column);
   };
-  for (int64_t i = 0; i < std::ssize(sums); i += warp.getRun(Columns))
+  for (int64_t i = 0; i < std::ssize(accumulators); i += warp.getRun(Columns))
     thread.store(getAddress(warp.locate(Rows, i / warp.count(Columns)),
                             warp.locate(Columns, i % warp.count(Columns))),
-                 sums.slice(i, warp.getRun(Columns)));
+                 accumulators.slice(i, warp.getRun(Columns)));
   thread.barrier();
 
   int64_t width =
-      std::gcd(getKnownFactor(columns.loop.extent), vectorBytes / bytes);
+      std::gcd(getKnownDivisor(columns.loop.extent), vectorBytes / bytes);
   for (StoreOp store : nest.getOps<StoreOp>())
     width = std::min(
         width,
@@ -100,7 +101,7 @@ void BlockTile::finish(WarpTile &warp, ValueRange sums) {
   int64_t passes = rows.tile * runsInRow / thread.threads;
   // Enough to have several loads in flight, and not so many that code grows.
   int64_t unrolled = std::min<int64_t>(passes, 4);
-  Value product = getProduct(nest)->getResult(0);
+  Value product = Contraction::get(nest).product->getResult(0);
   thread.repeat(passes / unrolled, {}, [&](const Dim &step, ValueRange) {
     Instances instances;
     for (int64_t pass : llvm::seq(unrolled)) {
@@ -131,7 +132,7 @@ void cuda::emitContraction(Thread &thread, ForOp nest, DotOp dot) {
   BlockTile block(thread, nest);
   Type precision = dot.getPrecision().value_or(nullptr);
   int64_t stages = block.schedule.getStages();
-  SharedTile::Axis depth{getLoops(dot).front(), block.schedule.getDepthBlock()};
+  SharedTile::Axis depth{getLoops(dot).front(), block.schedule.getK()};
   depth.loop.extent = substituteIndices(depth.loop.extent, block.batch);
   SharedTile left(thread, getAccesses(dot).front(), precision, block.rows,
                   depth, stages, block.batch);
@@ -150,41 +151,41 @@ void cuda::emitContraction(Thread &thread, ForOp nest, DotOp dot) {
     thread.commitCopies();
   };
   size_t leftCount = 0;
-  auto loadFactors = [&](const Dim &stage, const Dim &along) {
-    Values factors = warp.load(WarpTile::Rows, left, stage, along);
-    leftCount = factors.size();
-    factors.append(warp.load(WarpTile::Columns, right, stage, along));
-    return factors;
+  auto loadOperands = [&](const Dim &stage, const Dim &along) {
+    Values operands = warp.load(WarpTile::Rows, left, stage, along);
+    leftCount = operands.size();
+    operands.append(warp.load(WarpTile::Columns, right, stage, along));
+    return operands;
   };
-  auto multiply = [&](ValueRange factors, ValueRange sums) {
-    return warp.multiply(factors.take_front(leftCount),
-                         factors.drop_front(leftCount), sums);
+  auto multiply = [&](ValueRange operands, ValueRange accumulators) {
+    return warp.multiply(operands.take_front(leftCount),
+                         operands.drop_front(leftCount), accumulators);
   };
 
   for (int64_t step : llvm::seq(stages - 1))
     fetch(step);
   Values carried = warp.makeZeros();
-  size_t sumCount = carried.size();
+  size_t accumulatorCount = carried.size();
   // To prefetch, the barrier comes before a block's last multiplication, which
   // then hides the first reads of the next block.
   bool prefetches = block.schedule.getPrefetch();
   if (prefetches) {
     thread.awaitCopies(stages - 2);
-    carried.append(loadFactors(0, 0));
+    carried.append(loadOperands(0, 0));
   }
-  auto multiplyAsRead = [&](const Dim &step, ValueRange sums) {
+  auto multiplyAsRead = [&](const Dim &step, ValueRange accumulators) {
     thread.awaitCopies(stages - 2);
     fetch(step + stages - 1);
     Dim stage = getStage(step);
-    return thread.repeat(depth.tile / warp.getStep(), sums,
+    return thread.repeat(depth.tile / warp.getStep(), accumulators,
                          [&](const Dim &part, ValueRange next) {
                            return multiply(
-                               loadFactors(stage, part * warp.getStep()), next);
+                               loadOperands(stage, part * warp.getStep()), next);
                          });
   };
   auto multiplyBehindReads = [&](const Dim &step, ValueRange values) {
-    Values sums = values.take_front(sumCount);
-    Values factors = values.drop_front(sumCount);
+    Values accumulators = values.take_front(accumulatorCount);
+    Values operands = values.drop_front(accumulatorCount);
     fetch(step + stages - 1);
     Dim stage = getStage(step);
     for (int64_t along = 0; along < depth.tile; along += warp.getStep()) {
@@ -193,13 +194,13 @@ void cuda::emitContraction(Thread &thread, ForOp nest, DotOp dot) {
         thread.awaitCopies(stages - 2);
         stage = getStage(step + 1);
       }
-      sums = multiply(std::exchange(factors, loadFactors(stage, next)), sums);
+      accumulators = multiply(std::exchange(operands, loadOperands(stage, next)), accumulators);
     }
-    sums.append(factors);
-    return sums;
+    accumulators.append(operands);
+    return accumulators;
   };
   Dim steps = ceilDiv(depth.loop.extent, depth.tile);
   carried = prefetches ? thread.repeat(steps, carried, multiplyBehindReads)
                        : thread.repeat(steps, carried, multiplyAsRead);
-  block.finish(warp, ValueRange(carried).take_front(sumCount));
+  block.finish(warp, ValueRange(carried).take_front(accumulatorCount));
 }

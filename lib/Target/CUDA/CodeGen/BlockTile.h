@@ -14,20 +14,20 @@ public:
   BlockTile(Thread &thread, kernel::ForOp nest);
 
   /// The warp's part of a tile with these rows and any columns.
-  WarpTile getWarpTile(int64_t columns, Type precision, Type sumType,
+  WarpTile getWarpTile(int64_t columns, Type precision, Type accumulatorType,
                        const SharedTile *left, const SharedTile &right);
 
   /// Runs the rest of the nest's body on the product's elements. They go
   /// through shared memory first, so that neighbouring threads have
   /// neighbouring ones.
-  void finish(WarpTile &warp, ValueRange sums);
+  void finish(WarpTile &warp, ValueRange accumulators);
 
   /// A row or a column within the tile, clamped to the last in the loop, and a
   /// formula that is positive if it need not be. A unit is `width` of them.
   std::pair<Dim, Dim> clamp(const SharedTile::Axis &axis, const Dim &start,
                             const Dim &unit, int64_t width = 1);
 
-  kernel::ScheduleAttr schedule;
+  MatmulAttr schedule;
   SharedTile::Axis rows, columns;
   Dim firstRow, firstColumn;
   IndexMap batch;

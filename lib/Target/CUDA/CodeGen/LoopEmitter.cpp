@@ -1,6 +1,8 @@
 // The loops and the arithmetic of one thread.
 
 #include "LoopEmitter.h"
+#include "dlc/Target/Common/DotStep.h"
+#include "dlc/Target/Common/RuntimeCalls.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -16,13 +18,13 @@ static constexpr int64_t blockThreads = 128;
 static constexpr int64_t maxUnrolled = 32;
 
 static SmallVector<int64_t> getTile(Nest nest) {
-  ScheduleAttr schedule = nest.getScheduleAttr();
+  LoopsAttr schedule = getLoopsSchedule(nest);
   return schedule ? llvm::to_vector(schedule.getTile().asArrayRef())
                   : SmallVector<int64_t>(nest.getIndices().size(), 1);
 }
 
 static int64_t getThreads(Nest nest) {
-  return nest.getScheduleAttr() ? nest.getScheduleAttr().getThreads() : 1;
+  return getLoopsSchedule(nest) ? getLoopsSchedule(nest).getThreads() : 1;
 }
 
 void LoopEmitter::emitKernel(ForOp nest) {
@@ -43,7 +45,7 @@ void LoopEmitter::emitKernel(ForOp nest) {
   allocateScratch(nest, number, tiles);
 
   Instance root;
-  root.counts = 1 - rank;
+  root.isActive = 1 - rank;
   auto body = [&](Instances &instances, ValueRange) {
     emitBlock(*nest.getBody(), instances);
     return Values();
@@ -136,7 +138,7 @@ Values LoopEmitter::emitTile(Nest nest, const Dim &number,
   Dim isWhole = 1;
   for (auto [loop, start, size] : llvm::zip_equal(loops, corner, tile)) {
     Dim extent = resolve(loop.extent, outer);
-    if (getKnownFactor(extent) % size != 0)
+    if (getKnownDivisor(extent) % size != 0)
       isWhole = min(isWhole, extent - start - size + 1);
   }
   Values values = thread.formulas.when(isWhole, carried, [&] {
@@ -187,7 +189,7 @@ Values LoopEmitter::emitLoops(Nest nest, const Instances &outer,
     return emitInOrder(loops, {}, outer, carried, body);
 
   Instance member = outer.front();
-  member.counts = 1;
+  member.isActive = 1;
   SmallVector<int64_t> tile = getTile(nest);
   Dim tiles = countTiles(loops, tile);
   Dim steps = ceilDiv(tiles, teamSize);
@@ -204,7 +206,7 @@ Values LoopEmitter::emitLoops(Nest nest, const Instances &outer,
   Instances instances;
   for (int64_t step : llvm::seq(steps.getConstantTerm())) {
     Dim number = step * teamSize + rank;
-    member.counts = min(tiles - number, 1, thread.formulas.getRanges());
+    member.isActive = min(tiles - number, 1, thread.formulas.getRanges());
     number = min(number, tiles - 1, thread.formulas.getRanges());
     instances.append(
         expand(member, loops, findCorner(nest, number, member), tile));
@@ -223,44 +225,38 @@ void LoopEmitter::emitReduction(Nest nest, Instances &instances) {
       getArithKind(reduce ? reduce.getCombiner() : Combiner::Sum, type);
   bool isDivided = getThreads(nest) > 1;
 
-  auto loadFactors = [&](const Access &access, const Instances &inner) {
-    Values factors = load(access, nullptr, inner);
-    for (Value &factor : factors)
-      if (factor.getType() != type)
-        factor =
-            widenHalf(thread, factor, *cast<DotOp>(*nest).getPrecision(), type);
-    return factors;
+  auto loadOperands = [&](const Access &access, const Instances &inner) {
+    Values operands = load(access, nullptr, inner);
+    for (Value &operand : operands)
+      operand = extendOperand(thread, operand, access.buffer, type);
+    return operands;
   };
   auto accumulate = [&](Instances &inner, ValueRange carried) {
-    Values left, right, sums = carried;
+    Values left, right, accumulators = carried;
     if (reduce) {
       emitBlock(*reduce.getBody(), inner);
     } else {
-      left = loadFactors(getAccesses(nest).front(), inner);
-      right = loadFactors(getAccesses(nest).back(), inner);
+      left = loadOperands(getAccesses(nest).front(), inner);
+      right = loadOperands(getAccesses(nest).back(), inner);
     }
     for (auto [i, instance] : llvm::enumerate(inner)) {
-      Value &sum = sums[i % sums.size()];
-      Value next;
-      if (!reduce && type.isFloat())
-        next = math::FmaOp::create(thread, left[i], right[i], sum);
-      else
-        next = arith::getReductionOp(
-            kind, thread, thread.getLoc(), sum,
-            reduce ? instance.values.at(reduce.getYielded())
-                   : arith::MulIOp::create(thread, left[i], right[i]));
-      sum = isDivided ? thread.choose(instance.counts, next, sum) : next;
+      Value &sum = accumulators[i % accumulators.size()];
+      Value next =
+          reduce ? arith::getReductionOp(kind, thread, thread.getLoc(), sum,
+                                         instance.values.at(reduce.getYielded()))
+                 : emitMultiplyAdd(thread, left[i], right[i], sum);
+      sum = isDivided ? thread.choose(instance.isActive, next, sum) : next;
     }
-    return sums;
+    return accumulators;
   };
 
   Value identity = arith::getIdentityValue(kind, type, thread, thread.getLoc());
-  Values sums = emitLoops(nest, instances, Values(instances.size(), identity),
+  Values accumulators = emitLoops(nest, instances, Values(instances.size(), identity),
                           accumulate);
   if (isDivided)
-    sums.front() = reduceInTeam(
-        sums.front(), kind, !isa<FuncOp>(nest->getParentOp()->getParentOp()));
-  for (auto [instance, sum] : llvm::zip_equal(instances, sums))
+    accumulators.front() = reduceInTeam(
+        accumulators.front(), kind, !isa<FuncOp>(nest->getParentOp()->getParentOp()));
+  for (auto [instance, sum] : llvm::zip_equal(instances, accumulators))
     instance.values[nest->getResult(0)] = sum;
 }
 
@@ -319,9 +315,10 @@ void LoopEmitter::emitScalarOp(Operation *op, Instances &instances) {
 
 void LoopEmitter::emitCheck(CheckOp op, const Instance &instance) {
   Value limit = thread.emit(resolve(op.getLimit(), instance));
+  Value message = thread.emit(getMessageSymbol(op));
   auto branch = mlir::scf::IfOp::create(
       thread, instance.values.at(op.getCondition()), /*withElseRegion=*/true);
   mlir::OpBuilder::InsertionGuard guard(thread);
   thread.setInsertionPointToStart(branch.elseBlock());
-  thread.fail(op.getMessage(), instance.values.at(op.getValue()), limit);
+  thread.fail(message, instance.values.at(op.getValue()), limit);
 }

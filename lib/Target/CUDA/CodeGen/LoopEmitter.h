@@ -20,7 +20,7 @@ struct Instance {
   /// The emitted value for each of the kernel's.
   DenseMap<Value, Value> values;
   /// Positive unless the instance only repeats another's work.
-  Dim counts = 1;
+  Dim isActive = 1;
 };
 using Instances = SmallVector<Instance, 1>;
 

@@ -12,25 +12,25 @@ using namespace dlc::kernel;
 namespace arith = mlir::arith;
 
 /// The largest number that provably divides a shift, up to a vector's bytes.
-static int64_t getKnownFactor(Value shift) {
+static int64_t getKnownDivisor(Value shift) {
   llvm::APInt constant;
   int64_t factor = 1;
   if (matchPattern(shift, mlir::m_ConstantInt(&constant)))
     factor = constant.getSExtValue() % vectorBytes;
   else if (auto formula = shift.getDefiningOp<EvalOp>())
-    factor = cuda::getKnownFactor(formula.getFormula());
+    factor = cuda::getKnownDivisor(formula.getFormula());
   else if (auto sum = shift.getDefiningOp<arith::AddIOp>())
     factor =
-        std::gcd(getKnownFactor(sum.getLhs()), getKnownFactor(sum.getRhs()));
+        std::gcd(getKnownDivisor(sum.getLhs()), getKnownDivisor(sum.getRhs()));
   else if (auto product = shift.getDefiningOp<arith::MulIOp>())
-    factor = getKnownFactor(product.getRhs());
+    factor = getKnownDivisor(product.getRhs());
   return std::gcd(factor, vectorBytes);
 }
 
 void LoopEmitter::forEachRun(const Access &access, Value shift,
                              const Instances &instances,
                              function_ref<void(size_t, size_t, Value)> visit) {
-  Type type = thread.getMemoryType(getElementType(access.buffer));
+  Type type = thread.getMemoryType(getScalarType(access.buffer));
   Value base = isa<mlir::BlockArgument>(access.buffer)
                    ? thread.getBuffer(access.buffer)
                    : scratch.at(access.buffer);
@@ -42,14 +42,14 @@ void LoopEmitter::forEachRun(const Access &access, Value shift,
 
   for (size_t first = 0, count; first < instances.size(); first += count) {
     size_t widest = std::gcd(vectorBytes / getByteWidth(type),
-                             cuda::getKnownFactor(offsets[first]));
+                             cuda::getKnownDivisor(offsets[first]));
     if (shift)
-      widest = std::gcd(widest, ::getKnownFactor(shift));
+      widest = std::gcd(widest, ::getKnownDivisor(shift));
     for (count = 1; count < widest && first + count < instances.size(); ++count)
       if (offsets[first + count] !=
               offsets[first] + static_cast<int64_t>(count) ||
           getShift(first + count) != getShift(first) ||
-          instances[first + count].counts != instances[first].counts)
+          instances[first + count].isActive != instances[first].isActive)
         break;
     count = llvm::bit_floor(count);
     Value address = thread.formulas.emitAddress(base, type, offsets[first]);
@@ -65,10 +65,10 @@ Values LoopEmitter::load(const Access &access, Value shift,
   forEachRun(
       access, shift, instances, [&](size_t first, size_t count, Value address) {
         // A repeat of another thread's work would race with its store.
-        Type type = getElementType(access.buffer);
+        Type type = getScalarType(access.buffer);
         if (isWritten(access.buffer))
           return values.append(thread.formulas.when(
-              instances[first].counts, Values(count, thread.constant(type, 0)),
+              instances[first].isActive, Values(count, thread.constant(type, 0)),
               [&] { return thread.load(address, type, count); }));
         Values &run = loaded[{address, count}];
         if (run.empty())
@@ -85,7 +85,7 @@ void LoopEmitter::store(StoreOp op, const Instances &instances) {
                for (const Instance &instance :
                     ArrayRef(instances).slice(first, count))
                  values.push_back(instance.values.at(op.getValue()));
-               thread.formulas.when(instances[first].counts,
+               thread.formulas.when(instances[first].isActive,
                                     [&] { thread.store(address, values); });
              });
 }
@@ -95,7 +95,7 @@ void LoopEmitter::store(StoreOp op, const Instances &instances) {
 void LoopEmitter::allocateScratch(ForOp nest, const Dim &number,
                                   const Dim &count) {
   nest.walk([&](ScratchOp op) {
-    Type type = thread.getMemoryType(getElementType(op));
+    Type type = thread.getMemoryType(getScalarType(op.getType()));
     if (op.getSize() == 1 && teamSize == 1)
       scratch[op] = mlir::LLVM::AllocaOp::create(
           thread, thread.getType<mlir::LLVM::LLVMPointerType>(), type,

@@ -2,7 +2,6 @@
 
 #include "BlockTile.h"
 #include "dlc/Target/Common/RuntimeCalls.h"
-#include "dlc/Dialect/Kernel/Analysis/Work.h"
 #include "dlc/Target/CUDA/Passes.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
@@ -16,35 +15,41 @@ using namespace dlc::cuda;
 using namespace dlc::kernel;
 namespace LLVM = mlir::LLVM;
 
-/// What every card from sm_80 on can give a block.
-static constexpr int64_t maxSharedBytes = 99 << 10;
+static LogicalResult checkLegal(FuncOp kernel) {
+  auto check = [](Operation *op) -> mlir::WalkResult {
+    Attribute schedule = op->getAttr("schedule");
+    auto dot = dyn_cast<DotOp>(op);
+    auto attend = dyn_cast<AttendOp>(op);
+    if (isa<IfOp>(op) ||
+        (attend && !isHalf(attend.getPrecision().value_or(attend.getType()))) || (dot && !dot.getTerm().empty()) ||
+        (schedule && !isa<LoopsAttr, MatmulAttr>(schedule)))
+      return op->emitOpError("cannot be lowered for a GPU");
+    if (attend && !getMatmulSchedule(cast<Nest>(op->getParentOp())))
+      return op->emitOpError("needs a schedule from cuda-schedule-contractions");
+    return success();
+  };
+  return failure(kernel.walk(check).wasInterrupted());
+}
 
-static LogicalResult lowerKernel(FuncOp kernel, mlir::ModuleOp module,
-                                 Library &library) {
-  Thread thread(kernel, module, library);
+static LogicalResult lowerKernel(FuncOp kernel, mlir::ModuleOp module) {
+  if (failed(checkLegal(kernel)))
+    return failure();
+  Thread thread(kernel, module);
   ForOp nest = kernel.getNest();
-  bool isContraction =
-      nest.getSchedule() && nest.getScheduleAttr().isContraction();
-  Nest product = getProduct(nest);
-  if (isContraction ? product.getIndices().size() != 1 ||
-                          nest.getScheduleAttr().getStages() < 2
-                    : isa_and_present<AttendOp>(product.getOperation()))
-    return nest.emitOpError("needs a schedule from cuda-schedule-contractions");
-  if (!isContraction)
+  if (!getMatmulSchedule(nest))
     LoopEmitter(thread).emitKernel(nest);
-  else if (auto dot = dyn_cast<DotOp>(*product))
+  else if (DotOp dot = Contraction::get(nest).getDot())
     emitContraction(thread, nest, dot);
   else
-    emitAttention(thread, nest, cast<AttendOp>(*product));
-  if (thread.sharedBytes > maxSharedBytes)
+    emitAttention(thread, nest, *nest.getOps<AttendOp>().begin());
+  if (thread.sharedBytes > getTarget(kernel).getSharedBytes())
     return nest.emitOpError("needs ")
            << thread.sharedBytes << " bytes of shared memory";
 
-  KernelInterface interface{.symbols = thread.finish(),
-                            .tasks = thread.blocks,
-                            .scratchBytes = thread.scratchBytes,
-                            .flops = countFlops(kernel),
-                            .bytes = countBytes(kernel)};
+  KernelInterface interface = KernelInterface::describe(kernel);
+  interface.symbols = thread.finish();
+  interface.tasks = thread.blocks;
+  interface.scratchBytes = thread.scratchBytes;
   int64_t words =
       1 + kernel.getBody()->getNumArguments() + std::ssize(interface.symbols);
   mlir::ImplicitLocOpBuilder builder(kernel.getLoc(), kernel);
@@ -66,16 +71,10 @@ struct LowerKernelsPass : cuda::impl::LowerKernelsPassBase<LowerKernelsPass> {
     auto builder = mlir::ImplicitLocOpBuilder::atBlockEnd(
         getOperation().getLoc(), getOperation().getBody());
     auto module = mlir::ModuleOp::create(builder, kernelsModuleName);
-    Library library;
     for (auto kernel :
          llvm::make_early_inc_range(getOperation().getOps<FuncOp>()))
-      if (failed(lowerKernel(kernel, module, library)))
+      if (failed(lowerKernel(kernel, module)))
         return signalPassFailure();
-    std::string messages = library.messages + '\0';
-    LLVM::GlobalOp::create(
-        builder, LLVM::LLVMArrayType::get(builder.getI8Type(), messages.size()),
-        /*isConstant=*/true, LLVM::Linkage::External, "dlc_device_messages",
-        builder.getStringAttr(messages));
   }
 };
 } // namespace

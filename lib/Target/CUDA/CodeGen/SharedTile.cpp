@@ -1,4 +1,4 @@
-// One factor of a product, brought to shared memory a tile at a time.
+// One operand of a product, brought to shared memory a tile at a time.
 
 #include "SharedTile.h"
 
@@ -6,19 +6,19 @@ using namespace dlc;
 using namespace dlc::cuda;
 using namespace dlc::kernel;
 
-SharedTile::SharedTile(Thread &thread, const Access &factor, Type precision,
+SharedTile::SharedTile(Thread &thread, const Access &operand, Type precision,
                        Axis side, Axis depth, int64_t stages,
                        const IndexMap &outer)
-    : thread(thread), factor(factor), precision(precision),
+    : thread(thread), operand(operand), precision(precision),
       type(precision && isHalf(precision)
                ? thread.getI16Type()
-               : kernel::getElementType(factor.buffer)),
+               : kernel::getScalarType(operand.buffer)),
       elementBytes(getByteWidth(type)), side(side), depth(depth),
       outer(outer) {
-  int64_t alongSide = getRun(factor, side.loop);
-  int64_t alongDepth = getRun(factor, depth.loop);
+  int64_t alongSide = getRun(operand, side.loop);
+  int64_t alongDepth = getRun(operand, depth.loop);
   linesRunInDepth = alongDepth >= alongSide;
-  run = type == kernel::getElementType(factor.buffer)
+  run = type == kernel::getScalarType(operand.buffer)
             ? std::max<int64_t>({alongSide, alongDepth, 1})
             : 1;
   memory =
@@ -60,13 +60,13 @@ void SharedTile::fetch(const Dim &stage, const Dim &sideStart,
                        const Dim &depthStart) {
   kernel::FormulaEmitter &formulas = thread.formulas;
   const IndexRanges &ranges = formulas.getRanges();
-  Type stored = kernel::getElementType(factor.buffer);
+  Type stored = kernel::getScalarType(operand.buffer);
   int64_t copiesInLine = (linesRunInDepth ? depth : side).tile / run;
   int64_t copies = side.tile * depth.tile / run;
   // Each copy keeps an address.
-  thread.isCrowded |= copies > 8 * thread.threads;
+  thread.hasRegisterPressure |= copies > 8 * thread.threads;
   auto isWhole = [](const Axis &axis, int64_t unit) {
-    return getKnownFactor(axis.loop.extent) % unit == 0;
+    return getKnownDivisor(axis.loop.extent) % unit == 0;
   };
   // How many of `count` elements exist. With whole tiles it is the same for all
   // threads, and with whole runs all or none.
@@ -99,8 +99,8 @@ void SharedTile::fetch(const Dim &stage, const Dim &sideStart,
       sideIndex = min(sideIndex, side.loop.extent - 1, ranges);
 
     Value source =
-        formulas.emitAddress(thread.getBuffer(factor.buffer), stored,
-                             substituteIndices(factor.offset, indices, ranges));
+        formulas.emitAddress(thread.getBuffer(operand.buffer), stored,
+                             substituteIndices(operand.offset, indices, ranges));
     Value target = getAddress(stage, across, along);
     if (stored == type && run * elementBytes >= 4)
       return thread.copyAsync(target, source, run * elementBytes,

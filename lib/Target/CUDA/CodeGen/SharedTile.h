@@ -1,6 +1,6 @@
-// One factor of a product, brought to shared memory a tile at a time.
+// One operand of a product, brought to shared memory a tile at a time.
 //
-// A factor is a matrix whose axes are a *side*, the rows or the columns, and
+// An operand is a matrix whose axes are a *side*, the rows or the columns, and
 // the *depth*. Its offset is any formula of those, which is all that makes a
 // convolution differ from a matrix product. Whichever axis is contiguous in
 // global memory is so in the tile too, and the warps read it either way.
@@ -30,7 +30,7 @@ public:
 
   /// `precision` is what tensor cores are to take, or null. `outer` gives the
   /// indices of the batch loops.
-  SharedTile(Thread &thread, const kernel::Access &factor, Type precision,
+  SharedTile(Thread &thread, const kernel::Access &operand, Type precision,
              Axis side, Axis depth, int64_t stages, const IndexMap &outer);
 
   /// Starts filling a stage with the tile at a corner. What lies beyond the end
@@ -47,7 +47,7 @@ private:
   Dim getPermutation(const Dim &line) const;
 
   Thread &thread;
-  kernel::Access factor;
+  kernel::Access operand;
   Type precision;
   Type type;
   int64_t elementBytes;

@@ -19,21 +19,13 @@ static constexpr llvm::StringLiteral sharedName = "dlc_shared";
 
 void cuda::registerDialects(mlir::DialectRegistry &registry) {
   registry
-      .insert<LLVM::LLVMDialect, NVVM::NVVMDialect, mlir::scf::SCFDialect>();
+      .insert<CUDADialect, LLVM::LLVMDialect, NVVM::NVVMDialect, mlir::scf::SCFDialect>();
 }
 
-int64_t Library::addMessage(StringRef message) {
-  auto [entry, isNew] = numbers.try_emplace(message, messages.size() + 1);
-  if (isNew)
-    messages.append(message).push_back('\0');
-  return entry->second;
-}
-
-Thread::Thread(kernel::FuncOp kernel, mlir::ModuleOp module, Library &library)
+Thread::Thread(kernel::FuncOp kernel, mlir::ModuleOp module)
     : ImplicitLocOpBuilder(kernel.getLoc(), module.getRegion()),
       formulas(*this,
-               [&](StringRef name) { return takeFormula(Dim::symbol(name)); }),
-      library(library) {
+               [&](StringRef name) { return takeFormula(Dim::symbol(name)); }) {
   // The host divides once what every thread would.
   formulas.precomputeWith(
       [&](const Dim &formula) { return takeFormula(formula); });
@@ -87,7 +79,7 @@ Shape Thread::finish() {
   // Left to itself, ptxas would spill a few registers to fit one more block.
   function->setAttr(
       NVVM::NVVMDialect::getMinctasmAttrName(),
-      getI32IntegerAttr(isCrowded ? 1 : maxBlockThreads / threads));
+      getI32IntegerAttr(hasRegisterPressure ? 1 : maxBlockThreads / threads));
   function.setFunctionType(LLVM::LLVMFunctionType::get(
       getType<LLVM::LLVMVoidType>(),
       llvm::to_vector(function.front().getArgumentTypes())));
@@ -321,7 +313,7 @@ Values Thread::loadMatrices(Value row, bool transposes) {
 }
 
 Values Thread::multiplyMatrices(Type precision, ValueRange left,
-                                ValueRange right, ValueRange sums) {
+                                ValueRange right, ValueRange accumulators) {
   auto kind =
       getAttr<NVVM::MMATypesAttr>(precision.isF16()    ? NVVM::MMATypes::f16
                                   : precision.isBF16() ? NVVM::MMATypes::bf16
@@ -339,7 +331,7 @@ Values Thread::multiplyMatrices(Type precision, ValueRange left,
                                  getAttr<NVVM::MMAShapeAttr>(
                                      16, 8, precision.isTF32() ? 8 : 16),
                                  nullptr, nullptr, NVVM::MMALayout::row,
-                                 NVVM::MMALayout::col, kind, kind, a, b, sums));
+                                 NVVM::MMALayout::col, kind, kind, a, b, accumulators));
 }
 
 Value Thread::roundToTF32(Value value) {
@@ -358,11 +350,11 @@ Value Thread::call(const Twine &name, Type resultType, ValueRange operands) {
   return emitRuntimeCall(*this, name.str(), resultType, generic);
 }
 
-void Thread::fail(StringRef message, Value first, Value second) {
+void Thread::fail(Value message, Value first, Value second) {
   Value fault = function.getArgument(0);
   Value exchanged = LLVM::AtomicCmpXchgOp::create(
       *this, fault, constant(getI64Type(), 0),
-      constant(getI64Type(), static_cast<double>(library.addMessage(message))),
+      message,
       LLVM::AtomicOrdering::monotonic, LLVM::AtomicOrdering::monotonic,
       "device");
   auto isFirst = mlir::scf::IfOp::create(

@@ -12,19 +12,10 @@ namespace dlc::cuda {
 
 using kernel::Values;
 
-/// What the kernels of a module have in common.
-struct Library {
-  /// A number for `DlcFault::message`.
-  int64_t addMessage(StringRef message);
-
-  std::string messages;
-  llvm::StringMap<int64_t> numbers;
-};
-
 class Thread : public mlir::ImplicitLocOpBuilder {
 public:
   /// Starts the function for `kernel` at the end of `module`.
-  Thread(kernel::FuncOp kernel, mlir::ModuleOp module, Library &library);
+  Thread(kernel::FuncOp kernel, mlir::ModuleOp module);
 
   /// Sets `id` and `block`. It comes before all else.
   void setGrid(const Dim &blocks, int64_t threads);
@@ -87,13 +78,13 @@ public:
   Values loadMatrices(Value row, bool transposes);
   /// One `mma.sync` of shape m16n8, on fragments in `i32`s.
   Values multiplyMatrices(Type precision, ValueRange left, ValueRange right,
-                          ValueRange sums);
+                          ValueRange accumulators);
   Value roundToTF32(Value value);
 
   /// Calls a function of runtime/device.
   Value call(const Twine &name, Type resultType, ValueRange operands);
   /// Fills in the `DlcFault`, unless another thread has.
-  void fail(StringRef message, Value first, Value second);
+  void fail(Value message, Value first, Value second);
 
   kernel::FormulaEmitter formulas;
   /// The thread's number in its block, and the block's in the grid.
@@ -101,7 +92,7 @@ public:
   Dim blocks;
   int64_t threads = 0;
   /// Lifts the limit of 128 registers, at the cost of fewer threads at once.
-  bool isCrowded = false;
+  bool hasRegisterPressure = false;
   int64_t sharedBytes = 0;
   Dim scratchBytes;
 
@@ -111,7 +102,6 @@ private:
   Value shuffle(Value value, int64_t distance, Value members);
 
   mlir::LLVM::LLVMFuncOp function;
-  Library &library;
   DenseSet<Value> readOnly;
   Shape precomputed;
   int64_t sharedUsed = 0;

@@ -1,17 +1,18 @@
-// The part of a product that one warp sums. The layouts of fragments are those
+// The part of a product that one warp accumulators. The layouts of fragments are those
 // of the PTX manual for mma.m16n8k16 and mma.m16n8k8.
 
 #include "WarpTile.h"
+#include "dlc/Target/Common/DotStep.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 using namespace dlc;
 using namespace dlc::cuda;
 namespace arith = mlir::arith;
 
-WarpTile::WarpTile(Thread &thread, Type precision, Type sumType,
+WarpTile::WarpTile(Thread &thread, Type precision, Type accumulatorType,
                    std::array<int64_t, 2> sizes, std::array<Dim, 2> corner,
                    const SharedTile *left, const SharedTile &right)
-    : thread(thread), precision(precision), sumType(sumType), sizes(sizes),
+    : thread(thread), precision(precision), accumulatorType(accumulatorType), sizes(sizes),
       corner(std::move(corner)) {
   auto takeBits = [&](int64_t unit, int64_t count) {
     return thread.bind(mod(floorDiv(thread.id, unit), count), count);
@@ -29,7 +30,7 @@ WarpTile::WarpTile(Thread &thread, Type precision, Type sumType,
 int64_t WarpTile::getStep() const {
   if (precision)
     return precision.isTF32() ? 8 : 16;
-  return vectorBytes / getByteWidth(sumType);
+  return vectorBytes / getByteWidth(accumulatorType);
 }
 
 Dim WarpTile::locate(Side side, int64_t index) const {
@@ -39,7 +40,7 @@ Dim WarpTile::locate(Side side, int64_t index) const {
 }
 
 Values WarpTile::makeZeros() {
-  return Values(count(Rows) * count(Columns), thread.constant(sumType, 0));
+  return Values(count(Rows) * count(Columns), thread.constant(accumulatorType, 0));
 }
 
 /// Four registers for each 16 of the side: its two halves by the two halves of
@@ -87,19 +88,19 @@ Values WarpTile::load(Side side, SharedTile &tile, const Dim &stage,
     for (int64_t index = 0; index < count(side); index += runs[side])
       for (auto [i, value] : llvm::enumerate(thread.load(
                tile.getAddress(stage, locate(side, index), depth + along),
-               sumType, isInDepth ? step : runs[side])))
+               accumulatorType, isInDepth ? step : runs[side])))
         values[index * step + along + i * (isInDepth ? 1 : step)] = value;
   return values;
 }
 
-/// The sums of two neighbouring `mma`s lie as the left factor of one does.
-Values WarpTile::takeFromSums(ValueRange sums, int64_t depth) {
-  int64_t columns = std::ssize(sums) / count(Rows);
+/// The accumulators of two neighbouring `mma`s lie as the left operand of one does.
+Values WarpTile::takeFromSums(ValueRange accumulators, int64_t depth) {
+  int64_t columns = std::ssize(accumulators) / count(Rows);
   Values fragments;
   for (int64_t row = 0; row < count(Rows); row += 2) {
     for (int64_t i : llvm::seq(4)) {
       Value pair = thread.pack(
-          sums.slice((row + i % 2) * columns + depth / 4 + i / 2 * 2, 2));
+          accumulators.slice((row + i % 2) * columns + depth / 4 + i / 2 * 2, 2));
       Value rounded = arith::TruncFOp::create(
           thread, mlir::VectorType::get(2, precision), pair);
       fragments.push_back(
@@ -110,12 +111,12 @@ Values WarpTile::takeFromSums(ValueRange sums, int64_t depth) {
 }
 
 Values WarpTile::multiply(ValueRange left, ValueRange right, ValueRange given) {
-  Values sums = given;
+  Values accumulators = given;
   int64_t rows = count(Rows), columns = count(Columns), step = getStep();
   if (precision) {
     for (int64_t row = 0; row < rows; row += 2) {
       for (int64_t column = 0; column < columns; column += 2) {
-        Value *top = &sums[row * columns + column], *bottom = top + columns;
+        Value *top = &accumulators[row * columns + column], *bottom = top + columns;
         Values next = thread.multiplyMatrices(
             precision, left.slice(2 * row, 4), right.slice(column, 2),
             {top[0], top[1], bottom[0], bottom[1]});
@@ -123,18 +124,14 @@ Values WarpTile::multiply(ValueRange left, ValueRange right, ValueRange given) {
         std::copy_n(next.begin() + 2, 2, bottom);
       }
     }
-    return sums;
+    return accumulators;
   }
   for (int64_t along : llvm::seq(step)) {
-    for (auto [i, sum] : llvm::enumerate(sums)) {
+    for (auto [i, sum] : llvm::enumerate(accumulators)) {
       Value x = left[i / columns * step + along];
       Value y = right[i % columns * step + along];
-      if (sumType.isFloat())
-        sum = mlir::math::FmaOp::create(thread, x, y, sum);
-      else
-        sum = arith::AddIOp::create(thread, sum,
-                                    arith::MulIOp::create(thread, x, y));
+      sum = kernel::emitMultiplyAdd(thread, x, y, sum);
     }
   }
-  return sums;
+  return accumulators;
 }

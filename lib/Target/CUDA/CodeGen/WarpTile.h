@@ -1,8 +1,8 @@
-// The part of a product that one warp sums, in its registers.
+// The part of a product that one warp accumulators, in its registers.
 //
 // The lanes form 8 rows by 4 columns, as tensor cores have them, and that
 // pattern repeats across the tile. Each lane thereby holds a small matrix of
-// sums, and neighbouring elements of it are a *run*. With runs of 1 by 2:
+// accumulators, and neighbouring elements of it are a *run*. With runs of 1 by 2:
 //
 //     column:   0 1  2 3  4 5  6 7   8 9 ...
 //     row 0:    l0   l1   l2   l3    l0
@@ -25,7 +25,7 @@ public:
 
   /// `precision` is what tensor cores are to take, or null. The sizes are
   /// multiples of 16, and `corner` is the warp's in the block's tile.
-  WarpTile(Thread &thread, Type precision, Type sumType,
+  WarpTile(Thread &thread, Type precision, Type accumulatorType,
            std::array<int64_t, 2> sizes, std::array<Dim, 2> corner,
            const SharedTile *left, const SharedTile &right);
 
@@ -39,11 +39,11 @@ public:
 
   /// A lane's matrix, in row-major order.
   Values makeZeros();
-  /// A lane's share of a factor, for one step from `depth`.
+  /// A lane's share of an operand, for one step from `depth`.
   Values load(Side side, SharedTile &tile, const Dim &stage, const Dim &depth);
-  /// The same for a left factor that is another tile's sums, rounded.
-  Values takeFromSums(ValueRange sums, int64_t depth);
-  Values multiply(ValueRange left, ValueRange right, ValueRange sums);
+  /// The same for a left operand that is another tile's accumulators, rounded.
+  Values takeFromSums(ValueRange accumulators, int64_t depth);
+  Values multiply(ValueRange left, ValueRange right, ValueRange accumulators);
 
 private:
   Values loadFragments(Side side, SharedTile &tile, const Dim &stage,
@@ -52,7 +52,7 @@ private:
   static constexpr std::array<int64_t, 2> lanes = {8, 4};
   Thread &thread;
   Type precision;
-  Type sumType;
+  Type accumulatorType;
   std::array<int64_t, 2> sizes;
   std::array<Dim, 2> corner;
   std::array<int64_t, 2> runs = {1, 2};

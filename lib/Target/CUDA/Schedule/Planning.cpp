@@ -9,7 +9,7 @@ using namespace dlc;
 using namespace dlc::cuda;
 using namespace dlc::kernel;
 
-int64_t cuda::getKnownFactor(const Dim &formula) {
+int64_t cuda::getKnownDivisor(const Dim &formula) {
   int64_t factor = std::abs(formula.getConstantTerm());
   for (const Term &term : formula.getTerms())
     factor = std::gcd(factor, term.coefficient);
@@ -26,7 +26,7 @@ int64_t cuda::getRun(const Access &access, const Loop &loop) {
                           {{loop.id, run * loop.index() + element.index()}},
                           getRanges(element)) -
         element.index();
-    if (!start.usesIndex(unused) && getKnownFactor(start) % run == 0)
+    if (!start.usesIndex(unused) && getKnownDivisor(start) % run == 0)
       return run;
   }
   auto at = [&](int64_t step) {
@@ -47,11 +47,11 @@ Dim cuda::countTiles(ArrayRef<Loop> loops, ArrayRef<int64_t> tile) {
 // Contractions
 //===----------------------------------------------------------------------===//
 
-Nest cuda::getProduct(ForOp nest) {
-  auto inner = nest.getOps<Nest>();
-  return llvm::hasSingleElement(inner) && isa<DotOp, AttendOp>(*inner.begin())
-             ? *inner.begin()
-             : nullptr;
+Dim cuda::countBlocks(const Contraction &contraction) {
+  MatmulAttr schedule = getMatmulSchedule(contraction.nest);
+  return getTripCount(contraction.batch) *
+         countTiles({contraction.m.front(), contraction.n},
+                    {schedule.getM(), schedule.getN()});
 }
 
 /// A side of a tile: at most `wanted`, and at least that of one `mma`.
@@ -60,71 +60,54 @@ static int64_t fitTile(const Dim &extent, int64_t wanted) {
       llvm::PowerOf2Ceil(extent.asConstant().value_or(wanted)), 16, wanted);
 }
 
-Choices cuda::chooseTiles(ForOp nest, TileSize size) {
-  SmallVector<Loop> loops = getLoops(nest);
-  Loop row = loops.end()[-2], column = loops.back();
-  Nest product = getProduct(nest);
-  Loop depth = getLoops(product).front();
-  Choices choices{.tile = SmallVector<int64_t>(loops.size(), 1),
-                  .vector = std::ssize(loops) - 1};
-  int64_t &rows = choices.tile.end()[-2], &columns = choices.tile.back();
-
-  auto dot = dyn_cast<DotOp>(*product);
+MatmulAttr cuda::chooseTiles(const Contraction &contraction, TileSize size) {
+  MLIRContext *context = contraction.nest->getContext();
+  const Loop &m = contraction.m.front(), &n = contraction.n,
+             &k = contraction.k.front();
+  DotOp dot = contraction.getDot();
   if (!dot) {
     // A warp has whole rows of scores, so the softmax needs no barrier.
-    choices.rowBlock = rows =
-        fitTile(row.extent, size == TileSize::Small ? 32 : 64);
-    columns = fitTile(column.extent, 128);
-    choices.depthBlock = fitTile(depth.extent, 64);
-    choices.warpRows = rows / 16;
-    choices.threads = choices.warpRows * warpThreads;
-    choices.stages = 2;
-    return choices;
+    int64_t rows = fitTile(m.extent, size == TileSize::Small ? 32 : 64);
+    return MatmulAttr::get(context, rows, fitTile(n.extent, 128),
+                           fitTile(k.extent, 64), /*warpsM=*/rows / 16,
+                           /*warpsN=*/1, /*stages=*/2, /*groupM=*/1,
+                           /*prefetch=*/false);
   }
 
-  // Each narrow copy takes registers for its address, as wide sums do.
+  // Each small copy takes registers for its address, as f64 accumulators do.
   bool usesTensorCores = dot.getPrecision().has_value();
   int64_t bytes = usesTensorCores && isHalf(*dot.getPrecision())
                       ? 2
                       : getByteWidth(dot.getType());
-  bool isCramped = bytes == 8;
-  bool hasNarrowCopies = false;
-  for (auto [access, side] : llvm::zip(getAccesses(dot), ArrayRef{row, column}))
-    hasNarrowCopies |=
-        getElementBytes(access.buffer) != bytes ||
-        std::max(getRun(access, side), getRun(access, depth)) * bytes <
+  bool hasSmallCopies = false;
+  for (auto [operand, side] : {std::pair(contraction.lhs, m), {contraction.rhs, n}})
+    hasSmallCopies |=
+        getElementBytes(operand.buffer) != bytes ||
+        std::max(getRun(operand, side), getRun(operand, k)) * bytes <
             leastWideCopy;
-  // With little depth, tensor cores wait for the stores whatever the tile.
-  bool isShallow = usesTensorCores &&
-                   provablyLessEqual(getTripCount(getLoops(product)), 127);
+  // With a short K, tensor cores wait for the stores whatever the tile.
+  bool isShallow = usesTensorCores && provablyLessEqual(k.extent, 127);
   bool isLarge =
-      size == TileSize::Large && !isCramped && !hasNarrowCopies && !isShallow;
+      size == TileSize::Large && bytes < 8 && !hasSmallCopies && !isShallow;
 
-  rows = fitTile(row.extent, isLarge ? 128 : size == TileSize::Small ? 32 : 64);
-  columns = fitTile(column.extent, isLarge ? 128 : 64);
-  choices.depthBlock =
-      std::min(fitTile(depth.extent, 64),
-               (isLarge || hasNarrowCopies ? 64 : 128) / bytes);
-  std::optional<int64_t> steps =
-      ceilDiv(depth.extent, choices.depthBlock).asConstant();
-  choices.stages = std::clamp<int64_t>(steps.value_or(4) + 1, 2,
+  int64_t rows =
+      fitTile(m.extent, isLarge ? 128 : size == TileSize::Small ? 32 : 64);
+  int64_t columns = fitTile(n.extent, isLarge ? 128 : 64);
+  int64_t depth = std::min(fitTile(k.extent, 64),
+                           (isLarge || hasSmallCopies ? 64 : 128) / bytes);
+  std::optional<int64_t> steps = ceilDiv(k.extent, depth).asConstant();
+  int64_t stages = std::clamp<int64_t>(steps.value_or(4) + 1, 2,
                                        rows + columns > 96 && !isLarge ? 3 : 4);
-  choices.prefetch = usesTensorCores;
 
   // Square tiles for the warps need the fewest reads of shared memory.
   int64_t warps = isLarge && !usesTensorCores && rows * columns > 8192 ? 8 : 4;
-  int64_t warpColumns = 1;
-  for (; warps > 1 &&
-         std::max(rows / choices.warpRows, columns / warpColumns) > 16;
-       warps /= 2)
-    (rows / choices.warpRows > columns / warpColumns ? choices.warpRows
-                                                     : warpColumns) *= 2;
-  choices.threads = choices.warpRows * warpColumns * warpThreads;
+  int64_t warpsM = 1, warpsN = 1;
+  for (; warps > 1 && std::max(rows / warpsM, columns / warpsN) > 16; warps /= 2)
+    (rows / warpsM > columns / warpsN ? warpsM : warpsN) *= 2;
 
-  // Blocks that run together then share both operands in the cache.
-  choices.rowBlock =
-      provablyLessEqual(column.extent, 8 * columns) ? rows : 8 * rows;
-  return choices;
+  int64_t groupM = provablyLessEqual(n.extent, 8 * columns) ? 1 : 8;
+  return MatmulAttr::get(context, rows, columns, depth, warpsM, warpsN, stages,
+                         groupM, /*prefetch=*/usesTensorCores);
 }
 
 //===----------------------------------------------------------------------===//

@@ -4,7 +4,8 @@
 #ifndef DLC_LIB_TARGET_CUDA_SCHEDULE_PLANNING_H
 #define DLC_LIB_TARGET_CUDA_SCHEDULE_PLANNING_H
 
-#include "dlc/Dialect/Kernel/IR/Nests.h"
+#include "dlc/Dialect/Kernel/Analysis/Contraction.h"
+#include "dlc/Target/CUDA/IR/CUDAAttrs.h"
 
 namespace dlc::cuda {
 
@@ -21,19 +22,19 @@ inline int64_t getElementBytes(Value buffer) {
 }
 
 /// The largest number that provably divides a formula.
-int64_t getKnownFactor(const Dim &formula);
+int64_t getKnownDivisor(const Dim &formula);
 
 /// How many iterations of a loop, up to a vector's worth, one aligned load or
 /// store can serve. 0 if their elements are not neighbours at all.
 int64_t getRun(const kernel::Access &access, const kernel::Loop &loop);
 
-/// The dot or attend of a nest that holds just one, and no other nest.
-kernel::Nest getProduct(kernel::ForOp nest);
-
 enum class TileSize : uint8_t { Large, Medium, Small };
 
-/// For a contraction in the form that cuda-schedule-contractions gives it.
-kernel::Choices chooseTiles(kernel::ForOp nest, TileSize size);
+/// For a contraction with one K loop.
+MatmulAttr chooseTiles(const kernel::Contraction &contraction, TileSize size);
+
+/// The thread blocks of a scheduled contraction.
+Dim countBlocks(const kernel::Contraction &contraction);
 
 /// How many tiles the loops have.
 Dim countTiles(ArrayRef<kernel::Loop> loops, ArrayRef<int64_t> tile);

@@ -1,4 +1,4 @@
-// Gives products and attention the largest tiles that fit them.
+// Gives contractions and attention the largest tiles that fit them.
 
 #include "Planning.h"
 #include "dlc/Dialect/Program/IR/Launches.h"
@@ -13,54 +13,43 @@ using namespace dlc;
 using namespace dlc::cuda;
 using namespace dlc::kernel;
 
-/// The schedule keeps later passes from splitting the loop again.
-static void flattenDepth(Nest product) {
-  SmallVector<Loop> loops = getLoops(product);
-  Loop depth{getFreshIndex(product), getTripCount(loops)};
-  setLoops(product, depth);
-  substituteIndices(product, expressInOneLoop(loops, depth));
-  product.setScheduleAttr(ScheduleAttr::get(product.getContext(), {{1}}));
+static void mergeK(Nest product) { mergeLoops(product, getLoops(product), 0); }
+
+/// Tiles take operands of the accumulator's type, or of the tensor cores'.
+static bool isWorthTiles(const Contraction &contraction) {
+  DotOp dot = contraction.getDot();
+  auto fitsTiles = [&](const Access &operand) {
+    return getScalarType(operand.buffer) == dot.getType() ||
+           getElementType(operand.buffer) == dot.getPrecision();
+  };
+  return getByteWidth(dot.getType()) >= 4 && fitsTiles(contraction.lhs) &&
+         fitsTiles(contraction.rhs) &&
+         !provablyLessEqual(getTripCount(contraction.k), 4) &&
+         !provablyLessEqual(getTripCount(contraction.m) * contraction.n.extent,
+                            63);
 }
 
-static bool isWorthTiles(ForOp nest, DotOp dot) {
-  if (getByteWidth(dot.getType()) < 4 ||
-      provablyLessEqual(getTripCount(getLoops(dot)), 4))
-    return false;
-  SmallVector<Loop> matrix = getLoops(nest);
-  Loop column = matrix.pop_back_val();
-  llvm::erase_if(matrix, [&](const Loop &loop) {
-    return dot.getRhsOffset().usesIndex(loop.id);
-  });
-  return !provablyLessEqual(getTripCount(matrix) * column.extent, 63);
-}
-
-/// Copies a factor to a buffer in which its tiles can be fetched whole.
-static Access makeDense(program::Launch launch, const Access &factor,
-                        const Loop &side, const Loop &depth,
+/// Copies an operand to a buffer in which its tiles can be fetched whole.
+static Access makeDense(program::Launch launch, const Contraction &contraction,
+                        const Access &operand, const Loop &side,
                         mlir::SymbolTable &symbols) {
-  SmallVector<Loop> loops = getLoops(launch.function.getNest());
-  loops.pop_back_n(2);
+  SmallVector<Loop> loops = contraction.batch;
   llvm::erase_if(loops, [&](const Loop &loop) {
-    return !factor.offset.usesIndex(loop.id);
+    return !operand.offset.usesIndex(loop.id);
   });
-  bool endsInSide = getRun(factor, side) > getRun(factor, depth);
-  loops.append({endsInSide ? depth : side, endsInSide ? side : depth});
+  const Loop &k = contraction.k.front();
+  bool endsInSide = getRun(operand, side) > getRun(operand, k);
+  loops.append({endsInSide ? k : side, endsInSide ? side : k});
   Shape padded = getExtents(loops);
-  int64_t run = vectorBytes / getElementBytes(factor.buffer);
+  int64_t run = vectorBytes / getElementBytes(operand.buffer);
   padded.back() = ceilDiv(padded.back(), run) * run;
-  Dim offset = linearize(getIndices(loops), padded);
 
+  program::Copy copy{{launch.getBuffer(operand.buffer), operand.offset},
+                     loops,
+                     linearize(getIndices(loops), padded),
+                     product(padded)};
   mlir::ImplicitLocOpBuilder builder(launch.op.getLoc(), launch.op);
-  Value dense = program::AllocOp::create(builder, factor.buffer.getType(),
-                                         product(padded), {});
-  auto copier =
-      program::Launch::create(builder, builder.getLoc(), symbols, "pack");
-  copier.enterLoops(builder, loops);
-  Value element = LoadOp::create(
-      builder, Access{copier.getArgument(launch.getBuffer(factor.buffer)),
-                      factor.offset});
-  StoreOp::create(builder, element, copier.getArgument(dense), offset);
-  return {launch.getArgument(dense), offset};
+  return {launch.getArgument(copy.create(builder, symbols, "pack")), copy.offset};
 }
 
 /// Such a division is a call, around which all addresses would be spilled.
@@ -73,55 +62,49 @@ static bool dividesByName(const Dim &offset) {
   });
 }
 
-/// Narrow copies are slow, so a factor that needs them pays once: when it is
+/// Small copies are slow, so an operand that needs them pays once: when it is
 /// loaded if it is fixed, and in each call if several tiles would fetch it.
-static void prepareFactors(program::Launch launch, DotOp dot, Choices &choices,
-                           mlir::SymbolTable &symbols) {
-  SmallVector<Loop> loops = getLoops(launch.function.getNest());
-  Loop row = loops.end()[-2], column = loops.back(),
-       depth = getLoops(dot).front();
-  auto getCopyBytes = [&](const Access &factor, const Loop &side) {
-    return std::max(getRun(factor, side), getRun(factor, depth)) *
-           getElementBytes(factor.buffer);
+static void prepareOperands(program::Launch launch,
+                            const Contraction &contraction,
+                            mlir::SymbolTable &symbols) {
+  const Loop &m = contraction.m.front(), &n = contraction.n;
+  auto getCopyBytes = [&](const Access &operand, const Loop &side) {
+    return std::max(getRun(operand, side),
+                    getRun(operand, contraction.k.front())) *
+           getElementBytes(operand.buffer);
   };
   constexpr int64_t fewTiles = 128;
-  Access left = getAccesses(dot).front(), right = getAccesses(dot).back();
-  if (getCopyBytes(left, row) < leastWideCopy &&
-      (!provablyLessEqual(column.extent, fewTiles) ||
-       dividesByName(left.offset)))
-    left = makeDense(launch, left, row, depth, symbols);
-  if (launch.isFixed(right.buffer))
-    choices.pack = getCopyBytes(right, column) < vectorBytes;
-  else if (getCopyBytes(right, column) < leastWideCopy &&
-           !provablyLessEqual(row.extent, fewTiles))
-    right = makeDense(launch, right, column, depth, symbols);
-  dot->setOperands({left.buffer, right.buffer});
-  dot.setLhsOffset(left.offset);
-  dot.setRhsOffset(right.offset);
+  DotOp dot = contraction.getDot();
+  Access lhs = contraction.lhs, rhs = contraction.rhs;
+  if (getCopyBytes(lhs, m) < leastWideCopy &&
+      (!provablyLessEqual(n.extent, fewTiles) || dividesByName(lhs.offset)))
+    lhs = makeDense(launch, contraction, lhs, m, symbols);
+  if (launch.isFixed(rhs.buffer)) {
+    if (getCopyBytes(rhs, n) < vectorBytes)
+      dot.setPack(getMatmulSchedule(contraction.nest).getN());
+  } else if (getCopyBytes(rhs, n) < leastWideCopy &&
+             !provablyLessEqual(m.extent, fewTiles)) {
+    rhs = makeDense(launch, contraction, rhs, n, symbols);
+  }
+  dot->setOperands({lhs.buffer, rhs.buffer});
+  dot.setLhsOffset(lhs.offset);
+  dot.setRhsOffset(rhs.offset);
   launch.dropUnusedArguments();
 }
 
-static void schedule(program::Launch launch, mlir::SymbolTable &symbols) {
-  ForOp nest = launch.function.getNest();
-  Nest product = getProduct(nest);
-  if (!product || nest.getSchedule() || nest.getOrdered())
-    return;
-  auto dot = dyn_cast<DotOp>(*product);
-  if (dot) {
-    if (!orientFactors(nest, dot) || !isWorthTiles(nest, dot))
-      return;
-    mergeRows(nest, dot.getRhsOffset());
-  } else {
-    auto attend = cast<AttendOp>(*product);
-    mergeRows(nest, {attend.getOffset(), attend.getDot().getRhsOffset()});
-    flattenDepth(attend.getDot());
-  }
-  flattenDepth(product);
+static void schedule(program::Launch launch, ForOp nest,
+                     mlir::SymbolTable &symbols) {
+  Contraction contraction = Contraction::get(nest);
+  if (auto attend = dyn_cast<AttendOp>(*contraction.product))
+    mergeK(attend.getDot());
+  else if (nest != launch.function.getNest() || !isWorthTiles(contraction))
+    return nest.setContraction(false);
+  mergeK(contraction.product);
 
-  Choices choices = chooseTiles(nest, TileSize::Large);
-  if (dot)
-    prepareFactors(launch, dot, choices, symbols);
-  nest.setScheduleAttr(ScheduleAttr::get(nest.getContext(), choices));
+  contraction = Contraction::get(nest);
+  nest.setScheduleAttr(chooseTiles(contraction, TileSize::Large));
+  if (contraction.getDot())
+    prepareOperands(launch, contraction, symbols);
 }
 
 namespace {
@@ -133,7 +116,10 @@ struct ScheduleContractionsPass
     if (failed(launches))
       return signalPassFailure();
     for (program::Launch launch : *launches)
-      schedule(launch, symbols);
+      launch.function.walk([&](ForOp nest) {
+        if (nest.getContraction() && !nest.getSchedule())
+          schedule(launch, nest, symbols);
+      });
   }
 };
 } // namespace

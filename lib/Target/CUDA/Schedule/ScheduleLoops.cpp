@@ -14,12 +14,20 @@ using namespace dlc::cuda;
 using namespace dlc::kernel;
 using program::Launch;
 
+using Tile = SmallVector<int64_t>;
+
+static void setSchedule(Nest nest, ArrayRef<int64_t> tile, int64_t threads = 1) {
+  mlir::Builder builder(nest);
+  nest.setScheduleAttr(
+      builder.getAttr<LoopsAttr>(builder.getDenseI64ArrayAttr(tile), threads));
+}
+
 /// Vectors along the last loop, if most accesses that move with it can be.
-static Choices chooseVectors(Nest nest) {
+static Tile chooseVectors(Nest nest) {
   SmallVector<Loop> loops = getLoops(nest);
-  Choices choices{.tile = SmallVector<int64_t>(loops.size(), 1)};
+  Tile tile(loops.size(), 1);
   if (loops.empty() || isOrdered(nest))
-    return choices;
+    return tile;
   int64_t widest = 1, votes = 0;
   bool mayHaveVectors = true;
   nest->walk([&](Operation *op) {
@@ -34,19 +42,17 @@ static Choices chooseVectors(Nest nest) {
         votes += run > 1 ? 1 : -1;
     }
   });
-  if (mayHaveVectors && votes > 0) {
-    choices.width = choices.tile.back() = std::min<int64_t>(widest, 8);
-    choices.vector = std::ssize(loops) - 1;
-  }
-  return choices;
+  if (mayHaveVectors && votes > 0)
+    tile.back() = std::min<int64_t>(widest, 8);
+  return tile;
 }
 
 /// In a transpose, neighbouring threads write neighbouring elements, and each
 /// reads a whole sector of memory.
-static void tileTranspose(ForOp nest, Choices &choices) {
+static void tileTranspose(ForOp nest, Tile &tile) {
   constexpr int64_t sectorBytes = 32, leastExtent = 16;
   SmallVector<Loop> loops = getLoops(nest);
-  if (loops.size() < 2 || choices.width != 1 || !nest.getOps<Nest>().empty() ||
+  if (loops.size() < 2 || tile.back() != 1 || !nest.getOps<Nest>().empty() ||
       provablyLessEqual(loops.back().extent, leastExtent - 1))
     return;
   for (LoadOp load : nest.getOps<LoadOp>()) {
@@ -55,7 +61,7 @@ static void tileTranspose(ForOp nest, Choices &choices) {
       if (access.offset.usesIndex(loops.back().id) &&
           getRun(access, loop) > 0 &&
           !provablyLessEqual(loop.extent, leastExtent - 1)) {
-        choices.tile[position] =
+        tile[position] =
             std::min<int64_t>(sectorBytes / getElementBytes(access.buffer), 8);
         return;
       }
@@ -64,22 +70,16 @@ static void tileTranspose(ForOp nest, Choices &choices) {
 }
 
 static void scheduleAlone(ForOp nest) {
-  Choices choices = chooseVectors(nest);
+  Tile tile = chooseVectors(nest);
   if (!nest.getOrdered())
-    tileTranspose(nest, choices);
-  nest.setScheduleAttr(ScheduleAttr::get(nest.getContext(), choices));
+    tileTranspose(nest, tile);
+  setSchedule(nest, tile);
 }
 
 static void scheduleTeams(ForOp nest, int64_t threads) {
-  MLIRContext *context = nest.getContext();
-  for (Nest inner : getDivisibleNests(nest)) {
-    Choices choices = chooseVectors(inner);
-    choices.threads = threads;
-    inner.setScheduleAttr(ScheduleAttr::get(context, choices));
-  }
-  nest.setScheduleAttr(ScheduleAttr::get(
-      context, {.tile = SmallVector<int64_t>(nest.getIndices().size(), 1),
-                .threads = threads}));
+  for (Nest inner : getDivisibleNests(nest))
+    setSchedule(inner, chooseVectors(inner), threads);
+  setSchedule(nest, Tile(nest.getIndices().size(), 1), threads);
 }
 
 /// How many threads leave each about `share` of the tiles.
@@ -100,7 +100,7 @@ static void schedule(Launch launch, mlir::SymbolTable &symbols) {
   bool reduces = false;
   for (Nest inner : getDivisibleNests(nest)) {
     Dim count = atFirstIteration(
-        countTiles(getLoops(inner), chooseVectors(inner).tile));
+        countTiles(getLoops(inner), chooseVectors(inner)));
     tiles = max(tiles, count);
     reduces |= !isa<ForOp>(*inner);
   }
@@ -119,7 +119,7 @@ static void schedule(Launch launch, mlir::SymbolTable &symbols) {
                              ? divide(*known, 2, 2, warpThreads)
                              : divide(*known, perThread, 2, maxBlockThreads));
   scheduleTeams(nest, warpThreads);
-  if (launch.divertUnless(tiles - 8 * perThread * warpThreads, symbols))
+  if (launch.versionOn(tiles - 8 * perThread * warpThreads, symbols))
     scheduleTeams(nest, maxBlockThreads);
 }
 

@@ -40,7 +40,7 @@ struct DlcDeviceKernel {
 
 /// The first check that failed on a GPU.
 struct DlcFault {
-  /// One more than an offset in `dlc_device_messages`, or 0 for none.
+  /// As for `dlc_rt_fail_check`, or 0 for none.
   uint64_t message;
   int64_t first;
   int64_t second;
@@ -58,8 +58,9 @@ void dlc_prepare(DlcCall *call);
 
 /// Only for a GPU. The second is empty if no kernel checks anything.
 extern const char dlc_ptx[];
-extern const char dlc_device_messages[];
 
+/// The messages of the kernels' checks, one after another.
+extern const char dlc_messages[];
 extern const int64_t dlc_arena_count;
 extern const int64_t dlc_frame_words;
 extern const uint8_t dlc_manifest[];
@@ -138,6 +139,10 @@ void dlc_rt_sort(const int64_t *keys, int64_t *order, int64_t size,
 /// the first failure is the one kept.
 void dlc_rt_fail(DlcCall *call, const char *message, int64_t first,
                  int64_t second);
+
+/// The same, where `message` is one more than an offset in `dlc_messages`.
+void dlc_rt_fail_check(DlcCall *call, int64_t message, int64_t first,
+                       int64_t second);
 }
 
 #endif // DLC_RUNTIME_PROGRAMABI_H

@@ -20,27 +20,27 @@ kernel.func @rebound() {
 
 // -----
 
-kernel.func @ragged_tile(%x: !kernel.buffer<f32>) {
-  // expected-error @+1 {{has a tile that is not whole vectors}}
-  kernel.for [d0 to n] schedule<tile = [24], width = 16> {
-    %0 = kernel.load %x[d0] : f32
-  }
-}
-
-// -----
-
-kernel.func @scratch_in_lanes() {
-  // expected-error @+1 {{has vectors around vectors, scratch or a branch}}
-  kernel.for [d0 to n] schedule<tile = [16], width = 16> {
-    %0 = kernel.scratch 4 : <f32>
-  }
-}
-
-// -----
-
 kernel.func @no_dot(%x: !kernel.buffer<f32>) {
-  // expected-error @+1 {{is not rows and columns around one kernel.dot}}
-  kernel.for [d0 to n, d1 to n] schedule<tile = [1, 1], rowBlock = 1> {
+  // expected-error @+1 {{around one kernel.dot}}
+  kernel.for contraction [d0 to n, d1 to n] {
     %0 = kernel.load %x[d0] : f32
+  }
+}
+
+// -----
+
+kernel.func @short_accumulator(%x: !kernel.buffer<f64>) {
+  kernel.for [] {
+    // expected-error @+1 {{accumulator}}
+    %0 = kernel.dot %x[d0], %x[d0] over [d0 to 4] : f64, f64 -> f32
+  }
+}
+
+// -----
+
+kernel.func @mixed_kinds(%x: !kernel.buffer<i8>, %y: !kernel.buffer<f32>) {
+  kernel.for [] {
+    // expected-error @+1 {{accumulator}}
+    %0 = kernel.dot %x[d0], %y[d0] over [d0 to 4] : i8, f32 -> i32
   }
 }

@@ -4,8 +4,8 @@
 // the bias, which calls use as it is. What a loop carries changes in each call.
 // CHECK-DAG: %[[W:.*]] = program.parameter "w"
 // CHECK-DAG: %[[B:.*]] = program.parameter "b"
-// CHECK: %[[ROOTS:.*]] = program.state 4
-// CHECK-NEXT: %[[BIAS:.*]] = program.state 2
+// CHECK: %[[ROOTS:.*]] = program.prepared 4
+// CHECK-NEXT: %[[BIAS:.*]] = program.prepared 2
 // CHECK-NEXT: program.prepare {
 // CHECK-NEXT: program.launch @copy{{.*}}(%[[B]], %[[BIAS]])
 // CHECK-NEXT: program.launch @{{.*}}(%[[W]], %[[ROOTS]])

@@ -481,7 +481,7 @@ def Graph_NormalizeOp : Graph_InferredOp<"normalize"> {
 def Graph_MatMulOp : Graph_InferredOp<"matmul"> {
   let summary = "`[batch..., m, k]` times `[batch..., k, n]`";
   let description = [{
-    A target may round the factors to `precision`. The sum stays `f32`.
+    A target may round the operands to `precision`. The accumulator stays `f32`.
 
     ```mlir
     %0 = graph.matmul %a, %b : <f32[b, m, 8]>, <f32[b, 8, 4]> -> <f32[b, m, 4]>

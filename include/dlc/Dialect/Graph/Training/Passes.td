@@ -38,20 +38,20 @@ def AddUpdatesPass : Pass<"graph-add-updates", "::mlir::ModuleOp"> {
     `sparse`, every such table is, and its other rows do not move.
   }];
   let options = [
-    Option<"optimizer", "optimizer", "Optimizer", "Optimizer::SGD",
+    Option<"optimizer", "optimizer", "Optimizer", "OptimizerConfig().kind",
            "The optimiser", "getOptimizerValues()">,
     Option<"momentum", "momentum", "double", "0", "For SGD">,
     Option<"isNesterov", "nesterov", "bool", "false", "For SGD">,
-    Option<"beta1", "beta1", "double", "0.9", "For Adam">,
-    Option<"beta2", "beta2", "double", "0.999", "For Adam">,
-    Option<"epsilon", "epsilon", "double", "1e-8", "For Adam">,
+    Option<"beta1", "beta1", "double", "OptimizerConfig().beta1", "For Adam">,
+    Option<"beta2", "beta2", "double", "OptimizerConfig().beta2", "For Adam">,
+    Option<"epsilon", "epsilon", "double", "OptimizerConfig().epsilon", "For Adam">,
     Option<"weightDecay", "weight-decay", "double", "0", "The decay">,
     Option<"clipNorm", "clip-norm", "double", "0",
            "The largest norm of all gradients together, or 0 for any">,
     Option<"isSparse", "sparse", "bool", "false",
            "Leave the rows of a table that have no gradient alone">,
     Option<"withGradients", "gradients", "bool", "false",
-           "Also make the step's two halves, `@gradients` and `@update`">
+           "Also make the step's two parts, `@gradients` and `@update`">
   ];
 }
 

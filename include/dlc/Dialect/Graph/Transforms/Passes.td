@@ -70,17 +70,18 @@ def FoldScalesPass : Pass<"graph-fold-scales", "::mlir::func::FuncOp"> {
   }];
 }
 
-def SplitSumsPass : Pass<"graph-split-sums", "::mlir::func::FuncOp"> {
-  let summary = "Make two sums of one that has too few results to share out";
+def AssumeSizesPass : Pass<"graph-assume-sizes", "::mlir::ModuleOp"> {
+  let summary = "Give the dynamic sizes of images their typical values";
   let description = [{
-    Threads divide a kernel's results among them, and the gradient of a bias has
-    a few vectors of those. Summing the inner axes first gives many. The order of
-    the additions still follows from the shapes alone.
+    Adds to `sym.typical_sizes` the names that it lacks, and that a convolution
+    over two axes has in its batch or its sides. A side is 256. A batch is 1,
+    where latency matters and large weights cost most, or 16 if the filter is
+    trained. Cost models take any other name to be 32.
   }];
 }
 
 def SetPrecisionPass : Pass<"graph-set-precision", "::mlir::func::FuncOp"> {
-  let summary = "Say what the factors of every `f32` product may be rounded to";
+  let summary = "Say what the operands of every `f32` product may be rounded to";
   let description = [{
     Replaces what the model said. With `fp32`, nothing is rounded.
   }];

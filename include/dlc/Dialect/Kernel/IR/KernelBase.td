@@ -22,13 +22,17 @@ def KernelDialect : Dialect {
     "::dlc::sym::SymDialect", "::mlir::arith::ArithDialect",
     "::mlir::math::MathDialect"
   ];
-  let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;
 }
 
 def Kernel_BufferType : TypeDef<KernelDialect, "Buffer"> {
   let mnemonic = "buffer";
   let summary = "flat array";
+  let description = [{
+    The element type is the tensor's own, such as `f16` or `ui8`. Scalar code
+    sees an element without its signedness, and a float of under 32 bits as its
+    bits, so that moving one is exact on any target.
+  }];
   let parameters = (ins "::mlir::Type":$elementType);
   let assemblyFormat = "`<` $elementType `>`";
   let builders = [

@@ -11,25 +11,7 @@
 
 #include "dlc/Dialect/Kernel/IR/KernelDialect.h.inc"
 #include "dlc/Dialect/Kernel/IR/KernelEnums.h.inc"
-namespace dlc::kernel {
-/// The parameters of a `ScheduleAttr`, to be given by name.
-struct Choices {
-  SmallVector<int64_t> tile;
-  int64_t width = 1;
-  int64_t vector = 0;
-  int64_t tasks = 0;
-  int64_t rowBlock = 0;
-  int64_t depthBlock = 0;
-  bool pack = false;
-  bool prefetch = false;
-  int64_t threads = 1;
-  int64_t warpRows = 1;
-  int64_t stages = 1;
-};
-} // namespace dlc::kernel
-
-#define GET_ATTRDEF_CLASSES
-#include "dlc/Dialect/Kernel/IR/KernelAttrs.h.inc"
+#include "dlc/Dialect/Kernel/IR/KernelAttrInterfaces.h.inc"
 #define GET_TYPEDEF_CLASSES
 #include "dlc/Dialect/Kernel/IR/KernelTypes.h.inc"
 
@@ -52,9 +34,15 @@ inline Type getElementType(Value buffer) {
   return cast<BufferType>(buffer.getType()).getElementType();
 }
 
+/// How scalar code sees an element type, or the elements of a buffer type.
+Type getScalarType(Type type);
+inline Type getScalarType(Value buffer) {
+  return getScalarType(buffer.getType());
+}
+
 mlir::arith::AtomicRMWKind getArithKind(Combiner combiner, Type type);
 
-/// Kernels hold an `f16` or `bf16` as an `i16`.
+/// Between the bits of an `f16` or `bf16` and a wider float; also in vectors.
 Value widenHalf(mlir::ImplicitLocOpBuilder &builder, Value bits, Type half,
                 Type wide);
 Value roundToHalf(mlir::ImplicitLocOpBuilder &builder, Value value, Type half);

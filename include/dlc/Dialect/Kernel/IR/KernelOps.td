@@ -1,9 +1,10 @@
-// The operations of the kernel dialect, and their schedules.
+// The operations of the kernel dialect.
 
 #ifndef DLC_DIALECT_KERNEL_IR_KERNELOPS_TD
 #define DLC_DIALECT_KERNEL_IR_KERNELOPS_TD
 
 include "dlc/Dialect/Kernel/IR/KernelBase.td"
+include "dlc/Dialect/Kernel/IR/KernelInterfaces.td"
 include "mlir/IR/SymbolInterfaces.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
@@ -12,63 +13,6 @@ def Kernel_Scalar : AnyTypeOf<[AnySignlessInteger, AnyFloat]>;
 def Kernel_Combiner : LowerCaseEnum<"Combiner", "reduction",
     ["Sum", "Prod", "Max", "Min", "UMax", "UMin"]> {
   let cppNamespace = "::dlc::kernel";
-}
-
-def Kernel_ScheduleAttr : AttrDef<KernelDialect, "Schedule"> {
-  let mnemonic = "schedule";
-  let summary = "how to run a nest of loops";
-  let description = [{
-    A schedule changes speed and the order of sums, never the meaning.
-
-    - `tile`: how many iterations of each loop are emitted side by side.
-    - `width`: the lanes of a vector, which runs along the loop at position
-      `vector`. That loop's tile is a multiple of it.
-    - `tasks`: how many leading loops of the outermost nest are divided among
-      threads.
-
-    `rowBlock` marks a contraction, whose last two loops are the rows and the
-    columns of the one `kernel.dot` or `kernel.attend` in its body:
-
-    - `rowBlock`: how many rows, at most, meet one panel of columns before the
-      next panel starts.
-    - `depthBlock`: how many iterations of the dot's first loop all those rows
-      go through together; 0 for all.
-    - `pack`: the right operand is to be laid out panel after panel, in the
-      order in which it is read.
-    - `prefetch`: fetch the next packed panel, or on a GPU the next fragments,
-      while working on this one.
-
-    A GPU gives each tile of the outermost nest to threads of its own, and so
-    has no `tasks`.
-
-    - `threads`: how many do. Those of an inner nest, if it has any, are the
-      same ones, and divide its tiles among them. A contraction has warps
-      instead, of which `warpRows` lie along the rows.
-    - `stages`: how many depth blocks of a contraction are in shared memory, or
-      on their way there.
-  }];
-  let parameters = (ins "::mlir::DenseI64ArrayAttr":$tile,
-                        DefaultValuedParameter<"int64_t", "1">:$width,
-                        DefaultValuedParameter<"int64_t", "0">:$vector,
-                        DefaultValuedParameter<"int64_t", "0">:$tasks,
-                        DefaultValuedParameter<"int64_t", "0">:$rowBlock,
-                        DefaultValuedParameter<"int64_t", "0">:$depthBlock,
-                        DefaultValuedParameter<"bool", "false">:$pack,
-                        DefaultValuedParameter<"bool", "false">:$prefetch,
-                        DefaultValuedParameter<"int64_t", "1">:$threads,
-                        DefaultValuedParameter<"int64_t", "1">:$warpRows,
-                        DefaultValuedParameter<"int64_t", "1">:$stages);
-  let builders = [
-    AttrBuilder<(ins "const Choices &":$c), [{
-      return $_get($_ctxt, ::mlir::DenseI64ArrayAttr::get($_ctxt, c.tile),
-                   c.width, c.vector, c.tasks, c.rowBlock, c.depthBlock, c.pack,
-                   c.prefetch, c.threads, c.warpRows, c.stages);
-    }]>
-  ];
-  let assemblyFormat = "`<` struct(params) `>`";
-  let extraClassDeclaration = [{
-    bool isContraction() const { return getRowBlock() > 0; }
-  }];
 }
 
 def Kernel_NestInterface : OpInterface<"Nest"> {
@@ -99,12 +43,12 @@ class Kernel_NestOp<string mnemonic, list<Trait> traits>
   dag nestArguments = (ins DenseI32ArrayAttr:$indices, Sym_DimsAttr:$extents,
                            OptionalAttr<Kernel_ScheduleAttr>:$schedule);
   string nestFormat =
-      " custom<Loops>($indices, $extents) (`schedule` `` $schedule^)? ";
+      " custom<Loops>($indices, $extents) (`schedule` $schedule^)? ";
 }
 
 class Kernel_Holds<string buffer, string value> : TypesMatchWith<
-    buffer # " holds the type of " # value, value, buffer,
-    "::dlc::kernel::BufferType::get($_self)">;
+    value # " is an element of " # buffer, buffer, value,
+    "::dlc::kernel::getScalarType($_self)">;
 
 def Kernel_FuncOp : Kernel_Op<"func", [
     IsolatedFromAbove, NoTerminator, SingleBlock, Symbol]> {
@@ -139,14 +83,21 @@ def Kernel_ForOp : Kernel_NestOp<"for", [
     The iterations are independent, unless they are `ordered`. Those run one
     at a time, in order, and so their schedule has no tiles, vectors or tasks.
 
+    A `contraction` is in normal form: its last two loops are the M and N of the
+    one `kernel.dot` or `kernel.attend` in its body, and the others are batch
+    loops. Simplification leaves such loops alone.
+
     ```mlir
     kernel.for [d0 to batch, d1 to 384] { ... }
     ```
   }];
-  let arguments = !con(nestArguments, (ins UnitAttr:$ordered));
+  let arguments = !con(nestArguments, (ins UnitAttr:$ordered,
+                                           UnitAttr:$contraction));
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat =
-      !strconcat("(`ordered` $ordered^)?", nestFormat, "$region attr-dict");
+      !strconcat("(`ordered` $ordered^)? (`contraction` $contraction^)?",
+                 nestFormat, "$region attr-dict");
+  let hasRegionVerifier = 1;
   let builders = [OpBuilder<(ins "ArrayRef<Loop>":$loops)>];
   let skipDefaultBuilders = 1;
 }
@@ -204,14 +155,16 @@ def Kernel_YieldOp : Kernel_Op<"yield", [
 def Kernel_DotOp : Kernel_NestOp<"dot", [IsolatedFromAbove]> {
   let summary = "sums the products of two buffers' elements";
   let description = [{
-    The heart of every matrix product and convolution. The factors may be rounded
-    to `precision`; a buffer of `i16` holds them so rounded already. With a `term`,
-    which only a processor takes, that function of the two is summed instead.
+    The K loops of every matmul and convolution. The operands have the types of
+    their buffers, and are extended to the result's type, which is that of the
+    accumulator. Operands of `f32` may be rounded to `precision`. With a `term`,
+    that function of the two is summed in place of their product.
+
+    `pack` asks `program-pack-operands` for panels of that many columns.
 
     ```mlir
     %0 = kernel.dot %a[64 * d0 + d2], %b[32 * d2 + d1] over [d2 to 64] : f32
-    %1 = kernel.dot %a[d2], %c[d2] over [d2 to 64] precision f16
-        : f32, i16 -> f32
+    %1 = kernel.dot %u[d2], %i[d2] over [d2 to 64] : ui8, i8 -> i32
     %2 = kernel.dot %a[d2], %b[d2] over [d2 to 64] : f32 term(%x: f32, %y: f32) {
       %3 = arith.maximumf %x, %y : f32
       kernel.yield %3 : f32
@@ -221,21 +174,21 @@ def Kernel_DotOp : Kernel_NestOp<"dot", [IsolatedFromAbove]> {
   let arguments = !con(
       (ins Arg<Kernel_BufferType, "", [MemRead]>:$lhs, Sym_DimAttr:$lhsOffset,
            Arg<Kernel_BufferType, "", [MemRead]>:$rhs, Sym_DimAttr:$rhsOffset,
-           OptionalAttr<PrecisionAttr>:$precision),
+           OptionalAttr<PrecisionAttr>:$precision, OptionalAttr<I64Attr>:$pack),
       nestArguments);
   let results = (outs Kernel_Scalar:$result);
   let assemblyFormat = !strconcat([{
     $lhs `[` custom<Dim>($lhsOffset) `]` `,`
     $rhs `[` custom<Dim>($rhsOffset) `]` `over`
   }], nestFormat, [{
-    (`precision` $precision^)? attr-dict
+    (`precision` $precision^)? (`pack` $pack^)? attr-dict
     `:` custom<DotTypes>(type($lhs), type($rhs), type($result))
     (`term` `` custom<RegionWithArguments>($term)^)?
   }]);
   let regions = (region MaxSizedRegion<1>:$term);
   let builders = [
-    OpBuilder<(ins "const Access &":$lhs, "const Access &":$rhs,
-                   "ArrayRef<Loop>":$loops,
+    OpBuilder<(ins "::mlir::Type":$accumulator, "const Access &":$lhs,
+                   "const Access &":$rhs, "ArrayRef<Loop>":$loops,
                    CArg<"::mlir::TypeAttr", "{}">:$precision)>
   ];
   let hasVerifier = 1;
@@ -246,32 +199,36 @@ def Kernel_AttendOp : Kernel_NestOp<"attend", [
   let summary = "sums a buffer's elements, weighted by a softmax";
   let description = [{
     Each iteration of the one loop yields a score, for which it has one
-    `kernel.dot`. Weights and values are rounded to `precision`, as the factors
-    of a dot. If `guarded`, a weight that would be NaN is 0.
+    `kernel.dot`. Weights and values may be rounded to `precision`, as the
+    operands of a dot may. The weights must be if they are `rounded`, which
+    stands for a cast in the model. If `guarded`, a weight that would be NaN is 0.
 
     ```mlir
     %0 = kernel.attend %v[64 * d2 + d1] over [d2 to n] precision f16
-        : <i16> -> f32 {
+        : <f16> -> f32 {
       %1 = kernel.dot %q[64 * d0 + d3], %k[64 * d2 + d3] over [d3 to 64]
-          precision f16 : i16, i16 -> f32
+          precision f16 : f16, f16 -> f32
       kernel.yield %1 : f32
     }
     ```
   }];
   let arguments = !con(
       (ins Arg<Kernel_BufferType, "", [MemRead]>:$values, Sym_DimAttr:$offset,
-           TypeAttrOf<AnyTypeOf<[F16, BF16]>>:$precision, UnitAttr:$guarded),
+           OptionalAttr<PrecisionAttr>:$precision,
+           OptionalAttr<TypeAttrOf<AnyTypeOf<[F16, BF16]>>>:$rounded,
+           UnitAttr:$guarded),
       nestArguments);
-  let results = (outs F32:$result);
+  let results = (outs AnyFloat:$result);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = !strconcat([{
     (`guarded` $guarded^)? $values `[` custom<Dim>($offset) `]` `over`
   }], nestFormat, [{
-    `precision` $precision `:` type($values) `->` type($result) $region attr-dict
+    (`precision` $precision^)? (`rounded` $rounded^)?
+    `:` type($values) `->` type($result) $region attr-dict
   }]);
   let builders = [
-    OpBuilder<(ins "const Access &":$values, "const Loop &":$key,
-                   "::mlir::Type":$precision, "bool":$guarded)>
+    OpBuilder<(ins "::mlir::Type":$accumulator, "const Access &":$values,
+                   "const Loop &":$key)>
   ];
   let skipDefaultBuilders = 1;
   let hasRegionVerifier = 1;
@@ -295,7 +252,7 @@ def Kernel_LoadOp : Kernel_Op<"load", [Kernel_Holds<"buffer", "result">]> {
   let results = (outs Kernel_Scalar:$result);
   let assemblyFormat = [{
     $buffer `[` custom<Dim>($offset) `]` (`+` $shift^)? attr-dict
-    `:` type($result)
+    `:` custom<ElementType>(type($buffer))
   }];
   let builders = [
     OpBuilder<(ins "const Access &":$access,
@@ -317,7 +274,7 @@ def Kernel_StoreOp : Kernel_Op<"store", [Kernel_Holds<"buffer", "value">]> {
                        Sym_DimAttr:$offset, Optional<I64>:$shift);
   let assemblyFormat = [{
     $value `,` $buffer `[` custom<Dim>($offset) `]` (`+` $shift^)? attr-dict
-    `:` type($value)
+    `:` custom<ElementType>(type($buffer))
   }];
   let builders = [
     OpBuilder<(ins "::mlir::Value":$value, "::mlir::Value":$buffer,
@@ -374,7 +331,8 @@ def Kernel_CheckOp : Kernel_Op<"check"> {
   let summary = "fails the call unless a condition holds";
   let description = [{
     The kernel runs on, so what follows must be safe either way. The error
-    shows `value` beside `limit`.
+    shows `value` beside `limit`. A launch may bring its own messages, so that
+    kernels which differ only in those can be one.
 
     ```mlir
     kernel.check %valid, %index vs 100, "an index is out of range"

@@ -16,6 +16,12 @@ inline bool isOrdered(Nest nest) {
   return loops && loops.getOrdered();
 }
 
+/// Whether it is a contraction in normal form, or lies within one.
+inline bool isInContraction(Operation *op) {
+  auto loops = isa<ForOp>(op) ? cast<ForOp>(op) : op->getParentOfType<ForOp>();
+  return loops && loops.getContraction();
+}
+
 SmallVector<Loop> getLoops(Nest nest);
 void setLoops(Nest nest, ArrayRef<Loop> loops);
 
@@ -54,13 +60,15 @@ IndexMap expressInOneLoop(ArrayRef<Loop> loops, const Loop &merged);
 
 bool isWritten(Value buffer);
 
-/// Makes the right factor the one that changes along the last loop, the
-/// columns. Fails unless exactly one does.
-bool orientFactors(ForOp nest, DotOp dot);
+/// Replaces some of a nest's loops by one, which stands at `position` among
+/// those that remain.
+void mergeLoops(Nest nest, ArrayRef<Loop> loops, size_t position);
 
-/// Merges the loops along which the offsets `right` stay the same into one, the
-/// rows, just outside the columns.
-void mergeRows(ForOp nest, ArrayRef<Dim> right);
+/// Checks a target's tile: how many iterations of each loop run side by side.
+LogicalResult verifyTile(Nest nest, ArrayRef<int64_t> tile);
+
+/// In the order of their messages.
+SmallVector<CheckOp> getChecks(FuncOp function);
 
 } // namespace dlc::kernel
 

@@ -25,4 +25,16 @@ def SimplifyLoopsPass : Pass<"kernel-simplify-loops", "::dlc::kernel::FuncOp"> {
   }];
 }
 
+def NormalizeContractionsPass
+    : Pass<"kernel-normalize-contractions", "::dlc::kernel::FuncOp"> {
+  let summary = "Bring each contraction to batch, M and N loops around its K loops";
+  let description = [{
+    A nest around one `kernel.dot` is a contraction if only one operand varies
+    with its last loop, N. That operand becomes the rhs. All loops with which it
+    does not vary are merged into M, and the rest are batch loops. The nest is
+    then marked `contraction`, which is all that a scheduler looks for. So is
+    one around a `kernel.attend`.
+  }];
+}
+
 #endif // DLC_DIALECT_KERNEL_TRANSFORMS_PASSES_TD

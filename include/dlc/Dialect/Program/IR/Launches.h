@@ -27,8 +27,6 @@ struct Launch {
   Value getArgument(Value buffer);
   /// The program's buffer for one of the kernel's; null for scratch.
   Value getBuffer(Value argument);
-  /// The constant behind one of the kernel's buffers, if it is one.
-  ConstantOp getConstant(Value argument);
 
   /// Whether one of the kernel's buffers is the same in every call.
   bool isFixed(Value argument);
@@ -37,12 +35,17 @@ struct Launch {
   /// kernel's buffers, or else the launch itself.
   Operation *findLoopThatKeeps(Value argument);
 
+  /// For a kernel whose last argument is its only result. If the compiler can
+  /// compute that, a `program.fold` replaces it and this launch. Gives the
+  /// result either way.
+  Value foldIfKnown(mlir::SymbolTable &symbols);
+
   /// A copy of the kernel, launched just before this one.
   Launch clone(mlir::SymbolTable &symbols);
 
-  /// Keeps this launch for where `condition` is positive, and leaves the rest
-  /// to a copy. If it never is, changes nothing and gives false.
-  bool divertUnless(const Dim &condition, mlir::SymbolTable &symbols);
+  /// Versions the launch: it runs where `condition` is positive, and a copy
+  /// runs elsewhere. If it never is, changes nothing and gives false.
+  bool versionOn(const Dim &condition, mlir::SymbolTable &symbols);
 
   /// Maps the arguments of another kernel to this one's for the same buffers.
   mlir::IRMapping mapArgumentsOf(Launch other);
@@ -51,6 +54,21 @@ struct Launch {
   /// this leaves without a user.
   void dropUnusedArguments();
   void erase(mlir::SymbolTable &symbols);
+};
+
+/// Copies elements to a new buffer of `size`, where each goes to `offset`,
+/// rounded if `half` is a type. The copy is folded if it can be, and otherwise
+/// launched at the builder's insertion point.
+struct Copy {
+  Value create(mlir::ImplicitLocOpBuilder &builder, mlir::SymbolTable &symbols,
+               StringRef kind) const;
+
+  /// In one of the program's buffers.
+  kernel::Access source;
+  SmallVector<kernel::Loop> loops;
+  Dim offset;
+  Dim size;
+  Type half;
 };
 
 /// The launches in program order. Fails if two share a kernel.

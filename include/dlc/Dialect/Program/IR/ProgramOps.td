@@ -65,6 +65,36 @@ def Program_ConstantOp : Program_Op<"constant", [Pure]> {
   }];
 }
 
+def Program_FoldOp : Program_Op<"fold", [
+    IsolatedFromAbove, NoTerminator, Pure, SingleBlock, SymbolTable]> {
+  let summary = "a read-only buffer that a kernel computes from others";
+  let description = [{
+    Packed and transformed weights are these. The kernel's last argument is the
+    result, which starts as zeros. It runs only as the library is written, so no
+    more than one layer's weights are ever in memory twice. `offset` is as for a
+    constant.
+
+    ```mlir
+    %1 = program.fold (%0 : f32) to 4096 : <f32> { kernel.func @pack(...) {...} }
+    ```
+  }];
+  let arguments = (ins Variadic<Kernel_BufferType>:$sources, I64Attr:$size,
+                       OptionalAttr<I64Attr>:$offset);
+  let results = (outs Kernel_BufferType:$result);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    `(` $sources `:` custom<BufferTypes>(type($sources)) `)` `to` $size
+    (`at` $offset^)? attr-dict `:` type($result) $region
+  }];
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    kernel::FuncOp getKernel() { return cast<kernel::FuncOp>(getBody()->front()); }
+    int64_t getByteSize() {
+      return getSize() * getByteWidth(getType().getElementType());
+    }
+  }];
+}
+
 // Not pure: parameters are numbered, so even an unused one has to stay.
 def Program_ParameterOp : Program_Op<"parameter"> {
   let summary = "a buffer that a context reads from a file";
@@ -82,13 +112,13 @@ def Program_ParameterOp : Program_Op<"parameter"> {
   let assemblyFormat = "$name type($result) `of` $tensorType $value attr-dict";
 }
 
-def Program_StateOp : Program_Op<"state"> {
-  let summary = "a buffer that lasts from call to call";
+def Program_PreparedOp : Program_Op<"prepared"> {
+  let summary = "a buffer that `program.prepare` fills, and that calls then read";
   let description = [{
     Planning gives it its `offset`, in bytes.
 
     ```mlir
-    %0 = program.state 384 : <f32>
+    %0 = program.prepared 384 : <f32>
     ```
   }];
   let arguments = (ins I64Attr:$size, OptionalAttr<I64Attr>:$offset);
@@ -212,7 +242,7 @@ def Program_LaunchOp : Program_Op<"launch", [
   let summary = "runs a kernel to its end";
   let description = [{
     With `if`, only where that formula is positive. That is how a target offers
-    kernels for different sizes.
+    kernels for different sizes. `messages` replace those of the kernel's checks.
 
     ```mlir
     program.launch @copy(%x, %y) : f32, f32
@@ -221,9 +251,11 @@ def Program_LaunchOp : Program_Op<"launch", [
   }];
   let arguments = (ins FlatSymbolRefAttr:$kernel,
                        Variadic<Kernel_BufferType>:$buffers,
-                       OptionalAttr<Sym_DimAttr>:$condition);
+                       OptionalAttr<Sym_DimAttr>:$condition,
+                       OptionalAttr<StrArrayAttr>:$messages);
   let assemblyFormat = [{
-    $kernel `(` $buffers `)` (`if` custom<Dim>($condition)^)? attr-dict
+    $kernel `(` $buffers `)` (`if` custom<Dim>($condition)^)?
+    (`messages` $messages^)? attr-dict
     `:` custom<BufferTypes>(type($buffers))
   }];
 }

@@ -5,27 +5,10 @@
 
 include "mlir/Pass/PassBase.td"
 
-def FuseStagesPass : Pass<"program-fuse-stages", "::mlir::ModuleOp"> {
-  let summary = "Run a chain of kernels on a few rows at a time";
-  let description = [{
-    Where each kernel of a chain reads only the rows that it writes, and nothing
-    else needs what lies between them, one kernel can take a block of rows
-    through all stages, in scratch that stays in cache.
-
-    This is done from one product with a narrow, computed right operand to the
-    next, which is what attention is: the scores never reach memory. Scales,
-    masks, biases and guards need no patterns, since they are already part of
-    the stages. Expects loops as fusion wrote them, one for each axis.
-  }];
-  let options = [
-    Option<"blockRows", "rows", "int64_t", "24", "The rows of a block">
-  ];
-}
-
 def FuseConsumersPass : Pass<"program-fuse-consumers", "::mlir::ModuleOp"> {
   let summary = "Let a kernel also do the elementwise work that follows it";
   let description = [{
-    Fusion gives each stored value a kernel. This pass moves an elementwise
+    Fusion gives each materialised value a kernel. This pass moves an elementwise
     kernel up to the last launch that it must follow, and appends it to that
     one's loops if each iteration then touches only its own elements. What was
     stored only to be handed over stays in registers.
@@ -37,13 +20,12 @@ def FuseConsumersPass : Pass<"program-fuse-consumers", "::mlir::ModuleOp"> {
 }
 
 def PackOperandsPass : Pass<"program-pack-operands", "::mlir::ModuleOp"> {
-  let summary = "Lay out the right operands of contractions as panels";
+  let summary = "Pack the rhs of contractions into panels";
   let description = [{
-    Where a schedule says `pack`, rearranges the operand into
-    `[batch...][panel][depth...][column in panel]`, the order in which the
-    contraction reads it. A constant is packed now, and its original freed.
-    Anything else is packed at run time, by a new kernel without a schedule,
-    which goes before any loop that leaves the operand alone.
+    Where a dot says `pack`, a new kernel copies its rhs to
+    `[batch...][panel][K...][column in panel]`, the order in which it is read.
+    For a constant that kernel is a `program.fold`. Any other goes before the
+    loops that leave the operand alone.
   }];
 }
 
@@ -60,7 +42,8 @@ def HoistParametersPass : Pass<"program-hoist-parameters", "::mlir::ModuleOp"> {
 def MergeKernelsPass : Pass<"program-merge-kernels", "::mlir::ModuleOp"> {
   let summary = "Keep one of each set of equal kernels";
   let description = [{
-    Repeated layers then compile once. Afterwards a kernel may have several
+    Repeated layers then compile once. The messages of checks move to the
+    launches, since each names its own node. Afterwards a kernel may have several
     launches, so passes that fit kernels to their buffers must come before.
   }];
 }

@@ -15,6 +15,13 @@ namespace dlc {
 using sym::DimAttr;
 using sym::DimsAttr;
 
+inline constexpr llvm::StringLiteral typicalSizesAttrName = "sym.typical_sizes";
+
+/// The same as Dim.h's, but with the typical sizes of the module around `op`.
+int64_t estimate(Operation *op, const Dim &dim, ArrayRef<Dim> sizes = {});
+/// Unless the module has a typical size of that name already.
+void addTypicalSize(Operation *module, StringRef name, int64_t size);
+
 /// For `custom<Dim>` and `custom<Dims>` in assembly formats.
 mlir::ParseResult parseDim(mlir::AsmParser &parser, DimAttr &result);
 mlir::ParseResult parseDims(mlir::AsmParser &parser, DimsAttr &result);

@@ -1,0 +1,31 @@
+// Gives the dynamic sizes of images their typical values.
+
+#include "dlc/Dialect/Graph/IR/GraphOps.h"
+#include "dlc/Dialect/Graph/Transforms/Passes.h"
+
+namespace dlc::graph {
+#define GEN_PASS_DEF_ASSUMESIZESPASS
+#include "dlc/Dialect/Graph/Transforms/Passes.h.inc"
+} // namespace dlc::graph
+
+using namespace dlc;
+using namespace dlc::graph;
+
+namespace {
+struct AssumeSizesPass : graph::impl::AssumeSizesPassBase<AssumeSizesPass> {
+  void runOnOperation() override {
+    auto assume = [&](const Dim &formula, int64_t size) {
+      formula.forEachVariable([&](const Atom &name) {
+        addTypicalSize(getOperation(), name.name, size);
+      });
+    };
+    getOperation().walk([&](ConvOp conv) {
+      ArrayRef<Dim> shape = getShape(conv.getInput());
+      if (shape.size() != 4)
+        return;
+      assume(shape[0], conv.getFilter().getDefiningOp<VariableOp>() ? 16 : 1);
+      assume(shape[1] * shape[2], 256);
+    });
+  }
+};
+} // namespace

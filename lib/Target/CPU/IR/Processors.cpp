@@ -1,0 +1,95 @@
+// What dlc knows of each processor.
+
+#include "dlc/Target/CPU/IR/CPUAttrs.h"
+#include "dlc/Target/Common/Backend.h"
+#include "llvm/TargetParser/AArch64TargetParser.h"
+#include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/X86TargetParser.h"
+
+using namespace dlc;
+using namespace dlc::cpu;
+
+/// The features that make kernels faster. Code uses no others, so that a
+/// library also runs on processors that differ only in those.
+static constexpr llvm::StringLiteral usefulFeatures[] = {
+    "sse3", "ssse3", "sse4.1", "sse4.2",  "avx",      "avx2",     "fma",
+    "f16c", "bmi",   "bmi2",   "avx512f", "avx512bw", "avx512dq", "avx512vl"};
+
+/// Cores since Haswell and Cortex-A76 are alike enough to share the rest of the
+/// machine model.
+static TargetAttr describe(mlir::Builder builder, StringRef name,
+                           StringRef triple, ArrayRef<StringRef> features,
+                           int64_t vectorBytes, int64_t vectorRegisters) {
+  // Every core with AVX-512 has at least 1 MB; the others may have half of it.
+  int64_t l2Bytes = vectorBytes == 64 ? 1 << 20 : 1 << 19;
+  SmallVector<Attribute> dots;
+  for (Type type : {builder.getF32Type(), builder.getF64Type()})
+    dots.push_back(
+        builder.getAttr<DotAttr>(type, type, type, /*units=*/2, /*latency=*/4));
+  return builder.getAttr<TargetAttr>(
+      builder.getStringAttr(name), builder.getStringAttr(triple),
+      builder.getStrArrayAttr(features), vectorBytes, vectorRegisters, l2Bytes,
+      /*loadsPerCycle=*/2, /*memoryBandwidth=*/7, builder.getArrayAttr(dots));
+}
+
+FailureOr<TargetAttr> TargetAttr::lookup(StringRef name, Location loc) {
+  mlir::Builder builder(loc.getContext());
+  llvm::StringMap<bool> available;
+  if (name == "native") {
+    // A virtual machine may hide features that the processor's name implies.
+    // There, asking is also slow.
+    static const auto host = std::pair(llvm::sys::getHostCPUName(),
+                                       llvm::sys::getHostCPUFeatures());
+    std::tie(name, available) = host;
+  } else if (llvm::X86::parseArchX86(name, /*Only64Bit=*/true)) {
+    SmallVector<StringRef> listed;
+    llvm::X86::getFeaturesForCPU(name, listed);
+    for (StringRef feature : listed) {
+      available[feature] = true;
+      llvm::X86::updateImpliedFeatures(feature, true, available);
+    }
+  } else if (name == "aarch64" || llvm::AArch64::parseCpu(name)) {
+    // NEON, which they all have.
+    return describe(builder, name, "aarch64-unknown-linux-gnu", {}, 16, 32);
+  } else {
+    return mlir::emitError(loc, "unknown processor '")
+           << name
+           << "': use native, x86-64-v3, x86-64-v4, aarch64 or LLVM's name for "
+              "one";
+  }
+
+  SmallVector<StringRef> features;
+  for (StringRef feature : usefulFeatures)
+    if (available.lookup(feature))
+      features.push_back(feature);
+  bool isWide = available.lookup("avx512f");
+  return describe(builder, name, "x86_64-unknown-linux-gnu", features,
+                  isWide ? 64 : available.lookup("avx") ? 32 : 16,
+                  isWide ? 32 : 16);
+}
+
+bool TargetAttr::has(StringRef feature) const {
+  return llvm::is_contained(getFeatures().getAsValueRange<mlir::StringAttr>(),
+                            feature);
+}
+
+Host TargetAttr::getHost() const {
+  Host host{llvm::Triple(getTriple().str()), getName().str()};
+  for (StringRef feature : getFeatures().getAsValueRange<mlir::StringAttr>())
+    host.features.emplace_back(feature);
+  return host;
+}
+
+DotAttr TargetAttr::findDot(kernel::DotOp op) const {
+  for (DotAttr dot : getDots().getAsRange<DotAttr>())
+    if (dot.getLhs() == kernel::getElementType(op.getLhs()) &&
+        dot.getRhs() == kernel::getElementType(op.getRhs()) &&
+        dot.getAccumulator() == op.getType())
+      return dot;
+  return getFMA();
+}
+
+TargetAttr cpu::getTarget(Operation *op) {
+  auto target = findTarget<TargetAttr>(op);
+  return target ? target : *TargetAttr::lookup("x86-64-v4", op->getLoc());
+}

@@ -1,0 +1,49 @@
+// Splits a long reduction that has too few results for all threads.
+
+#include "dlc/Dialect/Program/Transforms/SplitReduction.h"
+#include "dlc/Target/CPU/Passes.h"
+
+namespace dlc::cpu {
+#define GEN_PASS_DEF_SPLITREDUCTIONSPASS
+#include "dlc/Target/CPU/Passes.h.inc"
+} // namespace dlc::cpu
+
+using namespace dlc;
+using namespace dlc::kernel;
+
+static constexpr int64_t fewResults = 256;
+static constexpr int64_t leastElements = 1 << 16;
+static constexpr int64_t wantedParts = 32;
+
+static void splitIfLong(program::Launch launch, mlir::SymbolTable &symbols) {
+  ForOp nest = launch.function.getNest();
+  if (nest.getOrdered() || !llvm::hasSingleElement(nest.getOps<Nest>()) ||
+      nest.getOps<ReduceOp>().empty() || !nest.getOps<ScratchOp>().empty())
+    return;
+  ArrayRef<Dim> extents = (*nest.getOps<ReduceOp>().begin()).getExtents();
+  Dim results = product(nest.getExtents());
+  if (!provablyLessEqual(results, fewResults) ||
+      estimate(nest, results * product(extents)) < leastElements)
+    return;
+  // The outermost loop that is long enough leaves each part contiguous.
+  const Dim *cut = llvm::find_if(
+      extents, [&](const Dim &extent) { return estimate(nest, extent) >= 8; });
+  // Parts of the innermost loop are whole tiles.
+  if (cut != extents.end())
+    program::splitReduction(launch, cut - extents.begin(), wantedParts,
+                            /*unit=*/cut == &extents.back() ? 64 : 1, symbols);
+}
+
+namespace {
+struct SplitReductionsPass
+    : cpu::impl::SplitReductionsPassBase<SplitReductionsPass> {
+  void runOnOperation() override {
+    mlir::SymbolTable symbols(getOperation());
+    auto launches = program::getLaunches(symbols);
+    if (failed(launches))
+      return signalPassFailure();
+    for (program::Launch launch : *launches)
+      splitIfLong(launch, symbols);
+  }
+};
+} // namespace

@@ -1,0 +1,14 @@
+"""The `dlc` command."""
+
+import os
+import sys
+
+from ._compiler import EXECUTABLE
+
+
+def main() -> None:
+    if sys.argv[1:2] == ["train"]:
+        from .train import _command
+
+        sys.exit(_command.main(sys.argv[2:]))
+    os.execv(EXECUTABLE, ["dlc", *sys.argv[1:]])

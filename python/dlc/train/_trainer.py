@@ -1,0 +1,67 @@
+"""Trains a model on whole arrays."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from ._core import Stepper
+from ._examples import Examples
+from ._metrics import score
+from ._names import Inputs, Metric, Schedule
+
+
+class Trainer(Stepper):
+    """A model with its loss, its optimiser and the state of both."""
+
+    def fit(
+        self,
+        inputs: Inputs,
+        target: Any = None,
+        *,
+        epochs: int | None = None,
+        batch_size: int | None = None,
+        shuffle: bool = True,
+        validation: float | tuple[Inputs, Any] | None = None,
+        patience: int | None = None,
+        schedule: str | Schedule | None = None,
+        warmup: float | None = None,
+        metrics: Sequence[str | Metric] | None = None,
+        progress: bool = True,
+        log_dir: str | os.PathLike[str] | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+    ) -> list[dict[str, float]]:
+        """Trains on whole arrays, with a row for each example. Gives each epoch's figures."""
+        # Here, so that importing dlc loads neither tqdm nor safetensors.
+        from ._fit import Run, make_schedule
+        from ._reports import Reporter
+
+        def choose(name: str, given: Any, fallback: Any = None) -> Any:
+            return self._settings.get(name, fallback) if given is None else given
+
+        batch_size, patience = choose("batch_size", batch_size), choose("patience", patience)
+        validation = choose("validation", validation)
+        rates = make_schedule(choose("schedule", schedule, "constant"), choose("warmup", warmup, 0))
+        training, held_out = Examples(self, inputs, target, batch_size), None
+        if isinstance(validation, tuple | list):
+            held_out = Examples(self, *validation, batch_size)
+        elif validation:
+            training, held_out = training.split(validation)
+        run = Run(self, training, held_out, shuffle, patience, metrics, checkpoint)
+        with Reporter(
+            self.ranks.rank == 0 and progress, self.ranks.rank == 0 and log_dir
+        ) as report:
+            if progress and not self._has_shown_parameters:
+                report.show_parameters(self.trained, self.frozen)
+                self._has_shown_parameters = True
+            return run.train(choose("epochs", epochs, 1), rates, report)
+
+    def score(
+        self,
+        inputs: Inputs,
+        target: Any = None,
+        *,
+        batch_size: int | None = None,
+        metrics: Sequence[str | Metric] | None = None,
+    ) -> dict[str, float]:
+        """The loss and the metrics on whole arrays."""
+        return score(Examples(self, inputs, target, batch_size), metrics)
