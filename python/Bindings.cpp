@@ -1,8 +1,8 @@
 // The native half of the Python package: it runs a library on NumPy arrays.
 
 #include "View.h"
-#include "dlc/Loader/Loader.h"
 #include "dlc/Formats/Draft.h"
+#include "dlc/Loader/Loader.h"
 
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/filesystem.h>

@@ -26,8 +26,8 @@ struct LoweredProgram {
 
 static void embedDeviceCode(ModuleOp program, std::string text) {
   text += '\0';
-  auto b =
-      mlir::ImplicitLocOpBuilder::atBlockEnd(program.getLoc(), program.getBody());
+  auto b = mlir::ImplicitLocOpBuilder::atBlockEnd(program.getLoc(),
+                                                  program.getBody());
   mlir::LLVM::GlobalOp::create(
       b, mlir::LLVM::LLVMArrayType::get(b.getI8Type(), text.size()),
       /*isConstant=*/true, mlir::LLVM::Linkage::External, "dlc_ptx",
@@ -79,21 +79,24 @@ static LogicalResult printCode(ModuleOp module, const Backend &backend,
     if (options.emit == Level::LLVM)
       os << whole;
     else
-      os << translator.hosts.back().emit(whole, llvm::CodeGenFileType::AssemblyFile);
+      os << translator.hosts.back().emit(whole,
+                                         llvm::CodeGenFileType::AssemblyFile);
   });
 }
 
-/// Each unit has an LLVM context of its own, so the objects are the same for any
-/// number of threads.
+/// Each unit has an LLVM context of its own, so the objects are the same for
+/// any number of threads.
 static FailureOr<std::vector<std::string>>
 compileUnits(ArrayRef<Unit> units, const UnitTranslator &translator,
              MLIRContext *context) {
   std::vector<std::string> objects(units.size());
   auto compile = [&](size_t number) {
     llvm::LLVMContext own;
-    std::unique_ptr<llvm::Module> code = translator.translate(units[number], own);
+    std::unique_ptr<llvm::Module> code =
+        translator.translate(units[number], own);
     if (code)
-      objects[number] = translator.hosts.back().emit(*code, llvm::CodeGenFileType::ObjectFile);
+      objects[number] = translator.hosts.back().emit(
+          *code, llvm::CodeGenFileType::ObjectFile);
     return success(code != nullptr);
   };
   if (failed(mlir::failableParallelForEachN(context, 0, units.size(), compile)))

@@ -28,13 +28,15 @@ static LogicalResult addHints(ModuleOp module,
   for (auto function : module.getOps<mlir::func::FuncOp>())
     for (Value input : function.getArguments())
       for (const Dim &size : graph::getShape(input))
-        size.forEachVariable([&](const Atom &atom) { names.insert(atom.name); });
+        size.forEachVariable(
+            [&](const Atom &atom) { names.insert(atom.name); });
   for (const auto &[name, size] : typicalSizes) {
     if (!names.contains(name))
       return mlir::emitError(mlir::UnknownLoc::get(module.getContext()))
              << "no input has a dynamic dimension named '" << name
              << "'; the model has "
-             << (names.empty() ? "none" : "'" + llvm::join(names, "', '") + "'");
+             << (names.empty() ? "none"
+                               : "'" + llvm::join(names, "', '") + "'");
     addTypicalSize(module, name, size);
   }
   return success();

@@ -1,14 +1,14 @@
 // The order of dlc's passes. docs/architecture.md says why it is this one.
 
 #include "dlc/Driver/Pipeline.h"
-#include "dlc/Target/CPU/Backend.h"
-#include "dlc/Target/CUDA/Backend.h"
 #include "dlc/Conversion/Passes.h"
 #include "dlc/Dialect/Graph/Autodiff/Passes.h"
 #include "dlc/Dialect/Graph/Transforms/Passes.h"
 #include "dlc/Dialect/Kernel/Transforms/Passes.h"
 #include "dlc/Dialect/Program/Transforms/Passes.h"
+#include "dlc/Target/CPU/Backend.h"
 #include "dlc/Target/CPU/Passes.h"
+#include "dlc/Target/CUDA/Backend.h"
 #include "dlc/Target/CUDA/Passes.h"
 #include "mlir/Transforms/Passes.h"
 
@@ -44,19 +44,21 @@ void dlc::addInferencePasses(OpPassManager &passes) {
   addCleanUp(passes.nest<mlir::func::FuncOp>());
 }
 
-void dlc::addTrainingPasses(OpPassManager &passes, const TrainingConfig &training) {
+void dlc::addTrainingPasses(OpPassManager &passes,
+                            const TrainingConfig &training) {
   passes.addNestedPass<mlir::func::FuncOp>(graph::createGuardUpdatesPass());
   passes.addNestedPass<mlir::func::FuncOp>(
       graph::createDifferentiatePass({/*keepsDetached=*/true}));
-  passes.addPass(graph::createAddLossPass({*training.loss, training.classAxis, training.withGradients}));
+  passes.addPass(graph::createAddLossPass(
+      {*training.loss, training.classAxis, training.withGradients}));
   addGraphPasses(passes);
   passes.addPass(graph::createLayOutVariablesPass());
   addCleanUp(passes.nest<mlir::func::FuncOp>());
   OptimizerConfig own = training.optimizer.value_or(OptimizerConfig());
   passes.addPass(graph::createAddUpdatesPass(
-      {own.kind, own.momentum, own.isNesterov, own.beta1, own.beta2, own.epsilon,
-       own.getWeightDecay(), own.clipNorm.value_or(0), own.isSparse,
-       training.withGradients}));
+      {own.kind, own.momentum, own.isNesterov, own.beta1, own.beta2,
+       own.epsilon, own.getWeightDecay(), own.clipNorm.value_or(0),
+       own.isSparse, training.withGradients}));
   OpPassManager &model = passes.nest<mlir::func::FuncOp>();
   model.addPass(graph::createDifferentiatePass());
   addCleanUp(model);
@@ -77,6 +79,7 @@ void dlc::addKernelPasses(OpPassManager &passes, const Backend &backend) {
   passes.addPass(createConvertGraphToKernelPass(backend.getFusionOptions()));
   passes.addPass(program::createHoistParametersPass());
   backend.addKernelPasses(passes);
+  passes.addPass(program::createNameSumsPass());
   backend.addSchedulingPasses(passes);
 }
 
@@ -93,11 +96,12 @@ void dlc::addLoweringPasses(OpPassManager &passes, const Backend &backend,
 }
 
 void dlc::registerDialects(mlir::DialectRegistry &registry) {
-  registry.insert<cpu::CPUDialect, cuda::CUDADialect, graph::GraphDialect, kernel::KernelDialect,
-                  program::ProgramDialect, mlir::arith::ArithDialect,
-                  mlir::cf::ControlFlowDialect, mlir::func::FuncDialect,
-                  mlir::LLVM::LLVMDialect, mlir::math::MathDialect,
-                  mlir::scf::SCFDialect, mlir::vector::VectorDialect>();
+  registry.insert<cpu::CPUDialect, cuda::CUDADialect, graph::GraphDialect,
+                  kernel::KernelDialect, program::ProgramDialect,
+                  mlir::arith::ArithDialect, mlir::cf::ControlFlowDialect,
+                  mlir::func::FuncDialect, mlir::LLVM::LLVMDialect,
+                  mlir::math::MathDialect, mlir::scf::SCFDialect,
+                  mlir::vector::VectorDialect>();
   cuda::registerDialects(registry);
 }
 
@@ -115,10 +119,10 @@ static void registerPipeline(StringRef name, StringRef summary,
   mlir::PassPipelineRegistration<TargetOptions>(
       name, summary, [=](OpPassManager &passes, const TargetOptions &options) {
         MLIRContext context(MLIRContext::Threading::DISABLED);
-        std::unique_ptr<Backend> backend = createBackend(
-            {options.gpu.empty() ? Device::CPU : Device::CUDA, options.cpu,
-             options.gpu},
-            context);
+        std::unique_ptr<Backend> backend =
+            createBackend({options.gpu.empty() ? Device::CPU : Device::CUDA,
+                           options.cpu, options.gpu},
+                          context);
         if (!backend)
           llvm::reportFatalUsageError(name + " has no target");
         add(passes, *backend);

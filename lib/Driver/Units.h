@@ -10,8 +10,8 @@
 
 namespace dlc {
 
-/// A module in the LLVM dialect that LLVM compiles on its own: the host program,
-/// or some of its kernels.
+/// A module in the LLVM dialect that LLVM compiles on its own: the host
+/// program, or some of its kernels.
 struct Unit {
   mlir::OwningOpRef<mlir::ModuleOp> module;
   /// Its position among the library's processors.

@@ -95,8 +95,7 @@ bool SafetensorsReader::readMetadata() {
   if (!take('n'))
     return readObject([&] {
       auto isKnown = [&](const char *versionKey, const char *version) {
-        return strcmp(key, versionKey) != 0 ||
-               strcmp(value, version) == 0 ||
+        return strcmp(key, versionKey) != 0 || strcmp(value, version) == 0 ||
                refuse("a newer dlc wrote it");
       };
       if (!readString(value))

@@ -222,3 +222,10 @@ bool Prover::eliminate(const Dim &dim, const Atom &atom) {
     return llvm::all_of(atom.operands, holdsAt);
   }
 }
+
+int64_t dlc::getKnownDivisor(const Dim &formula) {
+  int64_t divisor = std::abs(formula.getConstantTerm());
+  for (const Term &term : formula.getTerms())
+    divisor = std::gcd(divisor, term.coefficient);
+  return divisor;
+}

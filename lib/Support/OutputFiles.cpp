@@ -15,9 +15,9 @@ static Error toError(int number) {
   return errorCodeToError({number, std::generic_category()});
 }
 
-static Error fillFile(StringRef path,
-                      function_ref<Error(raw_pwrite_stream &)> fill,
-                      sys::fs::CreationDisposition how = sys::fs::CD_CreateAlways) {
+static Error
+fillFile(StringRef path, function_ref<Error(raw_pwrite_stream &)> fill,
+         sys::fs::CreationDisposition how = sys::fs::CD_CreateAlways) {
   std::error_code opening;
   raw_fd_ostream os(path, opening, how);
   if (opening)

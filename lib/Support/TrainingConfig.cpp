@@ -48,8 +48,8 @@ llvm::Error TrainingConfig::verify() const {
                              {"beta1", own.beta1},
                              {"beta2", own.beta2}})
     if (!(share >= 0 && share < 1))
-      return llvm::createStringError(
-          "--%s must be at least 0, and less than 1", name);
+      return llvm::createStringError("--%s must be at least 0, and less than 1",
+                                     name);
   for (auto [name, amount] : {std::pair("epsilon", own.epsilon),
                               {"clip-norm", own.clipNorm.value_or(1)}})
     if (amount <= 0 || !std::isfinite(amount))

@@ -6,8 +6,8 @@
 #include "Random.h"
 #include "RandomSchedules.h"
 #include "Rounding.h"
-#include "dlc/Dialect/Graph/Evaluator/Evaluator.h"
 #include "dlc/Dialect/Graph/Builder/GraphBuilder.h"
+#include "dlc/Dialect/Graph/Evaluator/Evaluator.h"
 #include "dlc/Driver/Compiler.h"
 #include "dlc/Loader/Loader.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -278,7 +278,7 @@ static LogicalResult compile(FuncOp function, const Way &way,
     return failure();
   return compile(*module, {.output = path.str(),
                            .target = way.target,
- .verifiesEachPass = true,
+                           .verifiesEachPass = true,
                            .onProgram = [&](mlir::ModuleOp program) {
                              test::plant(options.bug, program);
                            }});

@@ -3,8 +3,8 @@
 #include "Gradients.h"
 #include "Random.h"
 #include "dlc/Dialect/Graph/Autodiff/Passes.h"
-#include "dlc/Dialect/Graph/Evaluator/Evaluator.h"
 #include "dlc/Dialect/Graph/Builder/Idioms.h"
+#include "dlc/Dialect/Graph/Evaluator/Evaluator.h"
 #include "mlir/Pass/PassManager.h"
 
 using namespace dlc;

@@ -1,8 +1,8 @@
 // Spoils a planned program as a faulty pass would.
 
 #include "PlantedBugs.h"
-#include "dlc/Target/CPU/IR/CPUAttrs.h"
 #include "dlc/Dialect/Program/IR/ProgramOps.h"
+#include "dlc/Target/CPU/IR/CPUAttrs.h"
 
 using namespace dlc;
 using namespace dlc::kernel;
@@ -22,7 +22,8 @@ static void dropEdge(ForOp nest) {
   };
   if (cpu::MatmulAttr matmul = cpu::getMatmulSchedule(nest))
     drop(loops.back().extent, matmul.getWidth());
-  if (cpu::LoopsAttr own = cpu::getLoopsSchedule(nest); own && own.getWidth() > 1)
+  if (cpu::LoopsAttr own = cpu::getLoopsSchedule(nest);
+      own && own.getWidth() > 1)
     drop(loops[own.getVector()].extent, own.getWidth());
   setLoops(nest, loops);
 }

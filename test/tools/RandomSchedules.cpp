@@ -22,7 +22,8 @@ public:
       StringRef name = pass->getArgument();
       if (name == "cpu-schedule-contractions" && cpu::getMatmulSchedule(nest))
         changeRegisterTile(cast<ForOp>(*nest));
-      if (auto old = cpu::getLoopsSchedule(nest); old && name == "cpu-schedule-loops")
+      if (auto old = cpu::getLoopsSchedule(nest);
+          old && name == "cpu-schedule-loops")
         changeLoops(nest, old);
       if (name != "cuda-schedule-loops" || !isa<FuncOp>(nest->getParentOp()))
         return;
@@ -42,8 +43,8 @@ private:
     int64_t mc = mr * random.between(1, 4);
     bool packs = isa<mlir::BlockArgument>(dot.getRhs()) && random.oneIn(2);
     dot.setPack(packs ? std::optional(nr) : std::nullopt);
-    nest.setScheduleAttr(cpu::MatmulAttr::get(nest.getContext(), mr, nr, width,
-                                              mc, kc, packs && random.oneIn(2)));
+    nest.setScheduleAttr(cpu::MatmulAttr::get(
+        nest.getContext(), mr, nr, width, mc, kc, packs && random.oneIn(2)));
   }
 
   /// Only innermost nests are tiled, since tiles multiply all that is inside.
@@ -92,8 +93,8 @@ private:
     int64_t groupM = random.between(1, 3);
     int64_t k = random.pick<int64_t>({16, 32});
     int64_t stages = random.between(2, 4);
-    nest.setScheduleAttr(cuda::MatmulAttr::get(nest.getContext(), m, n, k, warpsM,
-                                               warpsN, stages, groupM,
+    nest.setScheduleAttr(cuda::MatmulAttr::get(nest.getContext(), m, n, k,
+                                               warpsM, warpsN, stages, groupM,
                                                random.oneIn(2)));
   }
 

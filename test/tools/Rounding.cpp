@@ -2,8 +2,8 @@
 
 #include "Rounding.h"
 #include "Random.h"
-#include "dlc/Dialect/Graph/Evaluator/Evaluator.h"
 #include "dlc/Dialect/Graph/Builder/Expr.h"
+#include "dlc/Dialect/Graph/Evaluator/Evaluator.h"
 
 using namespace dlc;
 using namespace dlc::graph;

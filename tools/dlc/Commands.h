@@ -3,8 +3,8 @@
 #ifndef DLC_TOOLS_DLC_COMMANDS_H
 #define DLC_TOOLS_DLC_COMMANDS_H
 
-#include "Report/Profile.h"
 #include "Formats/Tensor.h"
+#include "Report/Profile.h"
 #include "dlc/Driver/Compiler.h"
 #include "dlc/Loader/Loader.h"
 #include "dlc/Support/OutputFiles.h"

@@ -199,7 +199,8 @@ mlir::LogicalResult dlc::tool::printInfo(const CompileOptions &options) {
   if (failed(info))
     return mlir::failure();
   std::vector<uint8_t> bytes = orRefuse(buildManifest(
-      {.functions = info->functions, .hosts = {{}}, .metadata = info->metadata}, /*name=*/""));
+      {.functions = info->functions, .hosts = {{}}, .metadata = info->metadata},
+      /*name=*/""));
   printSignature(*manifest::GetManifest(bytes.data()));
   printTraining(*manifest::GetManifest(bytes.data()));
   if (!info->layers.empty())

@@ -47,7 +47,8 @@ struct CommandLine {
       cl::desc("The prefix of the C symbols (default: from OUT)")};
   cl::list<std::string> dims{"dim",
                              cl::value_desc("batch=1"),
-                             cl::desc("Fix the size of a named dimension; batch~8 only says what is typical"),
+                             cl::desc("Fix the size of a named dimension; "
+                                      "batch~8 only says what is typical"),
                              cl::cat(category),
                              cl::sub(compiling),
                              cl::sub(bench),
@@ -81,8 +82,9 @@ struct CommandLine {
       cl::sub(compiling)};
   cl::opt<graph::Precision> precision{
       "precision", cl::cat(category), graph::getPrecisionValues(),
-      cl::desc("What a GPU may round the operands of products to (default: what "
-               "the model says)"),
+      cl::desc(
+          "What a GPU may round the operands of products to (default: what "
+          "the model says)"),
       cl::sub(compiling)};
   cl::opt<bool> externalWeights{
       "external-weights", cl::cat(category),
@@ -102,8 +104,9 @@ struct CommandLine {
       cl::desc("Write the files that were read, as a rule for Make")};
   cl::opt<bool> quiet{"quiet", cl::desc("Print only errors"),
                       cl::cat(category)};
-  cl::opt<bool> timePasses{"time-passes", cl::cat(category),
-                           cl::desc("Print how long each phase and pass takes")};
+  cl::opt<bool> timePasses{
+      "time-passes", cl::cat(category),
+      cl::desc("Print how long each phase and pass takes")};
   cl::opt<bool> isolateBuffers{
       "isolate-buffers", cl::cat(category),
       cl::desc(
@@ -171,14 +174,15 @@ struct CommandLine {
 /// So that the products of a few stay far from overflowing.
 static constexpr int64_t maxTypicalSize = 1 << 20;
 
-/// Parses each "name=?x2x3", with -1 for "?"; or else each "name~2". The name may
-/// itself hold either sign.
+/// Parses each "name=?x2x3", with -1 for "?"; or else each "name~2". The name
+/// may itself hold either sign.
 static StringMap<SmallVector<int64_t>>
 parseShapes(const cl::list<std::string> &option, bool takesHints = false) {
   StringMap<SmallVector<int64_t>> shapes;
   for (StringRef argument : option) {
     size_t sign = argument.find_last_of("=~");
-    bool isHint = option.ArgStr == "dim" && argument.substr(sign).starts_with("~");
+    bool isHint =
+        option.ArgStr == "dim" && argument.substr(sign).starts_with("~");
     if (isHint != takesHints)
       continue;
     auto [name, text] = argument.rsplit(isHint ? '~' : '=');
@@ -197,14 +201,15 @@ parseShapes(const cl::list<std::string> &option, bool takesHints = false) {
   return shapes;
 }
 
-static StringMap<int64_t> parseDims(const cl::list<std::string> &option, bool takesHints = false) {
+static StringMap<int64_t> parseDims(const cl::list<std::string> &option,
+                                    bool takesHints = false) {
   StringMap<int64_t> dims;
   for (const auto &[name, sizes] : parseShapes(option, takesHints)) {
     if (sizes.size() != 1 || sizes.front() < 0)
       refuse("--dim gives '" + name + "' a shape, and takes a single size");
     if (takesHints && (sizes.front() < 1 || sizes.front() > maxTypicalSize))
-      refuse("--dim gives '" + name + "' a typical size that is not from 1 to " +
-             Twine(maxTypicalSize));
+      refuse("--dim gives '" + name +
+             "' a typical size that is not from 1 to " + Twine(maxTypicalSize));
     dims[name] = sizes.front();
   }
   return dims;

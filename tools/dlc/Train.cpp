@@ -21,7 +21,8 @@ static void require(bool holds, ArrayRef<const cl::Option *> options,
 
 static FailureOr<TrainingConfig> readConfig(StringRef model) {
   mlir::MLIRContext context;
-  return isLanguageFile(model) ? readTrainBlock(model, context) : TrainingConfig();
+  return isLanguageFile(model) ? readTrainBlock(model, context)
+                               : TrainingConfig();
 }
 
 mlir::LogicalResult dlc::tool::printTrainingSettings(StringRef model) {

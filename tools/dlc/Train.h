@@ -22,10 +22,9 @@ private:
   llvm::cl::cat group{category};
 
   Flag<bool> train{"train", Help("Make a library that also trains"), group};
-  Flag<Loss> loss{"loss", Help("What to minimise"),
-                         getLossValues(), group};
-  Flag<Optimizer> optimizer{
-      "optimizer", Help("How (default: adam)"), getOptimizerValues(), group};
+  Flag<Loss> loss{"loss", Help("What to minimise"), getLossValues(), group};
+  Flag<Optimizer> optimizer{"optimizer", Help("How (default: adam)"),
+                            getOptimizerValues(), group};
   Flag<double> momentum{"momentum", Help("For sgd (default: 0)"), group};
   Flag<bool> nesterov{"nesterov", Help("For sgd with momentum"), group};
   Flag<double> beta1{"beta1", Help("For adam (default: 0.9)"), group};

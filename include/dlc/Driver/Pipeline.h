@@ -24,14 +24,16 @@ struct Target {
 };
 
 /// Null after reporting an error.
-std::unique_ptr<Backend> createBackend(const Target &target, MLIRContext &context);
+std::unique_ptr<Backend> createBackend(const Target &target,
+                                       MLIRContext &context);
 
 /// Optimises a model in the graph dialect.
 void addGraphPasses(mlir::OpPassManager &passes);
 /// The same, for a model that may take gradients and have variables.
 void addInferencePasses(mlir::OpPassManager &passes);
 /// The same, and adds the functions that train it.
-void addTrainingPasses(mlir::OpPassManager &passes, const TrainingConfig &training);
+void addTrainingPasses(mlir::OpPassManager &passes,
+                       const TrainingConfig &training);
 /// Turns a graph into scheduled kernels and their launches.
 void addKernelPasses(mlir::OpPassManager &passes, const Backend &backend);
 /// Plans the program's memory.

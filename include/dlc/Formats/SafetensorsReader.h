@@ -18,7 +18,8 @@ public:
     size_t bytes;
   };
 
-  /// The caller brings the memory for strings, so that it chooses the allocator.
+  /// The caller brings the memory for strings, so that it chooses the
+  /// allocator.
   static size_t getScratchBytes(const char *file, size_t size);
   SafetensorsReader(const char *file, size_t size, char *scratch);
 

@@ -48,6 +48,7 @@ public:
   Dim(int64_t value = 0) : constant(value) {}
   explicit Dim(Atom atom);
   explicit Dim(Term term);
+  Dim(int64_t constant, std::vector<Term> unsorted);
 
   static Dim symbol(StringRef name, bool isSigned = false);
   static Dim index(unsigned id);
@@ -84,8 +85,6 @@ public:
   std::strong_ordering compare(const Dim &rhs) const;
 
 private:
-  Dim(int64_t constant, std::vector<Term> unsorted);
-
   int64_t constant = 0;
   std::shared_ptr<const std::vector<Term>> terms;
 };
@@ -142,6 +141,9 @@ Dim substituteSymbols(const Dim &dim, const llvm::StringMap<int64_t> &values);
 /// The value with a default size for each name: for cost models only. A name
 /// that one of `sizes` divides, as in `samples / 320`, is that much larger.
 int64_t estimate(const Dim &dim, ArrayRef<Dim> sizes = {});
+
+/// The largest number that provably divides a formula.
+int64_t getKnownDivisor(const Dim &formula);
 
 /// False means unknown.
 bool provablyLessEqual(const Dim &lhs, const Dim &rhs,

@@ -16,7 +16,8 @@ inline bool isHalf(Type type) { return type.isF16() || type.isBF16(); }
 /// A boolean takes a byte, as does all that is smaller.
 int64_t getByteWidth(Type elementType);
 
-/// The numbers are the same in ONNX and in the C API. Null if no tensor can have such elements.
+/// The numbers are the same in ONNX and in the C API. Null if no tensor can
+/// have such elements.
 Type getNumberedType(int64_t number, MLIRContext *context);
 std::optional<int32_t> getTypeNumber(Type type);
 

@@ -26,7 +26,8 @@ Value KernelBuilder::multiply(MatMulOp op, Index index) {
   const Attention *attention = plan.getAttention(op);
   if (!attention) {
     kernel::Access lhs = locate(op.getLhs(), left);
-    return kernel::DotOp::create(*this, getScalarType(op), lhs, locate(op.getRhs(), right), depth,
+    return kernel::DotOp::create(*this, getScalarType(op), lhs,
+                                 locate(op.getRhs(), right), depth,
                                  op.getPrecisionAttr());
   }
 
@@ -76,9 +77,9 @@ void KernelBuilder::buildAnchor(ConvOp op) {
     input.back() = group * channelsPerGroup + weight.back();
     weight.push_back(output.back());
     kernel::Access lhs = locate(op.getInput(), input);
-    finish(output,
-           kernel::DotOp::create(*this, getScalarType(op), lhs, locate(op.getFilter(), weight),
-                                 depth, op.getPrecisionAttr()));
+    finish(output, kernel::DotOp::create(*this, getScalarType(op), lhs,
+                                         locate(op.getFilter(), weight), depth,
+                                         op.getPrecisionAttr()));
   });
 }
 
@@ -118,7 +119,8 @@ void KernelBuilder::buildAnchor(PoolOp op) {
 /// axis of the result that the other has. A register tile then reuses both.
 static SmallVector<Value> findPair(ReduceOp op, const FusionPlan &plan) {
   Type type = getElementType(op);
-  if (!plan.options.fusesPairSums || op.getCombiner() != Combiner::Sum || !type.isFloat())
+  if (!plan.options.fusesPairSums || op.getCombiner() != Combiner::Sum ||
+      !type.isFloat())
     return {};
   llvm::SetVector<Value> tree;
   tree.insert(op.getInput());
@@ -133,8 +135,8 @@ static SmallVector<Value> findPair(ReduceOp op, const FusionPlan &plan) {
         return {};
       tree.insert_range(inner.getInputs());
     } else if (Value source = skipBroadcast(value);
-               !source.getDefiningOp<ConstantOp>() || plan.isMaterialized(value) ||
-               product(getShape(source)) != 1) {
+               !source.getDefiningOp<ConstantOp>() ||
+               plan.isMaterialized(value) || product(getShape(source)) != 1) {
       pair.push_back(value);
     }
   }
@@ -163,8 +165,8 @@ Value KernelBuilder::sumPairs(ReduceOp op, ArrayRef<Value> pair, Index index) {
   for (auto [axis, loop] : llvm::zip_equal(op.getAxes(), depth))
     position[axis] = loop.index();
   kernel::Access lhs = locate(pair[0], position);
-  auto dot =
-      kernel::DotOp::create(*this, getScalarType(op), lhs, locate(pair[1], position), depth);
+  auto dot = kernel::DotOp::create(*this, getScalarType(op), lhs,
+                                   locate(pair[1], position), depth);
 
   InsertionGuard guard(*this);
   mlir::Block *term = createBlock(&dot.getTerm());
@@ -339,7 +341,8 @@ void KernelBuilder::buildAnchor(SoftmaxOp op) {
   forEachRow(op.getInput(), op.getAxis(), [&](Row &row) {
     Value maximum = row.reduce(kernel::Combiner::Max);
     row.transform([&](Value x) -> Value {
-      return math::ExpOp::create(*this, arith::SubFOp::create(*this, x, maximum));
+      return math::ExpOp::create(*this,
+                                 arith::SubFOp::create(*this, x, maximum));
     });
     row.finishOver(row.reduce(kernel::Combiner::Sum));
   });

@@ -20,7 +20,8 @@ static Value skipRounding(Value value, Type &rounding) {
   if (regroupsBatch(value.getDefiningOp()))
     return skipRounding(value.getDefiningOp()->getOperand(0), rounding);
   ElementwiseOp widen = matchFn(value, Fn::Cast);
-  ElementwiseOp round = widen ? matchFn(widen.getOperand(0), Fn::Cast) : nullptr;
+  ElementwiseOp round =
+      widen ? matchFn(widen.getOperand(0), Fn::Cast) : nullptr;
   if (!round || !isHalf(getElementType(round)) ||
       !getElementType(round.getOperand(0)).isF32() ||
       (rounding && rounding != getElementType(round)))
@@ -42,7 +43,8 @@ static Value matchGuard(Value value) {
   Value kept = select.getOperand(negated ? 2 : 1);
   Type rounding;
   if (!isNumber || isNumber.getOperand(0) != isNumber.getOperand(1) ||
-      skipRounding(isNumber.getOperand(0), rounding) != skipRounding(kept, rounding) ||
+      skipRounding(isNumber.getOperand(0), rounding) !=
+          skipRounding(kept, rounding) ||
       matchSplat(select.getOperand(negated ? 1 : 2)) != 0.0)
     return nullptr;
   return kept;
@@ -63,7 +65,8 @@ static bool gatherMembers(Operation *first, Operation *last,
       if (&use == &last->getOpOperand(0))
         continue;
       if (user->getBlock() != last->getBlock() ||
-          (!isa<ElementwiseOp>(user) && !regroupsBatch(user) && user != attention.softmax))
+          (!isa<ElementwiseOp>(user) && !regroupsBatch(user) &&
+           user != attention.softmax))
         return false;
       members.insert(user);
     }
@@ -79,14 +82,16 @@ static MatMulOp findProduct(Value scores) {
   for (size_t next = 0; next < sources.size(); ++next) {
     if (auto product = dyn_cast_if_present<MatMulOp>(sources[next]))
       return product;
-    if (isa_and_present<ElementwiseOp>(sources[next]) || regroupsBatch(sources[next]))
+    if (isa_and_present<ElementwiseOp>(sources[next]) ||
+        regroupsBatch(sources[next]))
       for (Value operand : sources[next]->getOperands())
         sources.insert(operand.getDefiningOp());
   }
   return nullptr;
 }
 
-std::optional<Attention> Attention::match(MatMulOp product, const FusionOptions &options) {
+std::optional<Attention> Attention::match(MatMulOp product,
+                                          const FusionOptions &options) {
   Type type = getElementType(product);
   if (!options.attendsInFullPrecision &&
       !isHalf(product.getPrecision().value_or(type)))
@@ -104,7 +109,8 @@ std::optional<Attention> Attention::match(MatMulOp product, const FusionOptions 
 
   MatMulOp scores = findProduct(attention.softmax.getInput());
   if (!scores || scores->getBlock() != product->getBlock() ||
-      getElementType(scores) != type || scores.getPrecision() != product.getPrecision())
+      getElementType(scores) != type ||
+      scores.getPrecision() != product.getPrecision())
     return std::nullopt;
   std::optional<int64_t> head = getShape(scores.getLhs()).back().asConstant();
   if (!head || *head > options.maxHeadSize ||

@@ -11,7 +11,8 @@ namespace dlc {
 /// `matmul(softmax(f(matmul(q, k))), v)`, where nothing else needs
 /// the scores or the weights. These may be rounded, and have NaN turned into 0.
 struct Attention {
-  static std::optional<Attention> match(graph::MatMulOp product, const FusionOptions &options);
+  static std::optional<Attention> match(graph::MatMulOp product,
+                                        const FusionOptions &options);
 
   graph::SoftmaxOp softmax;
   /// The type that the model casts the weights to, if any.

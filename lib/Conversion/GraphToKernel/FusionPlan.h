@@ -22,7 +22,8 @@ public:
   /// An anchor, and what is computed from each of its elements in its kernel.
   struct Group {
     Operation *anchor;
-    /// The reshapes and transposes on the way to the materialised value, in order.
+    /// The reshapes and transposes on the way to the materialised value, in
+    /// order.
     SmallVector<Operation *, 2> views;
   };
 

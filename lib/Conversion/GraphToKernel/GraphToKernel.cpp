@@ -17,7 +17,8 @@ namespace {
 class BlockConverter {
 public:
   BlockConverter(mlir::Block &graph, mlir::OpBuilder &builder,
-                 mlir::SymbolTable &symbols, StorageMap &storage, const FusionOptions &options)
+                 mlir::SymbolTable &symbols, StorageMap &storage,
+                 const FusionOptions &options)
       : graph(graph), builder(builder), symbols(symbols), storage(storage),
         plan(graph, options) {}
 
@@ -131,7 +132,8 @@ void ConvertGraphToKernelPass::convert(mlir::func::FuncOp model,
       storage[user->getResult(0)] = Storage::getDense(buffer, getShape(op));
   });
 
-  FusionOptions options{keepsRowsInScratch, fusesPairSums, maxHeadSize, attendsInFullPrecision};
+  FusionOptions options{keepsRowsInScratch, fusesPairSums, maxHeadSize,
+                        attendsInFullPrecision};
   BlockConverter converter(model.front(), builder, symbols, storage, options);
   converter.convert(outputs);
   converter.convertAssignments();
@@ -281,8 +283,7 @@ void BlockConverter::convertLoop(LoopOp loop) {
                                       loop.getReverse());
   mlir::OpBuilder::InsertionGuard guard(builder);
   builder.createBlock(&steps.getRegion());
-  BlockConverter(body, builder, symbols, storage, plan.options)
-      .convert(rows);
+  BlockConverter(body, builder, symbols, storage, plan.options).convert(rows);
   for (const auto &[collected, row] : appended) {
     program::GrowOp::create(builder, loop.getLoc(), row.buffer,
                             row.offset +

@@ -77,8 +77,7 @@ Value dlc::buildScalarFunction(mlir::ImplicitLocOpBuilder &builder,
   if (op.getFn() == Fn::Bitcast)
     return builder.createOrFold<arith::BitcastOp>(type, operands[0]);
   if (op.getFn() == Fn::Cast) {
-    if (Type half = graph::getElementType(op.getOperand(0));
-        isHalf(half))
+    if (Type half = graph::getElementType(op.getOperand(0)); isHalf(half))
       return kernel::widenHalf(builder, operands[0], half, type);
     if (Type half = graph::getElementType(op); isHalf(half))
       return kernel::roundToHalf(builder, operands[0], half);

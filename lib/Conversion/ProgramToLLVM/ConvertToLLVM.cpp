@@ -20,8 +20,7 @@ namespace dlc {
 using namespace mlir;
 
 namespace {
-struct ConvertToLLVMPass
-    : dlc::impl::ConvertToLLVMPassBase<ConvertToLLVMPass> {
+struct ConvertToLLVMPass : dlc::impl::ConvertToLLVMPassBase<ConvertToLLVMPass> {
   void runOnOperation() override;
 };
 } // namespace

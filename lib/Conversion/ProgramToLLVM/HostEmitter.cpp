@@ -2,9 +2,8 @@
 
 #include "HostFunction.h"
 #include "dlc/Conversion/Passes.h"
-#include "dlc/Target/Common/RuntimeCalls.h"
-#include "dlc/Dialect/Graph/IR/Segments.h"
 #include "dlc/Support/Locations.h"
+#include "dlc/Target/Common/RuntimeCalls.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -86,7 +85,7 @@ private:
 } // namespace
 
 static LogicalResult emitHostFunctions(mlir::ModuleOp module,
-                                     bool isolatesBuffers) {
+                                       bool isolatesBuffers) {
   Program program;
   program.isolatesBuffers = isolatesBuffers;
   if (failed(program.read(module)))
@@ -167,7 +166,8 @@ LogicalResult Program::read(mlir::ModuleOp module) {
     if (isa<LaunchOp, BindOp>(op))
       for (Value buffer : op->getOperands())
         if (Operation *source = buffer.getDefiningOp();
-            isa_and_present<ConstantOp, FoldOp, PreparedOp, VariableOp>(source) &&
+            isa_and_present<ConstantOp, FoldOp, PreparedOp, VariableOp>(
+                source) &&
             !source->getAttr("offset"))
           return source->emitOpError("needs its memory planned");
     return success();
@@ -232,12 +232,15 @@ static SmallVector<LaunchOp> findUpdates(mlir::Block &block) {
 /// Each segment starts with the checks, outputs and buffers that waited for it.
 void HostEmitter::emitBlock(mlir::Block &block) {
   struct Start {
+    SmallVector<LetOp> names;
     SmallVector<graph::AssertOp> asserts;
     SmallVector<std::pair<int64_t, ArrayRef<Dim>>> outputs;
     SmallVector<AllocOp> buffers;
   };
-  graph::Segments<BindOp> segments(block);
+  auto segments = getSegments(block);
   std::map<size_t, Start> starts;
+  for (LetOp op : block.getOps<LetOp>())
+    starts[segments.find(op.getName())].names.push_back(op);
   for (auto op : block.getOps<graph::AssertOp>())
     starts[segments.find({op.getLhs(), op.getRhs()})].asserts.push_back(op);
   for (AllocOp op : block.getOps<AllocOp>())
@@ -253,6 +256,10 @@ void HostEmitter::emitBlock(mlir::Block &block) {
   size_t segment = 0;
   auto startSegment = [&] {
     Start &start = starts[segment++];
+    for (LetOp op : start.names) {
+      host->startStep();
+      host->define(op.getName(), host->emit(op.getFormula()));
+    }
     for (graph::AssertOp op : start.asserts)
       host->check(op.getRelation(), op.getLhs(), op.getRhs(),
                   describeAt(op.getLoc(), op.getMessage()));
@@ -408,8 +415,8 @@ Dim HostEmitter::reserveArena(const Dim &bytes) {
 void HostEmitter::placeBuffers(ArrayRef<AllocOp> buffers) {
   if (program.isolatesBuffers)
     for (AllocOp op : buffers)
-      addresses[op] = reserveArena(max(
-          op.getSize() * getByteWidth(kernel::getElementType(op)), 0));
+      addresses[op] = reserveArena(
+          max(op.getSize() * getByteWidth(kernel::getElementType(op)), 0));
   if (buffers.empty() || program.isolatesBuffers)
     return;
 

@@ -106,10 +106,12 @@ Value HostFunction::passWords(ValueRange values) {
 }
 
 static void emitFailure(mlir::ImplicitLocOpBuilder &builder, Value call,
-                      StringRef message, Value first, Value second) {
+                        StringRef message, Value first, Value second) {
   // A function's messages lie just before it, so that no search is long. The
   // linker merges equal ones.
-  auto function = builder.getBlock()->getParent()->getParentOfType<mlir::FunctionOpInterface>();
+  auto function = builder.getBlock()
+                      ->getParent()
+                      ->getParentOfType<mlir::FunctionOpInterface>();
   mlir::StringAttr text = builder.getStringAttr(message.str() + '\0');
   auto getPrevious = [](Operation *op) {
     return dyn_cast_if_present<LLVM::GlobalOp>(op->getPrevNode());

@@ -9,6 +9,7 @@ dlc_library(DLCProgramTransforms
   Transforms/FuseConsumers.cpp
   Transforms/HoistParameters.cpp
   Transforms/MergeKernels.cpp
+  Transforms/NameSums.cpp
   Transforms/PackOperands.cpp
   Transforms/PlanMemory.cpp
   Transforms/SplitReduction.cpp

@@ -1,5 +1,5 @@
-// Streams weights and other data into ELF files. LLVM's own writers would hold a copy of
-// them all in memory.
+// Streams weights and other data into ELF files. LLVM's own writers would hold
+// a copy of them all in memory.
 
 #include "Packaging.h"
 #include "dlc/Runtime/HugePages.h"
@@ -29,7 +29,8 @@ uint64_t dlc::packaging::countWeightBytes(ArrayRef<dlc::WeightChunk> weights) {
   return weights.back().offset + weights.back().size + spareBytes;
 }
 
-uint64_t dlc::packaging::getWeightsAlignment(ArrayRef<WeightChunk> weights, uint16_t machine) {
+uint64_t dlc::packaging::getWeightsAlignment(ArrayRef<WeightChunk> weights,
+                                             uint16_t machine) {
   if (countWeightBytes(weights) >= leastWeightsForHugePages)
     return hugePageBytes;
   return machine == EM_AARCH64 ? 16 * pageBytes : pageBytes;
@@ -81,8 +82,8 @@ static void startObject(StringRef symbol, StringRef sectionName,
                        .sh_offset =
                            sections[Symbols].sh_offset + sizeof(symbols),
                        .sh_size = strings.size()};
-  uint64_t start =
-      alignTo(sections[Strings].sh_offset + strings.size(), section.sh_addralign);
+  uint64_t start = alignTo(sections[Strings].sh_offset + strings.size(),
+                           section.sh_addralign);
   sections[Data].sh_offset = start;
 
   writeBytes(os, Elf64_Ehdr{.e_ident = {0x7f, 'E', 'L', 'F', ELFCLASS64,
@@ -126,13 +127,16 @@ void dlc::packaging::writeManifestObject(ArrayRef<uint8_t> manifest,
   os << toStringRef(manifest);
 }
 
-void dlc::packaging::pointAtWeights(MutableArrayRef<char> library, uint64_t start,
+void dlc::packaging::pointAtWeights(MutableArrayRef<char> library,
+                                    uint64_t start,
                                     ArrayRef<WeightChunk> weights) {
   auto *header = reinterpret_cast<Elf64_Ehdr *>(library.data());
   MutableArrayRef segments(
-      reinterpret_cast<Elf64_Phdr *>(&library[header->e_phoff]), header->e_phnum);
+      reinterpret_cast<Elf64_Phdr *>(&library[header->e_phoff]),
+      header->e_phnum);
   MutableArrayRef sections(
-      reinterpret_cast<Elf64_Shdr *>(&library[header->e_shoff]), header->e_shnum);
+      reinterpret_cast<Elf64_Shdr *>(&library[header->e_shoff]),
+      header->e_shnum);
   Elf64_Phdr &segment = *find_if(reverse(segments), [](Elf64_Phdr &segment) {
     return segment.p_type == PT_LOAD;
   });

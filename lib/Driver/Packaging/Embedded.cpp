@@ -10,9 +10,9 @@ DLC_EMBED(dlcApiHeader, DLC_API_HEADER)
 
 llvm::StringRef
 dlc::packaging::getRuntimeObject(const CompiledProgram &program) {
-  return program.gpu                                   ? dlcRuntimeForCUDA()
+  return program.gpu                                ? dlcRuntimeForCUDA()
          : program.hosts.front().triple.isAArch64() ? dlcRuntimeForArm()
-                                                       : dlcRuntimeForCPU();
+                                                    : dlcRuntimeForCPU();
 }
 
 llvm::StringRef dlc::packaging::getApiHeader() { return dlcApiHeader(); }

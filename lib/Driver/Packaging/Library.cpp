@@ -56,17 +56,18 @@ LibraryBuilder::buildCode(function_ref<Error()> meanwhile) {
   writeManifestObject(manifest, machine, os);
   std::vector<std::string> paths;
   for (const std::string &object : *objects)
-    if (Error error = write("unit" + Twine(paths.size()) + ".o",
-                            [&](raw_ostream &os) { os << object; })
-                          .moveInto(paths.emplace_back()))
+    if (Error error =
+            write("unit" + Twine(paths.size()) + ".o", [&](raw_ostream &os) {
+              os << object;
+            }).moveInto(paths.emplace_back()))
       return error;
   return addRuntime(workspace, paths, getRuntimeObject(program), name);
 }
 
 Expected<std::string> LibraryBuilder::buildStatic(bool isArchive) {
   std::string weights;
-  auto code =
-      buildCode([&] { return writeWeights(program.weights).moveInto(weights); });
+  auto code = buildCode(
+      [&] { return writeWeights(program.weights).moveInto(weights); });
   if (!code)
     return code.takeError();
   return isArchive ? linkArchive(workspace, {*code, weights})
@@ -96,8 +97,9 @@ Expected<std::string> LibraryBuilder::buildShared() {
   auto placeholder = writeWeights({});
   if (!placeholder)
     return placeholder.takeError();
-  auto linked = linkSharedLibrary(workspace, {*code, *placeholder},
-                                  getRuntimeObject(program), machine, alignment);
+  auto linked =
+      linkSharedLibrary(workspace, {*code, *placeholder},
+                        getRuntimeObject(program), machine, alignment);
   if (!linked)
     return linked.takeError();
   auto library = WritableMemoryBuffer::getFile(*linked);

@@ -66,10 +66,9 @@ static std::vector<std::string> getMathFunctions() {
   return functions;
 }
 
-Expected<std::string>
-dlc::packaging::linkSharedLibrary(Workspace &workspace,
-                                  ArrayRef<std::string> objects,
-                                  StringRef runtime, uint16_t machine, uint64_t weightsAlignment) {
+Expected<std::string> dlc::packaging::linkSharedLibrary(
+    Workspace &workspace, ArrayRef<std::string> objects, StringRef runtime,
+    uint16_t machine, uint64_t weightsAlignment) {
   std::vector<std::string> libc = getLibcFunctions(runtime);
   // Code generation adds calls of these.
   for (const char *function : {"memcpy", "memmove", "memset"})

@@ -56,8 +56,8 @@ public:
     std::vector<flatbuffers::Offset<manifest::Processor>> faster;
     for (const Host &host : ArrayRef(program.hosts).drop_back()) {
       auto features = addStrings(host.features);
-      faster.push_back(
-          manifest::CreateProcessorDirect(builder, host.name.c_str(), &features));
+      faster.push_back(manifest::CreateProcessorDirect(
+          builder, host.name.c_str(), &features));
     }
     std::vector<flatbuffers::Offset<manifest::Entry>> metadata;
     for (const auto &[key, value] : program.metadata)
@@ -69,10 +69,10 @@ public:
         builder,
         manifest::CreateManifestDirect(
             builder, manifest::formatVersion, DLC_VERSION, name.str().c_str(),
-            program.hosts.back().name.c_str(), &features, &symbolNames, &functions, &launches,
-            packaging::countWeightBytes(program.weights), program.gpu,
-            &parameters, &builtIn, program.stateBytes, &variables, &places,
-            &faster, &metadata));
+            program.hosts.back().name.c_str(), &features, &symbolNames,
+            &functions, &launches, packaging::countWeightBytes(program.weights),
+            program.gpu, &parameters, &builtIn, program.stateBytes, &variables,
+            &places, &faster, &metadata));
     const uint8_t *bytes = builder.GetBufferPointer();
     return {bytes, bytes + builder.GetSize()};
   }

@@ -35,7 +35,8 @@ void writeManifestObject(llvm::ArrayRef<uint8_t> manifest, uint16_t machine,
                          llvm::raw_ostream &os);
 
 /// What the weights' address and offset in a shared library are multiples of.
-uint64_t getWeightsAlignment(llvm::ArrayRef<WeightChunk> weights, uint16_t machine);
+uint64_t getWeightsAlignment(llvm::ArrayRef<WeightChunk> weights,
+                             uint16_t machine);
 
 /// Pads with zeros up to `start`, and writes the weights there.
 void writeWeightsAt(uint64_t start, llvm::ArrayRef<WeightChunk> weights,
@@ -79,7 +80,7 @@ std::vector<std::string> getLibcFunctions(llvm::StringRef runtime);
 llvm::Expected<std::string>
 linkSharedLibrary(Workspace &workspace, llvm::ArrayRef<std::string> objects,
                   llvm::StringRef runtime, uint16_t machine,
- uint64_t weightsAlignment);
+                  uint64_t weightsAlignment);
 llvm::Expected<std::string> linkObject(Workspace &workspace,
                                        llvm::ArrayRef<std::string> objects);
 llvm::Expected<std::string> linkArchive(Workspace &workspace,

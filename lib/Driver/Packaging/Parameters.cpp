@@ -1,8 +1,8 @@
 // Writes the parameters in the safetensors format, but never over trained ones.
 
 #include "Packaging.h"
-#include "dlc/Formats/SafetensorsWriter.h"
 #include "dlc/Driver/Library.h"
+#include "dlc/Formats/SafetensorsWriter.h"
 #include "dlc/Runtime/Manifest.h"
 #include "dlc/Support/ElementTypes.h"
 #include "dlc/Support/Safetensors.h"
@@ -36,9 +36,8 @@ struct ParameterWriter final : SafetensorsWriter {
 
   Tensor describe(size_t index) override {
     const TensorSignature &tensor = parameters[index].tensor;
-    shape = map_to_vector(tensor.shape, [](const auto &size) {
-      return std::get<int64_t>(size);
-    });
+    shape = map_to_vector(
+        tensor.shape, [](const auto &size) { return std::get<int64_t>(size); });
     return {tensor.name, *getTypeNumber(tensor.elementType), shape};
   }
   void writeElements(size_t index) override {

@@ -32,10 +32,10 @@ std::vector<std::string> dlc::packaging::getLibcFunctions(StringRef runtime) {
   return names;
 }
 
-Expected<std::string> dlc::packaging::addRuntime(Workspace &workspace,
-                                                 std::vector<std::string> objects,
-                                                 StringRef runtime,
-                                                 StringRef name) {
+Expected<std::string>
+dlc::packaging::addRuntime(Workspace &workspace,
+                           std::vector<std::string> objects, StringRef runtime,
+                           StringRef name) {
   auto object = workspace.write("runtime.o", [&](raw_ostream &os) {
     os << runtime;
     return Error::success();

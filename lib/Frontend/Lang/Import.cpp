@@ -60,7 +60,7 @@ dlc::importLanguage(StringRef path, const ImportOptions &options,
 }
 
 FailureOr<TrainingConfig> dlc::readTrainBlock(StringRef path,
-                                                      MLIRContext &context) {
+                                              MLIRContext &context) {
   ImportOptions options;
   Importer importer(path, options, context);
   if (failed(importer.setUp()) || importer.hasErrors())

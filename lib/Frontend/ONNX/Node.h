@@ -5,8 +5,8 @@
 
 #include "Datum.h"
 #include "Refusal.h"
-#include "dlc/Dialect/Graph/Evaluator/SizeEvaluator.h"
 #include "dlc/Dialect/Graph/Builder/GraphBuilder.h"
+#include "dlc/Dialect/Graph/Evaluator/SizeEvaluator.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/Support/FormatVariadic.h"
 

@@ -23,7 +23,9 @@ struct CPUBackend final : Backend {
   }
 
   /// Each block of queries reads all keys and values, which must stay in cache.
-  FusionOptions getFusionOptions() const override { return {.maxHeadSize = 256}; }
+  FusionOptions getFusionOptions() const override {
+    return {.maxHeadSize = 256};
+  }
 
   void addKernelPasses(OpPassManager &passes) const override {
     passes.addNestedPass<kernel::FuncOp>(createDecomposeAttentionPass());
@@ -72,9 +74,8 @@ struct CPUBackend final : Backend {
 };
 } // namespace
 
-std::unique_ptr<Backend> cpu::createBackend(StringRef names,
-                                            bool sharesAllKernels,
-                                            Location loc) {
+std::unique_ptr<Backend>
+cpu::createBackend(StringRef names, bool sharesAllKernels, Location loc) {
   loc.getContext()->loadDialect<CPUDialect>();
   auto backend = std::make_unique<CPUBackend>();
   backend->sharesAllKernels = sharesAllKernels;

@@ -13,7 +13,8 @@ using mlir::OpPassManager;
 
 namespace {
 struct CUDABackend final : Backend {
-  CUDABackend(StringRef gpu, uint32_t capability) : gpu(gpu), capability(capability) {}
+  CUDABackend(StringRef gpu, uint32_t capability)
+      : gpu(gpu), capability(capability) {}
 
   void addTargetPass(OpPassManager &passes) const override {
     passes.addPass(createAttachTargetPass({gpu}));
@@ -25,7 +26,7 @@ struct CUDABackend final : Backend {
     return {.keepsRowsInScratch = false,
             .fusesPairSums = false,
             .maxHeadSize = 128,
- .attendsInFullPrecision = false};
+            .attendsInFullPrecision = false};
   }
 
   void addKernelPasses(OpPassManager &passes) const override {
@@ -61,7 +62,7 @@ struct CUDABackend final : Backend {
   }
 
   FailureOr<std::string> takeDeviceCode(mlir::ModuleOp program,
-                                       bool stopsAtLLVM) const override {
+                                        bool stopsAtLLVM) const override {
     mlir::OwningOpRef kernels =
         program.lookupSymbol<mlir::ModuleOp>(kernelsModuleName);
     kernels.get()->remove();

@@ -15,7 +15,8 @@ static constexpr llvm::StringLiteral launchName = "kernel.launch";
 Value dlc::emitRuntimeCall(mlir::ImplicitLocOpBuilder &builder, StringRef name,
                            Type resultType, ValueRange operands) {
   FailureOr<LLVM::LLVMFuncOp> function = LLVM::lookupOrCreateFn(
-      builder, builder.getBlock()->getParent()->getParentOfType<mlir::ModuleOp>(), name,
+      builder,
+      builder.getBlock()->getParent()->getParentOfType<mlir::ModuleOp>(), name,
       llvm::to_vector(operands.getTypes()),
       resultType ? resultType : builder.getType<LLVM::LLVMVoidType>());
   return LLVM::CallOp::create(builder, *function, operands).getResult();
@@ -43,17 +44,16 @@ void KernelInterface::attachTo(Operation *function) const {
   MLIRContext *context = function->getContext();
   function->setAttr(symbolsName, DimsAttr::get(context, symbols));
   function->setAttr(messagesName, messages);
-  function->setAttr(launchName,
-                    DimsAttr::get(
-                        context, {tasks, cycles, scratchBytes, flops, bytes}));
+  function->setAttr(
+      launchName,
+      DimsAttr::get(context, {tasks, cycles, scratchBytes, flops, bytes}));
 }
 
 std::optional<KernelInterface>
 KernelInterface::detachFrom(Operation *function) {
   auto symbols =
       dyn_cast_if_present<DimsAttr>(function->removeAttr(symbolsName));
-  auto launch =
-      dyn_cast_if_present<DimsAttr>(function->removeAttr(launchName));
+  auto launch = dyn_cast_if_present<DimsAttr>(function->removeAttr(launchName));
   auto messages =
       dyn_cast_if_present<mlir::ArrayAttr>(function->removeAttr(messagesName));
   if (!symbols || !messages || !launch || launch.getValue().size() != 5)
@@ -64,5 +64,6 @@ KernelInterface::detachFrom(Operation *function) {
                          values[1],
                          values[2],
                          values[3],
-                         values[4], messages};
+                         values[4],
+                         messages};
 }

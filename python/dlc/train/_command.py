@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from .._compiler import is_language_file, read_settings
-from ._data import Reader, ReadOptions
 from .._errors import DataError, Error
+from ._data import Reader, ReadOptions
 from ._examples import Examples
 from ._fit import SCHEDULES
 from ._launchers import join_world, share_machine

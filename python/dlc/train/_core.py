@@ -14,10 +14,10 @@ from .._arrays import Array, Arrays, TensorInfo, check_names
 from .._errors import CompileError, DataError, LoadError, RunError
 from .._inputs import InputFiles, Locate, Snapshot
 from .._native import Model
+from ._names import IGNORED_LABEL, LOSS, RATE, SEED, STATE, TARGET, Inputs
 from ._notes import DataNotes
 from ._optimizers import Optimizer, make_optimizer
 from ._ranks import Ranks
-from ._names import IGNORED_LABEL, LOSS, RATE, SEED, STATE, TARGET, Inputs
 
 
 class Stepper:

@@ -12,9 +12,9 @@ import numpy as np
 
 from .._arrays import Array, Arrays, TensorInfo
 from .._errors import DataError
+from ._core import Stepper, convert
 from ._layout import LABEL_HEADINGS, NUMBER
 from ._reports import abridge
-from ._core import Stepper, convert
 
 if TYPE_CHECKING:
     from ._tables import Table

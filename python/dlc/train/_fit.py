@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ._checkpoints import Progress, read_progress, write_checkpoint
 from .._errors import DataError, RunError
+from ._checkpoints import Progress, read_progress, write_checkpoint
+from ._core import Stepper
 from ._examples import Examples
 from ._metrics import find_metrics, score
-from ._reports import Reporter
-from ._core import Stepper
 from ._names import Metric, Schedule
+from ._reports import Reporter
 
 SCHEDULES: dict[str, Schedule] = {
     "constant": lambda done: 1,

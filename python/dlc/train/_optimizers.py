@@ -57,4 +57,6 @@ def make_optimizer(settings: Mapping[str, Any]) -> Optimizer:
     """From the names of its fields. What an optimiser does not have is passed over."""
     kinds: dict[str, type[Optimizer]] = {"sgd": SGD, "adam": Adam, "adamw": AdamW}
     kind = kinds[settings.get("optimizer", "adam")]
-    return kind(**{each.name: settings[each.name] for each in fields(kind) if each.name in settings})
+    return kind(
+        **{each.name: settings[each.name] for each in fields(kind) if each.name in settings}
+    )

@@ -101,8 +101,7 @@ bool Session::wait() {
                                        current),
           action);
   if (check(device->cuStreamSynchronize(current), action) && found.message)
-    dlc_rt_fail_check(this, found.message, found.first,
-                found.second);
+    dlc_rt_fail_check(this, found.message, found.first, found.second);
   mayHaveFault = hasFailed();
   return !hasFailed();
 }

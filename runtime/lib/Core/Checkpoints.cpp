@@ -19,7 +19,8 @@ struct CheckpointWriter final : SafetensorsWriter {
   Tensor describe(size_t index) override {
     const manifest::Tensor &variable = *getManifest().variables()->Get(index);
     described = describeFixed(variable);
-    return {variable.name()->string_view(), described.type,
+    return {variable.name()->string_view(),
+            described.type,
             {described.shape, static_cast<size_t>(described.rank)}};
   }
 

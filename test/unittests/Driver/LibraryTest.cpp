@@ -16,7 +16,8 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-/// y[i] = x[i] + a weight. The kernel's conversions become calls of the runtime's.
+/// y[i] = x[i] + a weight. The kernel's conversions become calls of the
+/// runtime's.
 static constexpr char addWeight[] = R"(
   @dlc_arena_count = constant i64 0
   @dlc_frame_words = constant i64 0

@@ -1,7 +1,6 @@
 // What a report shows of a planned program.
 
 #include "Plan.h"
-#include "dlc/Dialect/Graph/IR/Segments.h"
 #include "dlc/Dialect/Kernel/IR/Nests.h"
 #include "dlc/Dialect/Program/IR/ProgramOps.h"
 #include "dlc/Support/Locations.h"
@@ -50,7 +49,7 @@ Plan::Plan(mlir::ModuleOp module, const llvm::StringMap<int64_t> &sizes) {
 
   int64_t top = 0;
   module.walk([&](mlir::Block *block) {
-    graph::Segments<program::BindOp> segments(*block);
+    auto segments = program::getSegments(*block);
     std::map<size_t, SmallVector<program::AllocOp>> arenas;
     for (program::AllocOp op : block->getOps<program::AllocOp>())
       arenas[segments.find(op.getSize())].push_back(op);

@@ -4,9 +4,9 @@
 #ifndef DLC_FRONTEND_LANG_IMPORT_H
 #define DLC_FRONTEND_LANG_IMPORT_H
 
-#include "dlc/Support/TrainingConfig.h"
 #include "dlc/Frontend/Options.h"
 #include "dlc/Support/Dim.h"
+#include "dlc/Support/TrainingConfig.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "llvm/Support/Path.h"
 

@@ -7,8 +7,8 @@
 
 namespace dlc::cpu {
 
-/// `names` are those of processors, between commas. With `sharesAllKernels` even
-/// the smallest kernel runs on all threads. Null after reporting an error.
+/// `names` are those of processors, between commas. With `sharesAllKernels`
+/// even the smallest kernel runs on all threads. Null after reporting an error.
 std::unique_ptr<Backend> createBackend(StringRef names, bool sharesAllKernels,
                                        Location loc);
 

@@ -3,8 +3,8 @@
 #ifndef DLC_TARGET_CPU_PASSES_H
 #define DLC_TARGET_CPU_PASSES_H
 
-#include "dlc/Target/CPU/IR/CPUAttrs.h"
 #include "dlc/Dialect/Program/IR/ProgramOps.h"
+#include "dlc/Target/CPU/IR/CPUAttrs.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"

@@ -3,8 +3,8 @@
 #ifndef DLC_TARGET_CUDA_PASSES_H
 #define DLC_TARGET_CUDA_PASSES_H
 
-#include "dlc/Target/CUDA/IR/CUDAAttrs.h"
 #include "dlc/Dialect/Program/IR/ProgramOps.h"
+#include "dlc/Target/CUDA/IR/CUDAAttrs.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
 

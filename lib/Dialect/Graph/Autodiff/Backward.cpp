@@ -108,7 +108,8 @@ void Backward::propagate(llvm::iterator_range<mlir::Block::iterator> ops) {
 
 Type graph::getGradientType(Value value) {
   Type type = getElementType(value);
-  return isStorageOnly(type) ? mlir::Float32Type::get(value.getContext()) : type;
+  return isStorageOnly(type) ? mlir::Float32Type::get(value.getContext())
+                             : type;
 }
 
 Expr graph::getZeroGradient(GraphBuilder &b, Value value) {

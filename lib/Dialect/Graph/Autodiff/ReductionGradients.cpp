@@ -1,7 +1,7 @@
 // The gradients of the primitives that combine elements, but for windows.
 
-#include "dlc/Dialect/Graph/Autodiff/Backward.h"
 #include "Combiners.h"
+#include "dlc/Dialect/Graph/Autodiff/Backward.h"
 #include "dlc/Dialect/Graph/Transforms/Matchers.h"
 
 using namespace dlc;

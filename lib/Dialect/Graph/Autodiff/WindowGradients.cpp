@@ -1,7 +1,7 @@
 // The gradients of pools and convolutions.
 
-#include "dlc/Dialect/Graph/Autodiff/Backward.h"
 #include "Combiners.h"
+#include "dlc/Dialect/Graph/Autodiff/Backward.h"
 
 #include <numeric>
 

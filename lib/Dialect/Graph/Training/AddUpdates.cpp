@@ -1,9 +1,9 @@
 // Makes `@step` differentiate its loss and update the variables.
 
-#include "dlc/Dialect/Graph/Autodiff/Backward.h"
 #include "FiniteCheck.h"
 #include "Functions.h"
 #include "Updater.h"
+#include "dlc/Dialect/Graph/Autodiff/Backward.h"
 #include "dlc/Dialect/Graph/IR/Constants.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "llvm/Support/JSON.h"
@@ -144,7 +144,8 @@ static SmallVector<Operation *> findLateProduct(Value gradient) {
       operand = operand.getDefiningOp()->getOperand(0);
     operands += getTensorType(operand).getNumElements();
   }
-  return estimate(product, operands) <= 2 * estimate(product, product.getType().getNumElements())
+  return estimate(product, operands) <=
+                 2 * estimate(product, product.getType().getNumElements())
              ? chain
              : SmallVector<Operation *>();
 }

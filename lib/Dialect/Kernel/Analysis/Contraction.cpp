@@ -1,4 +1,5 @@
-// Finds the batch, M, N and K of a contraction from the strides of its operands.
+// Finds the batch, M, N and K of a contraction from the strides of its
+// operands.
 
 #include "dlc/Dialect/Kernel/Analysis/Contraction.h"
 

@@ -79,10 +79,10 @@ Dim kernel::countBytes(FuncOp function) {
   Dim bytes;
   for (auto &[buffer, footprint] : footprints) {
     auto &[asked, reached] = footprint;
-    bool reachIsLess =
-        estimate(function, reached) > 1 && estimate(function, reached) < estimate(function, asked);
-    bytes += (reachIsLess ? reached : asked) *
-             getByteWidth(getElementType(buffer));
+    bool reachIsLess = estimate(function, reached) > 1 &&
+                       estimate(function, reached) < estimate(function, asked);
+    bytes +=
+        (reachIsLess ? reached : asked) * getByteWidth(getElementType(buffer));
   }
   return bytes;
 }

@@ -10,10 +10,10 @@ using namespace dlc::kernel;
 using mlir::AsmParser;
 using mlir::ParseResult;
 
+#include "dlc/Dialect/Kernel/IR/KernelAttrInterfaces.cpp.inc"
 #include "dlc/Dialect/Kernel/IR/KernelDialect.cpp.inc"
 #include "dlc/Dialect/Kernel/IR/KernelEnums.cpp.inc"
 #include "dlc/Dialect/Kernel/IR/KernelInterfaces.cpp.inc"
-#include "dlc/Dialect/Kernel/IR/KernelAttrInterfaces.cpp.inc"
 #define GET_TYPEDEF_CLASSES
 #include "dlc/Dialect/Kernel/IR/KernelTypes.cpp.inc"
 

@@ -190,7 +190,8 @@ LogicalResult AttendOp::verifyRegions() {
   if (getIndices().size() != 1 || !llvm::hasSingleElement(getOps<Nest>()) ||
       getOps<DotOp>().empty() || !isa<YieldOp>(getBody()->back()) ||
       getScore().getType() != getType())
-    return emitOpError("needs one loop that yields its type from one kernel.dot");
+    return emitOpError(
+        "needs one loop that yields its type from one kernel.dot");
   return verifyOperand(*this, getValues());
 }
 

@@ -88,11 +88,10 @@ void kernel::substituteIndices(Operation *root, const IndexMap &values) {
           }));
     for (mlir::NamedAttribute attribute : op->getAttrDictionary())
       if (auto dim = dyn_cast<DimAttr>(attribute.getValue()))
-        op->setAttr(
-            attribute.getName(),
-            DimAttr::get(context, dlc::substituteIndices(
-                                             dim.getValue(), values,
-                                             getRanges(getLoopsInScope(op)))));
+        op->setAttr(attribute.getName(),
+                    DimAttr::get(context, dlc::substituteIndices(
+                                              dim.getValue(), values,
+                                              getRanges(getLoopsInScope(op)))));
   });
 }
 

@@ -27,6 +27,9 @@ static void normalize(ForOp nest) {
   std::optional<Contraction> contraction = Contraction::match(nest);
   if (!contraction || nest.getContraction() || nest.getSchedule())
     return;
+  // Or else a store without the index would get a vector.
+  if (contraction->n.extent == 1)
+    substituteIndices(nest, {{contraction->n.id, 0}});
   if (DotOp dot = contraction->getDot();
       dot && dot.getLhsOffset().usesIndex(contraction->n.id))
     swapOperands(dot);

@@ -96,8 +96,7 @@ struct SimplifyLoopsPass
       // Attention keeps its keys, and the columns that its scores do not use.
       auto loops = dyn_cast<ForOp>(*nest);
       if (nest.getScheduleAttr() || isa<AttendOp>(*nest) ||
-          isInContraction(nest) ||
-          (loops && !loops.getOps<AttendOp>().empty()))
+          isInContraction(nest) || (loops && !loops.getOps<AttendOp>().empty()))
         return;
       for (auto step : {dropUnitLoop, splitLoop, dropUnitLoop, mergeNeighbors})
         while (step(nest)) {

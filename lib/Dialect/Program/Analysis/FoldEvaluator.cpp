@@ -234,7 +234,8 @@ Step Interpreter::map(Operation *op, Function function) {
 template <typename T>
 Step Interpreter::compute(Operation *op) {
   if (auto constant = dyn_cast<arith::ConstantOp>(op)) {
-    double value = cast<mlir::FloatAttr>(constant.getValue()).getValueAsDouble();
+    double value =
+        cast<mlir::FloatAttr>(constant.getValue()).getValueAsDouble();
     return map<T>(op, [=](T, T, T) { return value; });
   }
   if (isa<arith::AddFOp>(op))
@@ -243,15 +244,16 @@ Step Interpreter::compute(Operation *op) {
     return map<T>(op, [](T x, T y, T) { return x - y; });
   if (isa<arith::MulFOp>(op))
     return map<T>(op, [](T x, T y, T) { return x * y; });
-  // Not fused, so that a library's bytes do not depend on the compiling machine.
+  // Not fused, so that a library's bytes do not depend on the compiling
+  // machine.
   return map<T>(op, [](T x, T y, T z) {
     T product = x * y;
     return product + z;
   });
 }
 
-/// The same strip of each row comes before the next strip, which suits the cache
-/// whether or not the kernel transposes.
+/// The same strip of each row comes before the next strip, which suits the
+/// cache whether or not the kernel transposes.
 void Interpreter::run(llvm::ThreadPoolInterface &threads) {
   SmallVector<int64_t> extents = *asConstants(nest.getExtents());
   int64_t columns = extents.pop_back_val();
@@ -261,7 +263,8 @@ void Interpreter::run(llvm::ThreadPoolInterface &threads) {
     Frame frame{SmallVector<int64_t>(loops.size())};
     frame.values.resize(steps.size() * stripLength * sizeof(double));
     int64_t first = task * taskStrips;
-    for (int64_t rest : llvm::seq(first, std::min(first + taskStrips, strips))) {
+    for (int64_t rest :
+         llvm::seq(first, std::min(first + taskStrips, strips))) {
       for (size_t loop : llvm::reverse(llvm::seq(extents.size()))) {
         frame.indices[loop] = rest % extents[loop];
         rest /= extents[loop];
@@ -278,7 +281,8 @@ void Interpreter::run(llvm::ThreadPoolInterface &threads) {
     for (int64_t task = 0; (task = next++) < tasks;)
       runTask(task);
   };
-  for (int64_t i = std::min<int64_t>(tasks, threads.getMaxConcurrency()); i > 1; --i)
+  for (int64_t i = std::min<int64_t>(tasks, threads.getMaxConcurrency()); i > 1;
+       --i)
     threads.async(work);
   work();
   threads.wait();

@@ -1,9 +1,9 @@
 // Builds and edits a kernel together with its launch.
 
-#include "dlc/Dialect/Program/Analysis/FoldEvaluator.h"
 #include "dlc/Dialect/Program/IR/Launches.h"
 #include "dlc/Dialect/Graph/IR/Constants.h"
 #include "dlc/Dialect/Kernel/IR/Nests.h"
+#include "dlc/Dialect/Program/Analysis/FoldEvaluator.h"
 
 using namespace dlc;
 using namespace dlc::program;
@@ -43,7 +43,8 @@ Value Launch::getBuffer(Value argument) {
 
 bool Launch::isFixed(Value argument) {
   Value buffer = getBuffer(argument);
-  return buffer && isa_and_present<ConstantOp, FoldOp, PreparedOp>(buffer.getDefiningOp());
+  return buffer && isa_and_present<ConstantOp, FoldOp, PreparedOp>(
+                       buffer.getDefiningOp());
 }
 
 Operation *Launch::findLoopThatKeeps(Value argument) {
@@ -106,7 +107,8 @@ Value Copy::create(mlir::ImplicitLocOpBuilder &builder,
   Launch launch = Launch::create(builder, builder.getLoc(), symbols, kind);
   launch.enterLoops(builder, loops);
   Value element = kernel::LoadOp::create(
-      builder, kernel::Access{launch.getArgument(source.buffer), source.offset});
+      builder,
+      kernel::Access{launch.getArgument(source.buffer), source.offset});
   if (half)
     element = kernel::roundToHalf(builder, element, half);
   kernel::StoreOp::create(builder, element, launch.getArgument(result), offset);

@@ -61,8 +61,7 @@ LogicalResult FoldOp::verifyRegions() {
 }
 
 Dim AllocOp::getByteSize() {
-  return alignBytes(getSize() *
-                    getByteWidth(getType().getElementType()));
+  return alignBytes(getSize() * getByteWidth(getType().getElementType()));
 }
 
 LogicalResult LaunchOp::verifySymbolUses(mlir::SymbolTableCollection &symbols) {

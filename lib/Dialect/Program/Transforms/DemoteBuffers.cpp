@@ -2,8 +2,8 @@
 
 #include "dlc/Dialect/Kernel/IR/Nests.h"
 #include "dlc/Dialect/Program/IR/Launches.h"
-#include "dlc/Support/Halves.h"
 #include "dlc/Dialect/Program/Transforms/Passes.h"
+#include "dlc/Support/Halves.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -24,7 +24,7 @@ class DemoteBuffersPass
   Type chooseType(Value buffer);
   void demote(Value buffer, Type half, mlir::SymbolTable &symbols);
   void demoteCopy(Value buffer, graph::TensorType tensor, Type half,
-                   mlir::SymbolTable &symbols);
+                  mlir::SymbolTable &symbols);
   void forwardCopiedInput(Value buffer, mlir::SymbolTable &symbols);
   /// The operations of all kernels that use one of the program's buffers.
   SmallVector<Operation *> getUsers(Value buffer);
@@ -192,7 +192,7 @@ void DemoteBuffersPass::demote(Value buffer, Type half,
 
 /// Gives the products that read such a buffer a copy each.
 void DemoteBuffersPass::demoteCopy(Value buffer, graph::TensorType tensor,
-                                    Type half, mlir::SymbolTable &symbols) {
+                                   Type half, mlir::SymbolTable &symbols) {
   for (Operation *user : llvm::to_vector(buffer.getUsers())) {
     Launch launch = launches.lookup(user);
     if (!launch.op || llvm::none_of(launch.getArgument(buffer).getUsers(),

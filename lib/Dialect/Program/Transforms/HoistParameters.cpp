@@ -55,7 +55,8 @@ void HoistParametersPass::runOnOperation() {
           hoister.hoistWritersOf(buffer);
     for (ParameterOp parameter : llvm::to_vector(entry.getOps<ParameterOp>()))
       hoister.keepPrepared(parameter);
-    for (PreparedOp state : llvm::make_early_inc_range(entry.getOps<PreparedOp>()))
+    for (PreparedOp state :
+         llvm::make_early_inc_range(entry.getOps<PreparedOp>()))
       hoister.makeTemporary(state);
   }
 }
@@ -70,7 +71,8 @@ Hoister::Hoister(EntryOp entry, ArrayRef<Launch> all,
   if (entry.getOps<PrepareOp>().empty())
     PrepareOp::create(builder, entry.getLoc()).getRegion().emplaceBlock();
   prepare = *entry.getOps<PrepareOp>().begin();
-  for (Operation &op : llvm::make_early_inc_range(llvm::make_range(prepare->getIterator(), entry.getBody()->end())))
+  for (Operation &op : llvm::make_early_inc_range(
+           llvm::make_range(prepare->getIterator(), entry.getBody()->end())))
     if (isa<ConstantOp, FoldOp, ParameterOp>(op))
       op.moveBefore(prepare);
 }
@@ -78,7 +80,7 @@ Hoister::Hoister(EntryOp entry, ArrayRef<Launch> all,
 PreparedOp Hoister::addPrepared(Value like, const Dim &size) {
   mlir::ImplicitLocOpBuilder builder(like.getLoc(), prepare);
   return PreparedOp::create(builder, like.getType(), size.getConstantTerm(),
-                         /*offset=*/nullptr);
+                            /*offset=*/nullptr);
 }
 
 /// Whether a launch does the same in every call, and writes only `result`. A

@@ -41,8 +41,9 @@ static Copy planPanels(const Contraction &contraction, int64_t width) {
 }
 
 static void pack(Launch launch, DotOp dot, mlir::SymbolTable &symbols) {
-  Copy copy = planPanels(
-      Contraction::get(cast<kernel::ForOp>(dot->getParentOp())), *dot.getPack());
+  Copy copy =
+      planPanels(Contraction::get(cast<kernel::ForOp>(dot->getParentOp())),
+                 *dot.getPack());
   copy.source.buffer = launch.getBuffer(dot.getRhs());
   // With no names in them, the panels are the same in each step of a loop.
   Operation *place = launch.op;

@@ -1,7 +1,6 @@
 // Places buffers in arenas, and constants among the weights.
 
 #include "dlc/Dialect/Program/Analysis/FoldEvaluator.h"
-#include "dlc/Dialect/Graph/IR/Segments.h"
 #include "dlc/Dialect/Program/Transforms/Passes.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -45,8 +44,9 @@ findLifetimes(ArrayRef<AllocOp> arena,
               const DenseMap<Operation *, int64_t> &times) {
   std::vector<Buffer> buffers;
   for (AllocOp op : arena) {
-    Buffer &buffer = buffers.emplace_back(Buffer{
-        op, INT64_MAX, 0, std::max(estimate(op, op.getByteSize()), int64_t{1})});
+    Buffer &buffer = buffers.emplace_back(
+        Buffer{op, INT64_MAX, 0,
+               std::max(estimate(op, op.getByteSize()), int64_t{1})});
     for (Operation *user : op->getUsers()) {
       int64_t time = times.at(op->getBlock()->findAncestorOpInBlock(*user));
       buffer.birth = std::min(buffer.birth, time);
@@ -84,7 +84,8 @@ static int64_t findLowestGap(Buffer &buffer) {
   return offset;
 }
 
-/// The interfering buffers below a buffer, less those that one of the others is above.
+/// The interfering buffers below a buffer, less those that one of the others is
+/// above.
 static SmallVector<Buffer *> findSupports(Buffer &buffer) {
   llvm::sort(buffer.interfering, isLower);
   SmallVector<Buffer *> supports;
@@ -122,7 +123,7 @@ static void planArena(std::vector<Buffer> buffers) {
 }
 
 static void planArenas(mlir::Block *block) {
-  graph::Segments<BindOp> segments(*block);
+  auto segments = getSegments(*block);
   std::map<size_t, SmallVector<AllocOp>> arenas;
   DenseMap<Operation *, int64_t> times;
   for (auto [time, op] : llvm::enumerate(*block)) {

@@ -12,8 +12,9 @@ static Nest getReduction(Launch launch) {
   return *launch.function.getNest().getOps<Nest>().begin();
 }
 
-Launch program::splitReduction(Launch launch, size_t position, const Dim &wanted,
-                    int64_t unit, mlir::SymbolTable &symbols) {
+Launch program::splitReduction(Launch launch, size_t position,
+                               const Dim &wanted, int64_t unit,
+                               mlir::SymbolTable &symbols) {
   Nest whole = getReduction(launch);
   Type type = whole->getResult(0).getType();
   SmallVector<Loop> depth = getLoops(whole);
@@ -26,8 +27,8 @@ Launch program::splitReduction(Launch launch, size_t position, const Dim &wanted
 
   mlir::ImplicitLocOpBuilder builder(launch.op.getLoc(), launch.op);
   Dim isLaunched = min(max(launch.op.getCondition().value_or(1), 0), 1);
-  Value partials = AllocOp::create(
-      builder, BufferType::get(type), getTripCount(loops) * isLaunched, {});
+  Value partials = AllocOp::create(builder, BufferType::get(type),
+                                   getTripCount(loops) * isLaunched, {});
 
   Launch first = launch.clone(symbols);
   kernel::ForOp nest = first.function.getNest();

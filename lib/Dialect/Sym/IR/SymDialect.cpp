@@ -46,7 +46,7 @@ void dlc::printDims(AsmPrinter &printer, Operation *, DimsAttr dims) {
 }
 
 ParseResult dlc::parseRegionWithArguments(mlir::OpAsmParser &parser,
-                                            mlir::Region &region) {
+                                          mlir::Region &region) {
   SmallVector<mlir::OpAsmParser::Argument> arguments;
   return failure(parser.parseArgumentList(arguments,
                                           AsmParser::Delimiter::Paren,
@@ -55,7 +55,7 @@ ParseResult dlc::parseRegionWithArguments(mlir::OpAsmParser &parser,
 }
 
 void dlc::printRegionWithArguments(mlir::OpAsmPrinter &printer, Operation *,
-                                     mlir::Region &region) {
+                                   mlir::Region &region) {
   printer << '(';
   llvm::interleaveComma(
       region.getArguments(), printer,

@@ -1,8 +1,8 @@
 // Calls functions, models and instances.
 
-#include "Weights/ImportedLayer.h"
 #include "Interpreter.h"
 #include "Primitives.h"
+#include "Weights/ImportedLayer.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/SaveAndRestore.h"
 

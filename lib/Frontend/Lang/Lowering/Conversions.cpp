@@ -1,8 +1,8 @@
 // Converts objects to the kinds that operations need.
 
 #include "Emitter.h"
-#include "Weights/Folding.h"
 #include "Operators.h"
+#include "Weights/Folding.h"
 #include "dlc/Dialect/Graph/IR/Constants.h"
 
 using namespace dlc;

@@ -7,8 +7,8 @@
 #ifndef DLC_LIB_FRONTEND_LANG_LOWERING_INTERPRETER_H
 #define DLC_LIB_FRONTEND_LANG_LOWERING_INTERPRETER_H
 
-#include "Sema/Checker.h"
 #include "Emitter.h"
+#include "Sema/Checker.h"
 
 namespace dlc::lang {
 

@@ -5,10 +5,9 @@
 #define DLC_LIB_FRONTEND_LANG_LOWERING_OBJECT_H
 
 #include "Syntax/Syntax.h"
-#include "dlc/Dialect/Graph/IR/GraphOps.h"
 #include "dlc/Dialect/Graph/Builder/GraphBuilder.h"
+#include "dlc/Dialect/Graph/IR/GraphOps.h"
 #include "dlc/Frontend/Options.h"
-#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/MapVector.h"
 
 namespace dlc {

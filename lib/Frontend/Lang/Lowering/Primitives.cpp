@@ -2,9 +2,9 @@
 // parameters are in library/core.dl.
 
 #include "Primitives.h"
+#include "Operators.h"
 #include "Weights/Folding.h"
 #include "Weights/ImportedLayer.h"
-#include "Operators.h"
 #include "Weights/Weights.h"
 #include "dlc/Dialect/Graph/Builder/Random.h"
 

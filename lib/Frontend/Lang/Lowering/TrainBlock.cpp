@@ -36,7 +36,8 @@ static OptimizerConfig readOptimizer(Emitter &b, const Object &value) {
     readNumber("weight_decay", config.weightDecay);
     readNumber("clip_norm", config.clipNorm);
     if (name == "nesterov" || name == "sparse")
-      (name == "sparse" ? config.isSparse : config.isNesterov) = b.toFlag(member);
+      (name == "sparse" ? config.isSparse : config.isNesterov) =
+          b.toFlag(member);
   }
   return config;
 }
@@ -82,11 +83,13 @@ TrainBlock::TrainBlock(Interpreter &interpreter, const Train &train,
         config.loss = Loss::Output;
       } else if (name == "optimizer") {
         config.optimizer = readOptimizer(
-            b, value.is<Callable>() ? interpreter.call(value, {}, given) : value);
+            b,
+            value.is<Callable>() ? interpreter.call(value, {}, given) : value);
       } else if (name == "schedule") {
         config.schedule = b.expect<StringRef>(value, "a name in quotes");
       } else if (name == "validation" || name == "warmup") {
-        (name == "warmup" ? config.warmup : config.validation) = toFinite(b, value);
+        (name == "warmup" ? config.warmup : config.validation) =
+            toFinite(b, value);
       } else {
         (name == "epochs"     ? config.epochs
          : name == "patience" ? config.patience

@@ -1,8 +1,8 @@
 // An ONNX model as an instance, whose members are its weights.
 
 #include "ImportedLayer.h"
-#include "dlc/Frontend/ONNX/Layer.h"
 #include "Weights.h"
+#include "dlc/Frontend/ONNX/Layer.h"
 
 using namespace dlc;
 using namespace dlc::graph;

@@ -50,8 +50,7 @@ static Attended attend(GraphBuilder &b, Node &node, Expr queries, Value keys,
       scale != 0
           ? queries * scale
           : queries * (1 / queries.lift(getShape(queries)[3]).apply(Fn::Sqrt));
-  Expr scores(b,
-              b.matmul(queries, b.moveAxis(repeatKV(b, keys, heads), 2, 3)));
+  Expr scores(b, b.matmul(queries, b.moveAxis(repeatKV(b, keys, heads), 2, 3)));
   double cap = node.getFloat("softcap", 0);
   Expr capped = cap > 0 ? (scores / cap).apply(Fn::Tanh) * cap : scores;
   Value bias = node.getValue("attention_bias");
@@ -64,7 +63,7 @@ static Attended attend(GraphBuilder &b, Node &node, Expr queries, Value keys,
 
 /// The causal mask. `past` keys precede the first query.
 static Expr getCausalMask(GraphBuilder &b, ArrayRef<Dim> scores,
-                        const auto &past) {
+                          const auto &past) {
   return iotaAlong(b, scores, 3) <= iotaAlong(b, scores, 2) + past;
 }
 
@@ -372,8 +371,8 @@ static Value importGroupQueryAttention(GraphBuilder &b, Node &node) {
     return (window > 0 ? (age >= 0) & (age < window) : age >= 0)
         .select(scores, -HUGE_VAL);
   };
-  return joinHeads(b,
-                   attend(b, node, parts[0], parts[1], parts[2], applyMask).heads);
+  return joinHeads(
+      b, attend(b, node, parts[0], parts[1], parts[2], applyMask).heads);
 }
 
 ArrayRef<Rule> onnx_import::getAttentionRules() {

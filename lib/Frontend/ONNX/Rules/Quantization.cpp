@@ -50,8 +50,8 @@ static Value alignParameter(GraphBuilder &b, Value parameter,
 
 /// From the input at `position`, the scale, and the next, the zero point.
 static QuantParams getQuantParams(GraphBuilder &b, Node &node, size_t position,
-                        ArrayRef<Dim> shape = {}, int64_t axis = 0,
-                        int64_t block = 0) {
+                                  ArrayRef<Dim> shape = {}, int64_t axis = 0,
+                                  int64_t block = 0) {
   auto get = [&](size_t i) {
     Value parameter = node.getInput(i);
     return alignParameter(b, parameter ? b.widen(parameter) : parameter, shape,
@@ -67,7 +67,8 @@ static Expr subtractZero(GraphBuilder &b, Value codes, Value zero) {
   return zero ? x.to(type) - b.convert(zero, type) : x.to(type);
 }
 
-static Expr dequantize(GraphBuilder &b, Value codes, const QuantParams &params) {
+static Expr dequantize(GraphBuilder &b, Value codes,
+                       const QuantParams &params) {
   return subtractZero(b, codes, params.zero).to(b.getF32Type()) * params.scale;
 }
 
@@ -97,7 +98,7 @@ static Type getTypeOr(Node &node, StringRef name, Type fallback) {
 
 static QuantParams getLinearParams(GraphBuilder &b, Node &node) {
   return getQuantParams(b, node, 1, getShape(node.getInput()),
-                   node.getInt("axis", 1), node.getInt("block_size", 0));
+                        node.getInt("axis", 1), node.getInt("block_size", 0));
 }
 
 static Value importQuantizeLinear(GraphBuilder &b, Node &node) {
@@ -236,7 +237,8 @@ static Value importQLinearConv(GraphBuilder &b, Node &node) {
   Expr sums = convolveCodes(b, node, node.getValue("B"));
   QuantParams result = getQuantParams(b, node, 6);
   Expr scale = getQuantParams(b, node, 1).scale *
-               getQuantParams(b, node, 4, getShape(sums), 1).scale / result.scale;
+               getQuantParams(b, node, 4, getShape(sums), 1).scale /
+               result.scale;
   return encode(b, sums.to(b.getF32Type()) * scale, result.zero,
                 getElementType(node.getInput(7)));
 }
@@ -291,8 +293,8 @@ static Value importCoded(GraphBuilder &b, Node &node) {
     refuse("'channels_last' is not supported");
   SmallVector<Value> numbers;
   for (size_t i : llvm::seq(operands))
-    numbers.push_back(
-        dequantize(b, node.getInput(3 * i), getQuantParams(b, node, 3 * i + 1)));
+    numbers.push_back(dequantize(b, node.getInput(3 * i),
+                                 getQuantParams(b, node, 3 * i + 1)));
   return quantize(b, compute(b, node, numbers),
                   getQuantParams(b, node, 3 * operands),
                   getElementType(node.getInput()));
@@ -328,9 +330,9 @@ static Value importQLinearConcat(GraphBuilder &b, Node &node) {
     refuse("each input must come with a scale and a zero point");
   SmallVector<Value> parts;
   for (size_t i = 2; i < count; i += 3)
-    parts.push_back(
-        quantize(b, dequantize(b, node.getInput(i), getQuantParams(b, node, i + 1)),
-                 getQuantParams(b, node, 0), getElementType(node.getInput(1))));
+    parts.push_back(quantize(
+        b, dequantize(b, node.getInput(i), getQuantParams(b, node, i + 1)),
+        getQuantParams(b, node, 0), getElementType(node.getInput(1))));
   return b.concat(parts,
                   normalizeAxis(node.getInt("axis"), getRank(parts.front())));
 }

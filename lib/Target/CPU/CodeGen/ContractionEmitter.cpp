@@ -42,8 +42,8 @@ ContractionEmitter::ContractionEmitter(TileEmitter &emitter, ForOp nest,
   if (int64_t size = schedule.getKc())
     kBlocks =
         max(ceilDiv(emitter.resolve(dot.getExtents().front(), outer), size), 1);
-  if (ArrayRef<Dim> depth = dot.getExtents(); depth.size() > 1) {
-    Dim length = emitter.resolve(depth.back(), outer);
+  if (ArrayRef<Dim> k = dot.getExtents(); k.size() > 1) {
+    Dim length = emitter.resolve(k.back(), outer);
     if (!provablyLessEqual(length, maxRunningTerms))
       runs = max(ceilDiv(length, maxRunningTerms), 1);
   }
@@ -52,9 +52,9 @@ ContractionEmitter::ContractionEmitter(TileEmitter &emitter, ForOp nest,
 void ContractionEmitter::emit(std::optional<Range> tasks) {
   llvm::SaveAndRestore freeScratch(emitter.scratchUsed);
   int64_t rowBytes = nr * getByteWidth(dot.getType());
-  tileSums = emitter.allocateScratch(mr * rowBytes);
+  tileAccumulators = emitter.allocateScratch(mr * rowBytes);
   if (kBlocks * runs != 1)
-    blockSums = emitter.allocateScratch(schedule.getMc() * rowBytes);
+    blockAccumulators = emitter.allocateScratch(schedule.getMc() * rowBytes);
   emitLevel(0, Tile{{outer}}, tasks, 0);
 }
 
@@ -107,46 +107,45 @@ void ContractionEmitter::emitStrip(const Strip &strip) {
         [&](const Dim &number, ArrayRef<Slot> rows, ValueRange) {
           Dim inBlock = rows.front().position - strip.firstTile * mr;
           // Each block starts from zero, which keeps the running sums short.
-          Values fresh = emitProducts(strip, number, rows, kBlock,
-                                      step - kBlock * runs,
-                                      Values(rows.size() * columns, zero));
-          Values sums = formulas.when(step, fresh, [&] {
-            Values totals = reload(blockSums, inBlock, rows.size(), columns);
+          Values fresh =
+              emitProducts(strip, number, rows, kBlock, step - kBlock * runs,
+                           Values(rows.size() * columns, zero));
+          Values accumulators = formulas.when(step, fresh, [&] {
+            Values totals =
+                reload(blockAccumulators, inBlock, rows.size(), columns);
             for (auto [total, term] : llvm::zip_equal(totals, fresh))
               total = emitter.add(total, term);
             return totals;
           });
 
           Dim blocksLeft = kBlocks * runs - 1 - step;
-          formulas.when(blocksLeft,
-                        [&] { spill(blockSums, inBlock, sums, columns); });
+          formulas.when(blocksLeft, [&] {
+            spill(blockAccumulators, inBlock, accumulators, columns);
+          });
           formulas.when(1 - blocksLeft,
-                        [&] { emitEpilogue(strip, rows, sums); });
+                        [&] { emitEpilogue(strip, rows, accumulators); });
           return Values();
         });
   });
 }
 
 Tile ContractionEmitter::makeTile(const Strip &strip, ArrayRef<Slot> rows) {
-  return TileEmitter::expand(TileEmitter::expand(strip.batch, m, rows, 1),
-                             n, strip.columns, lanes.width);
+  return TileEmitter::expand(TileEmitter::expand(strip.batch, m, rows, 1), n,
+                             strip.columns, lanes.width);
 }
 
 Values ContractionEmitter::emitProducts(const Strip &strip, const Dim &number,
-                                        ArrayRef<Slot> rows,
-                                        const Dim &kBlock, const Dim &run,
-                                        Values sums) {
-  std::optional<Range> depth, last;
+                                        ArrayRef<Slot> rows, const Dim &kBlock,
+                                        const Dim &run, Values accumulators) {
+  std::optional<Range> k, last;
   if (runs != 1)
     last = {run * maxRunningTerms, (run + 1) * maxRunningTerms};
   if (kBlocks != 1)
-    depth = {kBlock * schedule.getKc(),
-             (kBlock + 1) * schedule.getKc()};
+    k = {kBlock * schedule.getKc(), (kBlock + 1) * schedule.getKc()};
   return emitter.emitLoops(
-      dot, 0, makeTile(strip, rows), depth, sums,
+      dot, 0, makeTile(strip, rows), k, accumulators,
       [&](Tile &step, ValueRange carried) {
-        if (schedule.getPrefetch() && std::ssize(rows) == mr &&
-            mr > 2)
+        if (schedule.getPrefetch() && std::ssize(rows) == mr && mr > 2)
           emitPrefetch(strip, number, step, kBlock);
         size_t copies = step.instances.size() / carried.size();
         return emitter.accumulateProducts(
@@ -157,7 +156,7 @@ Values ContractionEmitter::emitProducts(const Strip &strip, const Dim &number,
 }
 
 /// In a packed operand, what is needed next lies right after the current block
-/// of depth. Each tile of rows fetches an equal slice of it.
+/// of K. Each tile of rows fetches an equal slice of it.
 void ContractionEmitter::emitPrefetch(const Strip &strip, const Dim &number,
                                       const Tile &step, const Dim &kBlock) {
   const Instance &instance = step.instances.front();
@@ -191,10 +190,10 @@ void ContractionEmitter::emitPrefetch(const Strip &strip, const Dim &number,
         /*rw=*/0, /*hint=*/2, /*cache=*/1);
 }
 
-/// With the sums filling the registers, a long epilogue would spill them all
-/// over. It runs in a loop over the stored tile instead.
+/// With the accumulators filling the registers, a long epilogue would spill
+/// them all over. It runs in a loop over the stored tile instead.
 void ContractionEmitter::emitEpilogue(const Strip &strip, ArrayRef<Slot> rows,
-                                      ValueRange sums) {
+                                      ValueRange accumulators) {
   size_t columns = strip.columns.size();
   Dim first = rows.front().position;
   constexpr size_t maxUnrolledOps = 9;
@@ -205,43 +204,46 @@ void ContractionEmitter::emitEpilogue(const Strip &strip, ArrayRef<Slot> rows,
                  });
   if (isShort || rows.size() == 1) {
     for (auto [i, slot] : llvm::enumerate(rows))
-      emitEpilogueRow(strip, slot.position, sums.slice(i * columns, columns));
+      emitEpilogueRow(strip, slot.position,
+                      accumulators.slice(i * columns, columns));
     return;
   }
-  spill(tileSums, 0, sums, columns);
+  spill(tileAccumulators, 0, accumulators, columns);
   formulas.forEach(0, std::ssize(rows), [&](const Dim &i) {
-    emitEpilogueRow(strip, first + i, reload(tileSums, i, 1, columns));
+    emitEpilogueRow(strip, first + i, reload(tileAccumulators, i, 1, columns));
   });
 }
 
 void ContractionEmitter::emitEpilogueRow(const Strip &strip,
-                                         const Dim &position, ValueRange sums) {
+                                         const Dim &position,
+                                         ValueRange accumulators) {
   Tile tile = makeTile(strip, Slot{position, nullptr});
-  for (auto [instance, sum] : llvm::zip_equal(tile.instances, sums))
+  for (auto [instance, sum] : llvm::zip_equal(tile.instances, accumulators))
     instance.values[dot] = sum;
   for (Operation *op : contraction.getEpilogue())
     emitter.emitOp(op, tile);
 }
 
 void ContractionEmitter::spill(Value buffer, const Dim &firstRow,
-                               ValueRange sums, size_t columns) {
-  for (auto [i, sum] : llvm::enumerate(sums))
-    emitter.store(sum, getSumPlace(buffer, firstRow, i, columns), lanes);
+                               ValueRange accumulators, size_t columns) {
+  for (auto [i, sum] : llvm::enumerate(accumulators))
+    emitter.store(sum, getAccumulatorPlace(buffer, firstRow, i, columns),
+                  lanes);
 }
 
 Values ContractionEmitter::reload(Value buffer, const Dim &firstRow,
                                   size_t rows, size_t columns) {
-  Values sums;
+  Values accumulators;
   for (size_t i : llvm::seq(rows * columns))
-    sums.push_back(
-        emitter.load(getSumPlace(buffer, firstRow, i, columns), lanes));
-  return sums;
+    accumulators.push_back(
+        emitter.load(getAccumulatorPlace(buffer, firstRow, i, columns), lanes));
+  return accumulators;
 }
 
-TileEmitter::Place ContractionEmitter::getSumPlace(Value buffer,
-                                                   const Dim &firstRow,
-                                                   size_t number,
-                                                   size_t columns) {
+TileEmitter::Place ContractionEmitter::getAccumulatorPlace(Value buffer,
+                                                           const Dim &firstRow,
+                                                           size_t number,
+                                                           size_t columns) {
   auto inTile = static_cast<int64_t>(number / columns * nr +
                                      number % columns * lanes.width);
   return {buffer, dot.getType(), firstRow * nr + inTile, 1};

@@ -3,7 +3,7 @@
 //   for each batch
 //     for each block of rows
 //       for each panel of columns
-//         for each block of depth
+//         for each block of K
 //           for each tile of rows in the block
 //             sum the products; after the last block, run the epilogue
 //
@@ -39,19 +39,20 @@ private:
                  const Dim &block);
   void emitStrip(const Strip &strip);
   Values emitProducts(const Strip &strip, const Dim &number,
-                      ArrayRef<Slot> rows, const Dim &kBlock,
-                      const Dim &run, Values sums);
+                      ArrayRef<Slot> rows, const Dim &kBlock, const Dim &run,
+                      Values accumulators);
   void emitPrefetch(const Strip &strip, const Dim &number, const Tile &step,
                     const Dim &kBlock);
-  void emitEpilogue(const Strip &strip, ArrayRef<Slot> rows, ValueRange sums);
+  void emitEpilogue(const Strip &strip, ArrayRef<Slot> rows,
+                    ValueRange accumulators);
   void emitEpilogueRow(const Strip &strip, const Dim &position,
-                       ValueRange sums);
+                       ValueRange accumulators);
   Tile makeTile(const Strip &strip, ArrayRef<Slot> rows);
-  void spill(Value buffer, const Dim &firstRow, ValueRange sums,
+  void spill(Value buffer, const Dim &firstRow, ValueRange accumulators,
              size_t columns);
   Values reload(Value buffer, const Dim &firstRow, size_t rows, size_t columns);
-  TileEmitter::Place getSumPlace(Value buffer, const Dim &firstRow,
-                                 size_t number, size_t columns);
+  TileEmitter::Place getAccumulatorPlace(Value buffer, const Dim &firstRow,
+                                         size_t number, size_t columns);
 
   TileEmitter &emitter;
   kernel::FormulaEmitter &formulas;
@@ -67,12 +68,13 @@ private:
   /// The steps of each level: batch loops, blocks, panels, and tiles.
   Shape steps;
   Dim kBlocks = 1;
-  /// Blocks are cut from the first loop of depth. If the last is long too, each
+  /// Blocks are cut from the first K loop. If the last is long too, each
   /// is divided into this many runs of it.
   Dim runs = 1;
-  /// Scratch for the sums of a block between blocks of depth, and of a tile.
-  Value blockSums;
-  Value tileSums;
+  /// Scratch for the accumulators of a block between blocks of K, and of a
+  /// tile.
+  Value blockAccumulators;
+  Value tileAccumulators;
 };
 
 } // namespace dlc::cpu

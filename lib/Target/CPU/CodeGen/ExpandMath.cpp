@@ -1,8 +1,8 @@
 // Replaces costly scalar functions by inline vector code.
 
-#include "dlc/Target/Common/FormulaEmitter.h"
-#include "dlc/Target/CPU/Passes.h"
 #include "dlc/Target/CPU/IR/CPUAttrs.h"
+#include "dlc/Target/CPU/Passes.h"
+#include "dlc/Target/Common/FormulaEmitter.h"
 #include "mlir/Conversion/MathToLibm/MathToLibm.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
@@ -27,8 +27,7 @@ namespace {
 /// Builds arithmetic on scalars or vectors of the type of one operation.
 class MathBuilder : public mlir::ImplicitLocOpBuilder {
 public:
-  MathBuilder(Operation *op, mlir::PatternRewriter &rewriter,
-              TargetAttr target)
+  MathBuilder(Operation *op, mlir::PatternRewriter &rewriter, TargetAttr target)
       : ImplicitLocOpBuilder(op->getLoc(), rewriter),
         type(op->getResult(0).getType()), target(target) {}
 

@@ -1,9 +1,9 @@
 // Turns each kernel into a function that obeys its schedule.
 
 #include "TileEmitter.h"
-#include "mlir/IR/Threading.h"
-#include "dlc/Target/Common/RuntimeCalls.h"
 #include "dlc/Target/CPU/Passes.h"
+#include "dlc/Target/Common/RuntimeCalls.h"
+#include "mlir/IR/Threading.h"
 
 namespace dlc::cpu {
 #define GEN_PASS_DEF_LOWERKERNELSPASS

@@ -1,9 +1,9 @@
 // Lowers each operation of a kernel for all instances of a tile.
 
 #include "TileEmitter.h"
+#include "dlc/Dialect/Program/IR/ProgramOps.h"
 #include "dlc/Target/Common/DotStep.h"
 #include "dlc/Target/Common/RuntimeCalls.h"
-#include "dlc/Dialect/Program/IR/ProgramOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -37,8 +37,8 @@ void TileEmitter::emitOp(Operation *op, Tile &tile) {
                 tile.lanes);
         })
         .Case([&](ScratchOp op) {
-          instance.values[op] = allocateScratch(
-              op.getSize() * getByteWidth(getElementType(op)));
+          instance.values[op] =
+              allocateScratch(op.getSize() * getByteWidth(getElementType(op)));
         })
         .Case([&](SortOp op) {
           emitRuntimeCall(builder, "dlc_rt_sort", nullptr,
@@ -135,7 +135,8 @@ void TileEmitter::emitCheck(CheckOp op, const Instance &instance) {
         builder, vector::CombiningKind::MAXSI,
         arith::SelectOp::create(builder, fails, value,
                                 constantLike(value, INT64_MIN)));
-  emitRuntimeCall(builder, "dlc_rt_fail_check", nullptr, {call, message, value, limit});
+  emitRuntimeCall(builder, "dlc_rt_fail_check", nullptr,
+                  {call, message, value, limit});
 }
 
 //===----------------------------------------------------------------------===//
@@ -167,9 +168,9 @@ Value TileEmitter::addTerm(Value sum, mlir::Block &term, ValueRange operands) {
 }
 
 Values TileEmitter::accumulateProducts(DotOp dot, const Tile &tile,
-                                       ValueRange sums,
+                                       ValueRange accumulators,
                                        function_ref<size_t(size_t)> getSum) {
-  Values results = sums;
+  Values results = accumulators;
   // Each operand is loaded just before its first product, to spare registers.
   DenseMap<std::pair<Value, Value>, std::map<Dim, Value, DimLess>> loaded;
   for (auto [number, instance] : llvm::enumerate(tile.instances)) {
@@ -180,7 +181,10 @@ Values TileEmitter::accumulateProducts(DotOp dot, const Tile &tile,
       Dim key = resolve(access.offset, instance);
       Value &operand = loaded[{place.buffer, place.mask}][key];
       if (!operand)
-        operand = broadcastLike(builder, extendOperand(builder, load(place, tile.lanes), access.buffer, dot.getType()), sum.getType());
+        operand = broadcastLike(builder,
+                                extendOperand(builder, load(place, tile.lanes),
+                                              access.buffer, dot.getType()),
+                                sum.getType());
       operands.push_back(operand);
     }
 
@@ -217,7 +221,7 @@ void TileEmitter::emitReduction(Nest nest, Tile &tile) {
                                             builder.getLoc()),
                     type);
 
-  Values sums = emitLoops(
+  Values accumulators = emitLoops(
       nest, 0, tile, std::nullopt,
       Values(tile.instances.size() * partials, identity),
       [&](Tile &inner, ValueRange carried) {
@@ -243,7 +247,7 @@ void TileEmitter::emitReduction(Nest nest, Tile &tile) {
       });
 
   for (auto [number, instance] : llvm::enumerate(tile.instances)) {
-    Values parts(ArrayRef(sums).slice(number * partials, partials));
+    Values parts(ArrayRef(accumulators).slice(number * partials, partials));
     while (parts.size() > 1) {
       Value last = parts.pop_back_val();
       parts.insert(parts.begin(), combine(parts.pop_back_val(), last));

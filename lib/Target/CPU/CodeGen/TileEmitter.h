@@ -97,9 +97,9 @@ private:
   Value addTerm(Value sum, mlir::Block &term, ValueRange operands);
   void emitCheck(kernel::CheckOp op, const Instance &instance);
   void emitReduction(kernel::Nest nest, Tile &tile);
-  /// For each instance, the product that it adds to one of `sums`.
+  /// For each instance, the product that it adds to one of `accumulators`.
   Values accumulateProducts(kernel::DotOp dot, const Tile &tile,
-                            ValueRange sums,
+                            ValueRange accumulators,
                             function_ref<size_t(size_t)> getSum);
   Value allocateScratch(const Dim &bytes);
   Dim resolve(const Dim &formula, const Instance &instance);

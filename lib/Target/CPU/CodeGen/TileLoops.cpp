@@ -25,7 +25,7 @@ static Dim countTasksFrom(Nest nest, int64_t first) {
 
 Dim TileEmitter::countTasks(ForOp nest) {
   return getMatmulSchedule(nest) ? ContractionEmitter::countTasks(nest)
-                             : countTasksFrom(nest, 0);
+                                 : countTasksFrom(nest, 0);
 }
 
 void TileEmitter::emitFor(ForOp nest, const Tile &tile,
@@ -53,7 +53,7 @@ Range TileEmitter::cover(const Range &tasks, const Dim &tasksPerStep) {
 
 /// Those of `tasks` that lie in one step, counted from its start.
 Range TileEmitter::clip(const Range &tasks, const Dim &step,
-                          const Dim &tasksPerStep) {
+                        const Dim &tasksPerStep) {
   Dim start = step * tasksPerStep;
   // New indices keep the formulas of deeper loops short.
   Dim begin = formulas.bindIndex(formulas.emit(max(tasks.begin - start, 0)));

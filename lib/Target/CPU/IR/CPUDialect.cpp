@@ -22,9 +22,9 @@ void CPUDialect::initialize() {
 LogicalResult
 TargetAttr::verify(function_ref<mlir::InFlightDiagnostic()> emitError,
                    mlir::StringAttr, mlir::StringAttr, mlir::ArrayAttr features,
-                   int64_t vectorBytes, int64_t vectorRegisters, int64_t l2Bytes,
-                   int64_t loadsPerCycle, int64_t memoryBandwidth,
-                   mlir::ArrayAttr dots) {
+                   int64_t vectorBytes, int64_t vectorRegisters,
+                   int64_t l2Bytes, int64_t loadsPerCycle,
+                   int64_t memoryBandwidth, mlir::ArrayAttr dots) {
   if (!llvm::all_of(features, llvm::IsaPred<mlir::StringAttr>) ||
       dots.empty() || !llvm::all_of(dots, llvm::IsaPred<DotAttr>))
     return emitError() << "needs names of features, and at least one #cpu.dot";
@@ -34,7 +34,8 @@ TargetAttr::verify(function_ref<mlir::InFlightDiagnostic()> emitError,
   return success();
 }
 
-static LogicalResult verifyVectors(Operation *nest, int64_t width, int64_t tile) {
+static LogicalResult verifyVectors(Operation *nest, int64_t width,
+                                   int64_t tile) {
   if (width == 1)
     return success();
   if (!llvm::isPowerOf2_64(width) || tile % width != 0)

@@ -38,8 +38,8 @@ FailureOr<TargetAttr> TargetAttr::lookup(StringRef name, Location loc) {
   if (name == "native") {
     // A virtual machine may hide features that the processor's name implies.
     // There, asking is also slow.
-    static const auto host = std::pair(llvm::sys::getHostCPUName(),
-                                       llvm::sys::getHostCPUFeatures());
+    static const auto host =
+        std::pair(llvm::sys::getHostCPUName(), llvm::sys::getHostCPUFeatures());
     std::tie(name, available) = host;
   } else if (llvm::X86::parseArchX86(name, /*Only64Bit=*/true)) {
     SmallVector<StringRef> listed;
@@ -64,7 +64,9 @@ FailureOr<TargetAttr> TargetAttr::lookup(StringRef name, Location loc) {
       features.push_back(feature);
   bool isWide = available.lookup("avx512f");
   return describe(builder, name, "x86_64-unknown-linux-gnu", features,
-                  isWide ? 64 : available.lookup("avx") ? 32 : 16,
+                  isWide                    ? 64
+                  : available.lookup("avx") ? 32
+                                            : 16,
                   isWide ? 32 : 16);
 }
 

@@ -56,8 +56,9 @@ static int64_t getTicks(Operation *op, Lanes lanes, TargetAttr target) {
   for (const Access &access : getAccesses(op)) {
     std::optional<Dim> stride = getLaneStride(access.offset, lanes);
     int64_t perLane = isa<StoreOp>(op) ? 2 * ticksPerCycle : ticksPerCycle;
-    ticks += !gathers && (stride == 0 || stride == 1) ? ticksPerCycle / target.getLoadsPerCycle()
-                                                      : perLane * lanes.width;
+    ticks += !gathers && (stride == 0 || stride == 1)
+                 ? ticksPerCycle / target.getLoadsPerCycle()
+                 : perLane * lanes.width;
   }
   return std::max(ticks, ticksPerCycle / target.getFMA().getUnits());
 }
@@ -72,7 +73,8 @@ Dim cpu::estimateTicks(Nest nest, Lanes lanes) {
       if (!inner)
         body += getTicks(&op, lanes, target);
       else if (isContraction)
-        body += getTripCount(getLoops(inner)) * (ticksPerCycle / target.findDot(cast<DotOp>(op)).getUnits());
+        body += getTripCount(getLoops(inner)) *
+                (ticksPerCycle / target.findDot(cast<DotOp>(op)).getUnits());
       else
         body += lanes.width == 1 ? estimateTicks(inner)
                                  : estimateTicks(inner, lanes);

@@ -18,8 +18,8 @@ static double estimateCycles(int64_t rows, int64_t vectors, TargetAttr target,
   constexpr double loopOverhead = 0.1;
   return std::max({divide(rows * vectors, instruction.getUnits()),
                    divide(rows + vectors + 1, target.getLoadsPerCycle()),
-                   static_cast<double>(std::max(2 * vectors,
-                                                instruction.getLatency()))}) +
+                   static_cast<double>(
+                       std::max(2 * vectors, instruction.getLatency()))}) +
          loopOverhead;
 }
 

@@ -17,7 +17,7 @@ struct RegisterTile {
 /// The one that needs the fewest cycles, edge tiles included. Its `nr` divides
 /// `panel`, if that is not 0.
 RegisterTile chooseRegisterTile(const kernel::Contraction &contraction,
- TargetAttr target, int64_t width,
+                                TargetAttr target, int64_t width,
                                 int64_t panel = 0);
 
 } // namespace dlc::cpu

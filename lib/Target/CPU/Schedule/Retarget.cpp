@@ -15,9 +15,9 @@ using namespace dlc::kernel;
 static void retarget(const Contraction &contraction, MatmulAttr old) {
   ForOp nest = contraction.nest;
   TargetAttr target = getTarget(nest);
-  int64_t width =
-      std::min(old.getWidth(), target.getVectorBytes() /
-                                   getByteWidth(contraction.getAccumulatorType()));
+  int64_t width = std::min(old.getWidth(),
+                           target.getVectorBytes() /
+                               getByteWidth(contraction.getAccumulatorType()));
   auto [mr, vectors] =
       chooseRegisterTile(contraction, target, width, old.getNr());
   nest.setScheduleAttr(MatmulAttr::get(nest.getContext(), mr, vectors * width,

@@ -112,14 +112,15 @@ int64_t Scheduler::chooseKc(int64_t nr) {
   int64_t budget = maxRunningTerms;
   if (m.front().extent != 1)
     budget = std::min(budget, l2Bytes / 4 / (nr * rhsBytes));
-  // Blocks are cut from the first K loop. If one step of that is too much, as an
-  // image is for a filter's gradient, it takes in all loops but the last.
+  // Blocks are cut from the first K loop. If one step of that is too much, as
+  // an image is for a filter's gradient, it takes in all loops but the last.
   if (k.size() >= 3 && !isReused() &&
       count(ArrayRef(k).drop_front()) > budget) {
     mergeLoops(dot, ArrayRef(k).drop_back(), 0);
     static_cast<Contraction &>(*this) = get(nest);
   }
-  int64_t steps = std::max<int64_t>(budget / count(ArrayRef(k).drop_front()), 1);
+  int64_t steps =
+      std::max<int64_t>(budget / count(ArrayRef(k).drop_front()), 1);
   std::optional<int64_t> extent = k.front().extent.asConstant();
   if (!extent)
     return steps;
@@ -133,7 +134,8 @@ int64_t Scheduler::chooseKc(int64_t nr) {
 /// streamed in once for as many rows as the cache can hold beside it.
 int64_t Scheduler::chooseMc(int64_t mr) {
   int64_t rowBytes = count(k) * lhsBytes;
-  bool staysInCache = n.extent.isConstant() && estimateRhsBytes() <= l2Bytes / 4;
+  bool staysInCache =
+      n.extent.isConstant() && estimateRhsBytes() <= l2Bytes / 4;
   int64_t rows = staysInCache
                      ? std::clamp<int64_t>(l2Bytes / 32 / rowBytes, 1, 64)
                      : std::clamp<int64_t>(l2Bytes / 2 / rowBytes, 256, 1024);

@@ -1,8 +1,8 @@
 // Chooses vectors, tiles and tasks for the nests that are not contractions.
 
 #include "CostModel.h"
-#include "dlc/Target/CPU/Passes.h"
 #include "dlc/Target/CPU/IR/CPUAttrs.h"
+#include "dlc/Target/CPU/Passes.h"
 
 namespace dlc::cpu {
 #define GEN_PASS_DEF_SCHEDULELOOPSPASS
@@ -146,7 +146,8 @@ static SmallVector<int64_t> unrollSmallLoops(Nest nest, int64_t budget) {
 static void setSchedule(Nest nest, ArrayRef<int64_t> tile, int64_t width = 1,
                         int64_t vector = 0, int64_t tasks = 0) {
   nest.setScheduleAttr(LoopsAttr::get(
-      nest.getContext(), mlir::DenseI64ArrayAttr::get(nest.getContext(), tile), width, vector, tasks));
+      nest.getContext(), mlir::DenseI64ArrayAttr::get(nest.getContext(), tile),
+      width, vector, tasks));
 }
 
 /// The largest tile up to `limit` that leaves least over.
@@ -164,9 +165,9 @@ static int64_t countTaskLoops(Nest nest, Lanes lanes) {
   SmallVector<Loop> loops = getLoops(nest);
   int64_t cycles = getTypicalTicks(nest, lanes) / ticksPerCycle;
   while (loops.size() > 1 && loops.back().extent.isConstant() &&
-         cycles <=
-             minTaskCycles * estimate(nest, getTripCount(ArrayRef(loops).drop_back()),
-                                      getExtents(loops)))
+         cycles <= minTaskCycles *
+                       estimate(nest, getTripCount(ArrayRef(loops).drop_back()),
+                                getExtents(loops)))
     loops.pop_back();
   return std::ssize(loops);
 }

@@ -68,7 +68,7 @@ static void decompose(ForOp nest, AttendOp attend, int64_t blockRows) {
   unsigned fresh = getFreshIndex(nest);
   Loop batch{fresh, getTripCount(heads)};
   Loop block{fresh + 1, ceilDiv(query.extent, blockRows)};
-  Dim start = block.index() * blockRows;
+  Dim start = getIndices(block).front() * blockRows;
   Loop row{fresh + 2, min(query.extent - start, blockRows, getRanges(block))};
 
   ImplicitLocOpBuilder b(nest.getLoc(), nest);
@@ -80,7 +80,7 @@ static void decompose(ForOp nest, AttendOp attend, int64_t blockRows) {
   b.setInsertionPointToStart(blocks.getBody());
   Access score{ScratchOp::create(b, BufferType::get(attend.getType()),
                                  atFirstIteration(row.extent) * key.extent),
-               row.index() * key.extent + key.index()};
+               linearize(getIndices({row, key}), getExtents({row, key}))};
 
   enter({row, key});
   mlir::IRMapping copies;
@@ -99,7 +99,7 @@ static void decompose(ForOp nest, AttendOp attend, int64_t blockRows) {
                                            attend.getPrecisionAttr()));
   attend.erase();
   IndexMap values = expressInOneLoop(heads, batch);
-  values[query.id] = start + row.index();
+  values[query.id] = start + getIndices(row).front();
   substituteIndices(blocks, values);
 }
 

@@ -4,8 +4,8 @@
 #include "WinogradTransforms.h"
 #include "dlc/Dialect/Kernel/Analysis/Contraction.h"
 #include "dlc/Dialect/Program/IR/Launches.h"
-#include "dlc/Target/CPU/Passes.h"
 #include "dlc/Target/CPU/IR/CPUAttrs.h"
+#include "dlc/Target/CPU/Passes.h"
 
 namespace dlc::cpu {
 #define GEN_PASS_DEF_WINOGRADPASS
@@ -129,13 +129,13 @@ std::optional<Candidate> Candidate::match(Launch launch) {
                           conv->n.extent.getConstantTerm()))
       return std::nullopt;
   return Candidate{launch,
-                     dot,
-                     conv->pixels,
-                     conv->n,
-                     taps,
-                     taps[2].extent.getConstantTerm(),
-                     conv->n.extent.getConstantTerm(),
-                     filters};
+                   dot,
+                   conv->pixels,
+                   conv->n,
+                   taps,
+                   taps[2].extent.getConstantTerm(),
+                   conv->n.extent.getConstantTerm(),
+                   filters};
 }
 
 //===----------------------------------------------------------------------===//
@@ -143,10 +143,9 @@ std::optional<Candidate> Candidate::match(Launch launch) {
 //===----------------------------------------------------------------------===//
 
 static double countTiles(const Candidate &conv, int64_t size) {
-  return static_cast<double>(
-      estimate(conv.dot, conv.pixels[0].extent *
-                             ceilDiv(conv.pixels[1].extent, size) *
-                             ceilDiv(conv.pixels[2].extent, size)));
+  return static_cast<double>(estimate(
+      conv.dot, conv.pixels[0].extent * ceilDiv(conv.pixels[1].extent, size) *
+                    ceilDiv(conv.pixels[2].extent, size)));
 }
 
 /// Cycles on one core. A size of 1 stands for the direct form.
@@ -248,8 +247,8 @@ static Value transformFilters(Candidate conv, int64_t size,
   if (poison)
     taps.front() = mlir::arith::AddFOp::create(
         builder, taps.front(),
-        LoadOp::create(builder,
-                       Access{launch.getArgument(poison), conv.feature.index()}));
+        LoadOp::create(
+            builder, Access{launch.getArgument(poison), conv.feature.index()}));
   Dim filter = conv.taps[2].index() * conv.features + conv.feature.index();
   for (auto [point, value] :
        llvm::enumerate(transforms.transformFilter(builder, taps)))
@@ -418,7 +417,8 @@ void Rewriter::emitProducts(const Block &block) {
   Dim weight = linearize({index[0], channel.index(), index[2]},
                          {points, conv.channels, conv.features});
   Value sum = DotOp::create(
-      builder, builder.getF32Type(), Access{block.inputs, locate(conv.channels, channel.index())},
+      builder, builder.getF32Type(),
+      Access{block.inputs, locate(conv.channels, channel.index())},
       Access{current.getArgument(weights), weight}, channel);
   StoreOp::create(builder, sum, block.products,
                   locate(conv.features, index[2]));

@@ -1,10 +1,11 @@
 // Attention on tensor cores, with scores that never leave the registers.
 //
 // A block takes its queries through the keys a few at a time, and keeps for
-// each query the largest score so far, and the accumulators of the weights and of the
-// weighted values relative to that. A larger score scales both accumulators down. This
-// is the online softmax of Milakov and Gimelshein, as FlashAttention uses it.
-// Its weakness: keys that a causal mask hides are still computed.
+// each query the largest score so far, and the accumulators of the weights and
+// of the weighted values relative to that. A larger score scales both
+// accumulators down. This is the online softmax of Milakov and Gimelshein, as
+// FlashAttention uses it. Its weakness: keys that a causal mask hides are still
+// computed.
 
 #include "BlockTile.h"
 
@@ -96,8 +97,8 @@ void AttentionEmitter::emit() {
                  all.drop_front(2 * rows)};
   };
   auto pack = [](const State &state) {
-    return llvm::to_vector(
-        llvm::concat<const Value>(state.runningMax, state.runningSum, state.accumulators));
+    return llvm::to_vector(llvm::concat<const Value>(
+        state.runningMax, state.runningSum, state.accumulators));
   };
   State state{Values(rows, real(-HUGE_VAL)), Values(rows, real(0)),
               resultTile.makeZeros()};
@@ -115,15 +116,17 @@ void AttentionEmitter::emit() {
              along += resultTile.getStep()) {
           Values left = resultTile.takeFromSums(weights, along);
           next.accumulators = resultTile.multiply(
-              left, resultTile.load(Columns, values, stage, along), next.accumulators);
+              left, resultTile.load(Columns, values, stage, along),
+              next.accumulators);
         }
         return pack(next);
       }));
 
   // Without a finite maximum a row's weights are all NaN, or if guarded all 0.
   for (int64_t row : llvm::seq(rows)) {
-    Value total = thread.reduceInWarp(state.runningSum[row], 4, AtomicRMWKind::addf,
-                                      /*isConverged=*/true);
+    Value total =
+        thread.reduceInWarp(state.runningSum[row], 4, AtomicRMWKind::addf,
+                            /*isConverged=*/true);
     Value scale = arith::DivFOp::create(thread, real(1), total);
     if (attend.getGuarded())
       scale = selectIf(CmpFPredicate::OGT, total, real(0), scale, real(0));
@@ -152,8 +155,10 @@ Values AttentionEmitter::computeScores(const Dim &stage, const Dim &firstKey) {
         block.clamp(block.rows, block.firstRow, scoreTile.locate(Rows, row))
             .first;
     for (const auto &[keyIndex, isActive] : keyIndices) {
-      Instance &instance = instances.emplace_back(Instance{
-          block.batch, {{attend.getDot(), scores[instances.size()]}}, isActive});
+      Instance &instance = instances.emplace_back(
+          Instance{block.batch,
+                   {{attend.getDot(), scores[instances.size()]}},
+                   isActive});
       instance.indices[block.rows.loop.id] = index;
       instance.indices[key.loop.id] = keyIndex;
     }
@@ -174,11 +179,11 @@ void AttentionEmitter::turnIntoWeights(Values &scores, State &state) {
     for (Value score : line)
       maximum = arith::MaximumFOp::create(thread, maximum, score);
     maximum = thread.reduceInWarp(maximum, 4, AtomicRMWKind::maximumf,
-                               /*isConverged=*/true);
+                                  /*isConverged=*/true);
 
     // While all is masked, a finite score may still come.
-    Value origin =
-        selectIf(CmpFPredicate::OEQ, maximum, real(-HUGE_VAL), real(0), maximum);
+    Value origin = selectIf(CmpFPredicate::OEQ, maximum, real(-HUGE_VAL),
+                            real(0), maximum);
     auto weigh = [&](Value score) {
       Value exponent = arith::SubFOp::create(thread, score, origin);
       exponent =

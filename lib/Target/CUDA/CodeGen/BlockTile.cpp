@@ -43,8 +43,8 @@ BlockTile::BlockTile(Thread &thread, ForOp nest)
       thread.bind(floorDiv(inBand, bandRows), columnTiles) * columns.tile;
 }
 
-WarpTile BlockTile::getWarpTile(int64_t width, Type precision, Type accumulatorType,
-                                const SharedTile *left,
+WarpTile BlockTile::getWarpTile(int64_t width, Type precision,
+                                Type accumulatorType, const SharedTile *left,
                                 const SharedTile &right) {
   int64_t down = schedule.getWarpsM();
   int64_t across = schedule.getWarpsN();
@@ -75,7 +75,8 @@ void BlockTile::finish(WarpTile &warp, ValueRange accumulators) {
   using enum WarpTile::Side;
   Type type = accumulators.front().getType();
   int64_t bytes = getByteWidth(type);
-  // Operands and addresses take about twice as many registers as the accumulators.
+  // Operands and addresses take about twice as many registers as the
+  // accumulators.
   thread.hasRegisterPressure |= std::ssize(accumulators) * bytes / 4 > 32;
   // The padding spreads the rows of a warp over the banks.
   int64_t pitch = columns.tile + 8;
@@ -177,11 +178,11 @@ void cuda::emitContraction(Thread &thread, ForOp nest, DotOp dot) {
     thread.awaitCopies(stages - 2);
     fetch(step + stages - 1);
     Dim stage = getStage(step);
-    return thread.repeat(depth.tile / warp.getStep(), accumulators,
-                         [&](const Dim &part, ValueRange next) {
-                           return multiply(
-                               loadOperands(stage, part * warp.getStep()), next);
-                         });
+    return thread.repeat(
+        depth.tile / warp.getStep(), accumulators,
+        [&](const Dim &part, ValueRange next) {
+          return multiply(loadOperands(stage, part * warp.getStep()), next);
+        });
   };
   auto multiplyBehindReads = [&](const Dim &step, ValueRange values) {
     Values accumulators = values.take_front(accumulatorCount);
@@ -194,7 +195,8 @@ void cuda::emitContraction(Thread &thread, ForOp nest, DotOp dot) {
         thread.awaitCopies(stages - 2);
         stage = getStage(step + 1);
       }
-      accumulators = multiply(std::exchange(operands, loadOperands(stage, next)), accumulators);
+      accumulators = multiply(
+          std::exchange(operands, loadOperands(stage, next)), accumulators);
     }
     accumulators.append(operands);
     return accumulators;

@@ -242,20 +242,22 @@ void LoopEmitter::emitReduction(Nest nest, Instances &instances) {
     for (auto [i, instance] : llvm::enumerate(inner)) {
       Value &sum = accumulators[i % accumulators.size()];
       Value next =
-          reduce ? arith::getReductionOp(kind, thread, thread.getLoc(), sum,
-                                         instance.values.at(reduce.getYielded()))
-                 : emitMultiplyAdd(thread, left[i], right[i], sum);
+          reduce
+              ? arith::getReductionOp(kind, thread, thread.getLoc(), sum,
+                                      instance.values.at(reduce.getYielded()))
+              : emitMultiplyAdd(thread, left[i], right[i], sum);
       sum = isDivided ? thread.choose(instance.isActive, next, sum) : next;
     }
     return accumulators;
   };
 
   Value identity = arith::getIdentityValue(kind, type, thread, thread.getLoc());
-  Values accumulators = emitLoops(nest, instances, Values(instances.size(), identity),
-                          accumulate);
+  Values accumulators = emitLoops(
+      nest, instances, Values(instances.size(), identity), accumulate);
   if (isDivided)
-    accumulators.front() = reduceInTeam(
-        accumulators.front(), kind, !isa<FuncOp>(nest->getParentOp()->getParentOp()));
+    accumulators.front() =
+        reduceInTeam(accumulators.front(), kind,
+                     !isa<FuncOp>(nest->getParentOp()->getParentOp()));
   for (auto [instance, sum] : llvm::zip_equal(instances, accumulators))
     instance.values[nest->getResult(0)] = sum;
 }

@@ -18,7 +18,7 @@ static int64_t getKnownDivisor(Value shift) {
   if (matchPattern(shift, mlir::m_ConstantInt(&constant)))
     factor = constant.getSExtValue() % vectorBytes;
   else if (auto formula = shift.getDefiningOp<EvalOp>())
-    factor = cuda::getKnownDivisor(formula.getFormula());
+    factor = dlc::getKnownDivisor(formula.getFormula());
   else if (auto sum = shift.getDefiningOp<arith::AddIOp>())
     factor =
         std::gcd(getKnownDivisor(sum.getLhs()), getKnownDivisor(sum.getRhs()));
@@ -42,7 +42,7 @@ void LoopEmitter::forEachRun(const Access &access, Value shift,
 
   for (size_t first = 0, count; first < instances.size(); first += count) {
     size_t widest = std::gcd(vectorBytes / getByteWidth(type),
-                             cuda::getKnownDivisor(offsets[first]));
+                             dlc::getKnownDivisor(offsets[first]));
     if (shift)
       widest = std::gcd(widest, ::getKnownDivisor(shift));
     for (count = 1; count < widest && first + count < instances.size(); ++count)
@@ -62,19 +62,20 @@ Values LoopEmitter::load(const Access &access, Value shift,
                          const Instances &instances) {
   Values values;
   DenseMap<std::pair<Value, size_t>, Values> loaded;
-  forEachRun(
-      access, shift, instances, [&](size_t first, size_t count, Value address) {
-        // A repeat of another thread's work would race with its store.
-        Type type = getScalarType(access.buffer);
-        if (isWritten(access.buffer))
-          return values.append(thread.formulas.when(
-              instances[first].isActive, Values(count, thread.constant(type, 0)),
-              [&] { return thread.load(address, type, count); }));
-        Values &run = loaded[{address, count}];
-        if (run.empty())
-          run = thread.load(address, type, count);
-        values.append(run);
-      });
+  forEachRun(access, shift, instances,
+             [&](size_t first, size_t count, Value address) {
+               // A repeat of another thread's work would race with its store.
+               Type type = getScalarType(access.buffer);
+               if (isWritten(access.buffer))
+                 return values.append(thread.formulas.when(
+                     instances[first].isActive,
+                     Values(count, thread.constant(type, 0)),
+                     [&] { return thread.load(address, type, count); }));
+               Values &run = loaded[{address, count}];
+               if (run.empty())
+                 run = thread.load(address, type, count);
+               values.append(run);
+             });
   return values;
 }
 
@@ -101,8 +102,7 @@ void LoopEmitter::allocateScratch(ForOp nest, const Dim &number,
           thread, thread.getType<mlir::LLVM::LLVMPointerType>(), type,
           thread.emit(1));
     else
-      scratch[op] = thread.allocateScratch(atFirstIteration(op.getSize()) *
-                                               getByteWidth(type),
-                                           number, count);
+      scratch[op] = thread.allocateScratch(
+          atFirstIteration(op.getSize()) * getByteWidth(type), number, count);
   });
 }

@@ -1,8 +1,8 @@
 // Turns each kernel into the code of one thread.
 
 #include "BlockTile.h"
-#include "dlc/Target/Common/RuntimeCalls.h"
 #include "dlc/Target/CUDA/Passes.h"
+#include "dlc/Target/Common/RuntimeCalls.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 namespace dlc::cuda {
@@ -21,11 +21,13 @@ static LogicalResult checkLegal(FuncOp kernel) {
     auto dot = dyn_cast<DotOp>(op);
     auto attend = dyn_cast<AttendOp>(op);
     if (isa<IfOp>(op) ||
-        (attend && !isHalf(attend.getPrecision().value_or(attend.getType()))) || (dot && !dot.getTerm().empty()) ||
+        (attend && !isHalf(attend.getPrecision().value_or(attend.getType()))) ||
+        (dot && !dot.getTerm().empty()) ||
         (schedule && !isa<LoopsAttr, MatmulAttr>(schedule)))
       return op->emitOpError("cannot be lowered for a GPU");
     if (attend && !getMatmulSchedule(cast<Nest>(op->getParentOp())))
-      return op->emitOpError("needs a schedule from cuda-schedule-contractions");
+      return op->emitOpError(
+          "needs a schedule from cuda-schedule-contractions");
     return success();
   };
   return failure(kernel.walk(check).wasInterrupted());

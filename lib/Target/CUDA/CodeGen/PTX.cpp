@@ -29,9 +29,9 @@ static std::unique_ptr<llvm::TargetMachine> createMachine(TargetAttr target) {
   std::string error;
   return std::unique_ptr<llvm::TargetMachine>(
       llvm::TargetRegistry::lookupTarget(triple, error)
-          ->createTargetMachine(triple, "sm_" + std::to_string(target.getCapability()),
-                                "+ptx" + std::to_string(target.getPtx()),
-                                options, std::nullopt));
+          ->createTargetMachine(
+              triple, "sm_" + std::to_string(target.getCapability()),
+              "+ptx" + std::to_string(target.getPtx()), options, std::nullopt));
 }
 
 /// Brings in, to be inlined, what the kernels need of runtime/device.

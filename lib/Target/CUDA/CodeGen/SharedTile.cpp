@@ -13,8 +13,7 @@ SharedTile::SharedTile(Thread &thread, const Access &operand, Type precision,
       type(precision && isHalf(precision)
                ? thread.getI16Type()
                : kernel::getScalarType(operand.buffer)),
-      elementBytes(getByteWidth(type)), side(side), depth(depth),
-      outer(outer) {
+      elementBytes(getByteWidth(type)), side(side), depth(depth), outer(outer) {
   int64_t alongSide = getRun(operand, side.loop);
   int64_t alongDepth = getRun(operand, depth.loop);
   linesRunInDepth = alongDepth >= alongSide;
@@ -98,9 +97,9 @@ void SharedTile::fetch(const Dim &stage, const Dim &sideStart,
     else if (!isWhole(side, side.tile))
       sideIndex = min(sideIndex, side.loop.extent - 1, ranges);
 
-    Value source =
-        formulas.emitAddress(thread.getBuffer(operand.buffer), stored,
-                             substituteIndices(operand.offset, indices, ranges));
+    Value source = formulas.emitAddress(
+        thread.getBuffer(operand.buffer), stored,
+        substituteIndices(operand.offset, indices, ranges));
     Value target = getAddress(stage, across, along);
     if (stored == type && run * elementBytes >= 4)
       return thread.copyAsync(target, source, run * elementBytes,

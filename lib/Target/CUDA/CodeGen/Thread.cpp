@@ -1,9 +1,9 @@
 // Builds the code of one thread of a kernel. All use of NVVM is here.
 
 #include "Thread.h"
-#include "dlc/Target/Common/RuntimeCalls.h"
 #include "dlc/Dialect/Program/IR/ProgramOps.h"
 #include "dlc/Target/CUDA/Passes.h"
+#include "dlc/Target/Common/RuntimeCalls.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -18,8 +18,8 @@ static constexpr unsigned globalSpace = 1, sharedSpace = 3;
 static constexpr llvm::StringLiteral sharedName = "dlc_shared";
 
 void cuda::registerDialects(mlir::DialectRegistry &registry) {
-  registry
-      .insert<CUDADialect, LLVM::LLVMDialect, NVVM::NVVMDialect, mlir::scf::SCFDialect>();
+  registry.insert<CUDADialect, LLVM::LLVMDialect, NVVM::NVVMDialect,
+                  mlir::scf::SCFDialect>();
 }
 
 Thread::Thread(kernel::FuncOp kernel, mlir::ModuleOp module)
@@ -327,11 +327,12 @@ Values Thread::multiplyMatrices(Type precision, ValueRange left,
   };
   Values a = retype(left), b = retype(right);
   return unpack(
-      *this, NVVM::MmaOp::create(*this, getFourOf(getF32Type()),
-                                 getAttr<NVVM::MMAShapeAttr>(
-                                     16, 8, precision.isTF32() ? 8 : 16),
-                                 nullptr, nullptr, NVVM::MMALayout::row,
-                                 NVVM::MMALayout::col, kind, kind, a, b, accumulators));
+      *this,
+      NVVM::MmaOp::create(
+          *this, getFourOf(getF32Type()),
+          getAttr<NVVM::MMAShapeAttr>(16, 8, precision.isTF32() ? 8 : 16),
+          nullptr, nullptr, NVVM::MMALayout::row, NVVM::MMALayout::col, kind,
+          kind, a, b, accumulators));
 }
 
 Value Thread::roundToTF32(Value value) {
@@ -352,11 +353,10 @@ Value Thread::call(const Twine &name, Type resultType, ValueRange operands) {
 
 void Thread::fail(Value message, Value first, Value second) {
   Value fault = function.getArgument(0);
-  Value exchanged = LLVM::AtomicCmpXchgOp::create(
-      *this, fault, constant(getI64Type(), 0),
-      message,
-      LLVM::AtomicOrdering::monotonic, LLVM::AtomicOrdering::monotonic,
-      "device");
+  Value exchanged =
+      LLVM::AtomicCmpXchgOp::create(*this, fault, constant(getI64Type(), 0),
+                                    message, LLVM::AtomicOrdering::monotonic,
+                                    LLVM::AtomicOrdering::monotonic, "device");
   auto isFirst = mlir::scf::IfOp::create(
       *this, LLVM::ExtractValueOp::create(*this, exchanged, 1));
   InsertionGuard guard(*this);

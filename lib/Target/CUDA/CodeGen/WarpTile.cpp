@@ -1,5 +1,5 @@
-// The part of a product that one warp accumulators. The layouts of fragments are those
-// of the PTX manual for mma.m16n8k16 and mma.m16n8k8.
+// The part of a product that one warp accumulators. The layouts of fragments
+// are those of the PTX manual for mma.m16n8k16 and mma.m16n8k8.
 
 #include "WarpTile.h"
 #include "dlc/Target/Common/DotStep.h"
@@ -12,8 +12,8 @@ namespace arith = mlir::arith;
 WarpTile::WarpTile(Thread &thread, Type precision, Type accumulatorType,
                    std::array<int64_t, 2> sizes, std::array<Dim, 2> corner,
                    const SharedTile *left, const SharedTile &right)
-    : thread(thread), precision(precision), accumulatorType(accumulatorType), sizes(sizes),
-      corner(std::move(corner)) {
+    : thread(thread), precision(precision), accumulatorType(accumulatorType),
+      sizes(sizes), corner(std::move(corner)) {
   auto takeBits = [&](int64_t unit, int64_t count) {
     return thread.bind(mod(floorDiv(thread.id, unit), count), count);
   };
@@ -40,7 +40,8 @@ Dim WarpTile::locate(Side side, int64_t index) const {
 }
 
 Values WarpTile::makeZeros() {
-  return Values(count(Rows) * count(Columns), thread.constant(accumulatorType, 0));
+  return Values(count(Rows) * count(Columns),
+                thread.constant(accumulatorType, 0));
 }
 
 /// Four registers for each 16 of the side: its two halves by the two halves of
@@ -93,14 +94,15 @@ Values WarpTile::load(Side side, SharedTile &tile, const Dim &stage,
   return values;
 }
 
-/// The accumulators of two neighbouring `mma`s lie as the left operand of one does.
+/// The accumulators of two neighbouring `mma`s lie as the left operand of one
+/// does.
 Values WarpTile::takeFromSums(ValueRange accumulators, int64_t depth) {
   int64_t columns = std::ssize(accumulators) / count(Rows);
   Values fragments;
   for (int64_t row = 0; row < count(Rows); row += 2) {
     for (int64_t i : llvm::seq(4)) {
-      Value pair = thread.pack(
-          accumulators.slice((row + i % 2) * columns + depth / 4 + i / 2 * 2, 2));
+      Value pair = thread.pack(accumulators.slice(
+          (row + i % 2) * columns + depth / 4 + i / 2 * 2, 2));
       Value rounded = arith::TruncFOp::create(
           thread, mlir::VectorType::get(2, precision), pair);
       fragments.push_back(
@@ -116,7 +118,8 @@ Values WarpTile::multiply(ValueRange left, ValueRange right, ValueRange given) {
   if (precision) {
     for (int64_t row = 0; row < rows; row += 2) {
       for (int64_t column = 0; column < columns; column += 2) {
-        Value *top = &accumulators[row * columns + column], *bottom = top + columns;
+        Value *top = &accumulators[row * columns + column],
+              *bottom = top + columns;
         Values next = thread.multiplyMatrices(
             precision, left.slice(2 * row, 4), right.slice(column, 2),
             {top[0], top[1], bottom[0], bottom[1]});

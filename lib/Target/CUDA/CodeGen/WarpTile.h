@@ -2,7 +2,8 @@
 //
 // The lanes form 8 rows by 4 columns, as tensor cores have them, and that
 // pattern repeats across the tile. Each lane thereby holds a small matrix of
-// accumulators, and neighbouring elements of it are a *run*. With runs of 1 by 2:
+// accumulators, and neighbouring elements of it are a *run*. With runs of 1 by
+// 2:
 //
 //     column:   0 1  2 3  4 5  6 7   8 9 ...
 //     row 0:    l0   l1   l2   l3    l0

@@ -9,13 +9,6 @@ using namespace dlc;
 using namespace dlc::cuda;
 using namespace dlc::kernel;
 
-int64_t cuda::getKnownDivisor(const Dim &formula) {
-  int64_t factor = std::abs(formula.getConstantTerm());
-  for (const Term &term : formula.getTerms())
-    factor = std::gcd(factor, term.coefficient);
-  return factor;
-}
-
 int64_t cuda::getRun(const Access &access, const Loop &loop) {
   constexpr unsigned unused = 1 << 20;
   for (int64_t run = vectorBytes / getElementBytes(access.buffer); run > 1;
@@ -80,7 +73,8 @@ MatmulAttr cuda::chooseTiles(const Contraction &contraction, TileSize size) {
                       ? 2
                       : getByteWidth(dot.getType());
   bool hasSmallCopies = false;
-  for (auto [operand, side] : {std::pair(contraction.lhs, m), {contraction.rhs, n}})
+  for (auto [operand, side] :
+       {std::pair(contraction.lhs, m), {contraction.rhs, n}})
     hasSmallCopies |=
         getElementBytes(operand.buffer) != bytes ||
         std::max(getRun(operand, side), getRun(operand, k)) * bytes <
@@ -90,8 +84,9 @@ MatmulAttr cuda::chooseTiles(const Contraction &contraction, TileSize size) {
   bool isLarge =
       size == TileSize::Large && bytes < 8 && !hasSmallCopies && !isShallow;
 
-  int64_t rows =
-      fitTile(m.extent, isLarge ? 128 : size == TileSize::Small ? 32 : 64);
+  int64_t rows = fitTile(m.extent, isLarge                   ? 128
+                                   : size == TileSize::Small ? 32
+                                                             : 64);
   int64_t columns = fitTile(n.extent, isLarge ? 128 : 64);
   int64_t depth = std::min(fitTile(k.extent, 64),
                            (isLarge || hasSmallCopies ? 64 : 128) / bytes);
@@ -102,7 +97,8 @@ MatmulAttr cuda::chooseTiles(const Contraction &contraction, TileSize size) {
   // Square tiles for the warps need the fewest reads of shared memory.
   int64_t warps = isLarge && !usesTensorCores && rows * columns > 8192 ? 8 : 4;
   int64_t warpsM = 1, warpsN = 1;
-  for (; warps > 1 && std::max(rows / warpsM, columns / warpsN) > 16; warps /= 2)
+  for (; warps > 1 && std::max(rows / warpsM, columns / warpsN) > 16;
+       warps /= 2)
     (rows / warpsM > columns / warpsN ? warpsM : warpsN) *= 2;
 
   int64_t groupM = provablyLessEqual(n.extent, 8 * columns) ? 1 : 8;

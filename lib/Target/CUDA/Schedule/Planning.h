@@ -21,9 +21,6 @@ inline int64_t getElementBytes(Value buffer) {
   return getByteWidth(kernel::getElementType(buffer));
 }
 
-/// The largest number that provably divides a formula.
-int64_t getKnownDivisor(const Dim &formula);
-
 /// How many iterations of a loop, up to a vector's worth, one aligned load or
 /// store can serve. 0 if their elements are not neighbours at all.
 int64_t getRun(const kernel::Access &access, const kernel::Loop &loop);

@@ -49,7 +49,8 @@ static Access makeDense(program::Launch launch, const Contraction &contraction,
                      linearize(getIndices(loops), padded),
                      product(padded)};
   mlir::ImplicitLocOpBuilder builder(launch.op.getLoc(), launch.op);
-  return {launch.getArgument(copy.create(builder, symbols, "pack")), copy.offset};
+  return {launch.getArgument(copy.create(builder, symbols, "pack")),
+          copy.offset};
 }
 
 /// Such a division is a call, around which all addresses would be spilled.

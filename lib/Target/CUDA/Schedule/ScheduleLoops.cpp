@@ -16,7 +16,8 @@ using program::Launch;
 
 using Tile = SmallVector<int64_t>;
 
-static void setSchedule(Nest nest, ArrayRef<int64_t> tile, int64_t threads = 1) {
+static void setSchedule(Nest nest, ArrayRef<int64_t> tile,
+                        int64_t threads = 1) {
   mlir::Builder builder(nest);
   nest.setScheduleAttr(
       builder.getAttr<LoopsAttr>(builder.getDenseI64ArrayAttr(tile), threads));
@@ -99,8 +100,8 @@ static void schedule(Launch launch, mlir::SymbolTable &symbols) {
   Dim tiles;
   bool reduces = false;
   for (Nest inner : getDivisibleNests(nest)) {
-    Dim count = atFirstIteration(
-        countTiles(getLoops(inner), chooseVectors(inner)));
+    Dim count =
+        atFirstIteration(countTiles(getLoops(inner), chooseVectors(inner)));
     tiles = max(tiles, count);
     reduces |= !isa<ForOp>(*inner);
   }

@@ -1,4 +1,5 @@
-// Raises the occupancy of kernels with few blocks, by smaller tiles and split-K.
+// Raises the occupancy of kernels with few blocks, by smaller tiles and
+// split-K.
 
 #include "Schedule/Planning.h"
 #include "dlc/Dialect/Program/Transforms/SplitReduction.h"
@@ -56,8 +57,7 @@ void SplitKPass::runOnOperation() {
   }
 }
 
-void SplitKPass::divideContraction(Launch launch,
-                                     mlir::SymbolTable &symbols) {
+void SplitKPass::divideContraction(Launch launch, mlir::SymbolTable &symbols) {
   ForOp nest = launch.function.getNest();
   Contraction contraction = Contraction::get(nest);
   auto retile = [](ForOp loops, TileSize size) {
@@ -76,8 +76,7 @@ void SplitKPass::divideContraction(Launch launch,
                next = chooseTiles(contraction, size);
     if (current.getM() != next.getM() || current.getN() != next.getN()) {
       if (provablyLessEqual(enough, countBlocks()) ||
-          !launch.versionOn(orIfLong(enough - countBlocks(), depth),
-                               symbols))
+          !launch.versionOn(orIfLong(enough - countBlocks(), depth), symbols))
         break;
       retile(nest, size);
     }
@@ -106,16 +105,18 @@ void SplitKPass::divideReduction(Launch launch, mlir::SymbolTable &symbols) {
   ForOp nest = launch.function.getNest();
   SmallVector<Nest> inner = getDivisibleNests(nest);
   if (!llvm::hasSingleElement(nest.getOps<Nest>()) || inner.size() != 1 ||
-      inner.front() != *nest.getOps<Nest>().begin() || isa<ForOp>(*inner.front()) ||
-      inner.front().getIndices().empty() || nest.getOrdered())
+      inner.front() != *nest.getOps<Nest>().begin() ||
+      isa<ForOp>(*inner.front()) || inner.front().getIndices().empty() ||
+      nest.getOrdered())
     return;
 
   ArrayRef<Dim> extents = inner.front().getExtents();
-  size_t longest = llvm::max_element(extents,
-                                     [&](const Dim &a, const Dim &b) {
-                                       return estimate(nest, a) < estimate(nest, b);
-                                     }) -
-                   extents.begin();
+  size_t longest =
+      llvm::max_element(extents,
+                        [&](const Dim &a, const Dim &b) {
+                          return estimate(nest, a) < estimate(nest, b);
+                        }) -
+      extents.begin();
   // Parts for a block each, or for a thread each.
   bool hasTeams = needsTeams(nest);
   int64_t leastWork = hasTeams ? 8192 : 64;
@@ -124,12 +125,13 @@ void SplitKPass::divideReduction(Launch launch, mlir::SymbolTable &symbols) {
   Dim work = product(extents), results = getTripCount(getLoops(nest));
   Dim terms = hasTeams ? floorDiv(work, warpThreads) : work;
   if (!launch.versionOn(orIfLong(min(work - leastParts * leastWork + 1,
-                                        workers / leastParts + 1 - results),
-                                    terms),
-                           symbols))
+                                     workers / leastParts + 1 - results),
+                                 terms),
+                        symbols))
     return;
-  splitReduction(launch, longest,
-        orEnoughFor(min(floorDiv(work, leastWork), floorDiv(workers, results)),
-                    terms),
-        /*unit=*/longest + 1 == extents.size() ? 8 : 1, symbols);
+  splitReduction(
+      launch, longest,
+      orEnoughFor(min(floorDiv(work, leastWork), floorDiv(workers, results)),
+                  terms),
+      /*unit=*/longest + 1 == extents.size() ? 8 : 1, symbols);
 }

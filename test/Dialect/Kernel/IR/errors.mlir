@@ -31,7 +31,7 @@ kernel.func @no_dot(%x: !kernel.buffer<f32>) {
 
 kernel.func @short_accumulator(%x: !kernel.buffer<f64>) {
   kernel.for [] {
-    // expected-error @+1 {{accumulator}}
+    // expected-error @+1 {{cannot accumulate}}
     %0 = kernel.dot %x[d0], %x[d0] over [d0 to 4] : f64, f64 -> f32
   }
 }
@@ -40,7 +40,7 @@ kernel.func @short_accumulator(%x: !kernel.buffer<f64>) {
 
 kernel.func @mixed_kinds(%x: !kernel.buffer<i8>, %y: !kernel.buffer<f32>) {
   kernel.for [] {
-    // expected-error @+1 {{accumulator}}
+    // expected-error @+1 {{cannot accumulate}}
     %0 = kernel.dot %x[d0], %y[d0] over [d0 to 4] : i8, f32 -> i32
   }
 }

@@ -3,7 +3,7 @@
 // The input is copied, the weights and the first result are stored rounded, and
 // the second result stays as it is.
 // CHECK-LABEL: program.entry
-// CHECK: program.fold ({{.*}} : f32) to 4 : <f16>
+// CHECK: program.fold({{.*}} : f32) to 4 : <f16>
 // CHECK: program.launch @demote(%arg0, %{{.*}}) : f32, f16
 // CHECK: program.launch @matmul({{.*}}) : f16, f16, f16
 // CHECK: program.launch @matmul_0({{.*}}) : f16, f16, f32

@@ -1,7 +1,7 @@
 // RUN: dlc-opt %s --program-pack-operands | FileCheck %s
 
 // The constant's two panels have two columns each, and are made by the same kernel.
-// CHECK: %[[PACKED:.*]] = program.fold (%{{.*}} : i8) to 8
+// CHECK: %[[PACKED:.*]] = program.fold(%{{.*}} : i8) to 8
 // CHECK: kernel.store %{{.*}}, %{{.*}}[2 * d0 + d1 + 2 * (d1 / 2)]
 // CHECK: program.launch @weights(%arg0, %arg1, %[[PACKED]])
 // CHECK-NEXT: %[[BUFFER:.*]] = program.alloc 4 * ((n + 1) / 2)

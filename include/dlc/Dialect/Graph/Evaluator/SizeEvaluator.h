@@ -15,8 +15,8 @@
 #ifndef DLC_DIALECT_GRAPH_EVALUATOR_SIZEEVALUATOR_H
 #define DLC_DIALECT_GRAPH_EVALUATOR_SIZEEVALUATOR_H
 
-#include "dlc/Dialect/Graph/Evaluator/Tensor.h"
 #include "dlc/Dialect/Graph/Builder/GraphBuilder.h"
+#include "dlc/Dialect/Graph/Evaluator/Tensor.h"
 
 #include <variant>
 

@@ -1,5 +1,5 @@
-// The operations that bind names cut a block into *segments*. What is to be done
-// once some sizes are known belongs at the start of one of them.
+// The operations that bind names cut a block into *segments*. What is to be
+// done once some sizes are known belongs at the start of one of them.
 
 #ifndef DLC_DIALECT_GRAPH_IR_SEGMENTS_H
 #define DLC_DIALECT_GRAPH_IR_SEGMENTS_H
@@ -27,6 +27,12 @@ public:
         segment = std::max(segment, segments.lookup(atom.name));
       });
     return segment;
+  }
+
+  /// Adds a name that is known as soon as `formula` is.
+  void define(const Dim &name, const Dim &formula) {
+    size_t segment = find(formula);
+    segments[name.asAtom()->name] = segment;
   }
 
   bool startsBefore(size_t segment, Operation *op) const {

@@ -3,8 +3,8 @@
 #ifndef DLC_DIALECT_GRAPH_TRAINING_PASSES_H
 #define DLC_DIALECT_GRAPH_TRAINING_PASSES_H
 
-#include "dlc/Support/TrainingConfig.h"
 #include "dlc/Dialect/Graph/IR/GraphOps.h"
+#include "dlc/Support/TrainingConfig.h"
 #include "mlir/Pass/Pass.h"
 
 namespace dlc::graph {

@@ -1,4 +1,5 @@
-// Finds the batch, M, N and K of a contraction from the strides of its operands.
+// Finds the batch, M, N and K of a contraction from the strides of its
+// operands.
 
 #ifndef DLC_DIALECT_KERNEL_ANALYSIS_CONTRACTION_H
 #define DLC_DIALECT_KERNEL_ANALYSIS_CONTRACTION_H
@@ -9,7 +10,8 @@ namespace dlc::kernel {
 
 /// A loop nest that computes
 ///
-///     out[batch, m, n] = epilogue(sum over k of lhs[batch, m, k] * rhs[batch, k, n])
+///     out[batch, m, n] = epilogue(sum over k of lhs[batch, m, k] * rhs[batch,
+///     k, n])
 ///
 /// N is the nest's last loop, and only `rhs` varies with it. The M loops are
 /// those with which `rhs` does not vary. So a convolution is an implicit GEMM

@@ -9,9 +9,9 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/SymbolTable.h"
 
+#include "dlc/Dialect/Kernel/IR/KernelAttrInterfaces.h.inc"
 #include "dlc/Dialect/Kernel/IR/KernelDialect.h.inc"
 #include "dlc/Dialect/Kernel/IR/KernelEnums.h.inc"
-#include "dlc/Dialect/Kernel/IR/KernelAttrInterfaces.h.inc"
 #define GET_TYPEDEF_CLASSES
 #include "dlc/Dialect/Kernel/IR/KernelTypes.h.inc"
 

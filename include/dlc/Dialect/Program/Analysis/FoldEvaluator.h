@@ -3,9 +3,9 @@
 #ifndef DLC_DIALECT_PROGRAM_ANALYSIS_FOLDEVALUATOR_H
 #define DLC_DIALECT_PROGRAM_ANALYSIS_FOLDEVALUATOR_H
 
-#include "llvm/Support/ThreadPool.h"
-#include "mlir/IR/AsmState.h"
 #include "dlc/Dialect/Program/IR/ProgramOps.h"
+#include "mlir/IR/AsmState.h"
+#include "llvm/Support/ThreadPool.h"
 
 namespace dlc::program {
 

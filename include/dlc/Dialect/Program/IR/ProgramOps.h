@@ -4,6 +4,7 @@
 #define DLC_DIALECT_PROGRAM_IR_PROGRAMOPS_H
 
 #include "dlc/Dialect/Graph/IR/GraphOps.h"
+#include "dlc/Dialect/Graph/IR/Segments.h"
 #include "dlc/Dialect/Kernel/IR/KernelOps.h"
 
 #include "dlc/Dialect/Program/IR/ProgramDialect.h.inc"
@@ -28,6 +29,14 @@ inline constexpr int64_t bufferAlignment = 64;
 
 inline Dim alignBytes(const Dim &bytes) {
   return ceilDiv(bytes, bufferAlignment) * bufferAlignment;
+}
+
+/// With the names of the block's `program.let`s.
+inline graph::Segments<BindOp> getSegments(mlir::Block &block) {
+  graph::Segments<BindOp> segments(block);
+  for (LetOp op : block.getOps<LetOp>())
+    segments.define(op.getName(), op.getFormula());
+  return segments;
 }
 
 } // namespace dlc::program

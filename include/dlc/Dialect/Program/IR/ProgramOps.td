@@ -75,7 +75,7 @@ def Program_FoldOp : Program_Op<"fold", [
     constant.
 
     ```mlir
-    %1 = program.fold (%0 : f32) to 4096 : <f32> { kernel.func @pack(...) {...} }
+    %1 = program.fold(%0 : f32) to 4096 : <f32> { kernel.func @pack(...) {...} }
     ```
   }];
   let arguments = (ins Variadic<Kernel_BufferType>:$sources, I64Attr:$size,
@@ -235,6 +235,19 @@ def Program_BindOp : Program_Op<"bind"> {
     $buffer `` custom<Dims>($offsets) `as` custom<Dims>($names) attr-dict
     `:` type($buffer)
   }];
+}
+
+def Program_LetOp : Program_Op<"let"> {
+  let summary = "names a formula, so that kernels get just its value";
+  let description = [{
+    It is computed as soon as its sizes are known.
+
+    ```mlir
+    program.let start_2 = start_1 + n
+    ```
+  }];
+  let arguments = (ins Sym_DimAttr:$name, Sym_DimAttr:$formula);
+  let assemblyFormat = "custom<Dim>($name) `=` custom<Dim>($formula) attr-dict";
 }
 
 def Program_LaunchOp : Program_Op<"launch", [

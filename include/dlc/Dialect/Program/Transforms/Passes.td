@@ -5,6 +5,15 @@
 
 include "mlir/Pass/PassBase.td"
 
+def NameSumsPass : Pass<"program-name-sums", "::mlir::ModuleOp"> {
+  let summary = "Let the host compute the long sums of sizes that kernels use";
+  let description = [{
+    Each input of a concat starts at the sum of the sizes of all before it. A
+    `program.let` gives such a sum a name, in terms of an earlier one, so that
+    the code grows in proportion to the inputs. Expects kernels not yet merged.
+  }];
+}
+
 def FuseConsumersPass : Pass<"program-fuse-consumers", "::mlir::ModuleOp"> {
   let summary = "Let a kernel also do the elementwise work that follows it";
   let description = [{
