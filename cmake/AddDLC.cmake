@@ -37,10 +37,15 @@ target_precompile_headers(DLCPrecompiled PRIVATE
   <mlir/Transforms/GreedyPatternRewriteDriver.h>
   <llvm/ADT/TypeSwitch.h>)
 
-# dlc_library(name source... [LINK library...])
+# dlc_library(name source... [FOLDERS folder...] [LINK library...]). A folder stands
+# for all the .cpp files directly in it.
 function(dlc_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "LINK")
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "FOLDERS;LINK")
   add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
+  foreach(folder IN LISTS ARG_FOLDERS)
+    file(GLOB sources CONFIGURE_DEPENDS "${folder}/*.cpp")
+    target_sources(${name} PRIVATE ${sources})
+  endforeach()
   target_link_libraries(${name} PUBLIC DLCOptions ${ARG_LINK})
   target_include_directories(${name} PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
   target_precompile_headers(${name} REUSE_FROM DLCPrecompiled)

@@ -1,16 +1,5 @@
-dlc_library(DLCGraphToKernel
-  GraphToKernel/Anchors.cpp
-  GraphToKernel/Attention.cpp
-  GraphToKernel/FusionPlan.cpp
-  GraphToKernel/GraphToKernel.cpp
-  GraphToKernel/KernelBuilder.cpp
-  GraphToKernel/ScalarFunctions.cpp
-  GraphToKernel/Storage.cpp
-  GraphToKernel/Views.cpp
+dlc_library(DLCGraphToKernel FOLDERS GraphToKernel
   LINK DLCGraphBuilder DLCProgram)
 
-dlc_library(DLCProgramToLLVM
-  ProgramToLLVM/ConvertToLLVM.cpp
-  ProgramToLLVM/HostEmitter.cpp
-  ProgramToLLVM/HostFunction.cpp
+dlc_library(DLCProgramToLLVM FOLDERS ProgramToLLVM
   LINK DLCTargetCommon)

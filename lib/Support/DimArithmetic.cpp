@@ -200,11 +200,14 @@ Dim dlc::substitute(const Dim &dim,
     return result;
   };
 
-  Dim sum = dim.getConstantTerm();
-  for (const Term &term : dim.getTerms())
-    sum +=
+  std::vector<Term> terms;
+  for (const Term &term : dim.getTerms()) {
+    Dim next =
         product(llvm::map_to_vector(term.factors, rebuild)) * term.coefficient;
-  return sum;
+    terms.push_back({next.getConstantTerm(), {}});
+    llvm::append_range(terms, next.getTerms());
+  }
+  return {dim.getConstantTerm(), std::move(terms)};
 }
 
 Dim dlc::substituteIndices(const Dim &dim, const IndexMap &values,

@@ -1,49 +1,16 @@
-dlc_library(DLCGraph
-  IR/Constants.cpp
-  IR/ControlOps.cpp
-  IR/ElementOps.cpp
-  IR/GraphDialect.cpp
-  IR/MovementOps.cpp
-  IR/ReductionOps.cpp
+dlc_library(DLCGraph FOLDERS IR
   LINK DLCSym)
 
-dlc_library(DLCGraphBuilder
-  Builder/ControlFlow.cpp
-  Builder/Conversions.cpp
-  Builder/GraphBuilder.cpp
-  Builder/Random.cpp
+dlc_library(DLCGraphBuilder FOLDERS Builder
   LINK DLCGraph)
 
 add_subdirectory(Evaluator)
 
-dlc_library(DLCGraphTransforms
-  Transforms/AssumeSizes.cpp
-  Transforms/ElideRoundings.cpp
-  Transforms/FoldConstants.cpp
-  Transforms/FoldScales.cpp
-  Transforms/GuardUpdates.cpp
-  Transforms/PropagateLayout.cpp
-  Transforms/Raise.cpp
-  Transforms/SetPrecision.cpp
-  Transforms/Simplify.cpp
+dlc_library(DLCGraphTransforms FOLDERS Transforms
   LINK DLCEvaluator)
 
-dlc_library(DLCGraphAutodiff
-  Autodiff/Backward.cpp
-  Autodiff/Differentiate.cpp
-  Autodiff/ElementGradients.cpp
-  Autodiff/LayOutVariables.cpp
-  Autodiff/LoopGradients.cpp
-  Autodiff/MovementGradients.cpp
-  Autodiff/ReductionGradients.cpp
-  Autodiff/WindowGradients.cpp
+dlc_library(DLCGraphAutodiff FOLDERS Autodiff
   LINK DLCGraphBuilder)
 
-dlc_library(DLCGraphTraining
-  Training/AddLoss.cpp
-  Training/AddUpdates.cpp
-  Training/FiniteCheck.cpp
-  Training/Functions.cpp
-  Training/Logits.cpp
-  Training/Updater.cpp
+dlc_library(DLCGraphTraining FOLDERS Training
   LINK DLCGraphAutodiff)

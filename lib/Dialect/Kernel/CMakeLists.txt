@@ -1,13 +1,5 @@
-dlc_library(DLCKernel
-  IR/KernelDialect.cpp
-  IR/KernelOps.cpp
-  IR/Nests.cpp
-  Analysis/Contraction.cpp
-  Analysis/Work.cpp
+dlc_library(DLCKernel FOLDERS IR Analysis
   LINK DLCSym)
 
-dlc_library(DLCKernelTransforms
-  Transforms/BlockSums.cpp
-  Transforms/NormalizeContractions.cpp
-  Transforms/SimplifyLoops.cpp
+dlc_library(DLCKernelTransforms FOLDERS Transforms
   LINK DLCKernel)

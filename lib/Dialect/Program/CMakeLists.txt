@@ -1,16 +1,5 @@
-dlc_library(DLCProgram
-  IR/Launches.cpp
-  IR/ProgramDialect.cpp
-  Analysis/FoldEvaluator.cpp
+dlc_library(DLCProgram FOLDERS IR Analysis
   LINK DLCGraph DLCKernel)
 
-dlc_library(DLCProgramTransforms
-  Transforms/DemoteBuffers.cpp
-  Transforms/FuseConsumers.cpp
-  Transforms/HoistParameters.cpp
-  Transforms/MergeKernels.cpp
-  Transforms/NameSums.cpp
-  Transforms/PackOperands.cpp
-  Transforms/PlanMemory.cpp
-  Transforms/SplitReduction.cpp
+dlc_library(DLCProgramTransforms FOLDERS Transforms
   LINK DLCProgram)

@@ -1,3 +1,2 @@
-dlc_library(DLCSym
-  IR/SymDialect.cpp
+dlc_library(DLCSym FOLDERS IR
   LINK DLCSupport)

@@ -1,14 +1,6 @@
 find_package(LLD REQUIRED CONFIG HINTS "${LLVM_LIBRARY_DIR}/cmake/lld")
 
-dlc_library(DLCPackaging
-  DataSections.cpp
-  Embedded.cpp
-  Header.cpp
-  Library.cpp
-  Link.cpp
-  Manifest.cpp
-  Parameters.cpp
-  Runtime.cpp
+dlc_library(DLCPackaging FOLDERS .
   LINK DLCLoader DLCTargetCommon
        # As files, since their targets would bring the shared LLVM along.
        "$<TARGET_FILE:lldELF>" "$<TARGET_FILE:lldCommon>" "${DLC_ZLIB}" "${DLC_ZSTD}")

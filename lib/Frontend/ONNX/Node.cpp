@@ -37,7 +37,7 @@ Data Node::run(const Rule &rule) {
         graph::getElementType(input);
     input = b.widen(input);
   }
-  // A node on halves is computed in f32, but its products need not be.
+  // A node on fp16 or bf16 is computed in f32, but its products need not be.
   llvm::SaveAndRestore restorePrecision(b.precision, mlir::TypeAttr());
   if (!inputs.empty() && data.front().tensor)
     if (Type type = graph::getElementType(data.front().tensor);

@@ -29,6 +29,8 @@ static Shape importShape(const onnx::ValueInfoProto &input,
       shape.push_back(dim.dim_value());
     else if (dim.dim_param().empty() || dim.dim_param() == "?")
       shape.push_back(nameDimension(input.name(), shape.size(), takenNames));
+    else if (StringRef(dim.dim_param()).starts_with("dlc."))
+      refuse("the dimension '" + dim.dim_param() + "' has a reserved name");
     else
       shape.push_back(Dim::symbol(dim.dim_param()));
   }

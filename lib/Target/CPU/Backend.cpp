@@ -65,6 +65,7 @@ struct CPUBackend final : Backend {
     passes.addPass(createLowerKernelsPass({sharesAllKernels}));
     OpPassManager &part = passes.nest<mlir::ModuleOp>();
     part.addPass(mlir::createCSEPass());
+    part.addPass(createReduceStrengthPass());
     part.addPass(createExpandMathPass());
   }
 

@@ -1,22 +1,2 @@
-dlc_library(DLCTargetCPU
-  Backend.cpp
-  IR/CPUDialect.cpp
-  IR/Processors.cpp
-  Transforms/AttachTarget.cpp
-  Transforms/DecomposeAttention.cpp
-  Transforms/SplitReductions.cpp
-  Transforms/Winograd.cpp
-  Transforms/WinogradGuards.cpp
-  Transforms/WinogradTransforms.cpp
-  Schedule/CostModel.cpp
-  Schedule/RegisterTile.cpp
-  Schedule/Retarget.cpp
-  Schedule/ScheduleContractions.cpp
-  Schedule/ScheduleLoops.cpp
-  CodeGen/ContractionEmitter.cpp
-  CodeGen/ExpandMath.cpp
-  CodeGen/LowerKernels.cpp
-  CodeGen/TileEmitter.cpp
-  CodeGen/TileLoops.cpp
-  CodeGen/TileMemory.cpp
+dlc_library(DLCTargetCPU FOLDERS . IR Transforms Schedule CodeGen
   LINK DLCKernelTransforms DLCProgramTransforms DLCTargetCommon)

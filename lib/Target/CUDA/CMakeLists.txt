@@ -1,20 +1,4 @@
-dlc_library(DLCTargetCUDA
-  Backend.cpp
-  IR/CUDADialect.cpp
-  Transforms/AttachTarget.cpp
-  Transforms/SplitK.cpp
-  Schedule/Planning.cpp
-  Schedule/ScheduleContractions.cpp
-  Schedule/ScheduleLoops.cpp
-  CodeGen/Attention.cpp
-  CodeGen/BlockTile.cpp
-  CodeGen/LoopEmitter.cpp
-  CodeGen/LoopMemory.cpp
-  CodeGen/LowerKernels.cpp
-  CodeGen/PTX.cpp
-  CodeGen/SharedTile.cpp
-  CodeGen/Thread.cpp
-  CodeGen/WarpTile.cpp
+dlc_library(DLCTargetCUDA FOLDERS . IR Transforms Schedule CodeGen
   LINK DLCKernelTransforms DLCProgramTransforms DLCTargetCommon)
 
 add_dependencies(DLCTargetCUDA dlc-runtime-object)

@@ -1,6 +1,2 @@
-dlc_library(DLCTargetCommon
-  DotStep.cpp
-  FormulaEmitter.cpp
-  Host.cpp
-  RuntimeCalls.cpp
+dlc_library(DLCTargetCommon FOLDERS .
   LINK DLCProgram)

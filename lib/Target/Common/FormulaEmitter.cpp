@@ -163,11 +163,13 @@ size_t FormulaEmitter::getDepth(const Dim &formula) const {
 /// Splits a sum so that the second part is the constant term, or else the
 /// terms that change most often.
 std::pair<Dim, Dim> FormulaEmitter::splitInnermost(const Dim &formula) const {
-  Dim inner = formula.getConstantTerm();
-  if (inner == 0)
-    for (const Term &term : formula.getTerms())
-      if (getDepth(Dim(term)) == getDepth(formula))
-        inner += Dim(term);
+  std::vector<Term> terms;
+  if (formula.getConstantTerm() == 0)
+    llvm::copy_if(formula.getTerms(), std::back_inserter(terms),
+                  [&, depth = getDepth(formula)](const Term &term) {
+                    return getDepth(Dim(term)) == depth;
+                  });
+  Dim inner(formula.getConstantTerm(), terms);
   return {formula - inner, inner};
 }
 
@@ -201,7 +203,8 @@ Value FormulaEmitter::emitUncached(const Dim &formula) {
 
   auto [outer, inner] = splitInnermost(formula);
   if (outer == 0) {
-    outer = Dim(formula.getTerms().front());
+    ArrayRef<Term> terms = formula.getTerms();
+    outer = Dim(0, terms.take_front((terms.size() + 1) / 2).vec());
     inner = formula - outer;
   }
   if (inner != 0) {

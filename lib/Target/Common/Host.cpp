@@ -19,7 +19,7 @@ static StringRef getBaseline(const Host &host) {
 
 namespace {
 /// Skips loop strength reduction, which would take half of LLVM's time. With
-/// x86's addressing modes it gains nothing, and its extra pointers can spill.
+/// x86's addressing modes, `cpu-reduce-strength` is enough.
 struct StrengthReductionGate : llvm::OptPassGate {
   bool isEnabled() const override { return true; }
   bool shouldRunPass(StringRef pass, StringRef) const override {

@@ -179,6 +179,16 @@ TEST_F(LibraryTest, WritesTheSameBytesAgain) {
   }
 }
 
+TEST_F(LibraryTest, MovesTheWeightsForCodeThatOutgrowsItsGap) {
+  source += "@large = constant [3000000 x i8] zeroinitializer";
+  CompiledProgram program = makeProgram(10);
+  program.weights.push_back(program.weights.front());
+  program.weights.back().offset = 9 << 20;
+  ASSERT_EQ(write(program, "m.so"), "");
+  loader::Context model(loader::Library::load(folder / "m.so"), {});
+  EXPECT_THAT(getValues(model.run({&input, 1})[0]), ElementsAre(11, 12, 13));
+}
+
 TEST_F(LibraryTest, KeepsTheEarlierFileWhenLinkingFails) {
   folder.write("m.so", "earlier");
   source += "declare void @missing()\n@used = constant ptr @missing";

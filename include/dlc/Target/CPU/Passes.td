@@ -118,6 +118,15 @@ def LowerKernelsPass : Pass<"cpu-lower-kernels", "::mlir::ModuleOp"> {
   ];
 }
 
+def ReduceStrengthPass : Pass<"cpu-reduce-strength"> {
+  let summary = "Turn a product of an innermost loop's index into a running sum";
+  let description = [{
+    Multiplies and shifts share ports with FMAs on some processors, and an add
+    need not. This is all of loop strength reduction that x86 needs, and LLVM's
+    own would double the time of code generation.
+  }];
+}
+
 def ExpandMathPass : Pass<"cpu-expand-math", "::mlir::ModuleOp"> {
   let summary = "Replace costly scalar functions by inline vector code";
   let description = [{

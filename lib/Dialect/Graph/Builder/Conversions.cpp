@@ -1,5 +1,5 @@
-// Builds conversions between element types. Of the narrow ones, only halves
-// have instructions; the others are integer arithmetic on their bits.
+// Builds conversions between element types. Of the narrow ones, only fp16 and
+// bf16 have instructions; the others are integer arithmetic on their bits.
 
 #include "dlc/Dialect/Graph/Builder/GraphBuilder.h"
 

@@ -1,10 +1,2 @@
-dlc_library(DLCEvaluator
-  Blocks.cpp
-  Elementwise.cpp
-  Evaluator.cpp
-  Formulas.cpp
-  Movement.cpp
-  Reductions.cpp
-  SizeEvaluator.cpp
-  Tensor.cpp
+dlc_library(DLCEvaluator FOLDERS .
   LINK DLCGraphBuilder)

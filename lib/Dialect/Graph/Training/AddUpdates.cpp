@@ -208,7 +208,7 @@ LogicalResult AddUpdatesPass::completeStep(FuncOp step) {
 }
 
 //===----------------------------------------------------------------------===//
-// Its two halves
+// Its two parts
 //===----------------------------------------------------------------------===//
 
 /// What `@gradients` gives, `@update` takes: the gradient of each parameter,

@@ -48,8 +48,8 @@ static double countSteps(Operation *op) {
   return 0;
 }
 
-/// Quantised weights stay narrow in the library. Halves do not: at twice the
-/// size they run as fast as any other weights.
+/// Quantised weights stay narrow in the library. 16-bit floats do not: at twice
+/// the size they run as fast as any other weights.
 static bool widensWeights(Operation *op) {
   constexpr double few = 256;
   Value result = op->getResult(0);

@@ -187,3 +187,13 @@ program::getLaunches(mlir::SymbolTable &symbols) {
     return failure();
   return launches;
 }
+
+LogicalResult
+program::forEachLaunch(Operation *module,
+                       function_ref<void(Launch, mlir::SymbolTable &)> visit) {
+  mlir::SymbolTable symbols(module);
+  FailureOr<SmallVector<Launch>> launches = getLaunches(symbols);
+  for (Launch launch : launches.value_or(SmallVector<Launch>()))
+    visit(launch, symbols);
+  return launches;
+}

@@ -207,7 +207,7 @@ void DemoteBuffersPass::demoteCopy(Value buffer, graph::TensorType tensor,
   }
 }
 
-/// An input of halves was widened into the buffer, and can now stand for it.
+/// A 16-bit input was widened into the buffer, and can now stand for it.
 void DemoteBuffersPass::forwardCopiedInput(Value buffer,
                                            mlir::SymbolTable &symbols) {
   auto writers =

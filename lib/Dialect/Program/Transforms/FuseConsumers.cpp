@@ -22,7 +22,7 @@ namespace {
 /// An attempt to append an elementwise kernel to the last loops of another.
 class Merger {
 public:
-  Merger(Launch host, Launch guest);
+  Merger(Launch producer, Launch consumer);
   bool isPossible();
   void merge();
 
@@ -33,9 +33,9 @@ private:
                              indices, getRanges(loops));
   }
 
-  Launch host, guest;
+  Launch producer, consumer;
   kernel::ForOp site;
-  /// Those around the site, and the guest's indices in terms of them.
+  /// Those around the site, and the consumer's indices in terms of them.
   SmallVector<Loop> loops;
   IndexMap indices;
 };
@@ -49,7 +49,7 @@ public:
   void run(mlir::Block &block);
 
 private:
-  bool tryHost(Launch host, Launch guest);
+  bool tryProducer(Launch producer, Launch consumer);
   Operation *findLastConflict(Launch launch);
   void record(Launch launch);
 
@@ -108,7 +108,7 @@ void FuseConsumersPass::runOnOperation() {
 }
 
 //===----------------------------------------------------------------------===//
-// Finding a host
+// Finding a producer
 //===----------------------------------------------------------------------===//
 
 static bool isElementwise(Launch launch) {
@@ -128,23 +128,23 @@ void BlockFuser::run(mlir::Block &block) {
     if (!launch.op)
       continue;
     if (!isElementwise(launch) ||
-        !(tryHost(launches.lookup(findLastConflict(launch)), launch) ||
+        !(tryProducer(launches.lookup(findLastConflict(launch)), launch) ||
           (previous.op && isElementwise(previous) &&
-           tryHost(previous, launch))))
+           tryProducer(previous, launch))))
       record(previous = launch);
   }
 }
 
-bool BlockFuser::tryHost(Launch host, Launch guest) {
-  if (!host.op)
+bool BlockFuser::tryProducer(Launch producer, Launch consumer) {
+  if (!producer.op)
     return false;
-  Merger merger(host, guest);
+  Merger merger(producer, consumer);
   if (!merger.isPossible())
     return false;
   merger.merge();
-  record(host);
-  launches.erase(guest.op);
-  guest.erase(symbols);
+  record(producer);
+  launches.erase(consumer.op);
+  consumer.erase(symbols);
   return true;
 }
 
@@ -175,15 +175,16 @@ void BlockFuser::record(Launch launch) {
 // Merging
 //===----------------------------------------------------------------------===//
 
-Merger::Merger(Launch host, Launch guest)
-    : host(host), guest(guest), site(host.function.getNest()) {
+Merger::Merger(Launch producer, Launch consumer)
+    : producer(producer), consumer(consumer),
+      site(producer.function.getNest()) {
   while (auto inner = dyn_cast<kernel::ForOp>(site.getBody()->back()))
     site = inner;
   loops = getLoopsInScope(site);
   llvm::erase_if(loops, [](const Loop &loop) { return loop.extent == 1; });
 
   // Iterations are paired in order. Equal last loops need no proof of that.
-  SmallVector<Loop> own = getLoops(guest.function.getNest());
+  SmallVector<Loop> own = getLoops(consumer.function.getNest());
   Shape position = getIndices(loops), from = getExtents(loops);
   for (; !own.empty(); own.pop_back()) {
     if (own.back().extent == 1) {
@@ -228,7 +229,7 @@ static Value getShift(Operation *access) {
   return load ? load.getShift() : cast<StoreOp>(access).getShift();
 }
 
-/// For two uses of one buffer, the host's and the guest's.
+/// For two uses of one buffer, the producer's and the consumer's.
 bool Merger::canShare(Operation *ours, Operation *theirs) {
   if (!isa<StoreOp>(ours) && !isa<StoreOp>(theirs))
     return true;
@@ -241,26 +242,28 @@ bool Merger::canShare(Operation *ours, Operation *theirs) {
 }
 
 bool Merger::isPossible() {
-  kernel::ForOp nest = guest.function.getNest();
-  bool isPossible = !host.op.getCondition() && !guest.op.getCondition() &&
+  kernel::ForOp nest = consumer.function.getNest();
+  bool isPossible = !producer.op.getCondition() &&
+                    !consumer.op.getCondition() &&
                     getTripCount(loops) == getTripCount(getLoops(nest)) &&
                     site.getBody()->getOperations().size() +
                             nest.getBody()->getOperations().size() <=
                         maxOps;
-  for (Operation *op = site; op != host.function; op = op->getParentOp())
+  for (Operation *op = site; op != producer.function; op = op->getParentOp())
     isPossible &= !cast<kernel::ForOp>(op).getOrdered();
 
-  for (Value argument : guest.function.getBody()->getArguments()) {
-    auto shared = llvm::find(host.op.getBuffers(), guest.getBuffer(argument));
+  for (Value argument : consumer.function.getBody()->getArguments()) {
+    auto shared =
+        llvm::find(producer.op.getBuffers(), consumer.getBuffer(argument));
     for (Operation *theirs : argument.getUsers()) {
       if (!isPossible)
         return false;
-      // The host's vectors must suit the guest.
+      // The consumer must be contiguous along the producer's last loop.
       std::optional<Dim> stride =
           loops.empty() ? 0 : getOffset(theirs).getStride(loops.back().id);
       isPossible = stride == 0 || stride == 1;
-      if (shared != host.op.getBuffers().end())
-        for (Operation *ours : host.getArgument(*shared).getUsers())
+      if (shared != producer.op.getBuffers().end())
+        for (Operation *ours : producer.getArgument(*shared).getUsers())
           isPossible &= canShare(ours, theirs);
     }
   }
@@ -280,14 +283,14 @@ static Value findKnownValue(LoadOp load) {
 }
 
 void Merger::merge() {
-  for (Value buffer : guest.op.getBuffers())
+  for (Value buffer : consumer.op.getBuffers())
     if (auto alloc = buffer.getDefiningOp<AllocOp>();
-        alloc && alloc->getBlock() == host.op->getBlock() &&
-        host.op->isBeforeInBlock(alloc))
-      alloc->moveBefore(host.op);
-  mlir::IRMapping mapping = host.mapArgumentsOf(guest);
+        alloc && alloc->getBlock() == producer.op->getBlock() &&
+        producer.op->isBeforeInBlock(alloc))
+      alloc->moveBefore(producer.op);
+  mlir::IRMapping mapping = producer.mapArgumentsOf(consumer);
   auto builder = mlir::OpBuilder::atBlockEnd(site.getBody());
-  for (Operation &op : *guest.function.getNest().getBody()) {
+  for (Operation &op : *consumer.function.getNest().getBody()) {
     Operation *copy = builder.clone(op, mapping);
     kernel::substituteIndices(copy, indices);
     if (auto load = dyn_cast<LoadOp>(copy)) {
@@ -297,5 +300,6 @@ void Merger::merge() {
       }
     }
   }
-  host.op->setLoc(builder.getFusedLoc({host.op.getLoc(), guest.op.getLoc()}));
+  producer.op->setLoc(
+      builder.getFusedLoc({producer.op.getLoc(), consumer.op.getLoc()}));
 }

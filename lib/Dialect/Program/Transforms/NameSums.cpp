@@ -50,6 +50,8 @@ Dim NameSumsPass::shorten(const Dim &formula, LaunchOp launch) {
   for (Term term : formula.getTerms()) {
     Dim indices = 1;
     llvm::erase_if(term.factors, [&](const auto &atom) {
+      if (atom->kind == Atom::Kind::Symbol)
+        return false;
       bool isIndex = false;
       Dim(*atom).forEachVariable(
           [&](const Atom &each) { isIndex |= each.kind == Atom::Kind::Index; });
@@ -62,21 +64,19 @@ Dim NameSumsPass::shorten(const Dim &formula, LaunchOp launch) {
   for (auto &[indices, terms] : strides) {
     Dim stride(0, terms);
     int64_t divisor = getKnownDivisor(stride);
-    result +=
-        indices * (terms.size() <= maxTerms
-                       ? stride
-                       : name(floorDiv(stride, divisor), launch) * divisor);
+    if (terms.size() > maxTerms) {
+      for (Term &term : terms)
+        term.coefficient /= divisor;
+      stride = name(Dim(0, terms), launch) * divisor;
+    }
+    result += indices * stride;
   }
   return result;
 }
 
 void NameSumsPass::runOnOperation() {
-  mlir::SymbolTable symbols(getOperation());
-  FailureOr<SmallVector<Launch>> launches = getLaunches(symbols);
-  if (failed(launches))
-    return signalPassFailure();
   named.clear();
-  for (Launch launch : *launches) {
+  auto visit = [&](Launch launch, mlir::SymbolTable &symbols) {
     mlir::AttrTypeReplacer replacer;
     replacer.addReplacement([&](DimAttr dim) {
       return DimAttr::get(&getContext(), shorten(dim.getValue(), launch.op));
@@ -87,5 +87,7 @@ void NameSumsPass::runOnOperation() {
                            llvm::map_to_vector<4>(dims.getValue(), each));
     });
     replacer.recursivelyReplaceElementsIn(launch.function);
-  }
+  };
+  if (failed(forEachLaunch(getOperation(), visit)))
+    signalPassFailure();
 }

@@ -60,17 +60,15 @@ namespace {
 struct PackOperandsPass
     : program::impl::PackOperandsPassBase<PackOperandsPass> {
   void runOnOperation() override {
-    mlir::SymbolTable symbols(getOperation());
-    FailureOr<SmallVector<Launch>> launches = getLaunches(symbols);
-    if (failed(launches))
-      return signalPassFailure();
-    for (Launch launch : *launches) {
+    auto visit = [&](Launch launch, mlir::SymbolTable &symbols) {
       launch.function.walk([&](DotOp dot) {
         if (dot.getPack())
           pack(launch, dot, symbols);
       });
       launch.dropUnusedArguments();
-    }
+    };
+    if (failed(forEachLaunch(getOperation(), visit)))
+      signalPassFailure();
   }
 };
 } // namespace

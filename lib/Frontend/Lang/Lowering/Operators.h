@@ -23,7 +23,7 @@ Object applyUnary(Emitter &b, StringRef operation, const Object &operand);
 Object applyBinary(Emitter &b, StringRef operation, const Object &lhs,
                    const Object &rhs);
 
-/// Computes on halves in `f32`, and rounds the result.
+/// Computes on fp16 and bf16 in `f32`, and rounds the result.
 Value computeWide(Emitter &b, ValueRange operands,
                   function_ref<Value(ArrayRef<Value>)> compute);
 

@@ -97,7 +97,7 @@ static Expr padMask(GraphBuilder &b, Value mask, ArrayRef<Dim> scores) {
 }
 
 /// The standard's function takes split heads for joined ones if their number is
-/// given, and cannot mask halves.
+/// given, and cannot mask fp16.
 static Value importStandardAttention(GraphBuilder &b, Node &node) {
   bool isSplit = getRank(node.getInput()) == 4;
   Type type = getElementType(node.getInput());
@@ -279,7 +279,7 @@ static Expr rotate(GraphBuilder &b, Node &node, Expr x, Value positions,
   Dim pairs = getShape(cos)[3];
   if (int64_t given = node.getInt("rotary_embedding_dim", 0); given > 0) {
     b.require(Relation::Le, given / 2, std::exchange(pairs, given / 2),
-              "the caches are too narrow");
+              "the caches are too small");
     cos = cos.slice(3, 0, pairs);
     sin = sin.slice(3, 0, pairs);
   }

@@ -119,7 +119,7 @@ SmallVector<Slot> TileEmitter::makeSlots(const Dim &start, int64_t count,
     Slot &slot = slots.emplace_back(Slot{start + first + lane, nullptr});
     if (provablyLessEqual(first + width, remaining))
       continue;
-    // What remains is less than a tile, so it fits narrow lanes.
+    // What remains is less than a tile, so it fits 32-bit lanes.
     auto type = mlir::VectorType::get(width, builder.getI32Type());
     Value limit = builder.createOrFold<arith::TruncIOp>(
         builder.getI32Type(), formulas.emit(remaining - first));

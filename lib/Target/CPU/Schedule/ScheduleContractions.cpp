@@ -54,16 +54,15 @@ private:
 struct ScheduleContractionsPass
     : cpu::impl::ScheduleContractionsPassBase<ScheduleContractionsPass> {
   void runOnOperation() override {
-    mlir::SymbolTable symbols(getOperation());
-    auto launches = program::getLaunches(symbols);
-    if (failed(launches))
-      return signalPassFailure();
-    for (program::Launch launch : *launches)
+    auto visit = [&](program::Launch launch, mlir::SymbolTable &symbols) {
       launch.function.walk([&](ForOp nest) {
         if (nest.getContraction() && !nest.getSchedule() &&
             Contraction::get(nest).getDot())
           Scheduler(nest, launch).schedule();
       });
+    };
+    if (failed(program::forEachLaunch(getOperation(), visit)))
+      signalPassFailure();
   }
 };
 } // namespace

@@ -38,12 +38,8 @@ namespace {
 struct SplitReductionsPass
     : cpu::impl::SplitReductionsPassBase<SplitReductionsPass> {
   void runOnOperation() override {
-    mlir::SymbolTable symbols(getOperation());
-    auto launches = program::getLaunches(symbols);
-    if (failed(launches))
-      return signalPassFailure();
-    for (program::Launch launch : *launches)
-      splitIfLong(launch, symbols);
+    if (failed(program::forEachLaunch(getOperation(), splitIfLong)))
+      signalPassFailure();
   }
 };
 } // namespace

@@ -104,7 +104,7 @@ void SharedTile::fetch(const Dim &stage, const Dim &sideStart,
     if (stored == type && run * elementBytes >= 4)
       return thread.copyAsync(target, source, run * elementBytes,
                               valid * elementBytes);
-    // Too narrow for that instruction, or still to be rounded.
+    // Too short for that instruction, or still to be rounded.
     loaded.push_back(
         {target, formulas
                      .when(valid, thread.constant(stored, 0),

@@ -39,7 +39,7 @@ public:
 
   Value getAddress(const Dim &stage, const Dim &side, const Dim &depth);
 
-  /// Halves are `i16`.
+  /// fp16 and bf16 are `i16`.
   Type getElementType() const { return type; }
   bool isContiguousInDepth() const { return linesRunInDepth; }
 

@@ -14,7 +14,7 @@ inline constexpr int64_t warpThreads = 32;
 inline constexpr int64_t maxBlockThreads = 512;
 /// The widest load. Every buffer is aligned to it.
 inline constexpr int64_t vectorBytes = 16;
-/// In bytes. Narrower copies take many instructions, and registers for each.
+/// In bytes. Shorter copies take many instructions, and registers for each.
 inline constexpr int64_t leastWideCopy = 8;
 
 inline int64_t getElementBytes(Value buffer) {

@@ -112,15 +112,14 @@ namespace {
 struct ScheduleContractionsPass
     : cuda::impl::ScheduleContractionsPassBase<ScheduleContractionsPass> {
   void runOnOperation() override {
-    mlir::SymbolTable symbols(getOperation());
-    auto launches = program::getLaunches(symbols);
-    if (failed(launches))
-      return signalPassFailure();
-    for (program::Launch launch : *launches)
+    auto visit = [&](program::Launch launch, mlir::SymbolTable &symbols) {
       launch.function.walk([&](ForOp nest) {
         if (nest.getContraction() && !nest.getSchedule())
           schedule(launch, nest, symbols);
       });
+    };
+    if (failed(program::forEachLaunch(getOperation(), visit)))
+      signalPassFailure();
   }
 };
 } // namespace

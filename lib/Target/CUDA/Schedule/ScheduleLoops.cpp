@@ -128,12 +128,8 @@ namespace {
 struct ScheduleLoopsPass
     : cuda::impl::ScheduleLoopsPassBase<ScheduleLoopsPass> {
   void runOnOperation() override {
-    mlir::SymbolTable symbols(getOperation());
-    auto launches = program::getLaunches(symbols);
-    if (failed(launches))
-      return signalPassFailure();
-    for (Launch launch : *launches)
-      schedule(launch, symbols);
+    if (failed(program::forEachLaunch(getOperation(), schedule)))
+      signalPassFailure();
   }
 };
 } // namespace

@@ -43,18 +43,16 @@ class SplitKPass : public cuda::impl::SplitKPassBase<SplitKPass> {
 } // namespace
 
 void SplitKPass::runOnOperation() {
-  mlir::SymbolTable symbols(getOperation());
-  auto launches = program::getLaunches(symbols);
-  if (failed(launches))
-    return signalPassFailure();
   multiprocessors = getTarget(getOperation()).getMultiprocessors();
-  for (Launch launch : *launches) {
+  auto visit = [&](Launch launch, mlir::SymbolTable &symbols) {
     ForOp nest = launch.function.getNest();
     if (getMatmulSchedule(nest))
       divideContraction(launch, symbols);
     else if (!nest.getSchedule())
       divideReduction(launch, symbols);
-  }
+  };
+  if (failed(program::forEachLaunch(getOperation(), visit)))
+    signalPassFailure();
 }
 
 void SplitKPass::divideContraction(Launch launch, mlir::SymbolTable &symbols) {

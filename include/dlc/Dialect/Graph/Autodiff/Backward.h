@@ -24,7 +24,7 @@ using Values = SmallVector<Value>;
 /// zero. A failure is the builder's.
 Values differentiate(GraphBuilder &b, Value loss, ValueRange sources);
 
-/// Halves are only for storing, so theirs is `f32`.
+/// fp16 and bf16 are only for storage, so theirs is `f32`.
 Type getGradientType(Value value);
 Expr getZeroGradient(GraphBuilder &b, Value value);
 

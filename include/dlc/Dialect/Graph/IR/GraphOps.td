@@ -548,8 +548,9 @@ def Graph_GradientOp : Op<GraphDialect, "gradient", [
                                "results", "$_self">]> {
   let summary = "the gradients of the sum of a tensor's elements";
   let description = [{
-    Rewrites take ways around values, so before any has run a source can be
-    anything; afterwards it is an argument, a variable or a `graph.detach`.
+    Before any optimisation, a source can be any value. A rewrite may bypass an
+    intermediate value, so afterwards it must be an argument, a variable or a
+    `graph.detach`.
 
     ```mlir
     %0:2 = graph.gradient %loss : <f32[]> by %x, %w : <f32[n, 8]>, <f32[8]>

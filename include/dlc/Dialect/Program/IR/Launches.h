@@ -73,6 +73,10 @@ struct Copy {
 
 /// The launches in program order. Fails if two share a kernel.
 FailureOr<SmallVector<Launch>> getLaunches(mlir::SymbolTable &symbols);
+/// Visits those of a module, but none that `visit` adds.
+LogicalResult
+forEachLaunch(Operation *module,
+              function_ref<void(Launch, mlir::SymbolTable &)> visit);
 
 } // namespace dlc::program
 
