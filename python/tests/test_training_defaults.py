@@ -8,7 +8,12 @@ import dlc
 from dlc._compiler import list_options, read_settings
 from dlc.train._optimizers import make_optimizer
 
-MODEL = "import nn\nl = nn.Linear(2, 1)\nexport fn f(x: f32[n, 2]) = l(x)\n"
+MODEL = """import nn
+model Net {
+  layer = nn.Linear(2, 1)
+  fn forward(x: f32[n, 2]) = layer(x)
+}
+"""
 
 
 @pytest.mark.parametrize("kind", [dlc.SGD, dlc.Adam, dlc.AdamW])
@@ -17,12 +22,12 @@ def test_defaults_agree(kind):
         return command("net.dl", "--train", "--loss=mse", "--emit=graph", *options)
 
     name = kind.__name__.lower()
-    write(MODEL)
+    write(MODEL + "train Net {}")
     plain = compile_step(f"--optimizer={name}")
     assert compile_step(*list_options(None, None, **kind().options())) == plain
     assert (compile_step() == plain) == (kind is dlc.Adam)
 
-    write(MODEL + f"train f {{ optimizer = {name}() }}")
+    write(MODEL + f"train Net {{ optimizer = {name}() }}")
     assert compile_step() == plain
     found = make_optimizer(read_settings("net.dl"))
     assert (found.lr, found.options()) == (kind().lr, kind().options())
