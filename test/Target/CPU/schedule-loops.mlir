@@ -47,3 +47,16 @@ kernel.func @forced(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
     kernel.store %0, %y[d0] : f32
   }
 }
+
+// The parts of a split reduction differ in length, and the channels do not.
+// CHECK-LABEL: @ragged_parts
+// CHECK-NEXT: tile = [1, {{[0-9]+}}], width = 16, vector = 1
+kernel.func @ragged_parts(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
+  kernel.for [d0 to (n + 99) / 100, d1 to 32] {
+    %0 = kernel.reduce sum [d2 to min(n - 100 * d0, 100)] -> f32 {
+      %1 = kernel.load %x[3200 * d0 + d1 + 32 * d2] : f32
+      kernel.yield %1 : f32
+    }
+    kernel.store %0, %y[32 * d0 + d1] : f32
+  }
+}

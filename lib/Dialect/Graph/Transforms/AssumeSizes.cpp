@@ -19,11 +19,14 @@ struct AssumeSizesPass : graph::impl::AssumeSizesPassBase<AssumeSizesPass> {
         addTypicalSize(getOperation(), name.name, size);
       });
     };
+    bool isTrained = false;
+    getOperation().walk([&](VariableOp) { isTrained = true; });
     getOperation().walk([&](ConvOp conv) {
       ArrayRef<Dim> shape = getShape(conv.getInput());
       if (shape.size() != 4)
         return;
-      assume(shape[0], conv.getFilter().getDefiningOp<VariableOp>() ? 16 : 1);
+      if (!isTrained)
+        assume(shape[0], 1);
       assume(shape[1] * shape[2], 256);
     });
   }

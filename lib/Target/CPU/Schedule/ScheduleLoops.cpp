@@ -56,12 +56,10 @@ static SmallVector<Nest> getInnerNests(Nest nest) {
 
 /// The lanes and copies of a tile go through inner loops together, so those
 /// must be equally long for all of them.
-static bool canBeTiled(Nest nest) {
+static bool canBeTiled(Nest nest, const Loop &loop) {
   return !isOrdered(nest) &&
          llvm::none_of(getInnerNests(nest), [&](Nest inner) {
-           return llvm::any_of(nest.getIndices(), [&](unsigned id) {
-             return product(inner.getExtents()).usesIndex(id);
-           });
+           return product(inner.getExtents()).usesIndex(loop.id);
          });
 }
 
@@ -98,7 +96,7 @@ static std::optional<size_t> findTransposedLoop(Nest nest, Lanes lanes) {
 }
 
 Lanes ScheduleLoopsPass::chooseLanes(Nest nest) {
-  bool mustBeScalar = !canBeTiled(nest);
+  bool mustBeScalar = false;
   nest->walk([&](Operation *op) {
     mustBeScalar |= isa<ScratchOp, IfOp>(op) || given.contains(op);
   });
@@ -119,7 +117,7 @@ Lanes ScheduleLoopsPass::chooseLanes(Nest nest) {
     int64_t ticks = getTypicalTicks(nest, lanes);
     if (findTransposedLoop(nest, lanes))
       ticks /= 4;
-    if (!mustBeScalar && ticks < fewest) {
+    if (!mustBeScalar && canBeTiled(nest, loop) && ticks < fewest) {
       fewest = ticks;
       best = lanes;
     }
@@ -130,12 +128,10 @@ Lanes ScheduleLoopsPass::chooseLanes(Nest nest) {
 /// Unrolls as many of the last loops as stay within `budget` copies.
 static SmallVector<int64_t> unrollSmallLoops(Nest nest, int64_t budget) {
   SmallVector<int64_t> tile(nest.getExtents().size(), 1);
-  if (!canBeTiled(nest))
-    return tile;
-  for (auto [size, extent] :
-       llvm::reverse(llvm::zip(tile, nest.getExtents()))) {
-    std::optional<int64_t> steps = extent.asConstant();
-    if (!steps || *steps < 1 || *steps > budget)
+  SmallVector<Loop> loops = getLoops(nest);
+  for (auto [size, loop] : llvm::reverse(llvm::zip(tile, loops))) {
+    std::optional<int64_t> steps = loop.extent.asConstant();
+    if (!steps || *steps < 1 || *steps > budget || !canBeTiled(nest, loop))
       break;
     size = *steps;
     budget /= size;
@@ -194,7 +190,7 @@ void ScheduleLoopsPass::schedule(Nest nest) {
   int64_t vectors = 1;
   if (std::optional<size_t> position = findTransposedLoop(nest, lanes))
     tile[*position] = lanes.width;
-  else if (isWindow && vector > 0)
+  else if (isWindow && vector > 0 && canBeTiled(nest, loops[vector - 1]))
     tile[vector - 1] = chooseEvenTile(loops[vector - 1].extent, 8);
   else if (!innerNests.empty() || !isa<ForOp>(*nest))
     vectors = 4; // Independent accumulators hide the latency of adding.

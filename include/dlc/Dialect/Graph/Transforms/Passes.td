@@ -74,9 +74,9 @@ def AssumeSizesPass : Pass<"graph-assume-sizes", "::mlir::ModuleOp"> {
   let summary = "Give the dynamic sizes of images their typical values";
   let description = [{
     Adds to `sym.typical_sizes` the names that it lacks, and that a convolution
-    over two axes has in its batch or its sides. A side is 256. A batch is 1,
-    where latency matters and large weights cost most, or 16 if the filter is
-    trained. Cost models take any other name to be 32.
+    over two axes has in its batch or its sides. A side is 256. Unless the model
+    has variables, a batch is 1, where latency matters and large weights cost
+    most. Cost models take any other name to be 32.
   }];
 }
 
