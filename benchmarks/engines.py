@@ -52,13 +52,13 @@ def onnxruntime_runner(model: Path, inputs: Arrays, threads: int) -> Runner:
     return partial(onnxruntime_session(model, threads).run, None, inputs)
 
 
-def openvino_runner(model: Path, inputs: Arrays, threads: int) -> Runner:
+def openvino_runner(model: Path, inputs: Arrays, threads: int, precision: str = "f32") -> Runner:
     # Importing OpenVINO would otherwise send usage statistics.
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     import openvino
 
     settings = {
-        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_PRECISION_HINT": precision,
         "INFERENCE_NUM_THREADS": threads,
         "PERFORMANCE_HINT": "LATENCY",
         # Pinning would outlast its turn, and slow the others.
@@ -114,7 +114,7 @@ def compile_with_iree(model: Path, shapes: dict[str, tuple[int, ...]], output: P
             raise CannotRunError from error
 
 
-PEERS = {"onnxruntime": onnxruntime_runner, "openvino": openvino_runner, "iree": iree_runner}
+PEERS: dict[str, Callable[[Path, Arrays, int], Runner]] = {"onnxruntime": onnxruntime_runner, "openvino": openvino_runner, "iree": iree_runner}
 
 
 def relative_error(actual: Any, expected: Any) -> float:

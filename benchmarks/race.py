@@ -14,6 +14,7 @@ from engines import (
     CannotRunError,
     Runner,
     onnxruntime_runner,
+    openvino_runner,
     race,
     relative_error,
 )
@@ -28,6 +29,7 @@ def main() -> int:
     parser.add_argument("--batch", type=int, default=1)
     parser.add_argument("--tokens", type=int, default=128)
     parser.add_argument("--cpu", default="native", help="the processor that dlc compiles for")
+    parser.add_argument("--bf16", action="store_true", help="let dlc and OpenVINO use bf16")
     parser.add_argument("--static", action="store_true", help="give dlc the inputs' shapes")
     parser.add_argument("--rounds", type=int, default=11)
     parser.add_argument("--chart", metavar="FILE.svg", help="also draw the speed-ups")
@@ -58,23 +60,32 @@ def race_model(model: Model, options: argparse.Namespace) -> float | None:
     shapes = {name: array.shape for name, array in inputs.items()} if options.static else None
     start = time.perf_counter()
     try:
-        compiled = dlc.compile(path, shapes=shapes, cpu=options.cpu, threads=options.threads)
+        precision = "bf16" if options.bf16 else None
+        compiled = dlc.compile(
+            path, shapes=shapes, cpu=options.cpu, precision=precision, threads=options.threads
+        )
     except dlc.Error as refusal:
         print_row(model.name, str(refusal))
         return None
     compile_seconds = time.perf_counter() - start
 
-    expected = onnxruntime_runner(path, inputs, options.threads)()
+    expected = onnxruntime_runner((model.original or model).fetch(), inputs, options.threads)()
+    peers = PEERS | ({"openvino": partial(openvino_runner, precision="bf16")} if options.bf16 else {})
+    # Rounded results are chaotic, so what counts is the distance from the float model.
+    tolerance = TOLERANCE
+    if model.original or options.bf16:
+        reference = peers["openvino" if options.bf16 else "onnxruntime"]
+        tolerance = 1.25 * relative_error(reference(path, inputs, options.threads)(), expected)
     runners: dict[str, Runner] = {"dlc": partial(compiled.run, inputs)}
     error = relative_error(runners["dlc"](), expected)
-    if not error <= TOLERANCE:
-        print_row(model.name, f"dlc's answers differ from ONNX Runtime's by {error:.1e}")
+    if not error <= tolerance:
+        print_row(model.name, f"dlc's error is {error:.1e}, and may be {tolerance:.1e}")
         return None
     # A peer that cannot run the model, or gets it wrong, is left out of its row.
     for peer in options.peers:
         with suppress(CannotRunError):
-            run = PEERS[peer](path, inputs, options.threads)
-            if relative_error(run(), expected) <= TOLERANCE:
+            run = peers[peer](path, inputs, options.threads)
+            if relative_error(run(), expected) <= 2 * tolerance:
                 runners[peer] = run
 
     columns = ["dlc", *options.peers]

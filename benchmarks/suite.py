@@ -124,11 +124,14 @@ def next_token(model: "Model", batch: int, tokens: int) -> Arrays:
 class Model:
     name: str
     source: str
-    """`onnx:REPOSITORY:FILE` on the model hub, `file:PATH`, or what export.py takes."""
+    """`onnx:REPOSITORY:FILE` on the model hub, `file:PATH`, `quantize:METHOD`, or what export.py
+    takes."""
     make_inputs: Callable[["Model", int, int], Arrays] = images
     side: int = 224
     dynamo: bool = False
     """Whether PyTorch exports it through torch.export, and not by tracing."""
+    original: "Model | None" = None
+    """The float model, if this one is quantised."""
 
     def inputs(self, batch: int = 1, tokens: int = 128) -> Arrays:
         return self.make_inputs(self, batch, tokens)
@@ -147,6 +150,11 @@ class Model:
 
             _, repository, file = self.source.split(":")
             shutil.copyfile(hf_hub_download(repository, file), partial)
+        elif self.original:
+            from quantize import quantize
+
+            method = self.source.removeprefix("quantize:")
+            quantize(method, self.original.fetch(), partial, [self.inputs()])
         else:
             exporter: list[str | Path] = [torch_python(), "-Wignore", HERE / "export.py"]
             options = [f"--side={self.side}", *(["--dynamo"] if self.dynamo else [])]
@@ -219,8 +227,51 @@ LIGHT = {
     for path in sorted(Path(onnx.__file__).parent.glob("backend/test/data/light/*.onnx"))
 }
 
-MODELS = SUITE | OTHERS | DYNAMO | LIGHT
-GROUPS = {"suite": SUITE, "others": OTHERS, "dynamo": DYNAMO, "light": LIGHT}
+
+def list_quantized(methods: dict[str, str]) -> dict[str, Model]:
+    originals = {f"{name}.{how}": (SUITE | OTHERS)[name] for name, how in methods.items()}
+    return {
+        name: replace(model, name=name, source=f"quantize:{methods[model.name]}", original=model)
+        for name, model in originals.items()
+    }
+
+
+QUANTIZED = list_quantized(
+    {
+        "resnet50": "qdq",
+        "mobilenet_v2": "qdq",
+        "resnet18": "qoperator",
+        "bert": "dynamic",
+        "vit": "dynamic-matmul",
+    }
+) | {
+    "minilm.quantized": replace(
+        SUITE["minilm"],
+        name="minilm.quantized",
+        source="onnx:Xenova/all-MiniLM-L6-v2:onnx/model_quantized.onnx",
+        original=SUITE["minilm"],
+    )
+}
+OTHERS_QUANTIZED = list_quantized(
+    {
+        "googlenet": "qdq-u8",
+        "squeezenet1_1": "qoperator",
+        "densenet121": "qdq",
+        "inception_v3": "qdq-u8",
+        "yolov3": "qoperator",
+        "detr": "dynamic-matmul",
+    }
+)
+
+GROUPS = {
+    "suite": SUITE,
+    "others": OTHERS,
+    "dynamo": DYNAMO,
+    "light": LIGHT,
+    "quantized": QUANTIZED,
+    "others-quantized": OTHERS_QUANTIZED,
+}
+MODELS = {name: model for group in GROUPS.values() for name, model in group.items()}
 
 
 def torch_python() -> Path:

@@ -75,10 +75,10 @@ static LogicalResult checkOptions(const CompileOptions &options,
   if (target.device == Device::CPU && options.emit == Level::PTX)
     return mlir::emitError(loc, "--emit ptx needs --target cuda");
   if (target.device == Device::CPU &&
-      options.precision > graph::Precision::FP32)
-    return mlir::emitError(loc,
-                           "a processor computes in fp32; a lower --precision "
-                           "needs --target cuda");
+      (options.precision == graph::Precision::TF32 ||
+       options.precision == graph::Precision::FP16))
+    return mlir::emitError(loc, "a processor computes in fp32 or bf16; another "
+                                "--precision needs --target cuda");
   if (options.training && failed(report(options.training->verify(), &context)))
     return failure();
   if (options.training && options.import.keepsParameters)
@@ -141,20 +141,24 @@ LogicalResult dlc::compile(ModuleOp module, const CompileOptions &options) {
   auto run = [&](StringRef phase, function_ref<void(mlir::PassManager &)> add) {
     return succeeded(runPasses(module, options, phase, add));
   };
-  auto optimize = [&](mlir::PassManager &passes) {
-    if (options.precision)
-      passes.addNestedPass<mlir::func::FuncOp>(
-          graph::createSetPrecisionPass({*options.precision}));
-    if (options.training)
-      addTrainingPasses(passes, *options.training);
-    else
-      addInferencePasses(passes);
-  };
-
   std::unique_ptr<Backend> backend =
       createBackend(options.target, *module.getContext());
   if (!backend || failed(mlir::verify(module)))
     return failure();
+  // A model's own types never make a processor round its activations.
+  std::optional<graph::Precision> precision = options.precision;
+  if (!precision && !backend->getGPU())
+    precision = graph::Precision::FP32;
+  auto optimize = [&](mlir::PassManager &passes) {
+    if (precision)
+      passes.addNestedPass<mlir::func::FuncOp>(
+          graph::createSetPrecisionPass({*precision}));
+    if (options.training)
+      addTrainingPasses(passes, *options.training);
+    else
+      addInferencePasses(passes, *backend);
+  };
+
   if (module.getOps<program::EntryOp>().empty() &&
       !(run("optimising the graph", optimize) &&
         (last < Level::Kernels ||

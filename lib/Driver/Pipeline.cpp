@@ -36,12 +36,16 @@ void dlc::addGraphPasses(OpPassManager &passes) {
   addCleanUp(model);
 }
 
-void dlc::addInferencePasses(OpPassManager &passes) {
+void dlc::addInferencePasses(OpPassManager &passes, const Backend &backend) {
   passes.addNestedPass<mlir::func::FuncOp>(graph::createGuardUpdatesPass());
   passes.addNestedPass<mlir::func::FuncOp>(graph::createDifferentiatePass());
   addGraphPasses(passes);
   passes.addPass(graph::createLayOutVariablesPass());
-  addCleanUp(passes.nest<mlir::func::FuncOp>());
+  OpPassManager &model = passes.nest<mlir::func::FuncOp>();
+  addCleanUp(model);
+  backend.addGraphPasses(model);
+  addCleanUp(model);
+  addCleanUp(model);
 }
 
 void dlc::addTrainingPasses(OpPassManager &passes,

@@ -264,11 +264,11 @@ static LogicalResult compile(FuncOp function, const Way &way,
     if (options.precision)
       passes.addNestedPass<FuncOp>(
           graph::createSetPrecisionPass({*options.precision}));
-    addInferencePasses(passes);
     std::unique_ptr<Backend> backend =
         createBackend(way.target, *function.getContext());
     if (!backend)
       return failure();
+    addInferencePasses(passes, *backend);
     addKernelPasses(passes, *backend);
   }
   if (way.schedule)

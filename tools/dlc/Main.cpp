@@ -83,7 +83,7 @@ struct CommandLine {
   cl::opt<graph::Precision> precision{
       "precision", cl::cat(category), graph::getPrecisionValues(),
       cl::desc(
-          "What a GPU may round the operands of products to (default: what "
+          "What the operands of products may be rounded to (default: what "
           "the model says)"),
       cl::sub(compiling)};
   cl::opt<bool> externalWeights{

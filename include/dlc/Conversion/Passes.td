@@ -32,7 +32,9 @@ def ConvertGraphToKernelPass
     Option<"maxHeadSize", "max-head-size", "int64_t", "0",
            "Make attention with heads up to this size one `kernel.attend`">,
     Option<"attendsInFullPrecision", "full-precision-attention", "bool", "true",
-           "Do so in any precision, and not only in fp16 and bf16">
+           "Do so in any precision, and not only in fp16 and bf16">,
+    Option<"readsCodes", "read-codes", "bool", "false",
+           "Let a dot read 8-bit integers, through their casts to `i32`">
   ];
   let dependentDialects = ["::dlc::program::ProgramDialect"];
 }

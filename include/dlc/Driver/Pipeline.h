@@ -30,7 +30,7 @@ std::unique_ptr<Backend> createBackend(const Target &target,
 /// Optimises a model in the graph dialect.
 void addGraphPasses(mlir::OpPassManager &passes);
 /// The same, for a model that may take gradients and have variables.
-void addInferencePasses(mlir::OpPassManager &passes);
+void addInferencePasses(mlir::OpPassManager &passes, const Backend &backend);
 /// The same, and adds the functions that train it.
 void addTrainingPasses(mlir::OpPassManager &passes,
                        const TrainingConfig &training);

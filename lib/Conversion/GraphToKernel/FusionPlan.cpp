@@ -19,9 +19,30 @@ static bool isAnchor(Operation *op) {
              NormalizeOp>(op);
 }
 
+static bool widensCodes(Operation *op) {
+  auto cast = dyn_cast_if_present<ElementwiseOp>(op);
+  return cast && cast.getFn() == Fn::Cast &&
+         getElementType(cast.getOperand(0)).isInteger(8) &&
+         getByteWidth(getElementType(cast)) > 1;
+}
+
+/// Whether it is a few steps of dequantising away from codes, which take a
+/// quarter of the memory.
+static bool isDequantizing(Operation *op, int depth = 8) {
+  if (!op || depth == 0 || widensCodes(op))
+    return widensCodes(op);
+  auto step = dyn_cast<ElementwiseOp>(op);
+  return (isView(op) ||
+          (step && (step.getFn() == Fn::Cast
+                        ? getByteWidth(getElementType(step)) == 4
+                        : llvm::is_contained({Fn::Sub, Fn::Mul}, step.getFn()) &&
+                              step.getOperand(1).getDefiningOp<BroadcastOp>()))) &&
+         isDequantizing(op->getOperand(0).getDefiningOp(), depth - 1);
+}
+
 /// An operation that is cheaper to repeat than to store.
 static bool isFree(Operation *op) {
-  return isView(op) || isa<IotaOp, SizesOp>(op);
+  return isView(op) || isa<IotaOp, SizesOp>(op) || isDequantizing(op);
 }
 
 bool dlc::updatesVariable(Operation *op) {
@@ -94,7 +115,8 @@ void FusionPlan::materializeFixedValues() {
       continue;
     }
     for (Value operand : llvm::make_filter_range(op.getOperands(), isFixed)) {
-      while (isa<BroadcastOp, ReshapeOp>(operand.getDefiningOp()))
+      while (isa<BroadcastOp, ReshapeOp>(operand.getDefiningOp()) ||
+             widensCodes(operand.getDefiningOp()))
         operand = operand.getDefiningOp()->getOperand(0);
       materialized.insert(operand);
     }
@@ -114,25 +136,34 @@ void FusionPlan::findAttention() {
   }
 }
 
-/// A contraction reads its operands from memory, through any views.
-void FusionPlan::materializeOperands() {
-  for (Operation &op : graph) {
-    if (!isa<MatMulOp, ConvOp>(op))
-      continue;
-    for (Value operand : op.getOperands().drop_front(attentions.count(&op))) {
-      while (!isMaterialized(operand) && isView(operand.getDefiningOp()))
-        operand = operand.getDefiningOp()->getOperand(0);
-      materialized.insert(operand);
-    }
-  }
-}
-
 /// Whether a kernel can store through this view and still write whole vectors.
 static bool keepsRows(Operation *op) {
   if (auto transpose = dyn_cast<TransposeOp>(op))
     return transpose.getPermutation().back() ==
            transpose.getType().getRank() - 1;
   return isa<ReshapeOp>(op);
+}
+
+/// A contraction reads its operands from memory, through any views. Dot
+/// instructions take neighbouring codes of the lhs, so its rows must be whole.
+void FusionPlan::materializeOperands() {
+  for (Operation &op : graph) {
+    if (!isa<MatMulOp, ConvOp>(op))
+      continue;
+    for (Value operand : op.getOperands().drop_front(attentions.count(&op))) {
+      bool isLhs = operand == op.getOperand(0);
+      auto readsThrough = [&](Operation *source) {
+        if (isLhs && isa<TransposeOp>(source) &&
+            getElementType(operand).isInteger(8))
+          return keepsRows(source);
+        return isView(source) || (options.readsCodes && widensCodes(source) &&
+                                  getElementType(operand).isInteger());
+      };
+      while (!isMaterialized(operand) && readsThrough(operand.getDefiningOp()))
+        operand = operand.getDefiningOp()->getOperand(0);
+      materialized.insert(operand);
+    }
+  }
 }
 
 /// Visits the anchor's transitive users in program order. Wherever one value
@@ -150,7 +181,8 @@ void FusionPlan::growGroup(Operation *anchor) {
     if (isView(op) && !isOnlyLiveValue)
       break;
     members.push_back(op);
-    if (isOnlyLiveValue)
+    if (isOnlyLiveValue &&
+        (!isDequantizing(op) || isMaterialized(op->getResult(0))))
       length = members.size();
     if (isMaterialized(op->getResult(0)) || op->use_empty())
       break;

@@ -133,7 +133,7 @@ void ConvertGraphToKernelPass::convert(mlir::func::FuncOp model,
   });
 
   FusionOptions options{keepsRowsInScratch, fusesPairSums, maxHeadSize,
-                        attendsInFullPrecision};
+                        attendsInFullPrecision, readsCodes};
   BlockConverter converter(model.front(), builder, symbols, storage, options);
   converter.convert(outputs);
   converter.convertAssignments();

@@ -267,8 +267,10 @@ void KernelBuilder::scatter(ScatterOp op) {
 }
 
 kernel::Access KernelBuilder::locate(Value tensor, Index index) {
-  if (Operation *view = tensor.getDefiningOp(); !plan.isMaterialized(tensor))
-    return locate(view->getOperand(0), getSourceIndex(view, index, ranges));
+  // It is a view, or a cast that a dot does itself.
+  if (Operation *op = tensor.getDefiningOp(); !plan.isMaterialized(tensor))
+    return locate(op->getOperand(0),
+                  isView(op) ? getSourceIndex(op, index, ranges) : Shape(index));
   const Storage &place = storage.at(tensor);
   return {launch.getArgument(place.buffer), place.locate(index)};
 }

@@ -224,6 +224,19 @@ Value ScalarBuilder::saturate(Type to, bool toUnsigned) {
   Value x = operands[0];
   unsigned width = to.getIntOrFloatBitWidth();
   double end = std::ldexp(1, static_cast<int>(toUnsigned ? width : width - 1));
+  if (width <= 16) {
+    // The bounds are exact, so this is a max and a min. NaN takes the lower.
+    auto bound = [&](CmpFPredicate keeps, double limit) {
+      Value other = constant(limit);
+      x = make<arith::SelectOp>(make<arith::CmpFOp>(keeps, x, other), x, other);
+    };
+    if (!toUnsigned)
+      x = make<arith::SelectOp>(make<arith::CmpFOp>(CmpFPredicate::ORD, x, x), x,
+                                constant(0));
+    bound(CmpFPredicate::OGT, toUnsigned ? 0 : -end);
+    bound(CmpFPredicate::OLT, end - 1);
+    return make<arith::TruncIOp>(to, make<arith::FPToSIOp>(builder.getI32Type(), x));
+  }
   Value result =
       toUnsigned ? make<arith::FPToUIOp>(to, x) : make<arith::FPToSIOp>(to, x);
   auto replace = [&](CmpFPredicate predicate, Value bound,

@@ -1,5 +1,6 @@
 // The back end for processors.
 
+#include "dlc/Dialect/Graph/Transforms/Passes.h"
 #include "dlc/Target/CPU/Backend.h"
 #include "dlc/Dialect/Kernel/Transforms/Passes.h"
 #include "dlc/Dialect/Program/Transforms/Passes.h"
@@ -18,13 +19,18 @@ struct Variant {
 };
 
 struct CPUBackend final : Backend {
+  void addGraphPasses(OpPassManager &function) const override {
+    function.addPass(graph::createComputeOnCodesPass(
+        {/*hasSignedActivations=*/variants.front().host.triple.isAArch64()}));
+  }
+
   void addTargetPass(OpPassManager &passes) const override {
     passes.addPass(createAttachTargetPass({variants.front().request}));
   }
 
   /// Each block of queries reads all keys and values, which must stay in cache.
   FusionOptions getFusionOptions() const override {
-    return {.maxHeadSize = 256};
+    return {.maxHeadSize = 256, .readsCodes = true};
   }
 
   void addKernelPasses(OpPassManager &passes) const override {
@@ -39,6 +45,8 @@ struct CPUBackend final : Backend {
     OpPassManager &each = passes.nest<kernel::FuncOp>();
     each.addPass(kernel::createSimplifyLoopsPass());
     each.addPass(kernel::createNormalizeContractionsPass());
+    passes.addPass(createChoosePrecisionPass());
+    passes.addPass(program::createDemoteBuffersPass({/*demotesExactWeights=*/true}));
     passes.addPass(createScheduleContractionsPass());
     passes.addPass(program::createPackOperandsPass());
     passes.addPass(program::createHoistParametersPass());

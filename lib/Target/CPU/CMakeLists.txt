@@ -1,2 +1,2 @@
 dlc_library(DLCTargetCPU FOLDERS . IR Transforms Schedule CodeGen
-  LINK DLCKernelTransforms DLCProgramTransforms DLCTargetCommon)
+  LINK DLCGraphTransforms DLCKernelTransforms DLCProgramTransforms DLCTargetCommon)

@@ -64,8 +64,7 @@ void Host::specialize(llvm::Module &module) const {
     if (function.isDeclaration())
       continue;
     function.addFnAttr("target-cpu", getBaseline(*this));
-    function.addFnAttr("target-features",
-                       triple.isAArch64() ? "+neon" : enabled);
+    function.addFnAttr("target-features", enabled);
     function.addFnAttr("tune-cpu", StringRef(name).starts_with("x86-64") ||
                                            name == "aarch64"
                                        ? "generic"

@@ -5,7 +5,7 @@
 // CHECK: dlc.target = #cpu.target<name = "x86-64-v3", triple = "x86_64-unknown-linux-gnu"
 // CHECK-SAME: "avx2"
 // CHECK-SAME: vectorBytes = 32, vectorRegisters = 16, l2Bytes = 524288
-// CHECK-SAME: dots = [#cpu.dot<lhs = f32, rhs = f32, accumulator = f32
+// CHECK-SAME: dots = [#cpu.dot<name = "fma", lhs = f32, rhs = f32, accumulator = f32
 // ARM: triple = "aarch64-unknown-linux-gnu"
 // ARM-SAME: vectorBytes = 16, vectorRegisters = 32
 // UNKNOWN: unknown processor 'z80'

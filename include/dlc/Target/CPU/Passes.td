@@ -63,6 +63,15 @@ def WinogradPass : CPUPass<"cpu-winograd", "::mlir::ModuleOp"> {
   ];
 }
 
+def ChoosePrecisionPass : CPUPass<"cpu-choose-precision", "::mlir::ModuleOp"> {
+  let summary = "Keep a dot's `precision` only where rounding makes it faster";
+  let description = [{
+    That takes a bf16 dot instruction. A contraction must also have pairs along
+    K, and an rhs that is fixed or meets enough rows to repay its packing.
+    Expects contractions in normal form.
+  }];
+}
+
 def ScheduleContractionsPass
     : CPUPass<"cpu-schedule-contractions", "::mlir::ModuleOp"> {
   let summary = "Choose register tiles and cache blocks for contractions";

@@ -26,6 +26,8 @@ class Backend {
 public:
   virtual ~Backend() = default;
 
+  /// Rewrites an optimised graph for inference.
+  virtual void addGraphPasses(mlir::OpPassManager &function) const {}
   /// Writes the target onto the module.
   virtual void addTargetPass(mlir::OpPassManager &passes) const = 0;
   virtual FusionOptions getFusionOptions() const = 0;

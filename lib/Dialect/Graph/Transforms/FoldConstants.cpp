@@ -48,12 +48,13 @@ static double countSteps(Operation *op) {
   return 0;
 }
 
-/// Quantised weights stay narrow in the library. 16-bit floats do not: at twice
-/// the size they run as fast as any other weights.
+/// Quantised weights stay narrow in the library. Vectors, such as their zero
+/// points, need not.
 static bool widensWeights(Operation *op) {
-  constexpr double few = 256;
+  constexpr double few = 32;
   Value result = op->getResult(0);
   return matchFn(result, Fn::Cast) && countElements(result) > few &&
+         llvm::count(getShape(result), 1) + 1 < getRank(result) &&
          getByteWidth(getElementType(op->getOperand(0))) == 1 &&
          !getElementType(op->getOperand(0)).isInteger(1) &&
          getByteWidth(getElementType(result)) > 1;
@@ -89,6 +90,9 @@ static bool isWorthFolding(Operation *op, double total) {
   double largest = countElements(op->getResult(0));
   for (Value operand : op->getOperands()) {
     Value source = skipBroadcast(operand);
+    // The sums of quantised weights are small.
+    if (ElementwiseOp cast = matchFn(source, Fn::Cast); cast && isa<ReduceOp>(op))
+      source = cast.getOperand(0);
     if (!source.getDefiningOp<ConstantOp>())
       return false;
     stored += countElements(source);

@@ -85,7 +85,7 @@ static Value convolveChannelsFirst(ConvOp op, TransposeOp transpose,
   SmallVector<int64_t> moving = llvm::to_vector(llvm::seq(last + 1));
   std::rotate(moving.begin() + 1, moving.begin() + 2, moving.end());
   if (transpose.getPermutation() != ArrayRef(moving) ||
-      product(filter.drop_back(2)) != 1 ||
+      !getElementType(op).isFloat() || product(filter.drop_back(2)) != 1 ||
       llvm::product_of(op.getStrides()) != 1)
     return nullptr;
 

@@ -51,6 +51,8 @@ static Value dropNeutralOperand(ElementwiseOp op, GraphBuilder &) {
     return matchOther(op, Fn::Mul, isOne);
   case Fn::Add:
     return matchOther(op, Fn::Add, isZero);
+  case Fn::Sub:
+    return isZero(op.getOperand(1)) ? op.getOperand(0) : nullptr;
   case Fn::Div:
     return isOne(op.getOperand(1)) ? op.getOperand(0) : nullptr;
   case Fn::Select:

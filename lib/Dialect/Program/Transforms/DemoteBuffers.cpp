@@ -20,6 +20,10 @@ namespace arith = mlir::arith;
 namespace {
 class DemoteBuffersPass
     : public program::impl::DemoteBuffersPassBase<DemoteBuffersPass> {
+public:
+  using Base::Base;
+
+private:
   void runOnOperation() override;
   Type chooseType(Value buffer);
   void demote(Value buffer, Type half, mlir::SymbolTable &symbols);
@@ -125,6 +129,17 @@ static bool holdsOnly(Type half, Value buffer, ArrayRef<Operation *> users) {
   return hasHalves && !getOuterType(buffer);
 }
 
+/// Whether it is a load, or a contraction with few rows for its least sizes.
+static bool mayBeMemoryBound(Operation *user) {
+  constexpr int64_t fewRows = 16;
+  if (!isa<DotOp>(user) || !isInContraction(user))
+    return isa<LoadOp>(user);
+  Dim rows = cast<ForOp>(user->getParentOp()).getExtents().end()[-2];
+  return substitute(atFirstIteration(rows), [](const Atom &) {
+           return Dim(1);
+         }).getConstantTerm() <= fewRows;
+}
+
 /// Null if the buffer is to stay as it is.
 Type DemoteBuffersPass::chooseType(Value buffer) {
   SmallVector<Operation *> users = getUsers(buffer);
@@ -135,12 +150,14 @@ Type DemoteBuffersPass::chooseType(Value buffer) {
     if (auto attend = dyn_cast<AttendOp>(user))
       precisions.insert(attend.getPrecision().value_or(attend.getType()));
   }
-  if (!precisions.empty())
-    return precisions.size() == 1 && isHalf(precisions.front())
-               ? precisions.front()
-               : nullptr;
+  if (precisions.size() == 1 && isHalf(precisions.front()))
+    return precisions.front();
+  if (!precisions.empty() &&
+      !(demotesExactWeights && buffer.getDefiningOp<program::ConstantOp>() &&
+        llvm::all_of(users, mayBeMemoryBound)))
+    return nullptr;
   mlir::Builder builder(&getContext());
-  for (Type half : {builder.getF16Type(), builder.getBF16Type()})
+  for (Type half : {builder.getBF16Type(), builder.getF16Type()})
     if (holdsOnly(half, buffer, users))
       return half;
   return nullptr;
@@ -184,7 +201,9 @@ void DemoteBuffersPass::demote(Value buffer, Type half,
   if (auto constant = buffer.getDefiningOp<program::ConstantOp>()) {
     Value rounded = round(buffer, Dim(std::ssize(getFloats(constant))), half,
                           constant->getNextNode(), symbols);
-    return buffer.replaceAllUsesExcept(rounded, rounded.getDefiningOp());
+    return buffer.replaceUsesWithIf(rounded, [](mlir::OpOperand &use) {
+      return isa<program::LaunchOp>(use.getOwner());
+    });
   }
   buffer.setType(BufferType::get(half));
   forwardCopiedInput(buffer, symbols);

@@ -15,8 +15,8 @@ using kernel::Contraction;
 using kernel::DotOp;
 using kernel::Loop;
 
-/// The copy to [batch...][panel][K...][column in panel]. Batch loops may lie
-/// outside the contraction's own nest.
+/// The copy to [batch...][panel][K...][column in panel][any group of K]. Batch
+/// loops may lie outside the contraction's own nest.
 static Copy planPanels(const Contraction &contraction, int64_t width) {
   const Loop &n = contraction.n;
   Copy copy{contraction.rhs, kernel::getLoopsInScope(contraction.nest)};
@@ -32,9 +32,13 @@ static Copy planPanels(const Contraction &contraction, int64_t width) {
   for (const Loop &loop : copy.loops)
     addAxis(loop.index(), loop.extent);
   addAxis(floorDiv(n.index(), width), ceilDiv(n.extent, width));
-  for (const Loop &loop : contraction.k)
+  ArrayRef<Loop> k = contraction.k;
+  ArrayRef<Loop> group = k.take_back(contraction.getDot().getGrouped());
+  for (const Loop &loop : k.drop_back(group.size()))
     addAxis(loop.index(), loop.extent);
   addAxis(mod(n.index(), width), width);
+  for (const Loop &loop : group)
+    addAxis(loop.index(), loop.extent);
   copy.loops.append(contraction.k);
   copy.loops.push_back(n);
   return copy;

@@ -171,7 +171,9 @@ void ContractionEmitter::emitPrefetch(const Strip &strip, const Dim &number,
   }
 
   Type stored = getScalarType(contraction.rhs.buffer);
-  int64_t line = cacheLineBytes / getByteWidth(stored);
+  // In elements for each of a group's steps.
+  int64_t group = dot.getGrouped() ? dot.getExtents().back().getConstantTerm() : 1;
+  int64_t line = cacheLineBytes / getByteWidth(stored) / group;
   Dim tiles = min(steps.back(), floorDiv(m.extent, mr));
   Dim stride = ceilDiv(nr, max(tiles, 1));
   if (!stride.isConstant())
@@ -186,7 +188,7 @@ void ContractionEmitter::emitPrefetch(const Strip &strip, const Dim &number,
        first += line)
     mlir::LLVM::Prefetch::create(
         emitter.builder,
-        formulas.emitAddress(current.buffer, stored, slice + first),
+        formulas.emitAddress(current.buffer, stored, slice + first * group),
         /*rw=*/0, /*hint=*/2, /*cache=*/1);
 }
 

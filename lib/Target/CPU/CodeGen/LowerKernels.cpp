@@ -17,6 +17,10 @@ namespace LLVM = mlir::LLVM;
 static LogicalResult checkLegal(kernel::FuncOp kernel) {
   auto check = [](kernel::Nest nest) -> mlir::WalkResult {
     Attribute schedule = nest.getScheduleAttr();
+    auto dot = dyn_cast<kernel::DotOp>(*nest);
+    if (dot && dot.getGrouped() &&
+        (dot.getPack() || !getMatmulSchedule(cast<kernel::Nest>(dot->getParentOp()))))
+      return dot.emitOpError("is grouped, but not scheduled and packed");
     if (isa<kernel::AttendOp>(*nest) ||
         (schedule && !isa<LoopsAttr, MatmulAttr>(schedule)))
       return nest.emitOpError("cannot be lowered for a processor");

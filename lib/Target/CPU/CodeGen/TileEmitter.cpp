@@ -1,6 +1,7 @@
 // Lowers each operation of a kernel for all instances of a tile.
 
 #include "TileEmitter.h"
+#include "DotInstructions.h"
 #include "dlc/Dialect/Program/IR/ProgramOps.h"
 #include "dlc/Target/Common/DotStep.h"
 #include "dlc/Target/Common/RuntimeCalls.h"
@@ -180,6 +181,8 @@ Values TileEmitter::accumulateProducts(DotOp dot, const Tile &tile,
       Place place = locate(access, nullptr, tile, instance);
       Dim key = resolve(access.offset, instance);
       Value &operand = loaded[{place.buffer, place.mask}][key];
+      if (!operand && dot.getGrouped())
+        operand = loadGroups(place, tile.lanes);
       if (!operand)
         operand = broadcastLike(builder,
                                 extendOperand(builder, load(place, tile.lanes),
@@ -188,7 +191,7 @@ Values TileEmitter::accumulateProducts(DotOp dot, const Tile &tile,
       operands.push_back(operand);
     }
 
-    Value next = dot.getTerm().empty()
+    Value next = dot.getGrouped() ? emitGroupedStep(builder, dot, operands[0], operands[1], sum) : dot.getTerm().empty()
                      ? emitMultiplyAdd(builder, operands[0], operands[1], sum)
                      : addTerm(sum, dot.getTerm().front(), operands);
     if (instance.mask && getLanes(dot).width != 1)

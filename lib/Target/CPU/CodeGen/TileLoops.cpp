@@ -65,8 +65,11 @@ Range TileEmitter::clip(const Range &tasks, const Dim &step,
 Values TileEmitter::emitLoops(Nest nest, size_t position, const Tile &tile,
                               std::optional<Range> tasks, ValueRange carried,
                               TileBody body, std::optional<Range> lastTiles) {
-  if (position == nest.getIndices().size()) {
-    Tile innermost = tile;
+  // A group is one step, which starts at its first element.
+  auto dot = dyn_cast<DotOp>(*nest);
+  bool isGrouped = dot && dot.getGrouped();
+  if (position + isGrouped == nest.getIndices().size()) {
+    Tile innermost = isGrouped ? expand(tile, getLoops(nest).back(), Slot{0, nullptr}, 1) : tile;
     return body(innermost, carried);
   }
 

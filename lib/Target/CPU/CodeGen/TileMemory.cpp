@@ -99,6 +99,22 @@ Value TileEmitter::load(const Place &place, Lanes lanes) {
                                getZero());
 }
 
+Value TileEmitter::loadGroups(Place place, Lanes lanes) {
+  Type word = builder.getI32Type();
+  if (place.stride == 0)
+    return broadcastLike(builder,
+                         LLVM::LoadOp::create(builder, word,
+                                              emitAddresses(place, lanes),
+                                              /*alignment=*/1),
+                         getTileType(word, lanes));
+  // Packing has aligned the groups.
+  int64_t size = 4 / getByteWidth(std::exchange(place.elementType, word));
+  place.offset = floorDiv(place.offset, size);
+  if (place.stride)
+    place.stride = floorDiv(*place.stride, size);
+  return load(place, lanes);
+}
+
 void TileEmitter::store(Value value, const Place &place, Lanes lanes) {
   Type type = getTileType(getMemoryType(place.elementType),
                           place.stride == 0 ? Lanes() : lanes);

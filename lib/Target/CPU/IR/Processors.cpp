@@ -13,7 +13,34 @@ using namespace dlc::cpu;
 /// library also runs on processors that differ only in those.
 static constexpr llvm::StringLiteral usefulFeatures[] = {
     "sse3", "ssse3", "sse4.1", "sse4.2",  "avx",      "avx2",     "fma",
-    "f16c", "bmi",   "bmi2",   "avx512f", "avx512bw", "avx512dq", "avx512vl"};
+    "f16c", "bmi",   "bmi2",   "avx512f", "avx512bw", "avx512dq", "avx512vl",
+ "avxvnni", "avx512vnni", "avx512bf16"};
+
+static mlir::ArrayAttr listDots(mlir::Builder b, ArrayRef<StringRef> features,
+                                bool isArm, int64_t vectorBytes) {
+  SmallVector<Attribute> dots;
+  auto add = [&](StringRef name, Type lhs, Type rhs, Type accumulator,
+                 int64_t latency, int64_t registers = 1) {
+    dots.push_back(b.getAttr<DotAttr>(
+        b.getStringAttr(name), lhs, rhs, accumulator, /*units=*/2 / registers,
+        latency, getByteWidth(accumulator) / getByteWidth(lhs), registers));
+  };
+  auto has = [&](StringRef name) { return llvm::is_contained(features, name); };
+  Type f32 = b.getF32Type(), f64 = b.getF64Type(), bf16 = b.getBF16Type(),
+       i8 = b.getI8Type(), i32 = b.getI32Type(),
+       u8 = b.getIntegerType(8, /*isSigned=*/false);
+  add("fma", f32, f32, f32, 4);
+  add("fma", f64, f64, f64, 4);
+  if (has("avx512vnni") || (has("avxvnni") && vectorBytes == 32))
+    add("vpdpbusd", u8, i8, i32, 4);
+  else if (!isArm)
+    add("pmaddwd", u8, i8, i32, 1, /*registers=*/2);
+  if (has("dotprod"))
+    add("sdot", i8, i8, i32, 3);
+  if (has("avx512bf16") || has("bf16"))
+    add(isArm ? "bfdot" : "vdpbf16ps", bf16, bf16, f32, 6);
+  return b.getArrayAttr(dots);
+}
 
 /// Cores since Haswell and Cortex-A76 are alike enough to share the rest of the
 /// machine model.
@@ -22,14 +49,10 @@ static TargetAttr describe(mlir::Builder builder, StringRef name,
                            int64_t vectorBytes, int64_t vectorRegisters) {
   // Every core with AVX-512 has at least 1 MB; the others may have half of it.
   int64_t l2Bytes = vectorBytes == 64 ? 1 << 20 : 1 << 19;
-  SmallVector<Attribute> dots;
-  for (Type type : {builder.getF32Type(), builder.getF64Type()})
-    dots.push_back(
-        builder.getAttr<DotAttr>(type, type, type, /*units=*/2, /*latency=*/4));
   return builder.getAttr<TargetAttr>(
       builder.getStringAttr(name), builder.getStringAttr(triple),
       builder.getStrArrayAttr(features), vectorBytes, vectorRegisters, l2Bytes,
-      /*loadsPerCycle=*/2, /*memoryBandwidth=*/7, builder.getArrayAttr(dots));
+      /*loadsPerCycle=*/2, /*memoryBandwidth=*/7, listDots(builder, features, llvm::Triple(triple).isAArch64(), vectorBytes));
 }
 
 FailureOr<TargetAttr> TargetAttr::lookup(StringRef name, Location loc) {
@@ -49,8 +72,14 @@ FailureOr<TargetAttr> TargetAttr::lookup(StringRef name, Location loc) {
       llvm::X86::updateImpliedFeatures(feature, true, available);
     }
   } else if (name == "aarch64" || llvm::AArch64::parseCpu(name)) {
-    // NEON, which they all have.
-    return describe(builder, name, "aarch64-unknown-linux-gnu", {}, 16, 32);
+    SmallVector<StringRef> features;
+    if (auto core = llvm::AArch64::parseCpu(name)) {
+      if (core->getImpliedExtensions().test(llvm::AArch64::AEK_DOTPROD))
+        features.push_back("dotprod");
+      if (core->getImpliedExtensions().test(llvm::AArch64::AEK_BF16))
+        features.push_back("bf16");
+    }
+    return describe(builder, name, "aarch64-unknown-linux-gnu", features, 16, 32);
   } else {
     return mlir::emitError(loc, "unknown processor '")
            << name
@@ -82,13 +111,17 @@ Host TargetAttr::getHost() const {
   return host;
 }
 
-DotAttr TargetAttr::findDot(kernel::DotOp op) const {
+DotAttr TargetAttr::findDot(Type lhs, Type rhs, Type accumulator) const {
   for (DotAttr dot : getDots().getAsRange<DotAttr>())
-    if (dot.getLhs() == kernel::getElementType(op.getLhs()) &&
-        dot.getRhs() == kernel::getElementType(op.getRhs()) &&
-        dot.getAccumulator() == op.getType())
+    if (dot.getLhs() == lhs && dot.getRhs() == rhs &&
+        dot.getAccumulator() == accumulator)
       return dot;
   return getFMA();
+}
+
+DotAttr TargetAttr::findDot(kernel::DotOp op) const {
+  return findDot(kernel::getElementType(op.getLhs()),
+                 kernel::getElementType(op.getRhs()), op.getType());
 }
 
 TargetAttr cpu::getTarget(Operation *op) {

@@ -28,8 +28,8 @@ RegisterTile cpu::chooseRegisterTile(const Contraction &contraction,
                                      int64_t panel) {
   const Loop &m = contraction.m.front(), &n = contraction.n;
   DotOp dot = contraction.getDot();
-  auto getCycles = [&, instruction = target.findDot(dot)](int64_t rows,
-                                                          int64_t vectors) {
+  DotAttr instruction = target.findDot(dot);
+  auto getCycles = [&](int64_t rows, int64_t vectors) {
     return estimateCycles(rows, vectors, target, instruction);
   };
   // The tile must suit any value of a dynamic size, so that gets no edge tile.
@@ -49,12 +49,15 @@ RegisterTile cpu::chooseRegisterTile(const Contraction &contraction,
       target.getVectorRegisters() -
       std::min<int64_t>(llvm::range_size(dot.getTerm().getOps()), 6);
 
+  // An operand in several parts needs two more to be taken apart.
+  int64_t parts = instruction.getRegisters();
+
   RegisterTile best{1, 1};
   double fewest = HUGE_VAL;
   for (int64_t v = std::min<int64_t>(vectors, rows <= 2 ? 8 : 4); v > 0; --v) {
     if (panel % (v * width) != 0)
       continue;
-    int64_t fitting = (registers - v - 1) / v;
+    int64_t fitting = (registers - (v + 1) * parts - 2 * (parts - 1)) / v;
     for (int64_t r = std::min({fitting, maxRows, rows}); r > 0; --r) {
       int64_t wholeTiles = rows / r;
       int64_t wholePanels = vectors / v;

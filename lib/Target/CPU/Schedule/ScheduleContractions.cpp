@@ -27,6 +27,7 @@ public:
 
 private:
   bool isBetterAsDotProducts();
+  void groupK();
   bool shouldPack(int64_t nr);
   int64_t chooseKc(int64_t nr);
   int64_t chooseMc(int64_t mr);
@@ -70,12 +71,13 @@ struct ScheduleContractionsPass
 void Scheduler::schedule() {
   if (isBetterAsDotProducts())
     return nest.setContraction(false);
+  groupK();
   int64_t width = target.getVectorBytes() / getByteWidth(getAccumulatorType());
   if (std::optional<int64_t> columns = n.extent.asConstant())
-    width = std::clamp<int64_t>(llvm::PowerOf2Ceil(*columns), 2, width);
+    width = std::clamp<int64_t>(llvm::PowerOf2Ceil(*columns), dot.getGrouped() ? 4 : 2, width);
   auto [mr, vectors] = chooseRegisterTile(*this, target, width);
   int64_t nr = vectors * width, kc = chooseKc(nr);
-  if (shouldPack(nr))
+  if (dot.getGrouped() || shouldPack(nr))
     dot.setPack(nr);
   bool prefetch = dot.getPack() && estimateRhsBytes() > l2Bytes / 16;
   nest.setScheduleAttr(MatmulAttr::get(nest.getContext(), mr, nr, width,
@@ -91,6 +93,22 @@ bool Scheduler::isBetterAsDotProducts() {
   llvm::erase_if(
       rows, [&](const Loop &loop) { return rhs.offset.usesIndex(loop.id); });
   return isCold() || count(rows) < 8;
+}
+
+/// Splits the steps of one dot instruction off the last K loop.
+void Scheduler::groupK() {
+  int64_t size = target.findDot(dot).getGroup();
+  if (size == 1 || k.empty() || mod(k.back().extent, size) != 0 ||
+      lhs.offset.getStride(k.back().id) != 1 || !launch.getBuffer(rhs.buffer) ||
+      !dot.getTerm().empty() || isCold())
+    return;
+  Loop outer{k.back().id, floorDiv(k.pop_back_val().extent, size)};
+  Loop group{getFreshIndex(dot), size};
+  k.append({outer, group});
+  setLoops(dot, k);
+  substituteIndices(dot, {{outer.id, outer.index() * size + group.index()}});
+  dot.setGrouped(true);
+  static_cast<Contraction &>(*this) = get(nest);
 }
 
 bool Scheduler::shouldPack(int64_t nr) {
@@ -113,7 +131,7 @@ int64_t Scheduler::chooseKc(int64_t nr) {
     budget = std::min(budget, l2Bytes / 4 / (nr * rhsBytes));
   // Blocks are cut from the first K loop. If one step of that is too much, as
   // an image is for a filter's gradient, it takes in all loops but the last.
-  if (k.size() >= 3 && !isReused() &&
+  if (k.size() >= 3 && !isReused() && !dot.getGrouped() &&
       count(ArrayRef(k).drop_front()) > budget) {
     mergeLoops(dot, ArrayRef(k).drop_back(), 0);
     static_cast<Contraction &>(*this) = get(nest);

@@ -63,12 +63,6 @@ static bool canBeTiled(Nest nest, const Loop &loop) {
          });
 }
 
-static SmallVector<Access> getAllAccesses(Nest nest) {
-  SmallVector<Access> accesses;
-  nest->walk([&](Operation *op) { accesses.append(getAccesses(op)); });
-  return accesses;
-}
-
 static int64_t getTypicalTicks(Nest nest, Lanes lanes) {
   Shape extents;
   nest->walk(
@@ -101,10 +95,17 @@ Lanes ScheduleLoopsPass::chooseLanes(Nest nest) {
     mustBeScalar |= isa<ScratchOp, IfOp>(op) || given.contains(op);
   });
   // Indices are wide, but are seldom what a vector holds.
-  int64_t elementBytes = 4;
-  for (const Access &access : getAllAccesses(nest))
-    if (Type type = getScalarType(access.buffer); type.isFloat())
-      elementBytes = std::max(elementBytes, getByteWidth(type));
+  int64_t elementBytes = 1;
+  auto widen = [&](Type type) {
+    if (type.isIntOrFloat())
+      elementBytes = std::max(elementBytes, type.isInteger(64) || type.isInteger(1)
+                                                ? 4
+                                                : getByteWidth(type));
+  };
+  nest->walk([&](Operation *op) {
+    llvm::for_each(op->getOperandTypes(), widen);
+    llvm::for_each(op->getResultTypes(), widen);
+  });
 
   Lanes best;
   int64_t fewest = getTypicalTicks(nest, best);

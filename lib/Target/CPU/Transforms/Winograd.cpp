@@ -493,6 +493,7 @@ void Rewriter::emitFallback(Value outputs, ArrayRef<Dim> corner) {
       ForOp::create(builder, ArrayRef{row, column, feature}).getBody());
   mlir::IRMapping mapping = current.mapArgumentsOf(conv.launch);
   Operation *sum = builder.clone(*conv.dot, mapping);
+  cast<DotOp>(sum).removePrecisionAttr();
   substituteIndices(sum, {{conv.pixels[0].id, corner[0]},
                           {conv.pixels[1].id, corner[1] + y},
                           {conv.pixels[2].id, corner[2] + x},

@@ -70,6 +70,29 @@ def FoldScalesPass : Pass<"graph-fold-scales", "::mlir::func::FuncOp"> {
   }];
 }
 
+def ComputeOnCodesPass : Pass<"graph-compute-on-codes", "::mlir::func::FuncOp"> {
+  let summary = "Do the work of a quantised model on its 8-bit codes";
+  let description = [{
+    Front ends spell quantisation out in primitives, whatever form the model has
+    it in. This pass follows each operand of a matmul or convolution back to its
+    codes. If neither's scale nor zero point varies along K, the contraction
+    becomes one of `i32` casts of the codes, with the zero points and scales in
+    its epilogue. The sums are exact. K is padded to a multiple of 4, the weights
+    become signed, and the activations get the signedness of the target's dot
+    instruction.
+
+    Pads, max pools, gathers and concats move to the codes too. Quantising what
+    was just dequantised with the same parameters cancels. Otherwise its division
+    is folded into the scales before it, which can change how a tie rounds.
+
+    Expects the final layout, and folded constants.
+  }];
+  let options = [
+    Option<"hasSignedActivations", "signed-activations", "bool", "false",
+           "Make the lhs signed, as Arm's instructions want">
+  ];
+}
+
 def AssumeSizesPass : Pass<"graph-assume-sizes", "::mlir::ModuleOp"> {
   let summary = "Give the dynamic sizes of images their typical values";
   let description = [{

@@ -160,7 +160,9 @@ def Kernel_DotOp : Kernel_NestOp<"dot", [IsolatedFromAbove]> {
     accumulator. Operands of `f32` may be rounded to `precision`. With a `term`,
     that function of the two is summed in place of their product.
 
-    `pack` asks `program-pack-operands` for panels of that many columns.
+    `pack` asks `program-pack-operands` for panels of that many columns. If it is
+    `grouped`, its last loop is for one instruction: each operand's elements for
+    it lie together, once the rhs is packed, and fill 32 bits.
 
     ```mlir
     %0 = kernel.dot %a[64 * d0 + d2], %b[32 * d2 + d1] over [d2 to 64] : f32
@@ -174,14 +176,15 @@ def Kernel_DotOp : Kernel_NestOp<"dot", [IsolatedFromAbove]> {
   let arguments = !con(
       (ins Arg<Kernel_BufferType, "", [MemRead]>:$lhs, Sym_DimAttr:$lhsOffset,
            Arg<Kernel_BufferType, "", [MemRead]>:$rhs, Sym_DimAttr:$rhsOffset,
-           OptionalAttr<PrecisionAttr>:$precision, OptionalAttr<I64Attr>:$pack),
+           OptionalAttr<PrecisionAttr>:$precision, OptionalAttr<I64Attr>:$pack,
+           UnitAttr:$grouped),
       nestArguments);
   let results = (outs Kernel_Scalar:$result);
   let assemblyFormat = !strconcat([{
     $lhs `[` custom<Dim>($lhsOffset) `]` `,`
     $rhs `[` custom<Dim>($rhsOffset) `]` `over`
   }], nestFormat, [{
-    (`precision` $precision^)? (`pack` $pack^)? attr-dict
+    (`precision` $precision^)? (`pack` $pack^)? (`grouped` $grouped^)? attr-dict
     `:` custom<DotTypes>(type($lhs), type($rhs), type($result))
     (`term` `` custom<RegionWithArguments>($term)^)?
   }]);

@@ -81,6 +81,10 @@ def DemoteBuffersPass : Pass<"program-demote-buffers", "::mlir::ModuleOp"> {
     keeps its type, and the dot reads a converted copy; an fp16 input that was
     only converted to `f32` is read directly instead.
   }];
+  let options = [
+    Option<"demotesExactWeights", "exact-weights", "bool", "false",
+           "Also demote the exact rhs of a contraction that may have few rows">
+  ];
 }
 
 #endif // DLC_DIALECT_PROGRAM_TRANSFORMS_PASSES_TD

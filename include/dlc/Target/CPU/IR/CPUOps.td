@@ -24,12 +24,14 @@ class CPU_Schedule<string name, string keyword>
 def CPU_DotAttr : CPU_Attr<"Dot", "dot"> {
   let summary = "an instruction that multiplies and accumulates vectors";
   let description = [{
-    A core starts `units` of them in each cycle, and has a result after
-    `latency` cycles.
+    Each lane of the accumulator takes `group` products. A core starts `units` of
+    them in each cycle, and has a result after `latency` cycles. An operand takes
+    `registers` registers.
   }];
-  let parameters = (ins "::mlir::Type":$lhs, "::mlir::Type":$rhs,
-                        "::mlir::Type":$accumulator, "int64_t":$units,
-                        "int64_t":$latency);
+  let parameters = (ins "::mlir::StringAttr":$name, "::mlir::Type":$lhs,
+                        "::mlir::Type":$rhs, "::mlir::Type":$accumulator,
+                        "int64_t":$units, "int64_t":$latency, IntOr<"1">:$group,
+                        IntOr<"1">:$registers);
 }
 
 def CPU_TargetAttr : CPU_Attr<"Target", "target"> {
@@ -53,7 +55,8 @@ def CPU_TargetAttr : CPU_Attr<"Target", "target"> {
     Host getHost() const;
     /// The first of `dots`, which also stands for any other arithmetic.
     DotAttr getFMA() const { return ::llvm::cast<DotAttr>(getDots()[0]); }
-    /// The instruction for a dot's types, or else that one.
+    /// The instruction for such types, or else that one.
+    DotAttr findDot(Type lhs, Type rhs, Type accumulator) const;
     DotAttr findDot(kernel::DotOp op) const;
   }];
 }

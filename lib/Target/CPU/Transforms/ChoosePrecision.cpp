@@ -1,0 +1,43 @@
+// Keeps a dot's precision only where rounding makes it faster.
+
+#include "dlc/Dialect/Kernel/Analysis/Contraction.h"
+#include "dlc/Dialect/Program/IR/Launches.h"
+#include "dlc/Target/CPU/Passes.h"
+
+namespace dlc::cpu {
+#define GEN_PASS_DEF_CHOOSEPRECISIONPASS
+#include "dlc/Target/CPU/Passes.h.inc"
+} // namespace dlc::cpu
+
+using namespace dlc;
+using namespace dlc::kernel;
+
+static bool gainsByRounding(DotOp dot, program::Launch launch) {
+  Type type = *dot.getPrecision();
+  int64_t group = cpu::getTarget(dot).findDot(type, type, dot.getType()).getGroup();
+  // A depthwise convolution only reads less.
+  if (group == 1 || !isInContraction(dot))
+    return group > 1;
+  constexpr int64_t manyRows = 256;
+  Contraction found = Contraction::get(cast<ForOp>(dot->getParentOp()));
+  return !found.k.empty() && mod(found.k.back().extent, group) == 0 &&
+         found.lhs.offset.getStride(found.k.back().id) == 1 &&
+         (launch.isFixed(found.rhs.buffer) ||
+          estimate(dot, atFirstIteration(found.m.front().extent)) >= manyRows);
+}
+
+namespace {
+struct ChoosePrecisionPass
+    : cpu::impl::ChoosePrecisionPassBase<ChoosePrecisionPass> {
+  void runOnOperation() override {
+    auto visit = [](program::Launch launch, mlir::SymbolTable &) {
+      launch.function.walk([&](DotOp dot) {
+        if (dot.getPrecision() && !gainsByRounding(dot, launch))
+          dot.removePrecisionAttr();
+      });
+    };
+    if (failed(program::forEachLaunch(getOperation(), visit)))
+      signalPassFailure();
+  }
+};
+} // namespace
