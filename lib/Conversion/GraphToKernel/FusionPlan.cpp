@@ -61,6 +61,8 @@ FusionPlan::FusionPlan(mlir::Block &graph, const FusionOptions &options)
   materializeRequiredValues();
   materializeFixedValues();
   findAttention();
+  if (options.readsCodes)
+    findDecodedWeights();
   // Backwards, so that a sum of two anchors goes with the one that runs last.
   for (Operation &op : llvm::reverse(graph))
     if (isAnchor(&op) && !grouped.contains(&op))
@@ -123,6 +125,34 @@ void FusionPlan::materializeFixedValues() {
   }
 }
 
+/// Finds the matmuls whose rhs is one matrix, computed elementwise from constants
+/// of which some are bytes.
+void FusionPlan::findDecodedWeights() {
+  for (MatMulOp product : graph.getOps<MatMulOp>()) {
+    llvm::SetVector<Operation *> tree;
+    tree.insert(product.getRhs().getDefiningOp());
+    bool hasCodes = false, isDecoded = true;
+    for (size_t i = 0; isDecoded && i < tree.size(); ++i) {
+      Operation *op = tree[i];
+      if (auto constant = dyn_cast_if_present<ConstantOp>(op)) {
+        hasCodes |= getElementType(constant).getIntOrFloatBitWidth() == 8;
+        continue;
+      }
+      isDecoded = op && (isView(op) || isa<ElementwiseOp, GatherOp>(op)) &&
+                  !isMaterialized(op->getResult(0)) && tree.size() < 4 * maxFusedOps;
+      if (isDecoded)
+        for (Value operand : op->getOperands())
+          tree.insert(operand.getDefiningOp());
+    }
+    if (!isDecoded || !hasCodes || !getElementType(product).isF32() ||
+        attentions.contains(product) || grouped.contains(product) ||
+        dlc::product(getShape(skipBroadcast(product.getRhs())).drop_back(2)) != 1)
+      continue;
+    decodingProducts.insert(product);
+    decodingSteps.insert_range(tree);
+  }
+}
+
 void FusionPlan::findAttention() {
   for (MatMulOp product : graph.getOps<MatMulOp>()) {
     std::optional<Attention> attention = Attention::match(product, options);
@@ -150,7 +180,7 @@ void FusionPlan::materializeOperands() {
   for (Operation &op : graph) {
     if (!isa<MatMulOp, ConvOp>(op))
       continue;
-    for (Value operand : op.getOperands().drop_front(attentions.count(&op))) {
+    for (Value operand : op.getOperands().drop_front(attentions.count(&op)).drop_back(decodesWeights(&op))) {
       bool isLhs = operand == op.getOperand(0);
       auto readsThrough = [&](Operation *source) {
         if (isLhs && isa<TransposeOp>(source) &&
@@ -253,7 +283,7 @@ void FusionPlan::placeProducers() {
 
     int64_t budget = 12;
     bool mayMaterialize =
-        !isFree(&op) && !grouped.contains(&op) &&
+        !isFree(&op) && !grouped.contains(&op) && !decodingSteps.contains(&op) &&
         (llvm::any_of(op.getUsers(), rereads) || !isExpansion(&op, budget));
     if (mayMaterialize && (!site || depth > maxFusedOps))
       materialized.insert(op.getResult(0));

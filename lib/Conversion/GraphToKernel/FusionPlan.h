@@ -37,6 +37,11 @@ public:
     return found == attentions.end() ? nullptr : &found->second;
   }
 
+  /// Whether a matmul computes each weight from its codes as it needs it.
+  bool decodesWeights(Operation *product) const {
+    return decodingProducts.contains(product);
+  }
+
   bool isMaterialized(Value value) const {
     return value.getParentBlock() != &graph || materialized.contains(value);
   }
@@ -51,6 +56,7 @@ private:
   void materializeRequiredValues();
   void materializeFixedValues();
   void findAttention();
+  void findDecodedWeights();
   void growGroup(Operation *anchor);
   void materializeOperands();
   void placeProducers();
@@ -58,6 +64,7 @@ private:
   mlir::Block &graph;
   DenseSet<Value> materialized;
   DenseMap<Operation *, Attention> attentions;
+  DenseSet<Operation *> decodingProducts, decodingSteps;
   DenseMap<Value, Group> groups;
   /// The anchors and what they have absorbed.
   DenseSet<Operation *> grouped;

@@ -146,6 +146,24 @@ static mlir::TypedAttr getScalarAttr(ConstantOp constant) {
   return mlir::IntegerAttr::get(type, bits);
 }
 
+/// The formula of a few evenly spaced integers, such as the shifts that unpack a
+/// byte. In an unrolled loop it is a constant.
+static std::optional<Dim> matchProgression(ConstantOp constant, ArrayRef<Dim> index) {
+  constexpr size_t maxElements = 4;
+  if (!constant || !getElementType(constant).isSignlessInteger(32) ||
+      !provablyLessEqual(constant.getType().getNumElements(), maxElements))
+    return std::nullopt;
+  ArrayRef<int32_t> values(reinterpret_cast<const int32_t *>(constant.getBytes().data()),
+                           constant.getBytes().size() / sizeof(int32_t));
+  if (values.size() < 2)
+    return std::nullopt;
+  int64_t step = int64_t{values[1]} - values[0];
+  for (auto [i, value] : llvm::enumerate(values))
+    if (value != values[0] + step * static_cast<int64_t>(i))
+      return std::nullopt;
+  return kernel::linearize(index, getShape(constant)) * step + values[0];
+}
+
 Value KernelBuilder::getElement(Value tensor, Index index) {
   for (const Element &element : elements[tensor])
     if (element.block == getBlock() && Index(element.index) == index)
@@ -155,6 +173,8 @@ Value KernelBuilder::getElement(Value tensor, Index index) {
   auto constant = tensor.getDefiningOp<ConstantOp>();
   if (constant && constant.getType().getNumElements() == 1)
     value = arith::ConstantOp::create(*this, getScalarAttr(constant));
+  else if (std::optional<Dim> formula = matchProgression(constant, index))
+    value = arith::TruncIOp::create(*this, getI32Type(), evaluate(*formula));
   else if (tensor != root && plan.isMaterialized(tensor))
     value = kernel::LoadOp::create(*this, locate(tensor, index));
   else

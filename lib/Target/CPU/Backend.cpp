@@ -35,6 +35,7 @@ struct CPUBackend final : Backend {
 
   void addKernelPasses(OpPassManager &passes) const override {
     passes.addNestedPass<kernel::FuncOp>(createDecomposeAttentionPass());
+    passes.addPass(createDecodeWeightsPass());
     passes.addPass(createSplitReductionsPass());
     passes.addPass(program::createFuseConsumersPass());
     passes.addPass(createWinogradPass());

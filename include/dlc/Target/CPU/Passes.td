@@ -32,6 +32,17 @@ def DecomposeAttentionPass
   ];
 }
 
+def DecodeWeightsPass : CPUPass<"cpu-decode-weights", "::mlir::ModuleOp"> {
+  let summary = "Arrange a matmul whose weights are decoded from codes";
+  let description = [{
+    Fusion writes such a matmul as a `kernel.reduce` of an lhs element times some
+    scalar code. This pass packs the codes, scales and zero points into panels.
+    With one or two rows, each weight is then decoded in a register. With more,
+    each thread decodes a panel into scratch, and runs a `kernel.dot` over that.
+    A dynamic number of rows gets both versions, over one copy of the codes.
+  }];
+}
+
 def SplitReductionsPass : CPUPass<"cpu-split-reductions", "::mlir::ModuleOp"> {
   let summary = "Split a long reduction that has too few results for all threads";
   let description = [{

@@ -185,6 +185,21 @@ static Value encode(GraphBuilder &b, Value scaled, double zero, Type type) {
   return (zero == 0 ? rounded : rounded + zero).to(type);
 }
 
+/// The same by way of the other signedness, for readers that will flip it back.
+static Value encodeFlipped(GraphBuilder &b, Value scaled, double zero, Type type) {
+  return flipSign(b, encode(b, scaled, zero + (type.isUnsignedInteger() ? -128 : 128),
+                            getOtherSign(type)));
+}
+
+/// The parts of `round(x) + zero`, of which the first is null for anything else.
+static std::pair<ElementwiseOp, double> matchRounding(Value value) {
+  ElementwiseOp sum = matchFn(value, Fn::Add);
+  std::optional<double> zero = sum ? matchSplat(sum.getOperand(1)) : 0;
+  if (!zero || !getElementType(value).isF32())
+    return {};
+  return {matchFn(sum ? sum.getOperand(0) : value, Fn::Round), *zero};
+}
+
 /// A quicker form of `round(x / scale) + zero` as codes, or null.
 Value ComputeOnCodesPass::requantize(GraphBuilder &b, Value x, double scale,
                                      double zero, Type type) {
@@ -205,7 +220,45 @@ Value ComputeOnCodesPass::requantize(GraphBuilder &b, Value x, double scale,
     return b.concat(parts, concat.getAxis());
   }
   Value scaled = isFixed(x) ? nullptr : foldDivision(b, x, scale);
-  return scaled ? encode(b, scaled, zero, type) : nullptr;
+  if (!scaled || type.isUnsignedInteger() != hasSignedActivations)
+    return scaled ? encode(b, scaled, zero, type) : nullptr;
+  return encodeFlipped(b, scaled, zero, type);
+}
+
+/// Whether it is a few sums and products of integers and weights.
+static bool isNeverNaN(Value x, int depth = 16) {
+  auto op = x.getDefiningOp<ElementwiseOp>();
+  if (isFixed(x) || getElementType(x).isInteger())
+    return true;
+  return op && depth > 0 &&
+         llvm::is_contained({Fn::Cast, Fn::Round, Fn::Add, Fn::Sub, Fn::Mul,
+                             Fn::Max, Fn::Min}, op.getFn()) &&
+         llvm::all_of(op.getInputs(),
+                      [&](Value input) { return isNeverNaN(input, depth - 2); });
+}
+
+/// Codes that are only dequantised again, as those before a residual sum are,
+/// need never be integers.
+static Value skipCodes(ElementwiseOp op, GraphBuilder &b) {
+  if (op.getFn() != Fn::Cast || !getElementType(op).isF32())
+    return nullptr;
+  auto match = [](Value value, Fn fn) {
+    return value.hasOneUse() ? matchFn(value, fn) : nullptr;
+  };
+  Value x = op.getOperand(0);
+  double shift = 0;
+  for (ElementwiseOp sub; (sub = match(x, Fn::Sub)); x = sub.getOperand(0))
+    shift += matchSplat(sub.getOperand(1)).value_or(NAN);
+  ElementwiseOp widen = match(x, Fn::Cast);
+  ElementwiseOp codes = widen ? match(widen.getOperand(0), Fn::Cast) : nullptr;
+  if (!codes || !isByte(getElementType(codes)) ||
+      !getElementType(widen).isSignlessInteger(32))
+    return nullptr;
+  auto [rounded, zero] = matchRounding(codes.getOperand(0));
+  if (!rounded || shift != zero || !isNeverNaN(rounded))
+    return nullptr;
+  auto [least, most] = getRange(codes);
+  return Expr(b, rounded).clamp(least - zero, most - zero);
 }
 
 Value ComputeOnCodesPass::rewrite(GraphBuilder &b, Operation *op) {
@@ -225,18 +278,16 @@ Value ComputeOnCodesPass::rewrite(GraphBuilder &b, Operation *op) {
       from.isUnsignedInteger() == hasSignedActivations)
     return toI32(b, flipSign(b, input)) - (hasSignedActivations ? -128 : 128);
 
-  if (!from.isF32() || !isByte(to))
+  if (!isByte(to))
     return nullptr;
-  double zero = 0;
-  if (ElementwiseOp sum = matchFn(input, Fn::Add)) {
-    zero = matchSplat(sum.getOperand(1)).value_or(NAN);
-    input = sum.getOperand(0);
-  }
-  ElementwiseOp round = matchFn(input, Fn::Round);
+  auto [round, zero] = matchRounding(input);
+  if (round && to.isUnsignedInteger() == hasSignedActivations && isNeverNaN(round) &&
+      !matchFn(round.getOperand(0), Fn::Div) && !isFixed(round))
+    return encodeFlipped(b, round.getOperand(0), zero, to);
   ElementwiseOp quotient = matchFn(round ? round.getOperand(0) : nullptr, Fn::Div);
   double scale = quotient ? matchSplat(quotient.getOperand(1)).value_or(0) : 0;
   // Beyond this range, a folded scale could overflow.
-  if (std::isnan(zero) || !(scale > 1e-20 && scale < 1e20))
+  if (!(scale > 1e-20 && scale < 1e20))
     return nullptr;
   return requantize(b, quotient.getOperand(0), scale, zero, to);
 }
@@ -257,6 +308,7 @@ void ComputeOnCodesPass::runOnOperation() {
       op->getResult(0).replaceAllUsesWith(replacement);
   }
   // Erases what has been replaced, and what was traced in vain.
-  if (failed(applyRules(getOperation())))
+  if (failed(applyRules(getOperation())) ||
+      failed(applyRules(getOperation(), skipCodes)))
     signalPassFailure();
 }

@@ -46,9 +46,7 @@ Value graph::flipSign(GraphBuilder &b, Value codes) {
   Value flipped = matchOther(codes, Fn::Xor, [](Value bits) {
     return std::abs(matchSplat(bits).value_or(0)) == 128;
   });
-  Type other = getElementType(codes).isUnsignedInteger()
-                   ? b.getI8Type()
-                   : b.getIntegerType(8, /*isSigned=*/false);
+  Type other = getOtherSign(getElementType(codes));
   if (ElementwiseOp cast = matchFn(flipped, Fn::Bitcast);
       cast && getElementType(cast.getOperand(0)) == other)
     return cast.getOperand(0);

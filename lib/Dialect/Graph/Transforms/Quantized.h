@@ -9,6 +9,13 @@ namespace dlc::graph {
 
 inline bool isByte(Type type) { return type.isInteger(8); }
 
+inline Type getOtherSign(Type byte) {
+  return mlir::IntegerType::get(byte.getContext(), 8,
+                                byte.isUnsignedInteger()
+                                    ? mlir::IntegerType::Signless
+                                    : mlir::IntegerType::Unsigned);
+}
+
 /// The least and greatest element that an integer tensor can have.
 std::pair<double, double> getRange(Value tensor);
 
