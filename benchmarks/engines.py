@@ -114,7 +114,11 @@ def compile_with_iree(model: Path, shapes: dict[str, tuple[int, ...]], output: P
             raise CannotRunError from error
 
 
-PEERS: dict[str, Callable[[Path, Arrays, int], Runner]] = {"onnxruntime": onnxruntime_runner, "openvino": openvino_runner, "iree": iree_runner}
+PEERS: dict[str, Callable[[Path, Arrays, int], Runner]] = {
+    "onnxruntime": onnxruntime_runner,
+    "openvino": openvino_runner,
+    "iree": iree_runner,
+}
 
 
 def relative_error(actual: Any, expected: Any) -> float:

@@ -70,7 +70,9 @@ def race_model(model: Model, options: argparse.Namespace) -> float | None:
     compile_seconds = time.perf_counter() - start
 
     expected = onnxruntime_runner((model.original or model).fetch(), inputs, options.threads)()
-    peers = PEERS | ({"openvino": partial(openvino_runner, precision="bf16")} if options.bf16 else {})
+    peers = PEERS | (
+        {"openvino": partial(openvino_runner, precision="bf16")} if options.bf16 else {}
+    )
     # Rounded results are chaotic, so what counts is the distance from the float model.
     tolerance = TOLERANCE
     if model.original or options.bf16:

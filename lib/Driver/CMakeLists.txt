@@ -2,7 +2,7 @@ add_subdirectory(Packaging)
 
 dlc_library(DLCPipeline Pipeline.cpp
   LINK DLCGraphToKernel DLCKernelTransforms DLCProgramToLLVM
-       DLCGraphTraining DLCGraphTransforms DLCProgramTransforms
+       DLCGraphQuantization DLCGraphTraining DLCGraphTransforms DLCProgramTransforms
        DLCTargetCPU DLCTargetCUDA)
 
 dlc_library(DLCCompiler CodeGeneration.cpp Compiler.cpp Describe.cpp Phases.cpp Units.cpp

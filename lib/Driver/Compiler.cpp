@@ -63,9 +63,8 @@ static bool writesWeights(const CompileOptions &options) {
   return !options.emit && StringRef(options.output).ends_with(".safetensors");
 }
 
-/// Finds what would be refused at the end, before any work is done.
-static LogicalResult checkOptions(const CompileOptions &options,
-                                  MLIRContext &context) {
+LogicalResult dlc::checkOptions(const CompileOptions &options,
+                                MLIRContext &context) {
   Location loc = mlir::UnknownLoc::get(&context);
   if (llvm::sys::fs::equivalent(options.model, options.output))
     return mlir::emitError(loc, "the output would overwrite the model");
@@ -79,6 +78,12 @@ static LogicalResult checkOptions(const CompileOptions &options,
        options.precision == graph::Precision::FP16))
     return mlir::emitError(loc, "a processor computes in fp32 or bf16; another "
                                 "--precision needs --target cuda");
+  if (options.quantization &&
+      (target.device != Device::CPU || options.training ||
+       options.import.keepsParameters || writesWeights(options)))
+    return mlir::emitError(
+        loc, "--quantize is for a library that runs inference on a "
+             "processor, with its weights compiled in");
   if (options.training && failed(report(options.training->verify(), &context)))
     return failure();
   if (options.training && options.import.keepsParameters)
@@ -156,7 +161,7 @@ LogicalResult dlc::compile(ModuleOp module, const CompileOptions &options) {
     if (options.training)
       addTrainingPasses(passes, *options.training);
     else
-      addInferencePasses(passes, *backend);
+      addInferencePasses(passes, *backend, options.quantization);
   };
 
   if (module.getOps<program::EntryOp>().empty() &&

@@ -139,6 +139,12 @@ CompiledProgram dlc::describeProgram(mlir::ModuleOp module) {
   folds->module = mlir::ModuleOp::create(module.getLoc());
   for (auto entry : module.getOps<program::EntryOp>())
     addEntry(result, entry, folds);
+  mlir::SymbolTable kernels(module);
+  for (LaunchInfo &launch : result.launches)
+    kernels.lookup(launch.kernel)->walk([&](kernel::DotOp dot) {
+      if (dot.getGrouped())
+        launch.group = dot.getExtents().back().getConstantTerm();
+    });
   for (auto [name, op] : program::collectByName<program::ParameterOp>(module))
     result.parameters.push_back({describeNamed(op.getTensorType(), name),
                                  graph::getConstantBytes(op.getValue())});

@@ -36,13 +36,19 @@ void dlc::addGraphPasses(OpPassManager &passes) {
   addCleanUp(model);
 }
 
-void dlc::addInferencePasses(OpPassManager &passes, const Backend &backend) {
+void dlc::addInferencePasses(
+    OpPassManager &passes, const Backend &backend,
+    const std::optional<graph::QuantizePassOptions> &quantization) {
   passes.addNestedPass<mlir::func::FuncOp>(graph::createGuardUpdatesPass());
   passes.addNestedPass<mlir::func::FuncOp>(graph::createDifferentiatePass());
   addGraphPasses(passes);
   passes.addPass(graph::createLayOutVariablesPass());
+  addCleanUp(passes.nest<mlir::func::FuncOp>());
+  if (quantization) {
+    passes.addPass(graph::createQuantizePass(*quantization));
+    addCleanUp(passes.nest<mlir::func::FuncOp>());
+  }
   OpPassManager &model = passes.nest<mlir::func::FuncOp>();
-  addCleanUp(model);
   backend.addGraphPasses(model);
   addCleanUp(model);
   addCleanUp(model);
@@ -136,6 +142,7 @@ static void registerPipeline(StringRef name, StringRef summary,
 void dlc::registerPasses() {
   graph::registerGraphPasses();
   graph::registerAutodiffPasses();
+  graph::registerQuantizationPasses();
   graph::registerTrainingPasses();
   kernel::registerKernelPasses();
   program::registerProgramPasses();

@@ -7,6 +7,7 @@ dlc_tool(dlc-check
   Generator/Idioms.cpp
   Generator/Layers.cpp
   Generator/Movement.cpp
+  Generator/Quantized.cpp
   Generator/Updates.cpp
   Gradients.cpp
   GuardedMemory.cpp

@@ -41,7 +41,8 @@ private:
     DotOp dot = *nest.getOps<DotOp>().begin();
     int64_t kc = dot.getIndices().empty() ? 0 : random.between(0, 5);
     int64_t mc = mr * random.between(1, 4);
-    bool packs = dot.getGrouped() || (isa<mlir::BlockArgument>(dot.getRhs()) && random.oneIn(2));
+    bool packs = dot.getGrouped() ||
+                 (isa<mlir::BlockArgument>(dot.getRhs()) && random.oneIn(2));
     if (dot.getGrouped()) {
       width = std::min(width, cpu::getTarget(nest).getVectorBytes() / 4);
       nr = width * random.between(1, 3);

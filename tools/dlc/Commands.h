@@ -32,9 +32,18 @@ struct BenchOptions : RunOptions {
   std::string trace;
 };
 
+/// The cause has been printed.
+struct Reported : std::exception {};
+
+/// Runs the model on the samples in a .npz file, and gives its quantisation the
+/// ranges that they take. Writes to `report`, if any, what error that leads to.
+void calibrate(CompileOptions &options, const std::string &samples,
+               llvm::raw_ostream *report);
+
 /// These return a failure that has already been reported.
-mlir::LogicalResult compileModel(CompileOptions options, std::string depfile,
-                                 bool isQuiet, bool listsInputs);
+mlir::LogicalResult compileModel(CompileOptions options, std::string samples,
+                                 std::string depfile, bool isQuiet,
+                                 bool listsInputs);
 mlir::LogicalResult writeReport(CompileOptions options, BenchOptions running);
 mlir::LogicalResult verifyModel(CompileOptions options,
                                 const BenchOptions &running,

@@ -72,6 +72,7 @@ static void printTraining(const manifest::Manifest &model) {
 
 /// It takes copies, since lld resets the options of the command line.
 mlir::LogicalResult dlc::tool::compileModel(CompileOptions options,
+                                            std::string samples,
                                             std::string depfile, bool isQuiet,
                                             bool listsInputs) {
   if (options.output.empty() && !options.emit)
@@ -84,6 +85,13 @@ mlir::LogicalResult dlc::tool::compileModel(CompileOptions options,
     Progress progress(isQuiet);
     options.onPhase = [&](StringRef phase) { progress.setPhase(phase); };
     mlir::MLIRContext context;
+    if (!samples.empty()) {
+      ErrorPrinter printer(context, options.model);
+      if (failed(checkOptions(options, context)))
+        return mlir::failure();
+      calibrate(options, samples,
+                isQuiet || listsInputs || options.emit ? nullptr : &outs());
+    }
     if (failed(compile(options, context)))
       return mlir::failure();
   }

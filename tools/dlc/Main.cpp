@@ -82,10 +82,19 @@ struct CommandLine {
       cl::sub(compiling)};
   cl::opt<graph::Precision> precision{
       "precision", cl::cat(category), graph::getPrecisionValues(),
-      cl::desc(
-          "What the operands of products may be rounded to (default: what "
-          "the model says)"),
+      cl::desc("What the operands of products may be rounded to (default: what "
+               "the model says)"),
       cl::sub(compiling)};
+  cl::opt<graph::QuantizedType> quantize{"quantize", cl::cat(category),
+                                         graph::getQuantizedTypeValues(),
+                                         cl::desc("Quantise a float model")};
+  cl::opt<std::string> samples{
+      "calibrate", cl::value_desc("FILE.npz"), cl::cat(category),
+      cl::desc(
+          "Samples from which to take the ranges, and to measure the error")};
+  cl::list<std::string> excluded{
+      "keep-float", cl::value_desc("PATTERN"), cl::cat(category),
+      cl::desc("Do not quantise the nodes with such names")};
   cl::opt<bool> externalWeights{
       "external-weights", cl::cat(category),
       cl::desc(
@@ -245,6 +254,11 @@ static mlir::LogicalResult dispatch(CommandLine &line) {
     refuse("--gpu needs --target cuda");
   if (line.precision.getNumOccurrences())
     options.precision = line.precision;
+  if (line.quantize.getNumOccurrences())
+    options.quantization = {line.quantize,
+                            {line.excluded.begin(), line.excluded.end()}};
+  else if (!line.samples.empty() || !line.excluded.empty())
+    refuse("--calibrate and --keep-float need --quantize");
   options.import.keepsParameters = line.externalWeights;
   options.import.weights = line.weights;
   options.import.seed = running.context.seed;
@@ -264,8 +278,8 @@ static mlir::LogicalResult dispatch(CommandLine &line) {
   mlir::TimingScope total(options.timer = timing.getRootTimer());
   if (!line.report && !line.verify)
     return line.info ? printInfo(options)
-                     : compileModel(options, line.depfile, line.quiet,
-                                    line.listsInputs);
+                     : compileModel(options, line.samples, line.depfile,
+                                    line.quiet, line.listsInputs);
 
   // Here --dim gives the sizes of the run, and the library is the dynamic one.
   options.import.dims.clear();
@@ -326,6 +340,8 @@ int main(int argc, char **argv) {
     cl::ParseCommandLineOptions(argc, argv,
                                 "Compiles a neural network to a library\n");
     return finish(failed(dispatch(line)) ? 1 : 0);
+  } catch (const Reported &) {
+    return finish(1);
   } catch (const std::exception &error) {
     WithColor::error(errs(), "dlc") << error.what() << '\n';
     return finish(1);

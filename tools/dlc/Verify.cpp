@@ -6,6 +6,7 @@
 
 #include "Commands.h"
 #include "dlc/Dialect/Graph/Autodiff/Passes.h"
+#include "dlc/Dialect/Graph/Builder/GraphBuilder.h"
 #include "dlc/Dialect/Graph/Evaluator/Evaluator.h"
 #include "dlc/Support/ElementTypes.h"
 #include "dlc/Support/Locations.h"
@@ -25,13 +26,19 @@ struct Subject {
   /// The positions of the operations that end a node.
   SmallVector<size_t> findCuts();
   void cutAfter(size_t position);
+  /// Disturbs all that is rounded to an integer, by a little more than float
+  /// arithmetic does. Gives false if there is none.
+  bool nudgeRoundings();
 
   mlir::OwningOpRef<mlir::ModuleOp> module;
   FuncOp function;
 };
 
-/// The cause has been printed.
-struct Reported : std::exception {};
+struct Comparison {
+  double error;
+  /// What codes that round the other way can account for.
+  double allowance = 0;
+};
 
 class Verifier {
 public:
@@ -44,7 +51,7 @@ public:
   }
 
   /// The error of each output, of the whole model or up to a cut.
-  std::vector<double> compare(std::optional<size_t> cut = std::nullopt);
+  std::vector<Comparison> compare(std::optional<size_t> cut = std::nullopt);
   Subject import() { return {options, running.function, context}; }
 
   std::vector<std::string> outputNames;
@@ -118,13 +125,32 @@ void Subject::cutAfter(size_t position) {
                                            ValueRange(live).getTypes()));
 }
 
-/// Relative, in the L2 norm. Integers, infinities and NaNs must be the same.
+bool Subject::nudgeRoundings() {
+  bool isQuantized = false;
+  function.walk([&](graph::ElementwiseOp op) {
+    isQuantized |= op.getFn() == graph::Fn::Cast &&
+                   graph::getElementType(op).isInteger(8) &&
+                   graph::getElementType(op.getOperand(0)).isFloat();
+  });
+  // Ties go either way, so the sign alternates.
+  double nudge = 1e-4;
+  function.walk([&](graph::ElementwiseOp op) {
+    if (isQuantized && op.getFn() == graph::Fn::Round)
+      op->setOperand(0, graph::GraphBuilder(op.getLoc(), op)
+                            .apply(graph::Fn::Mul, op.getOperand(0),
+                                   1 + (nudge = -nudge)));
+  });
+  return isQuantized;
+}
+
+/// Relative, in the L2 norm. Infinities and NaNs must be the same, and so must
+/// integers unless they may be codes.
 static double measureError(const dlc_output &actual,
-                           const graph::Tensor &expected) {
+                           const graph::Tensor &expected, bool hasCodes) {
   if (ArrayRef(actual.shape, actual.rank) != expected.getShape())
     return HUGE_VAL;
   ArrayRef<char> bytes = expected.getBytes();
-  if (!getFloatSemantics(actual.type))
+  if (!getFloatSemantics(actual.type) && !hasCodes)
     return ArrayRef(static_cast<const char *>(actual.data), actual.bytes) ==
                    bytes
                ? 0
@@ -144,7 +170,7 @@ static double measureError(const dlc_output &actual,
   return error == 0 ? 0 : error / norm;
 }
 
-std::vector<double> Verifier::compare(std::optional<size_t> cut) {
+std::vector<Comparison> Verifier::compare(std::optional<size_t> cut) {
   // Compiling uses up the weights, so each side has a model of its own.
   auto prepare = [&] {
     Subject subject = import();
@@ -175,9 +201,23 @@ std::vector<double> Verifier::compare(std::optional<size_t> cut) {
   auto expected = graph::evaluate(prepare().function, arguments);
   if (failed(expected))
     throw Reported();
-  std::vector<double> errors;
+  std::vector<Comparison> errors;
+  Subject nudged = prepare();
+  bool hasCodes = nudged.nudgeRoundings();
   for (auto [output, tensor] : llvm::zip_equal(actual, *expected))
-    errors.push_back(measureError(output, tensor));
+    errors.push_back({measureError(output, tensor, hasCodes)});
+  if (!hasCodes)
+    return errors;
+
+  auto other = graph::evaluate(nudged.function, arguments);
+  if (failed(other))
+    throw Reported();
+  for (auto [comparison, output, tensor, moved] :
+       llvm::zip_equal(errors, actual, *expected, *other)) {
+    output.data = moved.getMutableBytes().data();
+    llvm::copy(moved.getShape(), output.shape);
+    comparison.allowance = 3 * measureError(output, tensor, hasCodes);
+  }
   return errors;
 }
 
@@ -186,11 +226,20 @@ dlc::tool::verifyModel(CompileOptions options, const BenchOptions &running,
                        std::optional<double> tolerance) try {
   double limit = tolerance.value_or(
       options.precision > graph::Precision::FP32 ? 2e-2 : 1e-4);
-  auto isTooLarge = [&](double error) { return !(error <= limit); };
+  auto isTooLarge = [&](Comparison each) {
+    return !(each.error <= limit + each.allowance);
+  };
   Verifier verifier(options, running);
-  std::vector<double> errors = verifier.compare();
-  for (auto [name, error] : llvm::zip_equal(verifier.outputNames, errors))
-    llvm::outs() << llvm::formatv("{0}: relative error {1:e1}\n", name, error);
+  std::vector<Comparison> errors = verifier.compare();
+  for (auto [name, each] : llvm::zip_equal(verifier.outputNames, errors)) {
+    llvm::outs() << llvm::formatv("{0}: relative error {1:e1}", name,
+                                  each.error);
+    if (each.allowance > 0)
+      llvm::outs() << llvm::formatv(
+          ", and codes that round the other way explain up to {0:e1}",
+          each.allowance);
+    llvm::outs() << '\n';
+  }
   if (llvm::none_of(errors, isTooLarge)) {
     llvm::outs() << llvm::formatv(
         "the library agrees with the evaluator within {0:e1}\n", limit);

@@ -40,6 +40,8 @@ struct LaunchInfo {
   std::string kernel;
   /// The model's nodes that it computes.
   std::vector<std::string> nodes;
+  /// As in Manifest.fbs.
+  uint8_t group = 1;
 };
 
 /// Bytes that belong at `offset` from `dlc_weights`.

@@ -32,6 +32,7 @@ struct CompileOptions {
   Target target;
   /// By default, what the model says.
   std::optional<graph::Precision> precision;
+  std::optional<graph::QuantizePassOptions> quantization;
   std::optional<TrainingConfig> training;
   std::optional<Level> emit;
   /// Runs MLIR's verifier after every pass, and not only after the import.
@@ -63,6 +64,9 @@ class ErrorPrinter : mlir::ScopedDiagnosticHandler {
 public:
   ErrorPrinter(MLIRContext &context, StringRef model);
 };
+
+/// Finds what would be refused at the end, before any work is done.
+LogicalResult checkOptions(const CompileOptions &options, MLIRContext &context);
 
 /// Null after an error.
 mlir::OwningOpRef<mlir::ModuleOp>

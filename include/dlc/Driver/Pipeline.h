@@ -3,6 +3,7 @@
 #ifndef DLC_DRIVER_PIPELINE_H
 #define DLC_DRIVER_PIPELINE_H
 
+#include "dlc/Dialect/Graph/Quantization/Passes.h"
 #include "dlc/Dialect/Graph/Training/Passes.h"
 #include "dlc/Target/Common/Backend.h"
 
@@ -30,7 +31,9 @@ std::unique_ptr<Backend> createBackend(const Target &target,
 /// Optimises a model in the graph dialect.
 void addGraphPasses(mlir::OpPassManager &passes);
 /// The same, for a model that may take gradients and have variables.
-void addInferencePasses(mlir::OpPassManager &passes, const Backend &backend);
+void addInferencePasses(
+    mlir::OpPassManager &passes, const Backend &backend,
+    const std::optional<graph::QuantizePassOptions> &quantization = {});
 /// The same, and adds the functions that train it.
 void addTrainingPasses(mlir::OpPassManager &passes,
                        const TrainingConfig &training);

@@ -20,14 +20,16 @@ void KernelBuilder::buildAnchor(MatMulOp op) {
 
 Value KernelBuilder::multiply(MatMulOp op, Index index) {
   if (plan.decodesWeights(op))
-    return reduce(kernel::Combiner::Sum, getScalarType(op),
-                  getShape(op.getLhs()).back(), [&](Index k) -> Value {
-      int64_t last = getRank(op) - 1;
-      Value lhs = kernel::LoadOp::create(
-          *this, locate(op.getLhs(), withSize(index, last, k.front())));
-      return arith::MulFOp::create(
-          *this, lhs, getElement(op.getRhs(), withSize(index, last - 1, k.front())));
-    });
+    return reduce(
+        kernel::Combiner::Sum, getScalarType(op), getShape(op.getLhs()).back(),
+        [&](Index k) -> Value {
+          int64_t last = getRank(op) - 1;
+          Value lhs = kernel::LoadOp::create(
+              *this, locate(op.getLhs(), withSize(index, last, k.front())));
+          return arith::MulFOp::create(
+              *this, lhs,
+              getElement(op.getRhs(), withSize(index, last - 1, k.front())));
+        });
   SmallVector<kernel::Loop> depth = makeLoops(getShape(op.getLhs()).back());
   Shape left(index);
   Shape right(index);

@@ -33,10 +33,11 @@ static bool isDequantizing(Operation *op, int depth = 8) {
     return widensCodes(op);
   auto step = dyn_cast<ElementwiseOp>(op);
   return (isView(op) ||
-          (step && (step.getFn() == Fn::Cast
-                        ? getByteWidth(getElementType(step)) == 4
-                        : llvm::is_contained({Fn::Sub, Fn::Mul}, step.getFn()) &&
-                              step.getOperand(1).getDefiningOp<BroadcastOp>()))) &&
+          (step &&
+           (step.getFn() == Fn::Cast
+                ? getByteWidth(getElementType(step)) == 4
+                : llvm::is_contained({Fn::Sub, Fn::Mul}, step.getFn()) &&
+                      step.getOperand(1).getDefiningOp<BroadcastOp>()))) &&
          isDequantizing(op->getOperand(0).getDefiningOp(), depth - 1);
 }
 
@@ -125,8 +126,8 @@ void FusionPlan::materializeFixedValues() {
   }
 }
 
-/// Finds the matmuls whose rhs is one matrix, computed elementwise from constants
-/// of which some are bytes.
+/// Finds the matmuls whose rhs is one matrix, computed elementwise from
+/// constants of which some are bytes.
 void FusionPlan::findDecodedWeights() {
   for (MatMulOp product : graph.getOps<MatMulOp>()) {
     llvm::SetVector<Operation *> tree;
@@ -139,14 +140,16 @@ void FusionPlan::findDecodedWeights() {
         continue;
       }
       isDecoded = op && (isView(op) || isa<ElementwiseOp, GatherOp>(op)) &&
-                  !isMaterialized(op->getResult(0)) && tree.size() < 4 * maxFusedOps;
+                  !isMaterialized(op->getResult(0)) &&
+                  tree.size() < 4 * maxFusedOps;
       if (isDecoded)
         for (Value operand : op->getOperands())
           tree.insert(operand.getDefiningOp());
     }
     if (!isDecoded || !hasCodes || !getElementType(product).isF32() ||
         attentions.contains(product) || grouped.contains(product) ||
-        dlc::product(getShape(skipBroadcast(product.getRhs())).drop_back(2)) != 1)
+        dlc::product(getShape(skipBroadcast(product.getRhs())).drop_back(2)) !=
+            1)
       continue;
     decodingProducts.insert(product);
     decodingSteps.insert_range(tree);
@@ -180,7 +183,9 @@ void FusionPlan::materializeOperands() {
   for (Operation &op : graph) {
     if (!isa<MatMulOp, ConvOp>(op))
       continue;
-    for (Value operand : op.getOperands().drop_front(attentions.count(&op)).drop_back(decodesWeights(&op))) {
+    for (Value operand : op.getOperands()
+                             .drop_front(attentions.count(&op))
+                             .drop_back(decodesWeights(&op))) {
       bool isLhs = operand == op.getOperand(0);
       auto readsThrough = [&](Operation *source) {
         if (isLhs && isa<TransposeOp>(source) &&
@@ -283,7 +288,8 @@ void FusionPlan::placeProducers() {
 
     int64_t budget = 12;
     bool mayMaterialize =
-        !isFree(&op) && !grouped.contains(&op) && !decodingSteps.contains(&op) &&
+        !isFree(&op) && !grouped.contains(&op) &&
+        !decodingSteps.contains(&op) &&
         (llvm::any_of(op.getUsers(), rereads) || !isExpansion(&op, budget));
     if (mayMaterialize && (!site || depth > maxFusedOps))
       materialized.insert(op.getResult(0));

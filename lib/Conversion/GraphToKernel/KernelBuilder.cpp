@@ -146,15 +146,17 @@ static mlir::TypedAttr getScalarAttr(ConstantOp constant) {
   return mlir::IntegerAttr::get(type, bits);
 }
 
-/// The formula of a few evenly spaced integers, such as the shifts that unpack a
-/// byte. In an unrolled loop it is a constant.
-static std::optional<Dim> matchProgression(ConstantOp constant, ArrayRef<Dim> index) {
+/// The formula of a few evenly spaced integers, such as the shifts that unpack
+/// a byte. In an unrolled loop it is a constant.
+static std::optional<Dim> matchProgression(ConstantOp constant,
+                                           ArrayRef<Dim> index) {
   constexpr size_t maxElements = 4;
   if (!constant || !getElementType(constant).isSignlessInteger(32) ||
       !provablyLessEqual(constant.getType().getNumElements(), maxElements))
     return std::nullopt;
-  ArrayRef<int32_t> values(reinterpret_cast<const int32_t *>(constant.getBytes().data()),
-                           constant.getBytes().size() / sizeof(int32_t));
+  ArrayRef<int32_t> values(
+      reinterpret_cast<const int32_t *>(constant.getBytes().data()),
+      constant.getBytes().size() / sizeof(int32_t));
   if (values.size() < 2)
     return std::nullopt;
   int64_t step = int64_t{values[1]} - values[0];
@@ -289,8 +291,9 @@ void KernelBuilder::scatter(ScatterOp op) {
 kernel::Access KernelBuilder::locate(Value tensor, Index index) {
   // It is a view, or a cast that a dot does itself.
   if (Operation *op = tensor.getDefiningOp(); !plan.isMaterialized(tensor))
-    return locate(op->getOperand(0),
-                  isView(op) ? getSourceIndex(op, index, ranges) : Shape(index));
+    return locate(op->getOperand(0), isView(op)
+                                         ? getSourceIndex(op, index, ranges)
+                                         : Shape(index));
   const Storage &place = storage.at(tensor);
   return {launch.getArgument(place.buffer), place.locate(index)};
 }

@@ -231,11 +231,12 @@ Value ScalarBuilder::saturate(Type to, bool toUnsigned) {
       x = make<arith::SelectOp>(make<arith::CmpFOp>(keeps, x, other), x, other);
     };
     if (!toUnsigned)
-      x = make<arith::SelectOp>(make<arith::CmpFOp>(CmpFPredicate::ORD, x, x), x,
-                                constant(0));
+      x = make<arith::SelectOp>(make<arith::CmpFOp>(CmpFPredicate::ORD, x, x),
+                                x, constant(0));
     bound(CmpFPredicate::OGT, toUnsigned ? 0 : -end);
     bound(CmpFPredicate::OLT, end - 1);
-    return make<arith::TruncIOp>(to, make<arith::FPToSIOp>(builder.getI32Type(), x));
+    return make<arith::TruncIOp>(
+        to, make<arith::FPToSIOp>(builder.getI32Type(), x));
   }
   Value result =
       toUnsigned ? make<arith::FPToUIOp>(to, x) : make<arith::FPToSIOp>(to, x);

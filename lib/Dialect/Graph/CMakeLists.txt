@@ -14,3 +14,6 @@ dlc_library(DLCGraphAutodiff FOLDERS Autodiff
 
 dlc_library(DLCGraphTraining FOLDERS Training
   LINK DLCGraphAutodiff)
+
+dlc_library(DLCGraphQuantization FOLDERS Quantization
+  LINK DLCEvaluator DLCGraphBuilder)

@@ -45,7 +45,8 @@ public:
     for (const LaunchInfo &launch : program.launches) {
       auto kernel = builder.CreateSharedString(launch.kernel);
       launches.push_back(manifest::CreateLaunch(
-          builder, kernel, builder.CreateVectorOfStrings(launch.nodes)));
+          builder, kernel, builder.CreateVectorOfStrings(launch.nodes),
+          launch.group));
     }
     auto parameters = addTensors(
         map_to_vector<0>(program.parameters, std::mem_fn(&Parameter::tensor)));

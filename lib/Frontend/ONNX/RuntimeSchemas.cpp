@@ -56,6 +56,9 @@ static constexpr Signature signatures[] = {
     {"com.microsoft.FastGelu", "X bias?", "Y", ""},
     {"com.microsoft.FusedMatMul", "A B", "Y",
      "alpha:f transA:i transB:i transBatchA:i transBatchB:i"},
+    {"com.microsoft.GatherBlockQuantized",
+     "data:Q indices:I scales zero_points?:Q", "output",
+     "bits:i block_size:i gather_axis:i quantize_axis:i"},
     {"com.microsoft.Gelu", "X", "Y", ""},
     {"com.microsoft.GroupQueryAttention",
      "query key? value? past_key? past_value? seqlens_k:I "
@@ -64,6 +67,8 @@ static constexpr Signature signatures[] = {
      "output present_key? present_value?",
      "num_heads:i kv_num_heads:i scale:f softcap:f local_window_size:i "
      "do_rotary:i rotary_interleaved:i"},
+    {"com.microsoft.MatMulBnb4", "A B:Q absmax", "Y",
+     "K:i N:i block_size:i quant_type:i training_mode:i transB:i"},
     {"com.microsoft.MatMulIntegerToFloat",
      "A:Q B:Q1 a_scale b_scale a_zero_point?:Q b_zero_point?:Q1 bias?", "Y",
      ""},
@@ -74,6 +79,19 @@ static constexpr Signature signatures[] = {
      "past_value?",
      "output present_key? present_value?",
      "num_heads:i unidirectional:i scale:f mask_filter_value:f"},
+    {"com.microsoft.QAttention",
+     "input:Q weight:Q1 bias input_scale weight_scale mask_index?:I "
+     "input_zero_point?:Q weight_zero_point?:Q1 past?",
+     "output present?",
+     "num_heads:i unidirectional:i scale:f mask_filter_value:f do_rotary:i "
+     "past_present_share_buffer:i"},
+    {"com.microsoft.QEmbedLayerNormalization",
+     "input_ids:I segment_ids?:I word_embedding:Q position_embedding:Q "
+     "segment_embedding?:Q gamma:Q beta:Q mask?:I word_embedding_scale "
+     "position_embedding_scale segment_embedding_scale? gamma_scale beta_scale "
+     "word_embedding_zero_point:Q position_embedding_zero_point:Q "
+     "segment_embedding_zero_point?:Q gamma_zero_point:Q beta_zero_point:Q",
+     "output mask_index:I", "epsilon:f"},
     {"com.microsoft.QGemm",
      "A:Q a_scale a_zero_point:Q B:Q1 b_scale b_zero_point:Q1 C?:I y_scale? "
      "y_zero_point?:Q2",
@@ -90,6 +108,11 @@ static constexpr Signature signatures[] = {
     {"com.microsoft.QLinearMul", quantizedBinary, "C:Q", ""},
     {"com.microsoft.QLinearSigmoid", quantizedUnary, "Y:Q", ""},
     {"com.microsoft.QLinearSoftmax", quantizedUnary, "Y:Q", "axis:i opset:i"},
+    {"com.microsoft.QLinearWhere",
+     "condition:B X:Q x_scale x_zero_point:Q Y:Q y_scale y_zero_point:Q "
+     "z_scale "
+     "z_zero_point:Q",
+     "Z:Q", ""},
     {"com.microsoft.QuantizeLinear", "x y_scale y_zero_point?:Q", "y:Q",
      "axis:i"},
     {"com.microsoft.QuickGelu", "X", "Y", "alpha:f"},

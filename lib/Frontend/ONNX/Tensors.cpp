@@ -2,6 +2,7 @@
 
 #include "Tensors.h"
 #include "Refusal.h"
+#include "dlc/Dialect/Graph/Builder/Idioms.h"
 #include "dlc/Dialect/Graph/Evaluator/Tensor.h"
 #include "dlc/Support/ElementTypes.h"
 #include "dlc/Support/InputFiles.h"
@@ -150,22 +151,6 @@ Value TensorReader::take(GraphBuilder &b, TensorProto &tensor) {
   if (!hasWholeRows)
     codes = b.reshape(b.sliceAxis(codes, 0, 0, elements), shape);
   return b.bitcast(b.convert(codes, byte), type);
-}
-
-Value onnx_import::unpackBits(GraphBuilder &b, Value bytes, int64_t axis,
-                              int64_t bits) {
-  Shape shape(getShape(bytes));
-  Shape spread = shape;
-  spread.insert(spread.begin() + axis + 1, 1);
-  Shape places(shape.size() - axis, 1);
-  places.front() = 8 / bits;
-  shape[axis] *= 8 / bits;
-
-  Value shifts = b.reshape(b.convert(b.iota(8 / bits), b.getI32Type()), places);
-  Value shifted =
-      b.apply(Fn::Shr, {b.convert(b.reshape(bytes, spread), b.getI32Type()),
-                        b.apply(Fn::Mul, shifts, static_cast<double>(bits))});
-  return b.reshape(b.apply(Fn::And, shifted, (1 << bits) - 1), shape);
 }
 
 //===----------------------------------------------------------------------===//

@@ -19,11 +19,6 @@ std::string getTypeName(int64_t dataType);
 /// Refuses a shape with a negative size, or more bytes than can be addressed.
 void checkShape(ArrayRef<Dim> shape, const Twine &owner);
 
-/// The fields of `bits` bits in each byte, lowest first, as `i32` elements that
-/// follow each other along `axis`.
-Value unpackBits(graph::GraphBuilder &b, Value bytes, int64_t axis,
-                 int64_t bits);
-
 /// Makes constants of a model's tensors without copying their elements.
 class TensorReader {
 public:

@@ -1,7 +1,7 @@
 // The back end for processors.
 
-#include "dlc/Dialect/Graph/Transforms/Passes.h"
 #include "dlc/Target/CPU/Backend.h"
+#include "dlc/Dialect/Graph/Transforms/Passes.h"
 #include "dlc/Dialect/Kernel/Transforms/Passes.h"
 #include "dlc/Dialect/Program/Transforms/Passes.h"
 #include "dlc/Target/CPU/Passes.h"
@@ -47,7 +47,8 @@ struct CPUBackend final : Backend {
     each.addPass(kernel::createSimplifyLoopsPass());
     each.addPass(kernel::createNormalizeContractionsPass());
     passes.addPass(createChoosePrecisionPass());
-    passes.addPass(program::createDemoteBuffersPass({/*demotesExactWeights=*/true}));
+    passes.addPass(
+        program::createDemoteBuffersPass({/*demotesExactWeights=*/true}));
     passes.addPass(createScheduleContractionsPass());
     passes.addPass(program::createPackOperandsPass());
     passes.addPass(program::createHoistParametersPass());

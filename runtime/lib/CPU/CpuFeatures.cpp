@@ -10,11 +10,7 @@ namespace {
 enum Register : uint8_t { EAX, EBX, ECX, EDX };
 
 /// The bits of XCR0 by which the kernel says that it saves a set of registers.
-enum State : uint32_t {
-  Legacy = 0,
-  YMM = 0x6,
-  ZMM = 0xe6
-};
+enum State : uint32_t { Legacy = 0, YMM = 0x6, ZMM = 0xe6 };
 
 struct Feature {
   char name[20];
@@ -27,22 +23,14 @@ struct Feature {
 
 /// All that the compiler may ask for.
 constexpr Feature features[] = {
-    {"sse3", 1, 0, ECX, 0, Legacy},
-    {"ssse3", 1, 0, ECX, 9, Legacy},
-    {"fma", 1, 0, ECX, 12, YMM},
-    {"sse4.1", 1, 0, ECX, 19, Legacy},
-    {"sse4.2", 1, 0, ECX, 20, Legacy},
-    {"avx", 1, 0, ECX, 28, YMM},
-    {"f16c", 1, 0, ECX, 29, YMM},
-    {"bmi", 7, 0, EBX, 3, Legacy},
-    {"avx2", 7, 0, EBX, 5, YMM},
-    {"bmi2", 7, 0, EBX, 8, Legacy},
-    {"avx512f", 7, 0, EBX, 16, ZMM},
-    {"avx512dq", 7, 0, EBX, 17, ZMM},
-    {"avx512bw", 7, 0, EBX, 30, ZMM},
-    {"avx512vl", 7, 0, EBX, 31, ZMM},
-    {"avx512vnni", 7, 0, ECX, 11, ZMM},
-    {"avxvnni", 7, 1, EAX, 4, YMM},
+    {"sse3", 1, 0, ECX, 0, Legacy},     {"ssse3", 1, 0, ECX, 9, Legacy},
+    {"fma", 1, 0, ECX, 12, YMM},        {"sse4.1", 1, 0, ECX, 19, Legacy},
+    {"sse4.2", 1, 0, ECX, 20, Legacy},  {"avx", 1, 0, ECX, 28, YMM},
+    {"f16c", 1, 0, ECX, 29, YMM},       {"bmi", 7, 0, EBX, 3, Legacy},
+    {"avx2", 7, 0, EBX, 5, YMM},        {"bmi2", 7, 0, EBX, 8, Legacy},
+    {"avx512f", 7, 0, EBX, 16, ZMM},    {"avx512dq", 7, 0, EBX, 17, ZMM},
+    {"avx512bw", 7, 0, EBX, 30, ZMM},   {"avx512vl", 7, 0, EBX, 31, ZMM},
+    {"avx512vnni", 7, 0, ECX, 11, ZMM}, {"avxvnni", 7, 1, EAX, 4, YMM},
     {"avx512bf16", 7, 1, EAX, 5, ZMM},
 };
 

@@ -83,6 +83,8 @@ Value Generator::takeStep(Value x) {
                                    &G::narrow, &G::sort};
   if (!isSmooth && random.oneIn(7))
     return (this->*random.pick(thatJump))(x);
+  if (!isSmooth && random.oneIn(12))
+    return random.oneIn(3) ? decodedWeights(x) : quantizedLayer(x);
   if (random.oneIn(2))
     return (this->*random.pick(forAnyType))(x);
   return isFloat(x) ? (this->*random.pick(forFloats))(x) : integral(x);

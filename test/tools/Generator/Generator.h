@@ -64,6 +64,12 @@ private:
   Value scales(Value x);
   Value pairs(Value x);
 
+  // Quantized.cpp: these start from codes of their own.
+  Value quantizedLayer(Value x);
+  Value decodedWeights(Value x);
+  Value addCodes(ArrayRef<Dim> shape, bool isConstant);
+  Expr dequantize(Value codes, ArrayRef<Dim> parameters);
+
   // Control.cpp
   Value loop(Value x);
   Value branch(Value x);

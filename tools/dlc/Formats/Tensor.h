@@ -7,6 +7,7 @@
 #include "dlc/Runtime/ElementTypes.h"
 
 #include "llvm/ADT/APFloat.h"
+#include "llvm/ADT/StringMap.h"
 
 namespace dlc::tool {
 
@@ -28,6 +29,8 @@ struct Tensor {
 Tensor readTensor(llvm::StringRef path, dlc_type expected);
 
 Tensor parseNpy(llvm::StringRef file, dlc_type expected);
+/// The .npy files in a .npz archive, by the names of their arrays.
+llvm::StringMap<std::string> readNpz(const std::string &path);
 Tensor parseTensorProto(llvm::StringRef file);
 void writeNpy(const dlc_output &tensor, llvm::raw_ostream &os);
 

@@ -42,7 +42,9 @@ Profile::Profile(const manifest::Manifest &model,
         {id, time.kernel, join(nodes, ", "),
          nanoseconds / 1e3 / static_cast<double>(runs),
          time.flops / nanoseconds, time.bytes / nanoseconds,
-         roofline ? std::optional(roofline->getSeconds(time.flops, time.bytes) *
+         roofline ? std::optional(roofline->getSeconds(
+                                      time.flops, time.bytes,
+                                      model.launches()->Get(id)->group()) *
                                   1e9 / nanoseconds)
                   : std::nullopt});
   }
@@ -56,9 +58,11 @@ void Profile::printTable(raw_ostream &os) const {
     width = std::max(width, launch.kernel.size());
   }
   if (roofline)
-    os << formatv("\nroofline: {0:f1} GFLOP/s, {1:f1} GB/s from main memory\n",
+    os << formatv("\nroofline: {0:f1} GFLOP/s, {1:f1} GB/s from main memory; "
+                  "{2:f1} GOP/s in bf16, {3:f1} in int8\n",
                   roofline->flopsPerSecond / 1e9,
-                  roofline->bytesPerSecond / 1e9);
+                  roofline->bytesPerSecond / 1e9, roofline->bf16PerSecond / 1e9,
+                  roofline->int8PerSecond / 1e9);
   os << "\nlaunch   time (us)   share  GFLOP/s    GB/s  "
      << (roofline ? "roofline  " : "") << left_justify("kernel", width)
      << "  nodes\n";

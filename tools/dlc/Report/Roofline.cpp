@@ -38,6 +38,27 @@ template <int Bits>
 }
 static double run128() { return multiplyAndAdd<128>(); }
 
+/// Runs `code`, which does `products` of them and uses register `\i`, for each
+/// chain.
+#define DLC_REPEAT(code, products)                                             \
+  [](int) {                                                                    \
+    for (int step = 0; step < steps; ++step)                                   \
+      asm volatile(".irp i,0,1,2,3,4,5,6,7,8,9,10,11\n" code "\n.endr" ::      \
+                       : "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5",       \
+                         "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11");    \
+    return 2.0 * steps * chains * (products);                                  \
+  }
+
+using Work = double (*)(int thread);
+
+static Work findInt8Work(int vectorBits) {
+  if (vectorBits == 512 && __builtin_cpu_supports("avx512vnni"))
+    return DLC_REPEAT("vpdpbusd %%zmm15, %%zmm15, %%zmm\\i", 64);
+  if (vectorBits == 256 && __builtin_cpu_supports("avxvnni"))
+    return DLC_REPEAT("%{vex%} vpdpbusd %%ymm15, %%ymm15, %%ymm\\i", 32);
+  return nullptr;
+}
+
 /// The best of several rates at which threads do `work` together. They last for
 /// all rounds, since a new thread may stay on its parent's core for one.
 static double measureRate(int threads, const std::function<double(int)> &work) {
@@ -79,6 +100,12 @@ Roofline Roofline::measure(int threads, int vectorBits) {
       (void)words[word];
     return static_cast<double>(share * sizeof(uint64_t));
   };
-  return {measureRate(threads, [&](int) { return compute(); }),
-          measureRate(threads, read)};
+  double flops = measureRate(threads, [&](int) { return compute(); });
+  Work int8 = findInt8Work(vectorBits), bf16 = nullptr;
+  if (vectorBits == 512 && __builtin_cpu_supports("avx512bf16"))
+    bf16 = DLC_REPEAT("vdpbf16ps %%zmm15, %%zmm15, %%zmm\\i", 32);
+  // `pmaddwd` does two products for each that an FMA does.
+  return {flops, measureRate(threads, read),
+          int8 ? measureRate(threads, int8) : 2 * flops,
+          bf16 ? measureRate(threads, bf16) : flops};
 }

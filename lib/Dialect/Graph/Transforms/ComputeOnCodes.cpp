@@ -27,7 +27,8 @@ private:
   void runOnOperation() override;
   Value rewrite(GraphBuilder &b, Operation *op);
   Value rewriteContraction(GraphBuilder &b, Operation *op);
-  Value requantize(GraphBuilder &b, Value x, double scale, double zero, Type type);
+  Value requantize(GraphBuilder &b, Value x, double scale, double zero,
+                   Type type);
 
   CodeTracer tracer;
 };
@@ -59,7 +60,8 @@ static Value padK(GraphBuilder &b, Value codes, int64_t axis, int64_t groups,
     return codes;
   shape[axis] += extra * groups;
   Value source = codes;
-  if (getShape(skipBroadcast(codes)).take_back(2) == getShape(codes).take_back(2))
+  if (getShape(skipBroadcast(codes)).take_back(2) ==
+      getShape(codes).take_back(2))
     source = skipBroadcast(codes);
   // With the same filler, two pads merge.
   auto earlier = source.getDefiningOp<PadOp>();
@@ -71,8 +73,8 @@ static Value padK(GraphBuilder &b, Value codes, int64_t axis, int64_t groups,
     split.insert(split.begin() + axis++, groups);
   }
   Shape none(split.size(), 0);
-  Value padded =
-      b.pad(b.reshape(source, split), filler, none, withSize(none, axis, extra));
+  Value padded = b.pad(b.reshape(source, split), filler, none,
+                       withSize(none, axis, extra));
   return b.broadcastTo(b.reshape(padded, whole), shape);
 }
 
@@ -86,13 +88,14 @@ static Value sumWindows(GraphBuilder &b, ConvOp op, Value codes) {
   int64_t last = getRank(codes) - 1, groups = op.getGroups();
   grouped.back() = groups;
   grouped.push_back(floorDiv(getShape(codes).back(), groups));
-  Value pixels = mergeFrom(b, toI32(b, codes).reshape(grouped).sum(last + 1), last);
-  Value sums = insertAxis(
-      b,
-      b.pool(Combiner::Sum, pixels,
-             *asConstants(getShape(op.getFilter()).drop_back(2)),
-             op.getStrides(), op.getDilations()),
-      last + 1);
+  Value pixels =
+      mergeFrom(b, toI32(b, codes).reshape(grouped).sum(last + 1), last);
+  Value sums =
+      insertAxis(b,
+                 b.pool(Combiner::Sum, pixels,
+                        *asConstants(getShape(op.getFilter()).drop_back(2)),
+                        op.getStrides(), op.getDilations()),
+                 last + 1);
   if (groups > 1)
     sums = b.broadcastTo(sums, withSize(getShape(sums), last + 1,
                                         floorDiv(getShape(op).back(), groups)));
@@ -109,7 +112,8 @@ Value ComputeOnCodesPass::rewriteContraction(GraphBuilder &b, Operation *op) {
   int64_t last = getRank(op->getResult(0)) - 1;
   auto kAxes = llvm::to_vector(llvm::seq(conv ? 0 : last - 1, last));
   Dim terms = product(getShape(rhs->codes).drop_back().take_back(kAxes.size()));
-  if ((conv ? !lhs->isPerTensor() || !terms.isConstant() : lhs->variesAlong(last)) ||
+  if ((conv ? !lhs->isPerTensor() || !terms.isConstant()
+            : lhs->variesAlong(last)) ||
       llvm::any_of(kAxes, [&](int64_t axis) { return rhs->variesAlong(axis); }))
     return nullptr;
   // Two activations would have to be packed in each call, and lose attention.
@@ -125,16 +129,20 @@ Value ComputeOnCodesPass::rewriteContraction(GraphBuilder &b, Operation *op) {
 
   int64_t groups = conv ? conv.getGroups() : 1;
   Value left = lhs->codes, right = rhs->codes;
-  if (bool isDepthwise = groups > 1 && getShape(right)[last - 1] == 1; !isDepthwise) {
+  if (bool isDepthwise = groups > 1 && getShape(right)[last - 1] == 1;
+      !isDepthwise) {
     left = padK(b, left, last, groups, /*needsZeros=*/false);
     right = padK(b, right, last - 1, 1, /*needsZeros=*/true);
   }
   left = toI32(b, left);
   right = toI32(b, right);
-  Expr sums(b, conv ? b.conv(left, right, conv.getStrides(), conv.getDilations(), groups)
+  Expr sums(b, conv ? b.conv(left, right, conv.getStrides(),
+                             conv.getDilations(), groups)
                     : b.matmul(left, right));
 
-  auto isZero = [](Value zero) { return getRange(zero) == std::pair(0.0, 0.0); };
+  auto isZero = [](Value zero) {
+    return getRange(zero) == std::pair(0.0, 0.0);
+  };
   if (!isZero(lhs->zero)) {
     Value source = skipBroadcast(rhs->codes);
     bool hasWholeK = llvm::all_of(kAxes, [&](int64_t axis) {
@@ -146,7 +154,8 @@ Value ComputeOnCodesPass::rewriteContraction(GraphBuilder &b, Operation *op) {
   if (!isZero(rhs->zero))
     sums = sums - Expr(b, rhs->zero) * (conv ? sumWindows(b, conv, lhs->codes)
                                              : toI32(b, lhs->codes).sum(last));
-  return type.isFloat() ? sums.to(type) * (Expr(b, lhs->scale) * rhs->scale) : sums;
+  return type.isFloat() ? sums.to(type) * (Expr(b, lhs->scale) * rhs->scale)
+                        : sums;
 }
 
 //===----------------------------------------------------------------------===//
@@ -155,12 +164,14 @@ Value ComputeOnCodesPass::rewriteContraction(GraphBuilder &b, Operation *op) {
 
 /// `x / scale`, if the division can go into the scales of integers and into
 /// biases. Null otherwise.
-static Value foldDivision(GraphBuilder &b, Value x, double scale, int depth = 8) {
+static Value foldDivision(GraphBuilder &b, Value x, double scale,
+                          int depth = 8) {
   if (isFixed(x))
     return b.apply(Fn::Div, skipBroadcast(x), scale);
   auto op = x.getDefiningOp<ElementwiseOp>();
   if (!op || depth == 0 ||
-      !llvm::is_contained({Fn::Add, Fn::Sub, Fn::Mul, Fn::Max, Fn::Min}, op.getFn()))
+      !llvm::is_contained({Fn::Add, Fn::Sub, Fn::Mul, Fn::Max, Fn::Min},
+                          op.getFn()))
     return nullptr;
   auto fold = [&](Value operand) {
     return foldDivision(b, operand, scale, depth - 1);
@@ -176,8 +187,9 @@ static Value foldDivision(GraphBuilder &b, Value x, double scale, int depth = 8)
     lhs = fold(lhs);
     rhs = fold(rhs);
   }
-  return lhs && rhs ? b.broadcastTo(b.apply(op.getFn(), {lhs, rhs}), getShape(x))
-                    : nullptr;
+  return lhs && rhs
+             ? b.broadcastTo(b.apply(op.getFn(), {lhs, rhs}), getShape(x))
+             : nullptr;
 }
 
 static Value encode(GraphBuilder &b, Value scaled, double zero, Type type) {
@@ -186,12 +198,15 @@ static Value encode(GraphBuilder &b, Value scaled, double zero, Type type) {
 }
 
 /// The same by way of the other signedness, for readers that will flip it back.
-static Value encodeFlipped(GraphBuilder &b, Value scaled, double zero, Type type) {
-  return flipSign(b, encode(b, scaled, zero + (type.isUnsignedInteger() ? -128 : 128),
+static Value encodeFlipped(GraphBuilder &b, Value scaled, double zero,
+                           Type type) {
+  return flipSign(b, encode(b, scaled,
+                            zero + (type.isUnsignedInteger() ? -128 : 128),
                             getOtherSign(type)));
 }
 
-/// The parts of `round(x) + zero`, of which the first is null for anything else.
+/// The parts of `round(x) + zero`, of which the first is null for anything
+/// else.
 static std::pair<ElementwiseOp, double> matchRounding(Value value) {
   ElementwiseOp sum = matchFn(value, Fn::Add);
   std::optional<double> zero = sum ? matchSplat(sum.getOperand(1)) : 0;
@@ -214,8 +229,8 @@ Value ComputeOnCodesPass::requantize(GraphBuilder &b, Value x, double scale,
     SmallVector<Value> parts;
     for (Value part : concat.getInputs()) {
       Value codes = requantize(b, part, scale, zero, type);
-      parts.push_back(codes ? codes
-                            : encode(b, b.apply(Fn::Div, part, scale), zero, type));
+      parts.push_back(
+          codes ? codes : encode(b, b.apply(Fn::Div, part, scale), zero, type));
     }
     return b.concat(parts, concat.getAxis());
   }
@@ -231,10 +246,12 @@ static bool isNeverNaN(Value x, int depth = 16) {
   if (isFixed(x) || getElementType(x).isInteger())
     return true;
   return op && depth > 0 &&
-         llvm::is_contained({Fn::Cast, Fn::Round, Fn::Add, Fn::Sub, Fn::Mul,
-                             Fn::Max, Fn::Min}, op.getFn()) &&
-         llvm::all_of(op.getInputs(),
-                      [&](Value input) { return isNeverNaN(input, depth - 2); });
+         llvm::is_contained(
+             {Fn::Cast, Fn::Round, Fn::Add, Fn::Sub, Fn::Mul, Fn::Max, Fn::Min},
+             op.getFn()) &&
+         llvm::all_of(op.getInputs(), [&](Value input) {
+           return isNeverNaN(input, depth - 2);
+         });
 }
 
 /// Codes that are only dequantised again, as those before a residual sum are,
@@ -281,10 +298,12 @@ Value ComputeOnCodesPass::rewrite(GraphBuilder &b, Operation *op) {
   if (!isByte(to))
     return nullptr;
   auto [round, zero] = matchRounding(input);
-  if (round && to.isUnsignedInteger() == hasSignedActivations && isNeverNaN(round) &&
-      !matchFn(round.getOperand(0), Fn::Div) && !isFixed(round))
+  if (round && to.isUnsignedInteger() == hasSignedActivations &&
+      isNeverNaN(round) && !matchFn(round.getOperand(0), Fn::Div) &&
+      !isFixed(round))
     return encodeFlipped(b, round.getOperand(0), zero, to);
-  ElementwiseOp quotient = matchFn(round ? round.getOperand(0) : nullptr, Fn::Div);
+  ElementwiseOp quotient =
+      matchFn(round ? round.getOperand(0) : nullptr, Fn::Div);
   double scale = quotient ? matchSplat(quotient.getOperand(1)).value_or(0) : 0;
   // Beyond this range, a folded scale could overflow.
   if (!(scale > 1e-20 && scale < 1e20))
@@ -298,7 +317,8 @@ void ComputeOnCodesPass::runOnOperation() {
   bool hasCodes = false;
   getOperation().walk([&](Operation *op) {
     ops.push_back(op);
-    hasCodes |= isa<ElementwiseOp>(op) && isByte(getElementType(op->getOperand(0)));
+    hasCodes |=
+        isa<ElementwiseOp>(op) && isByte(getElementType(op->getOperand(0)));
   });
   if (!hasCodes)
     return markAllAnalysesPreserved();

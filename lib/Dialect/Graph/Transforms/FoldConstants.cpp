@@ -91,7 +91,8 @@ static bool isWorthFolding(Operation *op, double total) {
   for (Value operand : op->getOperands()) {
     Value source = skipBroadcast(operand);
     // The sums of quantised weights are small.
-    if (ElementwiseOp cast = matchFn(source, Fn::Cast); cast && isa<ReduceOp>(op))
+    if (ElementwiseOp cast = matchFn(source, Fn::Cast);
+        cast && isa<ReduceOp>(op))
       source = cast.getOperand(0);
     if (!source.getDefiningOp<ConstantOp>())
       return false;

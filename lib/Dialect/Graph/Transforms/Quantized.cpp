@@ -160,10 +160,10 @@ std::optional<Quantized> CodeTracer::trace(Value value, int depth) {
     result = trace(pad.getInput(), depth + 1);
     if (result && result->isPerTensor() && result->hasCodeForZero() &&
         matchSplat(pad.getFiller()) == 0.0)
-      result->codes = repeat(b, op,
-                             {result->codes,
-                              b.convert(b.reshape(result->zero, {}),
-                                        getElementType(result->codes))});
+      result->codes =
+          repeat(b, op,
+                 {result->codes, b.convert(b.reshape(result->zero, {}),
+                                           getElementType(result->codes))});
     else
       result.reset();
   } else if ((isView(op) || isa<GatherOp>(op)) &&
@@ -176,9 +176,8 @@ std::optional<Quantized> CodeTracer::trace(Value value, int depth) {
   return known[value] = result;
 }
 
-std::optional<Quantized> CodeTracer::traceArithmetic(GraphBuilder &b,
-                                                     ElementwiseOp op,
-                                                     int depth) {
+std::optional<Quantized>
+CodeTracer::traceArithmetic(GraphBuilder &b, ElementwiseOp op, int depth) {
   Value first = op.getOperand(0);
   Shape ones(getRank(op), 1);
   if (op.getFn() == Fn::Cast && isByte(getElementType(first)))
@@ -234,7 +233,8 @@ std::optional<Quantized> CodeTracer::tracePool(GraphBuilder &b, PoolOp op,
   auto pad = op.getInput().getDefiningOp<PadOp>();
   if (pad && matchSplat(pad.getFiller()) != -HUGE_VAL)
     pad = nullptr;
-  std::optional<Quantized> x = trace(pad ? pad.getInput() : op.getInput(), depth);
+  std::optional<Quantized> x =
+      trace(pad ? pad.getInput() : op.getInput(), depth);
   if (op.getCombiner() != Combiner::Max || !x || !x->isPerTensor() ||
       !(matchSplat(x->scale) > 0.0))
     return std::nullopt;
@@ -247,8 +247,9 @@ std::optional<Quantized> CodeTracer::tracePool(GraphBuilder &b, PoolOp op,
          llvm::zip(window, pad.getLow(), getShape(x->codes), getShape(pad)))
       if (!provablyLessEqual(max(low, outer - inner - low), size - 1))
         return std::nullopt;
-    x->codes = repeat(
-        b, pad, {x->codes, b.identity(Combiner::Max, getElementType(x->codes))});
+    x->codes =
+        repeat(b, pad,
+               {x->codes, b.identity(Combiner::Max, getElementType(x->codes))});
   }
   x->codes = repeat(b, op, x->codes);
   return x;

@@ -31,7 +31,8 @@ static Dim countIterations(SmallVector<Loop> loops) {
 Dim kernel::countFlops(FuncOp function) {
   Dim flops;
   function.walk([&](Operation *op) {
-    if (op->getNumResults() != 1 || !op->getResult(0).getType().isFloat() ||
+    if (op->getNumResults() != 1 ||
+        !(op->getResult(0).getType().isFloat() || isa<DotOp>(op)) ||
         isa<LoadOp, mlir::arith::ConstantOp>(op) || op->getParentOfType<IfOp>())
       return;
     // A term's own operations stand for the product.

@@ -40,7 +40,8 @@ void DotOp::build(OpBuilder &builder, OperationState &state, Type accumulator,
                   const Access &lhs, const Access &rhs, ArrayRef<Loop> loops,
                   mlir::TypeAttr precision) {
   build(builder, state, accumulator, lhs.buffer, lhs.offset, rhs.buffer,
-        rhs.offset, precision, /*pack=*/nullptr, /*grouped=*/false, {}, {}, /*schedule=*/nullptr);
+        rhs.offset, precision, /*pack=*/nullptr, /*grouped=*/false, {}, {},
+        /*schedule=*/nullptr);
   addLoops<DotOp>(builder, state, loops);
 }
 
@@ -173,10 +174,12 @@ LogicalResult DotOp::verify() {
     return emitOpError("can pack only a contraction's rhs that is no scratch");
   if (getGrouped() &&
       (getIndices().empty() || !isInContraction(*this) ||
-       llvm::any_of(getAccesses(*this), [&](const Access &operand) {
-         return getExtents().back() *
-                    getByteWidth(getElementType(operand.buffer)) != 4;
-       }) ||
+       llvm::any_of(getAccesses(*this),
+                    [&](const Access &operand) {
+                      return getExtents().back() *
+                                 getByteWidth(getElementType(operand.buffer)) !=
+                             4;
+                    }) ||
        getLhsOffset().getStride(getIndices().back()) != 1))
     return emitOpError("has a group that is not 32 contiguous bits");
   if (mlir::Region &term = getTerm(); !term.empty()) {

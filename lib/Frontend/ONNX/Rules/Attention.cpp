@@ -1,6 +1,7 @@
 // Import rules for attention, and for ONNX Runtime's rotary embeddings. Heads
 // are laid out as [batch, heads, tokens, width].
 
+#include "Quantization.h"
 #include "Rules.h"
 
 using namespace dlc;
@@ -200,6 +201,23 @@ static Value attendWithMask(GraphBuilder &b, Node &node, const Expr &queries,
   return joinHeads(b, attend(b, node, queries, keys, values, applyMask).heads);
 }
 
+/// The input times some columns of the weights, which QAttention has as codes.
+static Expr project(GraphBuilder &b, Node &node, const Dim &start,
+                    const Dim &width) {
+  auto take = [&](Value x) -> Value {
+    return x && product(getShape(x)) != 1
+               ? b.sliceAxis(x, getRank(x) - 1, start, width)
+               : x;
+  };
+  Value weights = take(node.getInput(1)), scale = node.getValue("input_scale");
+  if (!scale)
+    return {b, b.matmul(node.getInput(), weights)};
+  return multiplyCodes(b, node.getInput(), node.getValue("input_zero_point"),
+                       weights, take(node.getValue("weight_zero_point")))
+             .to(getElementType(scale)) *
+         (Expr(b, scale) * take(node.getValue("weight_scale")));
+}
+
 static Value importAttention(GraphBuilder &b, Node &node) {
   for (StringRef name : {"do_rotary", "past_present_share_buffer"})
     if (node.getFlag(name))
@@ -215,7 +233,7 @@ static Value importAttention(GraphBuilder &b, Node &node) {
   SmallVector<Expr, 3> parts;
   Dim start;
   for (const Dim &width : widths) {
-    Expr x(b, b.matmul(node.getInput(), weights.slice(1, start, width)));
+    Expr x = project(b, node, start, width);
     if (Value bias = node.getValue("bias"))
       x = x +
           b.sliceAxis(b.reshape(bias, getShape(weights)[1]), 0, start, width);
@@ -379,6 +397,7 @@ ArrayRef<Rule> onnx_import::getAttentionRules() {
   static constexpr Rule rules[] = {
       {"Attention", importStandardAttention},
       {"com.microsoft.Attention", importAttention},
+      {"com.microsoft.QAttention", importAttention},
       {"com.microsoft.GroupQueryAttention", importGroupQueryAttention},
       {"com.microsoft.MultiHeadAttention", importMultiHeadAttention},
       {"com.microsoft.RotaryEmbedding", importRotaryEmbedding},

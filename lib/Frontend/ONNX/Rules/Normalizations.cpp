@@ -1,5 +1,6 @@
 // Import rules for normalisations.
 
+#include "Quantization.h"
 #include "Rules.h"
 
 using namespace dlc;
@@ -162,9 +163,19 @@ static Value importSkipNormalization(GraphBuilder &b, Node &node) {
 
 static Value importEmbedLayerNormalization(GraphBuilder &b, Node &node) {
   Value ids = expectRank(b, node.getInput(), 2, "input_ids");
+  // QEmbedLayerNormalization has each of its weights as codes.
+  auto decode = [&](Value x, const Twine &name) {
+    Value scale = node.getValue((name + "_scale").str());
+    if (!scale)
+      return Expr(b, x);
+    return subtractZero(b, x, node.getValue((name + "_zero_point").str()))
+               .to(getElementType(scale)) *
+           scale;
+  };
   auto embed = [&](StringRef table, Value rows) {
-    return Expr(
-        b, b.gather(expectRank(b, node.getValue(table), 2, table), rows, 0));
+    return decode(
+        b.gather(expectRank(b, node.getValue(table), 2, table), rows, 0),
+        table);
   };
   Value positions = node.getValue("position_ids");
   Expr sum = embed("word_embedding", ids) +
@@ -177,8 +188,9 @@ static Value importEmbedLayerNormalization(GraphBuilder &b, Node &node) {
   node.setOutput(1, mask ? flatten(b, expectRank(b, mask, 2, "mask").sum(1))
                          : fill(b, b.getI32Type(), 0, getShape(ids)[0]));
   node.setOutput(2, sum);
-  return normalizeLayer(b, sum, 2, node.getFloat("epsilon", 1e-12),
-                        node.getValue("gamma"), node.getValue("beta"));
+  Value gamma = decode(node.getValue("gamma"), "gamma");
+  return normalizeLayer(b, sum, 2, node.getFloat("epsilon", 1e-12), gamma,
+                        decode(node.getValue("beta"), "beta"));
 }
 
 static Value importInstanceNormalization(GraphBuilder &b, Node &node) {
@@ -240,6 +252,7 @@ ArrayRef<Rule> onnx_import::getNormalizationRules() {
       {"RMSNormalization", importRMSNormalization},
       {"SimplifiedLayerNormalization", importRMSNormalization},
       {"com.microsoft.EmbedLayerNormalization", importEmbedLayerNormalization},
+      {"com.microsoft.QEmbedLayerNormalization", importEmbedLayerNormalization},
       {"com.microsoft.SkipLayerNormalization", importSkipNormalization<true>},
       {"com.microsoft.SkipSimplifiedLayerNormalization",
        importSkipNormalization<false>},

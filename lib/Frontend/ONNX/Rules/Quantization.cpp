@@ -1,7 +1,7 @@
 // Import rules for quantised models. Products of integers are exact, and all
 // else goes through floats.
 
-#include "../Tensors.h"
+#include "Quantization.h"
 #include "Windows.h"
 
 using namespace dlc;
@@ -19,11 +19,9 @@ struct QuantParams {
 
 } // namespace
 
-/// A parameter for the whole tensor, or for each index along `axis`, or for
-/// each `block` of them.
-static Value alignParameter(GraphBuilder &b, Value parameter,
-                            ArrayRef<Dim> shape, int64_t axis,
-                            int64_t block = 0) {
+Value onnx_import::alignParameter(GraphBuilder &b, Value parameter,
+                                  ArrayRef<Dim> shape, int64_t axis,
+                                  int64_t block) {
   if (!parameter)
     return {};
   if (product(getShape(parameter)) == 1)
@@ -60,8 +58,7 @@ static QuantParams getQuantParams(GraphBuilder &b, Node &node, size_t position,
   return {Expr(b, get(position)).to(b.getF32Type()), get(position + 1)};
 }
 
-/// As `i32`, unless the codes are floats.
-static Expr subtractZero(GraphBuilder &b, Value codes, Value zero) {
+Expr onnx_import::subtractZero(GraphBuilder &b, Value codes, Value zero) {
   Expr x(b, b.widen(codes));
   Type type = getElementType(x).isFloat() ? getElementType(x) : b.getI32Type();
   return zero ? x.to(type) - b.convert(zero, type) : x.to(type);
@@ -149,8 +146,8 @@ static Value perRow(GraphBuilder &b, Value parameter, Value matrix) {
              : alignParameter(b, parameter, getShape(matrix), -2);
 }
 
-static Expr multiplyCodes(GraphBuilder &b, Value lhs, Value lhsZero, Value rhs,
-                          Value rhsZero) {
+Expr onnx_import::multiplyCodes(GraphBuilder &b, Value lhs, Value lhsZero,
+                                Value rhs, Value rhsZero) {
   lhs = subtractZero(b, lhs, perRow(b, lhsZero, lhs));
   return {b, b.matmul(lhs, subtractZero(b, rhs, rhsZero))};
 }
@@ -243,44 +240,6 @@ static Value importQLinearConv(GraphBuilder &b, Node &node) {
                 getElementType(node.getInput(7)));
 }
 
-/// The weights are [N, blocks, bytes]. They are transposed while still packed.
-static Value importMatMulNBits(GraphBuilder &b, Node &node) {
-  int64_t bits = node.getInt("bits", 4);
-  int64_t block = node.getInt("block_size");
-  int64_t depth = node.getInt("K");
-  int64_t columns = node.getInt("N");
-  if (!llvm::is_contained({2, 4, 8}, bits) || block < 8 || block % 8 != 0 ||
-      depth < 1 || columns < 1 || !llvm::isInt<32>(block | depth | columns))
-    refuse("'bits' must be 2, 4 or 8, 'block_size' a multiple of 8, and 'K' "
-           "and 'N' positive");
-  int64_t blocks = llvm::divideCeil(depth, block);
-  Type type = getElementType(node.getInput());
-  auto asRows = [&](Value x, int64_t count) {
-    return b.transpose(b.reshape(x, {columns, count}), {1, 0});
-  };
-  auto unpack = [&](Value bytes, int64_t count) {
-    Value rows = asRows(bytes, llvm::divideCeil(count, 8 / bits));
-    return Expr(b, unpackBits(b, rows, 0, bits)).slice(0, 0, count).to(type);
-  };
-  auto perElement = [&](Value rows) {
-    if (Value groups = node.getValue("g_idx"))
-      return b.gather(rows, b.sliceAxis(flatten(b, groups), 0, 0, depth), 0);
-    return alignParameter(b, rows, {depth, columns}, 0, block);
-  };
-
-  Value zeros = node.getValue("zero_points");
-  if (!zeros)
-    zeros = b.scalar(type, 1 << (bits - 1));
-  else
-    zeros = perElement(getElementType(zeros).isFloat() ? asRows(zeros, blocks)
-                                                       : unpack(zeros, blocks));
-  Expr weights =
-      (unpack(node.getInput(1), blocks * block).slice(0, 0, depth) - zeros) *
-      perElement(asRows(node.getValue("scales"), blocks));
-  return addBias({b, b.matmul(node.getInput(), weights)},
-                 node.getValue("bias"));
-}
-
 //===----------------------------------------------------------------------===//
 // Float operators between a decoding and an encoding
 //===----------------------------------------------------------------------===//
@@ -324,6 +283,16 @@ static Value softmax(GraphBuilder &b, Node &node, ArrayRef<Value> x) {
   return b.reshape(b.softmax(rows, axis), getShape(x[0]));
 }
 
+static Value importQLinearWhere(GraphBuilder &b, Node &node) {
+  auto get = [&](size_t position) {
+    return dequantize(b, node.getInput(position),
+                      getQuantParams(b, node, position + 1));
+  };
+  Value x = get(1);
+  return quantize(b, Expr(b, node.getInput()).select(x, get(4)),
+                  getQuantParams(b, node, 7), getElementType(node.getInput(1)));
+}
+
 static Value importQLinearConcat(GraphBuilder &b, Node &node) {
   size_t count = node.getInputs().size();
   if (count % 3 != 2 || llvm::is_contained(node.getInputs(), Value()))
@@ -350,7 +319,6 @@ ArrayRef<Rule> onnx_import::getQuantizationRules() {
        Rule::AsStored},
       {"com.microsoft.DynamicQuantizeMatMul", importDynamicQuantizeMatMul},
       {"com.microsoft.MatMulIntegerToFloat", importMatMulIntegerToFloat},
-      {"com.microsoft.MatMulNBits", importMatMulNBits},
       {"com.microsoft.QGemm", importQGemm},
       {"com.microsoft.QLinearAdd", importCoded<2, apply<Fn::Add>>},
       {"com.microsoft.QLinearAveragePool", importCoded<1, averageWindows>},
@@ -360,6 +328,7 @@ ArrayRef<Rule> onnx_import::getQuantizationRules() {
       {"com.microsoft.QLinearMul", importCoded<2, apply<Fn::Mul>>},
       {"com.microsoft.QLinearSigmoid", importCoded<1, apply<Fn::Sigmoid>>},
       {"com.microsoft.QLinearSoftmax", importCoded<1, softmax>},
+      {"com.microsoft.QLinearWhere", importQLinearWhere},
       {"com.microsoft.QuantizeLinear", importQuantizeLinear, Rule::AsStored},
   };
   return rules;

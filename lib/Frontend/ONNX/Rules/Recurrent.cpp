@@ -1,6 +1,7 @@
 // Import rules for recurrent layers: one loop for each direction, with the
 // product of the inputs and their weights computed for all steps before it.
 
+#include "Quantization.h"
 #include "Rules.h"
 
 using namespace dlc;

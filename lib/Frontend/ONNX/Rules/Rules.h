@@ -24,6 +24,7 @@ struct Rule {
 ArrayRef<Rule> getActivationRules();
 ArrayRef<Rule> getArithmeticRules();
 ArrayRef<Rule> getAttentionRules();
+ArrayRef<Rule> getBlockQuantizationRules();
 ArrayRef<Rule> getContractionRules();
 ArrayRef<Rule> getControlFlowRules();
 ArrayRef<Rule> getConvolutionRules();
@@ -92,10 +93,6 @@ Expr drawUniform(graph::GraphBuilder &b, Node &node, Type type,
 /// With `scale` and `shift`, which may be null, over the axes from `axis` on.
 Value normalizeLayer(graph::GraphBuilder &b, Value x, int64_t axis,
                      double epsilon, Value scale, Value shift);
-
-/// Quantises `x` to bytes, multiplies it by integer `codes`, and scales back.
-Value multiplyByCodes(graph::GraphBuilder &b, Value x, Value codes,
-                      Value scale);
 
 } // namespace dlc::onnx_import
 

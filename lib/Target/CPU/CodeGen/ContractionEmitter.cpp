@@ -172,7 +172,8 @@ void ContractionEmitter::emitPrefetch(const Strip &strip, const Dim &number,
 
   Type stored = getScalarType(contraction.rhs.buffer);
   // In elements for each of a group's steps.
-  int64_t group = dot.getGrouped() ? dot.getExtents().back().getConstantTerm() : 1;
+  int64_t group =
+      dot.getGrouped() ? dot.getExtents().back().getConstantTerm() : 1;
   int64_t line = cacheLineBytes / getByteWidth(stored) / group;
   Dim tiles = min(steps.back(), floorDiv(m.extent, mr));
   Dim stride = ceilDiv(nr, max(tiles, 1));

@@ -19,13 +19,14 @@ static int64_t countBits(Value vector) {
 
 static Value viewAs(ImplicitLocOpBuilder &b, Value vector, Type element) {
   int64_t lanes = countBits(vector) / element.getIntOrFloatBitWidth();
-  return b.createOrFold<LLVM::BitcastOp>(VectorType::get(lanes, element), vector);
+  return b.createOrFold<LLVM::BitcastOp>(VectorType::get(lanes, element),
+                                         vector);
 }
 
 static Value call(ImplicitLocOpBuilder &b, const Twine &name, Type result,
                   ValueRange operands) {
-  return LLVM::CallIntrinsicOp::create(b, result, b.getStringAttr("llvm." + name),
-                                       operands)
+  return LLVM::CallIntrinsicOp::create(
+             b, result, b.getStringAttr("llvm." + name), operands)
       .getResult(0);
 }
 
@@ -42,7 +43,8 @@ static Value extract(ImplicitLocOpBuilder &b, Value lanes, Type element,
           spare = lane.getIntOrFloatBitWidth() - bits;
   Value top = arith::ShLIOp::create(b, lanes, splat(spare - position * bits));
   if (element.isBF16())
-    return viewAs(b, arith::AndIOp::create(b, top, splat(-65536)), b.getF32Type());
+    return viewAs(b, arith::AndIOp::create(b, top, splat(-65536)),
+                  b.getF32Type());
   if (element.isUnsignedInteger())
     return arith::ShRUIOp::create(b, top, splat(spare));
   return arith::ShRSIOp::create(b, top, splat(spare));

@@ -8,7 +8,8 @@
 
 namespace dlc::cpu {
 
-/// `lhs` and `rhs` are vectors of `i32`, each of which holds a group of elements.
+/// `lhs` and `rhs` are vectors of `i32`, each of which holds a group of
+/// elements.
 Value emitGroupedStep(mlir::ImplicitLocOpBuilder &builder, kernel::DotOp dot,
                       Value lhs, Value rhs, Value accumulator);
 

@@ -19,7 +19,8 @@ static LogicalResult checkLegal(kernel::FuncOp kernel) {
     Attribute schedule = nest.getScheduleAttr();
     auto dot = dyn_cast<kernel::DotOp>(*nest);
     if (dot && dot.getGrouped() &&
-        (dot.getPack() || !getMatmulSchedule(cast<kernel::Nest>(dot->getParentOp()))))
+        (dot.getPack() ||
+         !getMatmulSchedule(cast<kernel::Nest>(dot->getParentOp()))))
       return dot.emitOpError("is grouped, but not scheduled and packed");
     if (isa<kernel::AttendOp>(*nest) ||
         (schedule && !isa<LoopsAttr, MatmulAttr>(schedule)))

@@ -191,7 +191,9 @@ Values TileEmitter::accumulateProducts(DotOp dot, const Tile &tile,
       operands.push_back(operand);
     }
 
-    Value next = dot.getGrouped() ? emitGroupedStep(builder, dot, operands[0], operands[1], sum) : dot.getTerm().empty()
+    Value next = dot.getGrouped() ? emitGroupedStep(builder, dot, operands[0],
+                                                    operands[1], sum)
+                 : dot.getTerm().empty()
                      ? emitMultiplyAdd(builder, operands[0], operands[1], sum)
                      : addTerm(sum, dot.getTerm().front(), operands);
     if (instance.mask && getLanes(dot).width != 1)

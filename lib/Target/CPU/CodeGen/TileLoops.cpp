@@ -69,7 +69,9 @@ Values TileEmitter::emitLoops(Nest nest, size_t position, const Tile &tile,
   auto dot = dyn_cast<DotOp>(*nest);
   bool isGrouped = dot && dot.getGrouped();
   if (position + isGrouped == nest.getIndices().size()) {
-    Tile innermost = isGrouped ? expand(tile, getLoops(nest).back(), Slot{0, nullptr}, 1) : tile;
+    Tile innermost =
+        isGrouped ? expand(tile, getLoops(nest).back(), Slot{0, nullptr}, 1)
+                  : tile;
     return body(innermost, carried);
   }
 

@@ -1,6 +1,7 @@
 // Loads and stores for the instances of a tile.
 
 #include "TileEmitter.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -115,6 +116,12 @@ Value TileEmitter::loadGroups(Place place, Lanes lanes) {
   return load(place, lanes);
 }
 
+static bool isFirstLaneOnly(Value mask) {
+  mlir::DenseIntElementsAttr lanes;
+  return mask && mlir::matchPattern(mask, mlir::m_Constant(&lanes)) &&
+         llvm::count(lanes.getValues<bool>(), true) == 1;
+}
+
 void TileEmitter::store(Value value, const Place &place, Lanes lanes) {
   Type type = getTileType(getMemoryType(place.elementType),
                           place.stride == 0 ? Lanes() : lanes);
@@ -126,6 +133,11 @@ void TileEmitter::store(Value value, const Place &place, Lanes lanes) {
   if (isa<VectorType>(address.getType()))
     LLVM::masked_scatter::create(builder, value, address, getMask(place, lanes),
                                  alignment);
+  // LLVM 22 forgets a truncation before a masked store of one lane.
+  else if (isFirstLaneOnly(place.mask))
+    LLVM::StoreOp::create(
+        builder, mlir::vector::ExtractOp::create(builder, value, 0), address,
+        alignment);
   else if (place.mask)
     LLVM::MaskedStoreOp::create(builder, value, address, place.mask, alignment);
   else

@@ -12,9 +12,9 @@ using namespace dlc::cpu;
 /// The features that make kernels faster. Code uses no others, so that a
 /// library also runs on processors that differ only in those.
 static constexpr llvm::StringLiteral usefulFeatures[] = {
-    "sse3", "ssse3", "sse4.1", "sse4.2",  "avx",      "avx2",     "fma",
-    "f16c", "bmi",   "bmi2",   "avx512f", "avx512bw", "avx512dq", "avx512vl",
- "avxvnni", "avx512vnni", "avx512bf16"};
+    "sse3",     "ssse3",    "sse4.1",  "sse4.2",     "avx",       "avx2",
+    "fma",      "f16c",     "bmi",     "bmi2",       "avx512f",   "avx512bw",
+    "avx512dq", "avx512vl", "avxvnni", "avx512vnni", "avx512bf16"};
 
 static mlir::ArrayAttr listDots(mlir::Builder b, ArrayRef<StringRef> features,
                                 bool isArm, int64_t vectorBytes) {
@@ -52,7 +52,9 @@ static TargetAttr describe(mlir::Builder builder, StringRef name,
   return builder.getAttr<TargetAttr>(
       builder.getStringAttr(name), builder.getStringAttr(triple),
       builder.getStrArrayAttr(features), vectorBytes, vectorRegisters, l2Bytes,
-      /*loadsPerCycle=*/2, /*memoryBandwidth=*/7, listDots(builder, features, llvm::Triple(triple).isAArch64(), vectorBytes));
+      /*loadsPerCycle=*/2, /*memoryBandwidth=*/7,
+      listDots(builder, features, llvm::Triple(triple).isAArch64(),
+               vectorBytes));
 }
 
 FailureOr<TargetAttr> TargetAttr::lookup(StringRef name, Location loc) {
@@ -79,7 +81,8 @@ FailureOr<TargetAttr> TargetAttr::lookup(StringRef name, Location loc) {
       if (core->getImpliedExtensions().test(llvm::AArch64::AEK_BF16))
         features.push_back("bf16");
     }
-    return describe(builder, name, "aarch64-unknown-linux-gnu", features, 16, 32);
+    return describe(builder, name, "aarch64-unknown-linux-gnu", features, 16,
+                    32);
   } else {
     return mlir::emitError(loc, "unknown processor '")
            << name

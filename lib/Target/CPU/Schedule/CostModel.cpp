@@ -73,7 +73,8 @@ Dim cpu::estimateTicks(Nest nest, Lanes lanes) {
       if (!inner)
         body += getTicks(&op, lanes, target);
       else if (isContraction)
-        body += getTripCount(ArrayRef<Loop>(getLoops(inner)).drop_back(cast<DotOp>(op).getGrouped())) *
+        body += getTripCount(ArrayRef<Loop>(getLoops(inner))
+                                 .drop_back(cast<DotOp>(op).getGrouped())) *
                 (ticksPerCycle / target.findDot(cast<DotOp>(op)).getUnits());
       else
         body += lanes.width == 1 ? estimateTicks(inner)

@@ -74,7 +74,8 @@ void Scheduler::schedule() {
   groupK();
   int64_t width = target.getVectorBytes() / getByteWidth(getAccumulatorType());
   if (std::optional<int64_t> columns = n.extent.asConstant())
-    width = std::clamp<int64_t>(llvm::PowerOf2Ceil(*columns), dot.getGrouped() ? 4 : 2, width);
+    width = std::clamp<int64_t>(llvm::PowerOf2Ceil(*columns),
+                                dot.getGrouped() ? 4 : 2, width);
   auto [mr, vectors] = chooseRegisterTile(*this, target, width);
   int64_t nr = vectors * width, kc = chooseKc(nr);
   if (dot.getGrouped() || shouldPack(nr))

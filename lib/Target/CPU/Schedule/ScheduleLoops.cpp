@@ -98,9 +98,9 @@ Lanes ScheduleLoopsPass::chooseLanes(Nest nest) {
   int64_t elementBytes = 1;
   auto widen = [&](Type type) {
     if (type.isIntOrFloat())
-      elementBytes = std::max(elementBytes, type.isInteger(64) || type.isInteger(1)
-                                                ? 4
-                                                : getByteWidth(type));
+      elementBytes = std::max(
+          elementBytes,
+          type.isInteger(64) || type.isInteger(1) ? 4 : getByteWidth(type));
   };
   nest->walk([&](Operation *op) {
     llvm::for_each(op->getOperandTypes(), widen);

@@ -14,7 +14,8 @@ using namespace dlc::kernel;
 
 static bool gainsByRounding(DotOp dot, program::Launch launch) {
   Type type = *dot.getPrecision();
-  int64_t group = cpu::getTarget(dot).findDot(type, type, dot.getType()).getGroup();
+  int64_t group =
+      cpu::getTarget(dot).findDot(type, type, dot.getType()).getGroup();
   // A depthwise convolution only reads less.
   if (group == 1 || !isInContraction(dot))
     return group > 1;

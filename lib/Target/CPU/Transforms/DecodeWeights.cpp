@@ -16,7 +16,8 @@ namespace arith = mlir::arith;
 
 /// A row of a panel of bytes is one cache line.
 static constexpr int64_t panelWidth = 64;
-/// Up to this many rows, decoding for each is quicker than going through scratch.
+/// Up to this many rows, decoding for each is quicker than going through
+/// scratch.
 static constexpr int64_t fewRows = 2;
 /// How many rows meet a panel each time that it is decoded.
 static constexpr int64_t blockRows = 512;
@@ -45,8 +46,9 @@ struct DecodingMatmul {
 std::optional<DecodingMatmul> DecodingMatmul::match(Launch launch) {
   ForOp nest = launch.function.getNest();
   auto sum = dyn_cast<ReduceOp>(nest.getBody()->front());
-  if (!sum || sum.getCombiner() != Combiner::Sum || sum.getIndices().size() != 1 ||
-      nest.getIndices().size() < 2 || !sum.getOps<Nest>().empty() ||
+  if (!sum || sum.getCombiner() != Combiner::Sum ||
+      sum.getIndices().size() != 1 || nest.getIndices().size() < 2 ||
+      !sum.getOps<Nest>().empty() ||
       !llvm::hasSingleElement(nest.getOps<Nest>()))
     return std::nullopt;
   auto product = sum.getYielded().getDefiningOp<arith::MulFOp>();
@@ -75,11 +77,13 @@ static std::optional<int64_t> findSharing(const Dim &offset, const Loop &loop) {
   int64_t sharing = 1;
   for (const Term &term : offset.getTerms())
     for (const auto &atom : term.factors)
-      if (atom->kind == Atom::Kind::FloorDiv && atom->operands[0] == loop.index())
+      if (atom->kind == Atom::Kind::FloorDiv &&
+          atom->operands[0] == loop.index())
         sharing = atom->operands[1].asConstant().value_or(1);
   Dim first = substituteIndices(offset, {{loop.id, loop.index() * sharing}});
   if (!first.getStride(loop.id) ||
-      substituteIndices(first, {{loop.id, floorDiv(loop.index(), sharing)}}) != offset)
+      substituteIndices(first, {{loop.id, floorDiv(loop.index(), sharing)}}) !=
+          offset)
     return std::nullopt;
   return sharing;
 }
@@ -97,7 +101,8 @@ bool DecodingMatmul::pack(LoadOp load, mlir::SymbolTable &symbols) {
   Loop row{k.id, offset.usesIndex(k.id) ? ceilDiv(k.extent, *sharing) : 1};
   auto locate = [&](const Dim &index) {
     return (floorDiv(n.index(), panelWidth) * row.extent +
-            (row.extent == 1 ? 0 : index)) * panelWidth +
+            (row.extent == 1 ? 0 : index)) *
+               panelWidth +
            mod(n.index(), panelWidth);
   };
   program::Copy copy{
@@ -112,14 +117,17 @@ bool DecodingMatmul::pack(LoadOp load, mlir::SymbolTable &symbols) {
   return true;
 }
 
-/// Four steps of K at once, so that the place of each code in its byte is known.
+/// Four steps of K at once, so that the place of each code in its byte is
+/// known.
 void DecodingMatmul::scheduleInRegisters() {
   int64_t width = cpu::getTarget(nest).getVectorBytes() / 4;
   int64_t steps = mod(k.extent, 4) == 0 ? 4 : 2;
   mlir::Builder b(nest);
-  nest.setScheduleAttr(b.getAttr<cpu::LoopsAttr>(
-      b.getDenseI64ArrayAttr({1, 4 * width}), width, /*vector=*/1, /*tasks=*/2));
-  sum.setScheduleAttr(b.getAttr<cpu::LoopsAttr>(b.getDenseI64ArrayAttr(steps), 1, 0, 0));
+  nest.setScheduleAttr(
+      b.getAttr<cpu::LoopsAttr>(b.getDenseI64ArrayAttr({1, 4 * width}), width,
+                                /*vector=*/1, /*tasks=*/2));
+  sum.setScheduleAttr(
+      b.getAttr<cpu::LoopsAttr>(b.getDenseI64ArrayAttr(steps), 1, 0, 0));
 }
 
 void DecodingMatmul::decodeByPanel() {
@@ -130,12 +138,14 @@ void DecodingMatmul::decodeByPanel() {
   Dim firstRow = getIndices(block).front() * blockRows,
       firstColumn = getIndices(panel).front() * panelWidth;
   Loop row{fresh + 2, min(m.extent - firstRow, blockRows, getRanges(block))},
-      column{fresh + 3, min(n.extent - firstColumn, panelWidth, getRanges(panel))};
+      column{fresh + 3,
+             min(n.extent - firstColumn, panelWidth, getRanges(panel))};
 
   mlir::ImplicitLocOpBuilder b(nest.getLoc(), nest);
   auto panels = ForOp::create(b, {block, panel});
   b.setInsertionPointToStart(panels.getBody());
-  Access decoded{ScratchOp::create(b, BufferType::get(sum.getType()), k.extent * panelWidth),
+  Access decoded{ScratchOp::create(b, BufferType::get(sum.getType()),
+                                   k.extent * panelWidth),
                  k.index() * panelWidth + getIndices(column).front()};
   b.setInsertionPointToStart(ForOp::create(b, {k, column}).getBody());
   mlir::IRMapping copies;
@@ -158,7 +168,8 @@ static void arrange(Launch launch, mlir::SymbolTable &symbols) {
   std::optional<DecodingMatmul> matmul = DecodingMatmul::match(launch);
   if (!matmul)
     return;
-  mergeLoops(matmul->nest, ArrayRef<Loop>(getLoops(matmul->nest)).drop_back(), 0);
+  mergeLoops(matmul->nest, ArrayRef<Loop>(getLoops(matmul->nest)).drop_back(),
+             0);
   bool suitsRegisters = provablyLessEqual(matmul->k.extent, maxRegisterTerms);
   for (LoadOp load : llvm::drop_begin(matmul->sum.getOps<LoadOp>()))
     suitsRegisters &= matmul->pack(load, symbols);

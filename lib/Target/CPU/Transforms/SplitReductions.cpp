@@ -17,7 +17,8 @@ static constexpr int64_t wantedParts = 32;
 
 static void splitIfLong(program::Launch launch, mlir::SymbolTable &symbols) {
   ForOp nest = launch.function.getNest();
-  if (nest.getOrdered() || nest.getSchedule() || !llvm::hasSingleElement(nest.getOps<Nest>()) ||
+  if (nest.getOrdered() || nest.getSchedule() ||
+      !llvm::hasSingleElement(nest.getOps<Nest>()) ||
       nest.getOps<ReduceOp>().empty() || !nest.getOps<ScratchOp>().empty())
     return;
   ArrayRef<Dim> extents = (*nest.getOps<ReduceOp>().begin()).getExtents();

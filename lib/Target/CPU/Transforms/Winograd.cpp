@@ -173,7 +173,12 @@ static double estimateCycles(const Candidate &conv, int64_t size,
   constexpr double cyclesPerFilterVector = 80;
   if (conv.isTrained())
     transforms += weightVectors * cyclesPerFilterVector;
-  return size == 1 ? products : products + transforms;
+  // Only the direct form may round its operands, and take several at once.
+  Type type =
+      DotOp(conv.dot).getPrecision().value_or(DotOp(conv.dot).getType());
+  auto group = static_cast<double>(
+      target.findDot(type, type, DotOp(conv.dot).getType()).getGroup());
+  return size == 1 ? products / group : products + transforms;
 }
 
 /// How many tiles go through all steps together, or 0 for separate kernels.

@@ -24,12 +24,13 @@ func.func @too_large_or_symbolic(%x: !graph.tensor<f32[n]>)
 }
 
 // CHECK-LABEL: @quantised_weights_stay_narrow
-// CHECK: graph.elementwise cast {{.*}} : <i8[300]> -> <f32[300]>
-func.func @quantised_weights_stay_narrow() -> !graph.tensor<f32[300]> {
+// CHECK: graph.elementwise cast {{.*}} : <i8[10, 30]> -> <f32[10, 30]>
+func.func @quantised_weights_stay_narrow() -> !graph.tensor<f32[10, 30]> {
   %0 = graph.iota : <i64[300]>
-  %1 = graph.elementwise cast %0 : <i64[300]> -> <i8[300]>
-  %2 = graph.elementwise cast %1 : <i8[300]> -> <f32[300]>
-  return %2 : !graph.tensor<f32[300]>
+  %1 = graph.reshape %0 : <i64[300]> -> <i64[10, 30]>
+  %2 = graph.elementwise cast %1 : <i64[10, 30]> -> <i8[10, 30]>
+  %3 = graph.elementwise cast %2 : <i8[10, 30]> -> <f32[10, 30]>
+  return %3 : !graph.tensor<f32[10, 30]>
 }
 
 // CHECK-LABEL: @filled_filter

@@ -104,6 +104,24 @@ inline Expr countSteps(GraphBuilder &b, const Expr &start, const Expr &stop,
   return (low < high).select(count.atMost(maxBoundSize).toIndex(), 0);
 }
 
+/// The fields of `bits` bits in each byte, lowest first, as `i32` elements that
+/// follow each other along `axis`.
+inline Value unpackBits(GraphBuilder &b, Value bytes, int64_t axis,
+                        int64_t bits) {
+  Shape shape(getShape(bytes));
+  Shape spread = shape;
+  spread.insert(spread.begin() + axis + 1, 1);
+  Shape places(shape.size() - axis, 1);
+  places.front() = 8 / bits;
+  shape[axis] *= 8 / bits;
+
+  Value shifts = b.reshape(b.convert(b.iota(8 / bits), b.getI32Type()), places);
+  Value shifted =
+      b.apply(Fn::Shr, {b.convert(b.reshape(bytes, spread), b.getI32Type()),
+                        b.apply(Fn::Mul, shifts, static_cast<double>(bits))});
+  return b.reshape(b.apply(Fn::And, shifted, (1 << bits) - 1), shape);
+}
+
 /// `log(1 + exp(x))`, with no overflow, and with the right slope at 0.
 inline Expr softplus(const Expr &x) {
   return x.atLeast(0) + (x > 0).select(-x, x).apply(Fn::Exp).apply(Fn::Log1p);
