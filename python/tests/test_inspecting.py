@@ -86,7 +86,7 @@ def test_verify_names_the_first_node_that_differs():
 
 def test_the_reference_is_up_to_date():
     pages = list(EXECUTABLE.resolve().parent.parent.glob("reference/*.md"))
-    assert len(pages) == 14
+    assert len(pages) == 15
     for page in pages:
         committed = DIGITS.parent.parent / "docs/reference" / page.name
         assert committed.read_text() == page.read_text(), "run make docs"

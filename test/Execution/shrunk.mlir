@@ -66,3 +66,10 @@ func.func @unread_weight(%arg0: !graph.tensor<f32[m, n]>, %arg1: !graph.tensor<f
   %10 = graph.elementwise sub %9, %arg4 : <f32[7, 1]>
   return %10 : !graph.tensor<f32[7, 1]>
 }
+
+// The last vector of each row has one lane.
+func.func @narrowed_leftover(%x: !graph.tensor<f32[n, 17]>) -> (!graph.tensor<i8[n, 17]>, !graph.tensor<f32[n, 34]>) attributes {test.sizes = [{n = 3}]} {
+  %0 = graph.elementwise cast %x : <f32[n, 17]> -> <i8[n, 17]>
+  %1 = graph.concat %x, %x axis 1 : <f32[n, 17]>, <f32[n, 17]> -> <f32[n, 34]>
+  return %0, %1 : !graph.tensor<i8[n, 17]>, !graph.tensor<f32[n, 34]>
+}

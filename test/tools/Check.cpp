@@ -261,9 +261,6 @@ static LogicalResult compile(FuncOp function, const Way &way,
     if (failed(mlir::parsePassPipeline(options.passes, passes)))
       return failure();
   } else {
-    if (options.precision)
-      passes.addNestedPass<FuncOp>(
-          graph::createSetPrecisionPass({*options.precision}));
     std::unique_ptr<Backend> backend =
         createBackend(way.target, *function.getContext());
     if (!backend)
@@ -339,6 +336,11 @@ test::Verdict test::check(FuncOp original, const CheckOptions &options) {
   mlir::OwningOpRef<FuncOp> function = original.clone();
   if (options.takesGradients && failed(replaceByGradients(*function)))
     return Verdict::Wrong;
+  auto passes = mlir::PassManager::on<FuncOp>(original.getContext());
+  if (options.precision)
+    passes.addPass(graph::createSetPrecisionPass({*options.precision}));
+  if (failed(passes.run(*function)))
+    return Verdict::Invalid;
   FailureOr<std::vector<Run>> runs = evaluateRuns(*function);
   if (failed(runs))
     return Verdict::Invalid;

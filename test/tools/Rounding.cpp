@@ -27,8 +27,10 @@ static bool rounds(Operation *op) {
                              elementwise.getFn());
 }
 
-static double getUnit(Value x) {
-  auto type = cast<mlir::FloatType>(getElementType(x));
+static double getUnit(Operation *op, Value x) {
+  auto precision = op->getAttrOfType<mlir::TypeAttr>("precision");
+  auto type = cast<mlir::FloatType>(precision ? precision.getValue()
+                                              : getElementType(x));
   return std::ldexp(2.0, -static_cast<int>(type.getFPMantissaWidth()));
 }
 
@@ -36,7 +38,7 @@ static double getUnit(Value x) {
 static void disturbMean(NormalizeOp op, test::Random &random) {
   GraphBuilder b(op.getLoc(), op->getNextNode());
   Expr shift = Expr(b, b.mean(op.getInput(), op.getAxis())) *
-               (random.real(-2, 2) * getUnit(op) /
+               (random.real(-2, 2) * getUnit(op, op) /
                 std::sqrt(op.getEpsilon().convertToDouble()));
   Value shifted = shift + Value(op);
   op.getResult().replaceAllUsesExcept(shifted, shifted.getDefiningOp());
@@ -51,7 +53,7 @@ static void disturb(mlir::OpOperand &operand, test::Random &random) {
   Expr phases =
       x.lift(b.iota(product(getShape(x)))).to(type) * 2.4 + random.real(0, 7);
   operand.set(
-      x * (phases.apply(Fn::Cos) * (2 * getUnit(x)) + 1).reshape(getShape(x)));
+      x * (phases.apply(Fn::Cos) * (2 * getUnit(operand.getOwner(), x)) + 1).reshape(getShape(x)));
 }
 
 double test::measureRounding(FuncOp function, ArrayRef<Tensor> arguments,
