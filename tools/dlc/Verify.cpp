@@ -3,6 +3,10 @@
 // To find where they part, the model is cut after some node, and all that is
 // still needed there becomes an output. What comes before is fused as ever. The
 // first cut that differs is found by bisection.
+//
+// In a quantised model, a value near a tie may round to either code, and later
+// layers amplify that. So the library also gives its codes. Each is checked, and
+// the evaluator goes on from the library's.
 
 #include "Commands.h"
 #include "dlc/Dialect/Graph/Autodiff/Passes.h"
@@ -26,9 +30,11 @@ struct Subject {
   /// The positions of the operations that end a node.
   SmallVector<size_t> findCuts();
   void cutAfter(size_t position);
-  /// Disturbs all that is rounded to an integer, by a little more than float
-  /// arithmetic does. Gives false if there is none.
-  bool nudgeRoundings();
+  /// Adds the codes that floats are rounded to as results. If `areGiven`, their
+  /// users read new arguments instead. Gives their number.
+  size_t exposeCodes(bool areGiven);
+  /// Shifts all that is rounded to an integer by a fraction of a step.
+  void shiftRoundings(double shift);
 
   mlir::OwningOpRef<mlir::ModuleOp> module;
   FuncOp function;
@@ -55,6 +61,7 @@ public:
   Subject import() { return {options, running.function, context}; }
 
   std::vector<std::string> outputNames;
+  bool sharesCodes = false;
 
 private:
   CompileOptions options;
@@ -125,32 +132,54 @@ void Subject::cutAfter(size_t position) {
                                            ValueRange(live).getTypes()));
 }
 
-bool Subject::nudgeRoundings() {
-  bool isQuantized = false;
+static bool makesCodes(graph::ElementwiseOp op) {
+  return op.getFn() == graph::Fn::Cast &&
+         graph::getElementType(op).isInteger(8) &&
+         graph::getElementType(op.getOperand(0)).isFloat();
+}
+
+size_t Subject::exposeCodes(bool areGiven) {
+  mlir::Block &body = function.front();
+  size_t count = 0;
+  for (auto op : body.getOps<graph::ElementwiseOp>()) {
+    if (!makesCodes(op) || graph::getRank(op) > DLC_MAX_RANK)
+      continue;
+    if (areGiven)
+      op.getResult().replaceUsesWithIf(
+          body.addArgument(op.getType(), op.getLoc()),
+          [&](mlir::OpOperand &use) { return use.getOwner() != &body.back(); });
+    body.back().insertOperands(body.back().getNumOperands(), op.getResult());
+    ++count;
+  }
+  SmallVector<mlir::DictionaryAttr> arguments, results;
+  function.getAllArgAttrs(arguments);
+  function.getAllResultAttrs(results);
+  arguments.resize(body.getNumArguments());
+  results.resize(body.back().getNumOperands());
+  function.setType(mlir::FunctionType::get(function.getContext(),
+                                           body.getArgumentTypes(),
+                                           body.back().getOperandTypes()));
+  function.setAllArgAttrs(arguments);
+  function.setAllResultAttrs(results);
+  return count;
+}
+
+void Subject::shiftRoundings(double shift) {
   function.walk([&](graph::ElementwiseOp op) {
-    isQuantized |= op.getFn() == graph::Fn::Cast &&
-                   graph::getElementType(op).isInteger(8) &&
-                   graph::getElementType(op.getOperand(0)).isFloat();
-  });
-  // Ties go either way, so the sign alternates.
-  double nudge = 1e-4;
-  function.walk([&](graph::ElementwiseOp op) {
-    if (isQuantized && op.getFn() == graph::Fn::Round)
+    if (op.getFn() == graph::Fn::Round)
       op->setOperand(0, graph::GraphBuilder(op.getLoc(), op)
-                            .apply(graph::Fn::Mul, op.getOperand(0),
-                                   1 + (nudge = -nudge)));
+                            .apply(graph::Fn::Add, op.getOperand(0), shift));
   });
-  return isQuantized;
 }
 
 /// Relative, in the L2 norm. Infinities and NaNs must be the same, and so must
 /// integers unless they may be codes.
 static double measureError(const dlc_output &actual,
-                           const graph::Tensor &expected, bool hasCodes) {
+                           const graph::Tensor &expected, bool mayBeCodes) {
   if (ArrayRef(actual.shape, actual.rank) != expected.getShape())
     return HUGE_VAL;
   ArrayRef<char> bytes = expected.getBytes();
-  if (!getFloatSemantics(actual.type) && !hasCodes)
+  if (!getFloatSemantics(actual.type) && !mayBeCodes)
     return ArrayRef(static_cast<const char *>(actual.data), actual.bytes) ==
                    bytes
                ? 0
@@ -172,16 +201,19 @@ static double measureError(const dlc_output &actual,
 
 std::vector<Comparison> Verifier::compare(std::optional<size_t> cut) {
   // Compiling uses up the weights, so each side has a model of its own.
-  auto prepare = [&] {
+  size_t codes = 0;
+  auto prepare = [&](bool isEvaluated) {
     Subject subject = import();
     if (cut)
       subject.cutAfter(*cut);
+    if (sharesCodes)
+      codes = subject.exposeCodes(/*areGiven=*/isEvaluated);
     return subject;
   };
-  if (failed(compile(*prepare().module, options)))
+  if (failed(compile(*prepare(false).module, options)))
     throw Reported();
   auto library = loader::Library::load(options.output);
-  if (!cut) {
+  if (!cut && !sharesCodes) {
     inputs = gatherInputs(library->getInputs(), running);
     for (const dlc_tensor_info &output : library->getOutputs())
       outputNames.emplace_back(output.name);
@@ -191,32 +223,43 @@ std::vector<Comparison> Verifier::compare(std::optional<size_t> cut) {
       llvm::map_to_vector<0>(inputs, std::mem_fn(&Tensor::asInput)));
 
   std::vector<graph::Tensor> arguments;
+  auto addArgument = [&](dlc_type type, ArrayRef<int64_t> shape,
+                         const void *data) {
+    auto bytes = arguments.emplace_back(getNumberedType(type, &context), shape)
+                     .getMutableBytes();
+    std::copy_n(static_cast<const char *>(data), bytes.size(), bytes.begin());
+  };
   for (const Tensor &input : inputs)
-    llvm::copy(
-        input.bytes,
-        arguments
-            .emplace_back(getNumberedType(input.type, &context), input.shape)
-            .getMutableBytes()
-            .begin());
-  auto expected = graph::evaluate(prepare().function, arguments);
-  if (failed(expected))
-    throw Reported();
-  std::vector<Comparison> errors;
-  Subject nudged = prepare();
-  bool hasCodes = nudged.nudgeRoundings();
-  for (auto [output, tensor] : llvm::zip_equal(actual, *expected))
-    errors.push_back({measureError(output, tensor, hasCodes)});
-  if (!hasCodes)
-    return errors;
+    addArgument(input.type, input.shape, input.bytes.data());
+  for (const dlc_output &output : ArrayRef(actual).take_back(codes))
+    addArgument(output.type, ArrayRef(output.shape, output.rank), output.data);
+  auto evaluate = [&](double shift) {
+    Subject subject = prepare(true);
+    if (shift != 0)
+      subject.shiftRoundings(shift);
+    auto results = graph::evaluate(subject.function, arguments);
+    if (failed(results))
+      throw Reported();
+    // A constant result may borrow from the subject.
+    return llvm::map_to_vector<0>(*results, std::mem_fn(&graph::Tensor::clone));
+  };
 
-  auto other = graph::evaluate(nudged.function, arguments);
-  if (failed(other))
-    throw Reported();
-  for (auto [comparison, output, tensor, moved] :
-       llvm::zip_equal(errors, actual, *expected, *other)) {
-    output.data = moved.getMutableBytes().data();
-    llvm::copy(moved.getShape(), output.shape);
-    comparison.allowance = 3 * measureError(output, tensor, hasCodes);
+  auto expected = evaluate(0);
+  std::vector<Comparison> errors;
+  for (auto [output, tensor] : llvm::zip_equal(actual, expected))
+    errors.push_back({measureError(output, tensor, sharesCodes)});
+  if (!sharesCodes)
+    return errors;
+  // More than the rounding of floats can move a value, in steps.
+  for (double shift : {-2e-3, 2e-3}) {
+    auto shifted = evaluate(shift);
+    for (auto [comparison, output, tensor, moved] :
+         llvm::zip_equal(errors, actual, expected, shifted)) {
+      dlc_output other = output;
+      other.data = moved.getMutableBytes().data();
+      llvm::copy(moved.getShape(), other.shape);
+      comparison.allowance += 2 * measureError(other, tensor, true);
+    }
   }
   return errors;
 }
@@ -231,14 +274,23 @@ dlc::tool::verifyModel(CompileOptions options, const BenchOptions &running,
   };
   Verifier verifier(options, running);
   std::vector<Comparison> errors = verifier.compare();
-  for (auto [name, each] : llvm::zip_equal(verifier.outputNames, errors)) {
-    llvm::outs() << llvm::formatv("{0}: relative error {1:e1}", name,
-                                  each.error);
-    if (each.allowance > 0)
-      llvm::outs() << llvm::formatv(
-          ", and codes that round the other way explain up to {0:e1}",
-          each.allowance);
-    llvm::outs() << '\n';
+  auto print = [&] {
+    for (auto [name, each] : llvm::zip(verifier.outputNames, errors))
+      llvm::outs() << llvm::formatv("{0}: relative error {1:e1}\n", name,
+                                    each.error);
+  };
+  print();
+  Subject subject = verifier.import();
+  auto findCodes = [](graph::ElementwiseOp op) {
+    return mlir::WalkResult(failure(makesCodes(op)));
+  };
+  if (llvm::any_of(errors, isTooLarge) &&
+      subject.function.walk(findCodes).wasInterrupted()) {
+    llvm::outs() << "ties may round to either code, so again with the "
+                    "library's own codes, each of them checked:\n";
+    verifier.sharesCodes = true;
+    errors = verifier.compare();
+    print();
   }
   if (llvm::none_of(errors, isTooLarge)) {
     llvm::outs() << llvm::formatv(
@@ -247,7 +299,6 @@ dlc::tool::verifyModel(CompileOptions options, const BenchOptions &running,
   }
 
   llvm::outs().flush();
-  Subject subject = verifier.import();
   SmallVector<size_t> cuts = subject.findCuts();
   const size_t *first = llvm::partition_point(cuts, [&](size_t cut) {
     return llvm::none_of(verifier.compare(cut), isTooLarge);
