@@ -157,7 +157,7 @@ LogicalResult dlc::compile(ModuleOp module, const CompileOptions &options) {
   auto optimize = [&](mlir::PassManager &passes) {
     if (precision)
       passes.addNestedPass<mlir::func::FuncOp>(
-          graph::createSetPrecisionPass({*precision}));
+          graph::createSetPrecisionPass({*precision, /*keepsBytes=*/options.precision != graph::Precision::FP32}));
     if (options.training)
       addTrainingPasses(passes, *options.training);
     else

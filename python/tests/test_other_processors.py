@@ -12,6 +12,8 @@ import onnx
 import pytest
 from language_support import assert_close, floats, write
 from onnx import helper, numpy_helper
+from onnx_support import build
+from quantized_support import blocked_matmul, codes, exact_in_bytes
 from support import EXAMPLES, PRODUCT, TESTS, command, refusal, run, write_model
 from training_support import cnn
 
@@ -76,16 +78,71 @@ def test_resnet_on_arm(resnet_weights):
     np.testing.assert_allclose(emulate(ARM, [image])[0], expected, atol=1e-4)
 
 
-@pytest.mark.parametrize(("core", "pipelines"), [("neoverse-n2", 2), ("neoverse-v1", 4)])
-def test_the_inner_tile_on_arm_is_bound_by_its_multiply_adds(core, pipelines):
+def write_products():
+    """One of each kind, with inputs for which all are exact. Gives inputs and outputs."""
+    model, weights = blocked_matmul()
+    constants = {"w": codes(np.int8, 96, 37), "v": codes(np.int8, 100, 9)}
+    constants["h"] = np.float32(constants["w"])
+    nodes = "p = MatMulInteger(a, w) q = MatMulInteger(c, v) r = MatMul(x, h)"
+    more = build("uint8[n, 96] a, int8[n, 100] c", nodes, "pqr", **constants)
+    model.graph.MergeFrom(more.graph)
+    onnx.save(model, "model.onnx")
+    x, a, c = exact_in_bytes(23, 96), codes(np.uint8, 23, 96), codes(np.int8, 23, 100)
+    w, v = np.int64(constants["w"]), np.int64(constants["v"])
+    return [x, a, c], [x @ weights, a @ w, c @ v, x @ w]
+
+
+def assert_same_products(actual, expected):
+    np.testing.assert_allclose(actual[0], expected[0], 1e-4, 1e-2)
+    for ours, exact in zip(actual[1:], expected[1:], strict=True):
+        np.testing.assert_array_equal(ours, exact)
+
+
+def test_each_arm_core_takes_its_own_dot_instructions():
+    inputs, expected = write_products()
+    flags = ["model.onnx", "--precision=bf16"]
+    assembly = command(*flags, "--cpu=neoverse-n2", "--emit=asm")
+    assert all(name in assembly for name in ["sdot", "smmla", "bfdot", "bfmmla"])
+    command(*flags, "--cpu=aarch64,neoverse-n1,neoverse-n2", "-o", "model.so")
+    link_for_arm("./model.so")
+    for core in "cortex-a72", "neoverse-n1", "max":
+        assert_same_products(emulate([*ARM, "-cpu", core], inputs), expected)
+    command(*flags, "--cpu=neoverse-n2", "-o", "model.so")
+    assert "lacks i8mm" in run(*ARM, "-cpu", "neoverse-n1", "./runner", status=1)
+
+
+def test_each_x86_processor_takes_its_own_dot_instructions():
+    inputs, expected = write_products()
+    flags = ["model.onnx", "--precision=bf16"]
+    assert "{vex}\tvpdpbusd" in command(*flags, "--cpu=alderlake", "--emit=asm")
+    assembly = command(*flags, "--cpu=znver4", "--emit=asm")
+    assert all(name in assembly for name in ["vpdpbusd", "vdpbf16ps"])
+    command(*flags, "--cpu=x86-64-v2,x86-64-v3,znver4", "-o", "model.so")
+    link("./model.so")
+    for emulator in [], ["qemu-x86_64", "-cpu", "Haswell"], ["qemu-x86_64", "-cpu", "Nehalem"]:
+        assert_same_products(emulate(emulator, inputs), expected)
+
+
+@pytest.mark.parametrize(
+    ("core", "flags", "instruction", "pipelines"),
+    [
+        ("neoverse-n2", [], "fmla", 2),
+        ("neoverse-v1", [], "fmla", 4),
+        ("neoverse-n1", ["--quantize=int8"], "sdot", 2),
+        ("neoverse-n2", ["--quantize=int8"], "smmla", 2),
+        ("neoverse-n2", ["--precision=bf16"], "bfmmla", 2),
+    ],
+)
+def test_the_inner_tile_on_arm_is_bound_by_its_multiply_adds(core, flags, instruction, pipelines):
     write("w = param(normal([512, 512]))\nexport fn f(x: f32[480, 512]) = x @ w")
-    assembly = command("net.dl", "--cpu", "aarch64", "--emit", "asm")
+    assembly = command("net.dl", "--cpu", core, *flags, "--emit", "asm")
     loops = re.findall(r"^(\.LBB\w+):((?:(?!^\.LBB).)*?b\.?\w+\t[^\n]*\1)$", assembly, re.M | re.S)
-    body = max((body for _, body in loops), key=lambda body: body.count("fmla"))
+    body = max((body for _, body in loops), key=lambda body: body.count(instruction))
     analysis = run("llvm-mca-22", "-mtriple=aarch64", f"-mcpu={core}", input=body)
     cycles = int(re.search(r"Total Cycles: +(\d+)", analysis)[1]) / 100
-    assert body.count("fmla") >= 20
-    assert cycles <= 1.15 * body.count("fmla") / pipelines
+    assert body.count(instruction) >= 20
+    # A matrix instruction takes two rows, which a `mov` has to join.
+    assert cycles <= 1.15 * (body.count(instruction) + body.count("mov\tv")) / pipelines
 
 
 def test_a_library_for_arm_is_described_but_not_loaded():

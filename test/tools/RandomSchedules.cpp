@@ -17,7 +17,7 @@ public:
 
   void runAfterPass(mlir::Pass *pass, Operation *root) override {
     root->walk([&](Nest nest) {
-      if (isOrdered(nest))
+      if (auto dot = dyn_cast<DotOp>(*nest); isOrdered(nest) || (dot && dot.getBitFields()))
         return;
       StringRef name = pass->getArgument();
       if (name == "cpu-schedule-contractions" && cpu::getMatmulSchedule(nest))

@@ -19,8 +19,9 @@ void KernelBuilder::buildAnchor(MatMulOp op) {
 }
 
 Value KernelBuilder::multiply(MatMulOp op, Index index) {
-  if (plan.decodesWeights(op))
-    return reduce(
+  bool isQuantizable = op.getPrecision() == getI8Type();
+  if (plan.decodesWeights(op)) {
+    Value sum = reduce(
         kernel::Combiner::Sum, getScalarType(op), getShape(op.getLhs()).back(),
         [&](Index k) -> Value {
           int64_t last = getRank(op) - 1;
@@ -30,6 +31,9 @@ Value KernelBuilder::multiply(MatMulOp op, Index index) {
               *this, lhs,
               getElement(op.getRhs(), withSize(index, last - 1, k.front())));
         });
+    sum.getDefiningOp<kernel::ReduceOp>().setQuantizable(isQuantizable);
+    return sum;
+  }
   SmallVector<kernel::Loop> depth = makeLoops(getShape(op.getLhs()).back());
   Shape left(index);
   Shape right(index);
@@ -39,7 +43,7 @@ Value KernelBuilder::multiply(MatMulOp op, Index index) {
     kernel::Access lhs = locate(op.getLhs(), left);
     return kernel::DotOp::create(*this, getScalarType(op), lhs,
                                  locate(op.getRhs(), right), depth,
-                                 op.getPrecisionAttr());
+                                 isQuantizable ? nullptr : op.getPrecisionAttr());
   }
 
   SoftmaxOp softmax = attention->softmax;

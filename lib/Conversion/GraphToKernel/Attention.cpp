@@ -93,8 +93,8 @@ static MatMulOp findProduct(Value scores) {
 std::optional<Attention> Attention::match(MatMulOp product,
                                           const FusionOptions &options) {
   Type type = getElementType(product);
-  if (!options.attendsInFullPrecision &&
-      !isHalf(product.getPrecision().value_or(type)))
+  Type precision = product.getPrecision().value_or(type);
+  if (precision.isInteger() || !(options.attendsInFullPrecision || isHalf(precision)))
     return std::nullopt;
   Attention attention;
   Value weights = skipRounding(product.getLhs(), attention.rounding);

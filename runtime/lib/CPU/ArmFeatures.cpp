@@ -6,9 +6,10 @@
 #include <sys/auxv.h>
 
 bool dlc::runtime::lacksCpuFeature(const char *name) {
-  // Linux's HWCAP_ASIMDDP and HWCAP2_BF16.
-  constexpr unsigned long dotprod = 1 << 20, bf16 = 1 << 14;
-  if (strcmp(name, "dotprod") == 0)
-    return !(getauxval(AT_HWCAP) & dotprod);
-  return strcmp(name, "bf16") != 0 || !(getauxval(AT_HWCAP2) & bf16);
+  // Linux's HWCAP_ASIMDDP, HWCAP2_I8MM and HWCAP2_BF16.
+  unsigned long first = strcmp(name, "dotprod") == 0 ? 1 << 20 : 0,
+                second = strcmp(name, "i8mm") == 0   ? 1 << 13
+                         : strcmp(name, "bf16") == 0 ? 1 << 14
+                                                     : 0;
+  return !(getauxval(AT_HWCAP) & first) && !(getauxval(AT_HWCAP2) & second);
 }

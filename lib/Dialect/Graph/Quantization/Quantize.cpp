@@ -168,7 +168,7 @@ Value QuantizePass::quantizeInput(GraphBuilder &b, Operation *layer) {
 // Layers
 //===----------------------------------------------------------------------===//
 
-/// A quantised copy, just after the layer.
+/// A quantised copy, just before the layer.
 Value QuantizePass::quantizeLayer(Operation *layer) {
   bool isTable = isa<GatherOp>(layer), isInt8 = type == QuantizedType::Int8;
   ConstantOp original = getWeights(layer);
@@ -178,13 +178,15 @@ Value QuantizePass::quantizeLayer(Operation *layer) {
     rounded = isTable || isInt8 ? quantizeToInt8(b, original, isTable)
                                 : quantizeToInt4(b, original);
   }
-  GraphBuilder b = buildAfter(layer->getResult(0), layer->getLoc());
+  GraphBuilder b(layer->getLoc(), layer);
   SmallVector<Value> operands(layer->getOperands());
   operands[!isTable] = b.broadcastTo(rounded, getShape(operands[!isTable]));
   if (isInt8 && !isTable)
     operands[0] = quantizeInput(b, layer);
   Operation *copy = b.clone(*layer);
   copy->setOperands(operands);
+  if (auto product = dyn_cast<MatMulOp>(copy); product && !isInt8)
+    product.setPrecision(b.getI8Type());
   return copy->getResult(0);
 }
 
@@ -208,8 +210,8 @@ void QuantizePass::addProbe(FuncOp function, ArrayRef<Operation *> layers) {
   for (Operation *layer : layers)
     copies.push_back(quantizeLayer(layer));
   for (auto [layer, copy] : llvm::zip_equal(layers, copies)) {
-    GraphBuilder b = buildAfter(copy, layer->getLoc());
     Value exact = layer->getResult(0);
+    GraphBuilder b = buildAfter(exact, layer->getLoc());
     Value either = Expr(b, chosen).equals(names.size()).select(copy, exact);
     exact.replaceAllUsesExcept(either, either.getDefiningOp());
     names.push_back(

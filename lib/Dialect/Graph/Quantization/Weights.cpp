@@ -85,7 +85,9 @@ static float fitBlock(Block &block) {
   }
   for (float &x : block)
     x = encode(x, bestInverse);
-  return bestScale * largest;
+  // Any scale that fp16 can hold takes half the room, and loses next to nothing.
+  float scale = bestScale * largest, half = static_cast<_Float16>(scale);
+  return std::abs(half - scale) <= std::abs(scale) / 64 ? half : scale;
 }
 
 Value graph::quantizeToInt4(GraphBuilder &b, ConstantOp weights) {
@@ -113,7 +115,7 @@ Value graph::quantizeToInt4(GraphBuilder &b, ConstantOp weights) {
   });
   Expr codes(b, unpackBits(b, addConstant(b, std::move(bytes)), 0, 4));
   Expr numbers =
-      (codes - 8).to(b.getF32Type()).reshape({blocks, blockSize, columns}) *
+      (codes.to(b.getF32Type()) - 8).reshape({blocks, blockSize, columns}) *
       addConstant(b, std::move(scales));
   return numbers.reshape({blocks * blockSize, columns})
       .slice(0, 0, depth)

@@ -60,6 +60,21 @@ static bool widensWeights(Operation *op) {
          getByteWidth(getElementType(result)) > 1;
 }
 
+/// Whether it spreads scales or zero points over the blocks of such weights.
+static bool spreadsParameters(Operation *op) {
+  if (!isa<ReshapeOp>(op) || !op->getOperand(0).getDefiningOp<BroadcastOp>())
+    return false;
+  while (isView(op) && op->hasOneUse())
+    op = *op->user_begin();
+  constexpr int maxSteps = 12;
+  for (int step = 0; step < maxSteps && op && (isView(op) || isa<ElementwiseOp>(op)); ++step) {
+    if (widensWeights(op))
+      return true;
+    op = op->getOperand(0).getDefiningOp();
+  }
+  return false;
+}
+
 /// A filter is written out even if it is a broadcast, since its scales, layout
 /// and algorithm are all settled on a constant.
 static bool isFilledFilter(Operation *op) {
@@ -79,7 +94,7 @@ static bool isWorthFolding(Operation *op, double total) {
   if (!isa<GraphDialect>(op->getDialect()) || op->getNumResults() != 1 ||
       isa<ConstantOp, ParameterOp, VariableOp, IsTrainingOp, DetachOp,
           GradientOp, BroadcastOp, LoopOp>(op) ||
-      widensWeights(op))
+      widensWeights(op) || spreadsParameters(op))
     return false;
   bool isSymbolic = false;
   op->getAttrDictionary().walk([&](DimsAttr dims) {

@@ -34,7 +34,8 @@ struct SetPrecisionPass : graph::impl::SetPrecisionPassBase<SetPrecisionPass> {
     getOperation().walk([&](Operation *op) {
       llvm::TypeSwitch<Operation *>(op).Case<MatMulOp, ConvOp>(
           [&](auto product) {
-            if (getElementType(product).isF32())
+            std::optional<Type> own = product.getPrecision();
+            if (getElementType(product).isF32() && !(keepsBytes && own && own->isInteger()))
               product.setPrecisionAttr(type ? mlir::TypeAttr::get(type)
                                             : nullptr);
           });

@@ -40,7 +40,7 @@ void DotOp::build(OpBuilder &builder, OperationState &state, Type accumulator,
                   const Access &lhs, const Access &rhs, ArrayRef<Loop> loops,
                   mlir::TypeAttr precision) {
   build(builder, state, accumulator, lhs.buffer, lhs.offset, rhs.buffer,
-        rhs.offset, precision, /*pack=*/nullptr, /*grouped=*/false, {}, {},
+        rhs.offset, precision, /*pack=*/nullptr, /*grouped=*/false, /*bitFields=*/false, {}, {},
         /*schedule=*/nullptr);
   addLoops<DotOp>(builder, state, loops);
 }
@@ -173,15 +173,17 @@ LogicalResult DotOp::verify() {
                     !isa<mlir::BlockArgument>(getRhs())))
     return emitOpError("can pack only a contraction's rhs that is no scratch");
   if (getGrouped() &&
-      (getIndices().empty() || !isInContraction(*this) ||
-       llvm::any_of(getAccesses(*this),
-                    [&](const Access &operand) {
-                      return getExtents().back() *
-                                 getByteWidth(getElementType(operand.buffer)) !=
-                             4;
-                    }) ||
+      (getIndices().empty() || !(isInContraction(*this) || getBitFields()) ||
+       !getExtents().back().isConstant() ||
+       getByteWidth(getElementType(getLhs())) != getByteWidth(getElementType(getRhs())) ||
+       (getGroupBits() != 32 && (getGroupBits() != 64 || getBitFields())) ||
        getLhsOffset().getStride(getIndices().back()) != 1))
-    return emitOpError("has a group that is not 32 contiguous bits");
+    return emitOpError("has a group that is not 32 or 64 contiguous bits");
+  if (getBitFields() &&
+      (!getGrouped() || getIndices().size() < 2 ||
+       !llvm::is_contained<Dim>({1, 2, 4}, getExtents().end()[-2]) ||
+       !getElementType(getRhs()).isUnsignedInteger(8)))
+    return emitOpError("needs groups of bytes with 1, 2 or 4 fields each");
   if (mlir::Region &term = getTerm(); !term.empty()) {
     SmallVector<Type> pair(2, getType());
     auto yield =

@@ -171,3 +171,12 @@ SmallVector<CheckOp> kernel::getChecks(FuncOp function) {
   function.walk([&](CheckOp op) { checks.push_back(op); });
   return checks;
 }
+
+void kernel::widenLoadedHalf(LoadOp load) {
+  auto uses = llvm::to_vector(llvm::make_pointer_range(load->getUses()));
+  mlir::ImplicitLocOpBuilder builder(load.getLoc(), load->getNextNode());
+  load.getResult().setType(builder.getI16Type());
+  Value wide = widenHalf(builder, load, getElementType(load.getBuffer()), builder.getF32Type());
+  for (mlir::OpOperand *use : uses)
+    use->set(wide);
+}

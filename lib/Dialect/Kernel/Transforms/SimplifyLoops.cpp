@@ -95,7 +95,8 @@ struct SimplifyLoopsPass
     getOperation().walk([](Nest nest) {
       // Attention keeps its keys, and the columns that its scores do not use.
       auto loops = dyn_cast<ForOp>(*nest);
-      if (nest.getScheduleAttr() || isa<AttendOp>(*nest) ||
+      auto dot = dyn_cast<DotOp>(*nest);
+      if (nest.getScheduleAttr() || isa<AttendOp>(*nest) || (dot && dot.getGrouped()) ||
           isInContraction(nest) || (loops && !loops.getOps<AttendOp>().empty()))
         return;
       for (auto step : {dropUnitLoop, splitLoop, dropUnitLoop, mergeNeighbors})

@@ -22,6 +22,22 @@ static constexpr int64_t stripLength = 128;
 /// How many strips a thread takes at a time.
 static constexpr int64_t taskStrips = 256;
 
+Type program::findExactHalf(Value buffer) {
+  // Smaller constants are not worth the conversions.
+  constexpr size_t leastBytes = 1 << 13;
+  auto constant = buffer.getDefiningOp<ConstantOp>();
+  if (!constant || !kernel::getElementType(buffer).isF32() ||
+      constant.getBytes().size() < leastBytes)
+    return nullptr;
+  ArrayRef floats(reinterpret_cast<const float *>(constant.getBytes().data()),
+                  constant.getBytes().size() / sizeof(float));
+  mlir::Builder builder(constant);
+  for (Type half : {builder.getBF16Type(), builder.getF16Type()})
+    if (llvm::all_of(floats, [&](float x) { return isExactHalf(x, half.isBF16()); }))
+      return half;
+  return nullptr;
+}
+
 static bool isSeparable(const Dim &offset) {
   return !hasSymbols(offset) &&
          llvm::all_of(offset.getTerms(), [](const Term &term) {
@@ -37,7 +53,24 @@ static bool canEvaluateOp(Operation &op) {
   return llvm::TypeSwitch<Operation *, bool>(&op)
       .Case<LoadOp, StoreOp>(
           [](auto op) { return !op.getShift() && isSeparable(op.getOffset()); })
-      .Case<arith::ConstantOp, arith::AddFOp, arith::SubFOp, arith::MulFOp,
+      .Case([](kernel::EvalOp op) { return isSeparable(op.getFormula()); })
+      .Case<arith::AndIOp, arith::OrIOp, arith::ShLIOp, arith::ShRUIOp, arith::SelectOp>(
+          [](auto op) { return op.getType().isInteger(32); })
+      .Case([](arith::CmpIOp op) {
+        return op.getPredicate() == arith::CmpIPredicate::ult &&
+               op.getLhs().getType().isInteger(32);
+      })
+      .Case([](arith::ExtUIOp op) {
+        return op.getIn().getType().isInteger(8) && op.getType().isInteger(32);
+      })
+      .Case([](arith::TruncIOp op) {
+        return op.getType().isInteger(op.getIn().getType().isInteger(64) ? 32 : 8) &&
+               getByteWidth(op.getIn().getType()) >= 4;
+      })
+      .Case([&](arith::ConstantOp op) {
+        return isReal(op.getType()) || op.getType().isInteger(32);
+      })
+      .Case<arith::AddFOp, arith::SubFOp, arith::MulFOp,
             mlir::math::FmaOp>([&](auto op) { return isReal(op.getType()); })
       .Case([](arith::ExtFOp op) { return op.getIn().getType().isF32(); })
       .Case([](arith::TruncFOp op) {
@@ -100,6 +133,8 @@ private:
   Step map(Operation *op, Function function);
   template <typename T>
   Step compute(Operation *op);
+  Step computeBits(Operation *op);
+  Step evaluate(kernel::EvalOp op);
 
   kernel::ForOp nest;
   SmallVector<Loop> loops;
@@ -170,6 +205,15 @@ Step Interpreter::translate(Operation *op) {
   }
   Type type = op->getResult(0).getType();
   auto convert = [](auto x, auto, auto) { return x; };
+  if (auto formula = dyn_cast<kernel::EvalOp>(op))
+    return evaluate(formula);
+  if (isa<arith::ExtUIOp>(op))
+    return map<uint8_t, uint32_t>(op, convert);
+  if (isa<arith::TruncIOp>(op))
+    return type.isInteger(8) ? map<uint32_t, uint8_t>(op, convert)
+                             : map<uint64_t, uint32_t>(op, convert);
+  if (type.isInteger())
+    return computeBits(op);
   if (isa<arith::ExtFOp>(op))
     return map<float, double>(op, convert);
   if (!isa<arith::TruncFOp>(op))
@@ -250,6 +294,38 @@ Step Interpreter::compute(Operation *op) {
     T product = x * y;
     return product + z;
   });
+}
+
+/// A boolean also takes 32 bits.
+Step Interpreter::computeBits(Operation *op) {
+  using T = uint32_t;
+  if (auto constant = dyn_cast<arith::ConstantIntOp>(op))
+    return map<T>(op, [value = constant.value()](T, T, T) { return value; });
+  if (isa<arith::AndIOp>(op))
+    return map<T>(op, [](T x, T y, T) { return x & y; });
+  if (isa<arith::OrIOp>(op))
+    return map<T>(op, [](T x, T y, T) { return x | y; });
+  if (isa<arith::ShLIOp>(op))
+    return map<T>(op, [](T x, T y, T) { return x << (y % 32); });
+  if (isa<arith::ShRUIOp>(op))
+    return map<T>(op, [](T x, T y, T) { return x >> (y % 32); });
+  if (isa<arith::CmpIOp>(op))
+    return map<T>(op, [](T x, T y, T) { return x < y; });
+  return map<T>(op, [](T condition, T x, T y) { return condition ? x : y; });
+}
+
+Step Interpreter::evaluate(kernel::EvalOp op) {
+  std::vector<Steps> all;
+  for (const Loop &loop : loops)
+    all.emplace_back(op.getFormula(), loop);
+  return [=, start = op.getFormula().getConstantTerm(),
+          result = numbers.at(op)](Frame &frame) {
+    int64_t row = start;
+    for (auto [loop, index] : llvm::zip(llvm::drop_end(all), frame.indices))
+      row += loop[index];
+    for (int64_t i : llvm::seq(frame.length))
+      frame.get<int64_t>(result)[i] = row + all.back()[frame.indices.back() + i];
+  };
 }
 
 /// The same strip of each row comes before the next strip, which suits the

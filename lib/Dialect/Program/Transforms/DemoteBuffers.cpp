@@ -1,5 +1,6 @@
 // Stores matmul operands as fp16 or bf16 when the matmul rounds them anyway.
 
+#include "dlc/Dialect/Program/Analysis/FoldEvaluator.h"
 #include "dlc/Dialect/Kernel/IR/Nests.h"
 #include "dlc/Dialect/Program/IR/Launches.h"
 #include "dlc/Dialect/Program/Transforms/Passes.h"
@@ -90,17 +91,6 @@ SmallVector<Operation *> DemoteBuffersPass::getUsers(Value buffer) {
 // Choosing
 //===----------------------------------------------------------------------===//
 
-static bool isExact(float value, Type half) {
-  return value == (half.isBF16()
-                       ? widenBFloat16(roundToBFloat16(value))
-                       : static_cast<float>(static_cast<_Float16>(value)));
-}
-
-static ArrayRef<float> getFloats(program::ConstantOp constant) {
-  return {reinterpret_cast<const float *>(constant.getBytes().data()),
-          constant.getBytes().size() / sizeof(float)};
-}
-
 /// The half that `value` is a widening of, or null.
 static Value matchWidened(Value value) {
   auto widening = value.getDefiningOp<arith::ExtFOp>();
@@ -108,12 +98,10 @@ static Value matchWidened(Value value) {
 }
 
 static bool holdsOnly(Type half, Value buffer, ArrayRef<Operation *> users) {
-  // Smaller constants are not worth the conversions.
-  constexpr size_t leastElements = 1 << 16;
+  // Beside a matmul of any size, smaller weights stay in cache.
+  constexpr size_t leastBytes = 1 << 18;
   if (auto constant = buffer.getDefiningOp<program::ConstantOp>())
-    return getFloats(constant).size() >= leastElements &&
-           llvm::all_of(getFloats(constant),
-                        [&](float x) { return isExact(x, half); });
+    return constant.getBytes().size() >= leastBytes && program::findExactHalf(buffer) == half;
   bool hasHalves = false;
   for (Operation *store :
        llvm::make_filter_range(users, llvm::IsaPred<StoreOp>)) {
@@ -122,7 +110,7 @@ static bool holdsOnly(Type half, Value buffer, ArrayRef<Operation *> users) {
     llvm::APFloat constant(0.F);
     if (widened ? widened.getType() != half
                 : !matchPattern(stored, mlir::m_ConstantFloat(&constant)) ||
-                      !isExact(constant.convertToFloat(), half))
+                      !isExactHalf(constant.convertToFloat(), half.isBF16()))
       return false;
     hasHalves |= widened != nullptr;
   }
@@ -174,14 +162,8 @@ static void demoteArgument(Value argument, Type half) {
     if (auto store = dyn_cast<StoreOp>(user))
       store.getValueMutable().assign(
           roundToHalf(builder, store.getValue(), half));
-    if (auto load = dyn_cast<LoadOp>(user)) {
-      auto uses = llvm::to_vector(llvm::make_pointer_range(load->getUses()));
-      builder.setInsertionPointAfter(load);
-      load.getResult().setType(builder.getI16Type());
-      Value wide = widenHalf(builder, load, half, builder.getF32Type());
-      for (mlir::OpOperand *use : uses)
-        use->set(wide);
-    }
+    if (auto load = dyn_cast<LoadOp>(user))
+      widenLoadedHalf(load);
   }
 }
 
@@ -199,7 +181,7 @@ void DemoteBuffersPass::demote(Value buffer, Type half,
     if (auto launch = launches.find(user); launch != launches.end())
       demoteArgument(launch->second.getArgument(buffer), half);
   if (auto constant = buffer.getDefiningOp<program::ConstantOp>()) {
-    Value rounded = round(buffer, Dim(std::ssize(getFloats(constant))), half,
+    Value rounded = round(buffer, Dim(std::ssize(constant.getBytes()) / 4), half,
                           constant->getNextNode(), symbols);
     return buffer.replaceUsesWithIf(rounded, [](mlir::OpOperand &use) {
       return isa<program::LaunchOp>(use.getOwner());

@@ -42,6 +42,8 @@ static Value importMatMulNBits(GraphBuilder &b, Node &node) {
   Expr weights =
       (unpack(node.getInput(1), blocks * block).slice(0, 0, depth) - zeros) *
       perElement(asRows(node.getValue("scales"), blocks));
+  if (node.getInt("accuracy_level", 0) == 4)
+    b.precision = mlir::TypeAttr::get(b.getI8Type());
   return addBias({b, b.matmul(node.getInput(), weights)},
                  node.getValue("bias"));
 }

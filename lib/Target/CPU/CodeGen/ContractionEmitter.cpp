@@ -1,6 +1,7 @@
 // The loops around the register tile of a contraction.
 
 #include "ContractionEmitter.h"
+#include "DotInstructions.h"
 #include "dlc/Target/CPU/IR/CPUAttrs.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -142,17 +143,45 @@ Values ContractionEmitter::emitProducts(const Strip &strip, const Dim &number,
     last = {run * maxRunningTerms, (run + 1) * maxRunningTerms};
   if (kBlocks != 1)
     k = {kBlock * schedule.getKc(), (kBlock + 1) * schedule.getKc()};
-  return emitter.emitLoops(
+  size_t columns = strip.columns.size(), paired = 0;
+  if (dot.getGrouped() && dot.getGroupBits() == 64 && lanes.width == 4 &&
+      getTarget(dot).findDot(dot).getMatrix())
+    paired = rows.size() / 2 * 2 * columns;
+  accumulators = emitter.emitLoops(
       dot, 0, makeTile(strip, rows), k, accumulators,
       [&](Tile &step, ValueRange carried) {
         if (schedule.getPrefetch() && std::ssize(rows) == mr && mr > 2)
           emitPrefetch(strip, number, step, kBlock);
         size_t copies = step.instances.size() / carried.size();
-        return emitter.accumulateProducts(
-            dot, step, carried,
-            [&](size_t instance) { return instance / copies; });
+        Values results = emitRowPairs(step, carried.take_front(paired), columns);
+        if (paired > 0)
+ step.instances.erase(step.instances.begin(), step.instances.begin() + paired);
+        results.append(emitter.accumulateProducts(
+            dot, step, carried.drop_front(paired),
+            [&](size_t instance) { return instance / copies; }));
+        return results;
       },
       last);
+  for (size_t first = 0; first < paired; first += 2 * columns)
+    for (size_t i : llvm::seq(first, first + columns))
+      separateRows(emitter.builder, accumulators[i], accumulators[i + columns]);
+  return accumulators;
+}
+
+/// Equal loads are merged later.
+Values ContractionEmitter::emitRowPairs(const Tile &step, Values accumulators, size_t columns) {
+  auto load = [&](const Access &access, size_t number) {
+    return emitter.loadGroups(emitter.locate(access, nullptr, step, step.instances[number]),
+                              dot.getGroupBits(), lanes);
+  };
+  for (size_t column : llvm::seq(columns)) {
+    for (size_t i = column; i < accumulators.size(); i += 2 * columns) {
+      Value upper = load(contraction.lhs, i), lower = load(contraction.lhs, i + columns);
+      emitMatrixStep(emitter.builder, dot, upper, lower, load(contraction.rhs, i),
+                     accumulators[i], accumulators[i + columns]);
+    }
+  }
+  return accumulators;
 }
 
 /// In a packed operand, what is needed next lies right after the current block

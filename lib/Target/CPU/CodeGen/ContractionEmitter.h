@@ -41,6 +41,7 @@ private:
   Values emitProducts(const Strip &strip, const Dim &number,
                       ArrayRef<Slot> rows, const Dim &kBlock, const Dim &run,
                       Values accumulators);
+  Values emitRowPairs(const Tile &step, Values accumulators, size_t columns);
   void emitPrefetch(const Strip &strip, const Dim &number, const Tile &step,
                     const Dim &kBlock);
   void emitEpilogue(const Strip &strip, ArrayRef<Slot> rows,

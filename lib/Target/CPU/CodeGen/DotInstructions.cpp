@@ -1,6 +1,7 @@
 // One step of a grouped dot, in the instructions that a processor has for it.
 
 #include "DotInstructions.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "dlc/Target/Common/DotStep.h"
 #include "dlc/Target/Common/FormulaEmitter.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -30,6 +31,12 @@ static Value call(ImplicitLocOpBuilder &b, const Twine &name, Type result,
       .getResult(0);
 }
 
+static Value shuffle(ImplicitLocOpBuilder &b, Value first, Value second, int64_t lanes,
+                     function_ref<int64_t(int64_t)> getSource) {
+  return mlir::vector::ShuffleOp::create(b, first, second,
+                                         llvm::map_to_vector(llvm::seq(lanes), getSource));
+}
+
 /// The element at `position` in each lane, extended to the lane's width. The
 /// pass that follows shares these among the products of a tile.
 static Value extract(ImplicitLocOpBuilder &b, Value lanes, Type element,
@@ -50,24 +57,70 @@ static Value extract(ImplicitLocOpBuilder &b, Value lanes, Type element,
   return arith::ShRSIOp::create(b, top, splat(spare));
 }
 
+/// Arm's instructions can repeat a lane themselves, but LLVM would rather spend a
+/// vector unit on loading it to all.
+static Value keepInOneLane(ImplicitLocOpBuilder &b, Value vector) {
+  auto splat = vector.getDefiningOp<mlir::vector::BroadcastOp>();
+  if (!splat)
+    return vector;
+  mlir::OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointAfter(splat);
+  Type floats = splat.getType().clone(b.getF32Type());
+  Value first = mlir::vector::InsertOp::create(
+      b, LLVM::BitcastOp::create(b, b.getF32Type(), splat.getSource()),
+      LLVM::PoisonOp::create(b, floats), 0);
+  first = viewAs(b, call(b, "arithmetic.fence", floats, first), b.getI32Type());
+  return shuffle(b, first, first, 4, [](int64_t) { return 0; });
+}
+
 Value cpu::emitGroupedStep(ImplicitLocOpBuilder &b, DotOp dot, Value lhs,
                            Value rhs, Value accumulator) {
+  if (mlir::getElementTypeOrSelf(lhs).isInteger(64)) {
+    int64_t lanes = countBits(lhs) / 64;
+    for (int64_t half : {0, 1}) {
+      auto take = [&](Value groups) {
+        Value words = viewAs(b, groups, b.getI32Type());
+        return shuffle(b, words, words, lanes, [&](int64_t i) { return 2 * i + half; });
+      };
+      Value left = take(lhs);
+      accumulator = emitGroupedStep(b, dot, left, take(rhs), accumulator);
+    }
+    return accumulator;
+  }
   StringRef name = getTarget(dot).findDot(dot).getName();
   Type lhsType = getElementType(dot.getLhs()),
        rhsType = getElementType(dot.getRhs()), type = accumulator.getType();
   std::string bits = std::to_string(countBits(lhs));
 
   if (name == "fma") {
-    for (int64_t i : llvm::seq(dot.getExtents().back().getConstantTerm()))
+    for (int64_t i : llvm::seq(4 / getByteWidth(lhsType)))
       accumulator = emitMultiplyAdd(b, extract(b, lhs, lhsType, i),
                                     extract(b, rhs, rhsType, i), accumulator);
     return accumulator;
   }
-  // `pmaddubsw` would take the bytes as they are, but saturates.
+  // x86 takes the unsigned operand first.
+  if (rhsType.isUnsignedInteger() && name != "sdot") {
+    std::swap(lhs, rhs);
+    std::swap(lhsType, rhsType);
+  }
   if (name == "pmaddwd") {
     StringRef intrinsic = bits == "512"   ? "x86.avx512.pmaddw.d.512"
                           : bits == "256" ? "x86.avx2.pmadd.wd"
                                           : "x86.sse2.pmadd.wd";
+    // `pmaddubsw` takes bytes as they are, but saturates unless they are small.
+    if (dot.getFieldBits() < 8 && getTarget(dot).has("ssse3")) {
+      StringRef narrow = bits == "512"   ? "x86.avx512.pmaddubs.w.512"
+                         : bits == "256" ? "x86.avx2.pmadd.ub.sw"
+                                         : "x86.ssse3.pmadd.ub.sw.128";
+      Type pairs = viewAs(b, lhs, b.getI16Type()).getType();
+      Value ones = broadcastLike(b, arith::ConstantIntOp::create(b, 1, 16), pairs);
+        return arith::AddIOp::create(
+            b, accumulator,
+            call(b, intrinsic, type,
+                 {call(b, narrow, pairs,
+                       {viewAs(b, lhs, b.getI8Type()), viewAs(b, rhs, b.getI8Type())}),
+                  ones}));
+    }
     for (int64_t i : {0, 1})
       accumulator = arith::AddIOp::create(
           b, accumulator,
@@ -80,6 +133,38 @@ Value cpu::emitGroupedStep(ImplicitLocOpBuilder &b, DotOp dot, Value lhs,
                           : name == "vdpbf16ps"
                               ? "x86.avx512bf16.dpbf16ps." + bits
                               : "aarch64.neon." + name.str();
+  Type element = rhsType.isInteger() ? b.getI8Type() : rhsType;
+  if (StringRef(intrinsic).starts_with("aarch64"))
+    std::tie(lhs, rhs) = std::pair(rhs, keepInOneLane(b, lhs));
   return call(b, intrinsic, type,
-              {accumulator, viewAs(b, lhs, rhsType), viewAs(b, rhs, rhsType)});
+              {accumulator, viewAs(b, lhs, element), viewAs(b, rhs, element)});
+}
+
+Value cpu::extractFields(ImplicitLocOpBuilder &b, Value bytes, int64_t bits, int64_t field) {
+  auto splat = [&](int64_t number) {
+    return broadcastLike(b, arith::ConstantIntOp::create(b, number, 32), bytes.getType());
+  };
+  return bits == 8 ? bytes
+                   : arith::AndIOp::create(
+                         b, b.createOrFold<arith::ShRUIOp>(bytes, splat(bits * field)),
+                         splat(0x01010101 * ((int64_t{1} << bits) - 1)));
+}
+
+void cpu::emitMatrixStep(ImplicitLocOpBuilder &b, DotOp dot, Value upperLhs, Value lowerLhs,
+                         Value rhs, Value &left, Value &right) {
+  StringRef name = getTarget(dot).findDot(dot).getMatrix();
+  Type element = getElementType(dot.getRhs());
+  Value rows = shuffle(b, upperLhs, lowerLhs, 2, [](int64_t i) { return 4 * i; });
+  for (auto [half, block] : llvm::enumerate(std::array{&left, &right})) {
+    Value columns = shuffle(b, rhs, rhs, 2, [&](int64_t i) { return 2 * half + i; });
+    *block = call(b, "aarch64.neon." + name, block->getType(),
+                  {*block, viewAs(b, rows, element), viewAs(b, columns, element)});
+  }
+}
+
+void cpu::separateRows(ImplicitLocOpBuilder &b, Value &left, Value &right) {
+  auto take = [&](int64_t row) {
+    return shuffle(b, left, right, 4, [&](int64_t i) { return i / 2 * 4 + 2 * row + i % 2; });
+  };
+  std::tie(left, right) = std::pair{take(0), take(1)};
 }

@@ -18,7 +18,11 @@ static LogicalResult checkLegal(kernel::FuncOp kernel) {
   auto check = [](kernel::Nest nest) -> mlir::WalkResult {
     Attribute schedule = nest.getScheduleAttr();
     auto dot = dyn_cast<kernel::DotOp>(*nest);
-    if (dot && dot.getGrouped() &&
+    if (dot && dot.getBitFields() &&
+        (!getLoopsSchedule(dot) ||
+         getLoopsSchedule(dot).getTile().asArrayRef().end()[-2] != 8 / dot.getFieldBits()))
+      return dot.emitOpError("has bit fields that are not unrolled");
+    if (dot && dot.getGrouped() && !dot.getBitFields() &&
         (dot.getPack() ||
          !getMatmulSchedule(cast<kernel::Nest>(dot->getParentOp()))))
       return dot.emitOpError("is grouped, but not scheduled and packed");

@@ -174,7 +174,11 @@ Values TileEmitter::accumulateProducts(DotOp dot, const Tile &tile,
   Values results = accumulators;
   // Each operand is loaded just before its first product, to spare registers.
   DenseMap<std::pair<Value, Value>, std::map<Dim, Value, DimLess>> loaded;
-  for (auto [number, instance] : llvm::enumerate(tile.instances)) {
+  // Unrolled groups go step by step through all accumulators, for the same reason.
+  size_t count = dot.getGrouped() ? accumulators.size() : 1;
+  for (size_t turn : llvm::seq(tile.instances.size())) {
+    size_t number = turn % count * (tile.instances.size() / count) + turn / count;
+    const Instance &instance = tile.instances[number];
     Value &sum = results[getSum(number)];
     Values operands;
     for (const Access &access : getAccesses(dot)) {
@@ -182,7 +186,7 @@ Values TileEmitter::accumulateProducts(DotOp dot, const Tile &tile,
       Dim key = resolve(access.offset, instance);
       Value &operand = loaded[{place.buffer, place.mask}][key];
       if (!operand && dot.getGrouped())
-        operand = loadGroups(place, tile.lanes);
+        operand = loadGroups(place, dot.getGroupBits(), tile.lanes);
       if (!operand)
         operand = broadcastLike(builder,
                                 extendOperand(builder, load(place, tile.lanes),
@@ -190,6 +194,10 @@ Values TileEmitter::accumulateProducts(DotOp dot, const Tile &tile,
                                 sum.getType());
       operands.push_back(operand);
     }
+    if (dot.getBitFields())
+      operands[1] = extractFields(
+          builder, operands[1], dot.getFieldBits(),
+          instance.indices.at(dot.getIndices().end()[-2]).getConstantTerm());
 
     Value next = dot.getGrouped() ? emitGroupedStep(builder, dot, operands[0],
                                                     operands[1], sum)
@@ -243,6 +251,12 @@ void TileEmitter::emitReduction(Nest nest, Tile &tile) {
         for (auto [number, instance] : llvm::enumerate(inner.instances)) {
           Value term = broadcastLike(
               builder, instance.values.at(reduce.getYielded()), type);
+          if (auto product = term.getDefiningOp<arith::MulFOp>();
+              product && kind == arith::AtomicRMWKind::addf && !isAlongVectors) {
+            next[getSum(number)] = emitMultiplyAdd(builder, product.getLhs(),
+                                                   product.getRhs(), next[getSum(number)]);
+            continue;
+          }
           if (instance.mask && isAlongVectors)
             term =
                 arith::SelectOp::create(builder, instance.mask, term, identity);

@@ -121,8 +121,8 @@ private:
                const Instance &instance);
   Values loadAll(const kernel::Access &access, Value shift, const Tile &tile);
   Value load(const Place &place, Lanes lanes);
-  /// A vector with the 32 bits that start at each lane's element.
-  Value loadGroups(Place place, Lanes lanes);
+  /// A vector with the bits that start at each lane's element.
+  Value loadGroups(Place place, int64_t bits, Lanes lanes);
   Values loadTransposed(Place corner, int64_t count, Lanes lanes);
   void store(Value value, const Place &place, Lanes lanes);
   Value emitAddresses(const Place &place, Lanes lanes);

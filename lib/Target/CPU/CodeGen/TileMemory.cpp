@@ -100,8 +100,8 @@ Value TileEmitter::load(const Place &place, Lanes lanes) {
                                getZero());
 }
 
-Value TileEmitter::loadGroups(Place place, Lanes lanes) {
-  Type word = builder.getI32Type();
+Value TileEmitter::loadGroups(Place place, int64_t bits, Lanes lanes) {
+  Type word = builder.getIntegerType(bits);
   if (place.stride == 0)
     return broadcastLike(builder,
                          LLVM::LoadOp::create(builder, word,
@@ -109,7 +109,7 @@ Value TileEmitter::loadGroups(Place place, Lanes lanes) {
                                               /*alignment=*/1),
                          getTileType(word, lanes));
   // Packing has aligned the groups.
-  int64_t size = 4 / getByteWidth(std::exchange(place.elementType, word));
+  int64_t size = bits / 8 / getByteWidth(std::exchange(place.elementType, word));
   place.offset = floorDiv(place.offset, size);
   if (place.stride)
     place.stride = floorDiv(*place.stride, size);

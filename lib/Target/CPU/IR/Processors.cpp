@@ -20,10 +20,11 @@ static mlir::ArrayAttr listDots(mlir::Builder b, ArrayRef<StringRef> features,
                                 bool isArm, int64_t vectorBytes) {
   SmallVector<Attribute> dots;
   auto add = [&](StringRef name, Type lhs, Type rhs, Type accumulator,
-                 int64_t latency, int64_t registers = 1) {
+                 int64_t latency, int64_t registers = 1, StringRef matrix = "") {
     dots.push_back(b.getAttr<DotAttr>(
         b.getStringAttr(name), lhs, rhs, accumulator, /*units=*/2 / registers,
-        latency, getByteWidth(accumulator) / getByteWidth(lhs), registers));
+        latency, getByteWidth(accumulator) / getByteWidth(lhs), registers,
+ matrix.empty() ? nullptr : b.getStringAttr(matrix)));
   };
   auto has = [&](StringRef name) { return llvm::is_contained(features, name); };
   Type f32 = b.getF32Type(), f64 = b.getF64Type(), bf16 = b.getBF16Type(),
@@ -36,9 +37,11 @@ static mlir::ArrayAttr listDots(mlir::Builder b, ArrayRef<StringRef> features,
   else if (!isArm)
     add("pmaddwd", u8, i8, i32, 1, /*registers=*/2);
   if (has("dotprod"))
-    add("sdot", i8, i8, i32, 3);
-  if (has("avx512bf16") || has("bf16"))
-    add(isArm ? "bfdot" : "vdpbf16ps", bf16, bf16, f32, 6);
+    add("sdot", i8, i8, i32, 3, 1, has("i8mm") ? "smmla" : "");
+  if (has("avx512bf16"))
+    add("vdpbf16ps", bf16, bf16, f32, 6);
+  if (has("bf16"))
+    add("bfdot", bf16, bf16, f32, 6, 1, "bfmmla");
   return b.getArrayAttr(dots);
 }
 
@@ -75,12 +78,12 @@ FailureOr<TargetAttr> TargetAttr::lookup(StringRef name, Location loc) {
     }
   } else if (name == "aarch64" || llvm::AArch64::parseCpu(name)) {
     SmallVector<StringRef> features;
-    if (auto core = llvm::AArch64::parseCpu(name)) {
-      if (core->getImpliedExtensions().test(llvm::AArch64::AEK_DOTPROD))
-        features.push_back("dotprod");
-      if (core->getImpliedExtensions().test(llvm::AArch64::AEK_BF16))
-        features.push_back("bf16");
-    }
+    auto core = llvm::AArch64::parseCpu(name);
+    for (auto [bit, feature] : {std::pair(llvm::AArch64::AEK_DOTPROD, "dotprod"),
+                                std::pair(llvm::AArch64::AEK_I8MM, "i8mm"),
+                                std::pair(llvm::AArch64::AEK_BF16, "bf16")})
+      if (core && core->getImpliedExtensions().test(bit))
+        features.push_back(feature);
     return describe(builder, name, "aarch64-unknown-linux-gnu", features, 16,
                     32);
   } else {
@@ -116,15 +119,17 @@ Host TargetAttr::getHost() const {
 
 DotAttr TargetAttr::findDot(Type lhs, Type rhs, Type accumulator) const {
   for (DotAttr dot : getDots().getAsRange<DotAttr>())
-    if (dot.getLhs() == lhs && dot.getRhs() == rhs &&
-        dot.getAccumulator() == accumulator)
-      return dot;
+    for (auto [first, second] : {std::pair(dot.getLhs(), dot.getRhs()),
+                                 std::pair(dot.getRhs(), dot.getLhs())})
+      if (first == lhs && (!rhs || second == rhs) && dot.getAccumulator() == accumulator)
+        return dot;
   return getFMA();
 }
 
 DotAttr TargetAttr::findDot(kernel::DotOp op) const {
   return findDot(kernel::getElementType(op.getLhs()),
-                 kernel::getElementType(op.getRhs()), op.getType());
+                 op.getFieldBits() < 8 ? Type() : kernel::getElementType(op.getRhs()),
+                 op.getType());
 }
 
 TargetAttr cpu::getTarget(Operation *op) {

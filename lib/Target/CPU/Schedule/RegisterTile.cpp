@@ -16,7 +16,9 @@ static double estimateCycles(int64_t rows, int64_t vectors, TargetAttr target,
     return static_cast<double>(count) / static_cast<double>(perCycle);
   };
   constexpr double loopOverhead = 0.1;
-  return std::max({divide(rows * vectors, instruction.getUnits()),
+  // Two rows then take the time of one.
+  int64_t steps = instruction.getMatrix() ? llvm::alignTo(rows, 2) : rows;
+  return std::max({divide(steps * vectors, instruction.getUnits()),
                    divide(rows + vectors + 1, target.getLoadsPerCycle()),
                    static_cast<double>(
                        std::max(2 * vectors, instruction.getLatency()))}) +

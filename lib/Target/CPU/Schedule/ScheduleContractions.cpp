@@ -103,6 +103,8 @@ void Scheduler::groupK() {
       lhs.offset.getStride(k.back().id) != 1 || !launch.getBuffer(rhs.buffer) ||
       !dot.getTerm().empty() || isCold())
     return;
+  if (target.findDot(dot).getMatrix() && mod(k.back().extent, 2 * size) == 0)
+    size *= 2;
   Loop outer{k.back().id, floorDiv(k.pop_back_val().extent, size)};
   Loop group{getFreshIndex(dot), size};
   k.append({outer, group});

@@ -31,8 +31,32 @@ class ScheduleLoopsPass
 };
 } // namespace
 
+static void setSchedule(Nest nest, ArrayRef<int64_t> tile, int64_t width = 1,
+                        int64_t vector = 0, int64_t tasks = 0) {
+  nest.setScheduleAttr(LoopsAttr::get(
+      nest.getContext(), mlir::DenseI64ArrayAttr::get(nest.getContext(), tile),
+      width, vector, tasks));
+}
+
+/// Gives a sum of scaled dots a register tile. Each result has an accumulator of
+/// integers and one of floats.
+static void scheduleBlockedDot(DotOp dot) {
+  auto nest = dot->getParentOfType<ForOp>();
+  if (!dot.getBitFields() || nest.getSchedule() || nest.getIndices().empty())
+    return;
+  TargetAttr target = getTarget(dot);
+  int64_t width = target.getVectorBytes() / 4, last = std::ssize(nest.getIndices()) - 1;
+  SmallVector<int64_t> tile(last + 1, 1), steps = *asConstants(dot.getExtents());
+  tile.front() = target.getVectorRegisters() >= 32 ? 6 : 4;
+  tile.back() = 2 * width;
+  setSchedule(nest, tile, width, last);
+  steps.back() = 1;
+  setSchedule(dot, steps);
+}
+
 void ScheduleLoopsPass::runOnOperation() {
   vectorBytes = getTarget(getOperation()).getVectorBytes();
+  getOperation().walk(scheduleBlockedDot);
   given.clear();
   getOperation().walk<mlir::WalkOrder::PreOrder>([&](Nest nest) {
     if (!nest.getScheduleAttr())
@@ -138,13 +162,6 @@ static SmallVector<int64_t> unrollSmallLoops(Nest nest, int64_t budget) {
     budget /= size;
   }
   return tile;
-}
-
-static void setSchedule(Nest nest, ArrayRef<int64_t> tile, int64_t width = 1,
-                        int64_t vector = 0, int64_t tasks = 0) {
-  nest.setScheduleAttr(LoopsAttr::get(
-      nest.getContext(), mlir::DenseI64ArrayAttr::get(nest.getContext(), tile),
-      width, vector, tasks));
 }
 
 /// The largest tile up to `limit` that leaves least over.

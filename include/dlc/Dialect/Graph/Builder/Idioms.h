@@ -108,6 +108,8 @@ inline Expr countSteps(GraphBuilder &b, const Expr &start, const Expr &stop,
 /// follow each other along `axis`.
 inline Value unpackBits(GraphBuilder &b, Value bytes, int64_t axis,
                         int64_t bits) {
+  if (bits == 8)
+    return b.convert(bytes, b.getI32Type());
   Shape shape(getShape(bytes));
   Shape spread = shape;
   spread.insert(spread.begin() + axis + 1, 1);

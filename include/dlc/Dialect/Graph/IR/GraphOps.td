@@ -482,6 +482,7 @@ def Graph_MatMulOp : Graph_InferredOp<"matmul"> {
   let summary = "`[batch..., m, k]` times `[batch..., k, n]`";
   let description = [{
     A target may round the operands to `precision`. The accumulator stays `f32`.
+    `i8` is for weights that are quantised in blocks: the lhs may be as well.
 
     ```mlir
     %0 = graph.matmul %a, %b : <f32[b, m, 8]>, <f32[b, 8, 4]> -> <f32[b, m, 4]>

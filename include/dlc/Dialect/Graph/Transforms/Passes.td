@@ -110,7 +110,9 @@ def SetPrecisionPass : Pass<"graph-set-precision", "::mlir::func::FuncOp"> {
   }];
   let options = [
     Option<"precision", "precision", "Precision", "Precision::FP32",
-           "The narrowest type allowed", "getPrecisionValues()">
+           "The narrowest type allowed", "getPrecisionValues()">,
+    Option<"keepsBytes", "keep-bytes", "bool", "false",
+           "Leave the matmuls that may round to `i8` as they are">
   ];
 }
 

@@ -122,6 +122,8 @@ def Kernel_ReduceOp : Kernel_NestOp<"reduce", [
     RecursiveMemoryEffects, SingleBlock]> {
   let summary = "combines what its iterations yield, in any order";
   let description = [{
+    A `quantizable` sum is a matmul whose lhs may be rounded to bytes, in blocks.
+
     ```mlir
     %0 = kernel.reduce max [d1 to n] -> f32 {
       %1 = kernel.load %x[d0 * n + d1] : f32
@@ -129,11 +131,12 @@ def Kernel_ReduceOp : Kernel_NestOp<"reduce", [
     }
     ```
   }];
-  let arguments = !con((ins Kernel_Combiner:$combiner), nestArguments);
+  let arguments = !con((ins Kernel_Combiner:$combiner, UnitAttr:$quantizable),
+                       nestArguments);
   let results = (outs Kernel_Scalar:$result);
   let regions = (region SizedRegion<1>:$region);
-  let assemblyFormat = !strconcat("$combiner", nestFormat,
-                                  "`->` type($result) $region attr-dict");
+  let assemblyFormat = !strconcat("(`quantizable` $quantizable^)? $combiner",
+                                  nestFormat, "`->` type($result) $region attr-dict");
   let builders = [
     OpBuilder<(ins "::mlir::Type":$type, "Combiner":$combiner,
                    "ArrayRef<Loop>":$loops)>
@@ -162,7 +165,9 @@ def Kernel_DotOp : Kernel_NestOp<"dot", [IsolatedFromAbove]> {
 
     `pack` asks `program-pack-operands` for panels of that many columns. If it is
     `grouped`, its last loop is for one instruction: each operand's elements for
-    it lie together, once the rhs is packed, and fill 32 bits.
+    it lie together, once the rhs is packed, and fill 32 or 64 bits. With `bit_fields`,
+    each byte of the rhs holds several unsigned operands, lowest first, and the
+    loop before the last has a step for each.
 
     ```mlir
     %0 = kernel.dot %a[64 * d0 + d2], %b[32 * d2 + d1] over [d2 to 64] : f32
@@ -177,14 +182,15 @@ def Kernel_DotOp : Kernel_NestOp<"dot", [IsolatedFromAbove]> {
       (ins Arg<Kernel_BufferType, "", [MemRead]>:$lhs, Sym_DimAttr:$lhsOffset,
            Arg<Kernel_BufferType, "", [MemRead]>:$rhs, Sym_DimAttr:$rhsOffset,
            OptionalAttr<PrecisionAttr>:$precision, OptionalAttr<I64Attr>:$pack,
-           UnitAttr:$grouped),
+           UnitAttr:$grouped, UnitAttr:$bitFields),
       nestArguments);
   let results = (outs Kernel_Scalar:$result);
   let assemblyFormat = !strconcat([{
     $lhs `[` custom<Dim>($lhsOffset) `]` `,`
     $rhs `[` custom<Dim>($rhsOffset) `]` `over`
   }], nestFormat, [{
-    (`precision` $precision^)? (`pack` $pack^)? (`grouped` $grouped^)? attr-dict
+    (`precision` $precision^)? (`pack` $pack^)? (`grouped` $grouped^)?
+    (`bit_fields` $bitFields^)? attr-dict
     `:` custom<DotTypes>(type($lhs), type($rhs), type($result))
     (`term` `` custom<RegionWithArguments>($term)^)?
   }]);
@@ -195,6 +201,15 @@ def Kernel_DotOp : Kernel_NestOp<"dot", [IsolatedFromAbove]> {
                    CArg<"::mlir::TypeAttr", "{}">:$precision)>
   ];
   let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    int64_t getGroupBits() {
+      return 8 * getExtents().back().getConstantTerm() *
+             getByteWidth(getElementType(getLhs()));
+    }
+    int64_t getFieldBits() {
+      return getBitFields() ? 8 / getExtents().end()[-2].getConstantTerm() : 8;
+    }
+  }];
 }
 
 def Kernel_AttendOp : Kernel_NestOp<"attend", [

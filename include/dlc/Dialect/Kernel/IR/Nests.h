@@ -60,6 +60,9 @@ IndexMap expressInOneLoop(ArrayRef<Loop> loops, const Loop &merged);
 
 bool isWritten(Value buffer);
 
+/// For a load of `f32` whose buffer has become one of fp16 or bf16.
+void widenLoadedHalf(LoadOp load);
+
 /// Replaces some of a nest's loops by one, which stands at `position` among
 /// those that remain.
 void mergeLoops(Nest nest, ArrayRef<Loop> loops, size_t position);

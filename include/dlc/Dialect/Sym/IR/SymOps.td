@@ -53,7 +53,7 @@ def Sym_DimsAttr : AttrDef<SymDialect, "Dims"> {
 }
 
 // The type to which the `f32` operands of a contraction may be rounded.
-def PrecisionAttr : TypeAttrOf<AnyTypeOf<[F16, BF16, TF32]>>;
+def PrecisionAttr : TypeAttrOf<AnyTypeOf<[F16, BF16, TF32, I8]>>;
 
 // An enumeration whose keywords are its names in lower case.
 class LowerCaseEnum<string name, string summary, list<string> names>

@@ -26,12 +26,14 @@ def CPU_DotAttr : CPU_Attr<"Dot", "dot"> {
   let description = [{
     Each lane of the accumulator takes `group` products. A core starts `units` of
     them in each cycle, and has a result after `latency` cycles. An operand takes
-    `registers` registers.
+    `registers` registers. `matrix` names a form that is twice as fast: it
+    multiplies two rows by two columns, each of two groups.
   }];
   let parameters = (ins "::mlir::StringAttr":$name, "::mlir::Type":$lhs,
                         "::mlir::Type":$rhs, "::mlir::Type":$accumulator,
                         "int64_t":$units, "int64_t":$latency, IntOr<"1">:$group,
-                        IntOr<"1">:$registers);
+                        IntOr<"1">:$registers,
+                        OptionalParameter<"::mlir::StringAttr">:$matrix);
 }
 
 def CPU_TargetAttr : CPU_Attr<"Target", "target"> {
@@ -55,7 +57,8 @@ def CPU_TargetAttr : CPU_Attr<"Target", "target"> {
     Host getHost() const;
     /// The first of `dots`, which also stands for any other arithmetic.
     DotAttr getFMA() const { return ::llvm::cast<DotAttr>(getDots()[0]); }
-    /// The instruction for such types, or else that one.
+    /// The instruction for such types, in either order, or else that one. A null
+    /// `rhs` is a number so small that either kind of byte holds it.
     DotAttr findDot(Type lhs, Type rhs, Type accumulator) const;
     DotAttr findDot(kernel::DotOp op) const;
   }];

@@ -1,0 +1,105 @@
+// A matmul whose weights are computed from their codes as they are needed.
+
+#include "DecodingMatmul.h"
+#include "dlc/Dialect/Kernel/IR/Nests.h"
+#include "dlc/Dialect/Program/Analysis/FoldEvaluator.h"
+
+using namespace dlc;
+using namespace dlc::kernel;
+using cpu::DecodingMatmul;
+using program::Launch;
+namespace arith = mlir::arith;
+
+std::optional<DecodingMatmul> DecodingMatmul::match(Launch launch) {
+  ForOp nest = launch.function.getNest();
+  auto sum = dyn_cast<ReduceOp>(nest.getBody()->front());
+  if (!sum || sum.getCombiner() != Combiner::Sum ||
+      sum.getIndices().size() != 1 || nest.getIndices().size() < 2 ||
+      !sum.getOps<Nest>().empty() ||
+      !llvm::hasSingleElement(nest.getOps<Nest>()))
+    return std::nullopt;
+  auto product = sum.getYielded().getDefiningOp<arith::MulFOp>();
+  auto lhs = dyn_cast<LoadOp>(sum.getBody()->front());
+  SmallVector<Loop> rows = getLoops(nest);
+  Loop n = rows.pop_back_val(), k = getLoops(sum).front();
+  if (!product || !lhs || product.getLhs() != lhs || !lhs->hasOneUse() ||
+      lhs.getOffset().usesIndex(n.id) || !asConstants({k.extent, n.extent}) ||
+      llvm::none_of(sum.getOps<LoadOp>(),
+                    [](LoadOp load) { return load.getType().isInteger(8); }))
+    return std::nullopt;
+  bool usesRows = false;
+  for (Operation &op : llvm::drop_begin(*sum.getBody()))
+    forEachFormula(&op, [&](const Dim &formula) {
+      for (const Loop &row : rows)
+        usesRows |= formula.usesIndex(row.id);
+    });
+  if (usesRows)
+    return std::nullopt;
+  return DecodingMatmul{launch, nest, sum, lhs, product.getRhs(), k, n};
+}
+
+/// How many steps of a loop share an element: the `d` of an offset that is
+/// affine in `index / d`.
+static std::optional<int64_t> findSharing(const Dim &offset, const Loop &loop) {
+  int64_t sharing = 1;
+  for (const Term &term : offset.getTerms())
+    for (const auto &atom : term.factors)
+      if (atom->kind == Atom::Kind::FloorDiv &&
+          atom->operands[0] == loop.index())
+        sharing = atom->operands[1].asConstant().value_or(1);
+  Dim first = substituteIndices(offset, {{loop.id, loop.index() * sharing}});
+  if (!first.getStride(loop.id) ||
+      substituteIndices(first, {{loop.id, floorDiv(loop.index(), sharing)}}) !=
+          offset)
+    return std::nullopt;
+  return sharing;
+}
+
+bool DecodingMatmul::pack(LoadOp load, int64_t width, mlir::SymbolTable &symbols) {
+  Dim offset = load.getOffset();
+  // A table of values is small, and a column's own scale is contiguous already.
+  if (load.getShift() || !offset.usesIndex(n.id) ||
+      (!offset.usesIndex(k.id) && offset.getStride(n.id) == 1))
+    return true;
+  std::optional<int64_t> sharing = findSharing(offset, k);
+  Value buffer = launch.getBuffer(load.getBuffer());
+  if (!sharing || !offset.getStride(n.id) || !program::isKnown(buffer))
+    return false;
+  Loop row{k.id, offset.usesIndex(k.id) ? ceilDiv(k.extent, *sharing) : 1};
+  auto locate = [&](const Dim &index) {
+    return (floorDiv(n.index(), width) * row.extent +
+            (row.extent == 1 ? 0 : index)) *
+               width +
+           mod(n.index(), width);
+  };
+  program::Copy copy{
+      {buffer, substituteIndices(offset, {{k.id, k.index() * *sharing}})},
+      {row, n},
+      locate(k.index()),
+      ceilDiv(n.extent, width) * width * row.extent};
+  copy.half = program::findExactHalf(buffer);
+  mlir::ImplicitLocOpBuilder builder(load.getLoc(), launch.op);
+  load.getBufferMutable().assign(
+      launch.getArgument(copy.create(builder, symbols, "pack")));
+  load.setOffset(locate(floorDiv(k.index(), *sharing)));
+  if (copy.half)
+    widenLoadedHalf(load);
+  return true;
+}
+
+std::pair<ForOp, IndexMap> DecodingMatmul::cutIntoPanels(int64_t rows, int64_t width) {
+  Loop m = getLoops(nest).front();
+  unsigned fresh = getFreshIndex(nest);
+  Loop block{fresh, ceilDiv(m.extent, rows)}, panel{fresh + 1, ceilDiv(n.extent, width)};
+  Dim firstRow = getIndices(block).front() * rows,
+      firstColumn = getIndices(panel).front() * width;
+  Loop row{fresh + 2, min(m.extent - firstRow, rows, getRanges(block))},
+      column{fresh + 3, min(n.extent - firstColumn, width, getRanges(panel))};
+
+  mlir::ImplicitLocOpBuilder b(nest.getLoc(), nest);
+  auto panels = ForOp::create(b, {block, panel});
+  nest->moveBefore(panels.getBody(), panels.getBody()->end());
+  setLoops(nest, {row, column});
+  return {panels, {{m.id, firstRow + getIndices(row).front()},
+                   {n.id, firstColumn + getIndices(column).front()}}};
+}
