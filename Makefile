@@ -7,7 +7,7 @@ export PYTHONPATH := $(CURDIR)/build/python
 
 .PHONY: build demo examples docs configure product lint format fuzz gpu-pack gpu-rehearse \
         test test-models test-package test-cuda test-random bench bench-training bench-language \
-        bench-matmul bench-sweep bench-footprint bench-growth bench-winograd
+        bench-matmul bench-sweep bench-footprint bench-growth bench-winograd bench-quantized
 
 build: configure
 	$(BUILD)
@@ -79,7 +79,15 @@ gpu-rehearse: build
 bench: product
 	@scripts/bootstrap benchmarks/requirements.txt
 	$(BIN)/python benchmarks/race.py $(ARGS)
-	$(if $(ARGS),,$(MAKE) bench-training bench-language)
+	$(if $(ARGS),,$(MAKE) bench-quantized bench-training bench-language)
+
+bench-quantized: RACE = $(BIN)/python benchmarks/race.py --peers onnxruntime openvino $(ARGS)
+bench-quantized: product
+	@scripts/bootstrap benchmarks/requirements.txt
+	$(RACE) --models quantized
+	$(RACE) --models others-quantized
+	$(RACE) --models resnet50 bert vit minilm --bf16
+	$(BIN)/python benchmarks/quantized.py
 
 bench-training bench-language: bench-%: product
 	PYTHONPATH=$$PYTHONPATH:benchmarks $$($(BIN)/python benchmarks/suite.py) \

@@ -125,6 +125,15 @@ def hub_encoder(name: str, side: int) -> Network:
     )
 
 
+def hub_rater(name: str, side: int) -> Network:
+    from transformers import AutoModelForSequenceClassification
+
+    inputs = padded_text()
+    model = Named(AutoModelForSequenceClassification.from_pretrained(name), inputs)
+    axes = {name: {0: "batch", 1: "tokens"} for name in inputs} | {"logits": {0: "batch"}}
+    return Network(model, inputs, ["logits"], axes)
+
+
 def hub_answerer(name: str, side: int) -> Network:
     from transformers import AutoModelForQuestionAnswering
 
@@ -294,6 +303,7 @@ HAS_AUXILIARY_HEAD = {"googlenet", "inception_v3"}
 BUILDERS = {
     "hub-backbone": hub_backbone,
     "hub-answerer": hub_answerer,
+    "hub-rater": hub_rater,
     "hub-classifier": hub_classifier,
     "hub-decoder": hub_decoder,
     "hub-detector": hub_detector,

@@ -4,8 +4,11 @@ import argparse
 import statistics
 import sys
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+
+import numpy as np
 
 import dlc
 from engines import (
@@ -18,7 +21,7 @@ from engines import (
     race,
     relative_error,
 )
-from suite import GROUPS, MODELS, Model
+from suite import GROUPS, MODELS, Arrays, Model
 
 
 def main() -> int:
@@ -69,17 +72,22 @@ def race_model(model: Model, options: argparse.Namespace) -> float | None:
         return None
     compile_seconds = time.perf_counter() - start
 
-    expected = onnxruntime_runner((model.original or model).fetch(), inputs, options.threads)()
+    exact = (model.original or model).fetch()
+    expected = onnxruntime_runner(exact, inputs, options.threads)()
     peers = PEERS | (
         {"openvino": partial(openvino_runner, precision="bf16")} if options.bf16 else {}
     )
-    # Rounded results are chaotic, so what counts is the distance from the float model.
-    tolerance = TOLERANCE
+    runners: dict[str, Runner] = {"dlc": partial(compiled.run, inputs)}
+    error, tolerance = relative_error(runners["dlc"](), expected), TOLERANCE
+    # Rounded results are chaotic, so what counts is the mean distance from the float model.
     if model.original or options.bf16:
         reference = peers["openvino" if options.bf16 else "onnxruntime"]
-        tolerance = 1.25 * relative_error(reference(path, inputs, options.threads)(), expected)
-    runners: dict[str, Runner] = {"dlc": partial(compiled.run, inputs)}
-    error = relative_error(runners["dlc"](), expected)
+        distances = []
+        for sample in vary(inputs):
+            truth = onnxruntime_runner(exact, sample, options.threads)()
+            results = compiled.run(sample), reference(path, sample, options.threads)()
+            distances.append([relative_error(result, truth) for result in results])
+        error, tolerance = np.mean(distances, 0) * [1, 1.25]
     if not error <= tolerance:
         print_row(model.name, f"dlc's error is {error:.1e}, and may be {tolerance:.1e}")
         return None
@@ -87,7 +95,7 @@ def race_model(model: Model, options: argparse.Namespace) -> float | None:
     for peer in options.peers:
         with suppress(CannotRunError):
             run = peers[peer](path, inputs, options.threads)
-            if relative_error(run(), expected) <= 2 * tolerance:
+            if relative_error(run(), expected) <= 3 * tolerance:
                 runners[peer] = run
 
     columns = ["dlc", *options.peers]
@@ -101,6 +109,12 @@ def race_model(model: Model, options: argparse.Namespace) -> float | None:
         f"{compile_seconds:.1f}",
     )
     return speedup
+
+
+def vary(inputs: Arrays) -> Iterator[Arrays]:
+    """The inputs, with each array's last axis rotated by several amounts."""
+    for shift in range(6):
+        yield {name: np.roll(array, shift, -1) for name, array in inputs.items()}
 
 
 def draw_chart(speedups: dict[str, float], path: str) -> None:

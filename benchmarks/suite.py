@@ -256,10 +256,12 @@ OTHERS_QUANTIZED = list_quantized(
     {
         "googlenet": "qdq-u8",
         "squeezenet1_1": "qoperator",
-        "densenet121": "qdq",
+        "densenet121": "qoperator",
         "inception_v3": "qdq-u8",
-        "yolov3": "qoperator",
+        "efficientnet_b0": "qdq-u8",
         "detr": "dynamic-matmul",
+        "distilbert": "dynamic",
+        "whisper": "dynamic-matmul",
     }
 )
 

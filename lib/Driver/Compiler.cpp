@@ -156,8 +156,9 @@ LogicalResult dlc::compile(ModuleOp module, const CompileOptions &options) {
     precision = graph::Precision::FP32;
   auto optimize = [&](mlir::PassManager &passes) {
     if (precision)
-      passes.addNestedPass<mlir::func::FuncOp>(
-          graph::createSetPrecisionPass({*precision, /*keepsBytes=*/options.precision != graph::Precision::FP32}));
+      passes.addNestedPass<mlir::func::FuncOp>(graph::createSetPrecisionPass(
+          {*precision,
+           /*keepsBytes=*/options.precision != graph::Precision::FP32}));
     if (options.training)
       addTrainingPasses(passes, *options.training);
     else

@@ -43,7 +43,9 @@ def test_a_row_that_is_not_finite_spoils_only_itself():
     x[0, 3], x[1, 40], x[2], x[3] = np.nan, np.inf, 0, x[3] * 1e30
     y = compile_model(model).run({"x": x})["y"]
     assert not np.isfinite(y[:2]).any()
-    np.testing.assert_allclose(y[2:] / [[1], [1e30], [1]], x[2:] @ weights / [[1], [1e30], [1]], 1e-4, 1e-2)
+    np.testing.assert_allclose(
+        y[2:] / [[1], [1e30], [1]], x[2:] @ weights / [[1], [1e30], [1]], 1e-4, 1e-2
+    )
 
 
 @pytest.mark.parametrize("kind", [0, 1])

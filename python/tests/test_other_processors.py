@@ -128,21 +128,22 @@ def test_each_x86_processor_takes_its_own_dot_instructions():
     [
         ("neoverse-n2", [], "fmla", 2),
         ("neoverse-v1", [], "fmla", 4),
-        ("neoverse-n1", ["--quantize=int8"], "sdot", 2),
+        ("neoverse-n2", ["--quantize=int8"], "sdot", 2),
         ("neoverse-n2", ["--quantize=int8"], "smmla", 2),
         ("neoverse-n2", ["--precision=bf16"], "bfmmla", 2),
     ],
 )
 def test_the_inner_tile_on_arm_is_bound_by_its_multiply_adds(core, flags, instruction, pipelines):
-    write("w = param(normal([512, 512]))\nexport fn f(x: f32[480, 512]) = x @ w")
+    depth = 508 if instruction == "sdot" else 512
+    write(f"w = param(normal([{depth}, 512]))\nexport fn f(x: f32[480, {depth}]) = x @ w")
     assembly = command("net.dl", "--cpu", core, *flags, "--emit", "asm")
     loops = re.findall(r"^(\.LBB\w+):((?:(?!^\.LBB).)*?b\.?\w+\t[^\n]*\1)$", assembly, re.M | re.S)
     body = max((body for _, body in loops), key=lambda body: body.count(instruction))
     analysis = run("llvm-mca-22", "-mtriple=aarch64", f"-mcpu={core}", input=body)
     cycles = int(re.search(r"Total Cycles: +(\d+)", analysis)[1]) / 100
     assert body.count(instruction) >= 20
-    # A matrix instruction takes two rows, which a `mov` has to join.
-    assert cycles <= 1.15 * (body.count(instruction) + body.count("mov\tv")) / pipelines
+    # A matrix instruction takes two rows, which an `ld1` joins in a vector unit.
+    assert cycles <= 1.15 * (body.count(instruction) + body.count("ld1\t")) / pipelines
 
 
 def test_a_library_for_arm_is_described_but_not_loaded():

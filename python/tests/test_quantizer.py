@@ -88,7 +88,9 @@ def test_rows_of_zeros_and_of_nan_stay_apart():
     y = dlc.compile("model.onnx", quantize="int8").run({"x": x})["y"]
     assert (y[0] == 0).all()
     assert np.isnan(y[1]).all()
-    np.testing.assert_allclose(y[2:] / [[1e20], [1]], x[2:] @ normal(64, 32) / [[1e20], [1]], atol=0.4)
+    np.testing.assert_allclose(
+        y[2:] / [[1e20], [1]], x[2:] @ normal(64, 32) / [[1e20], [1]], atol=0.4
+    )
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,8 @@ public:
 
   void runAfterPass(mlir::Pass *pass, Operation *root) override {
     root->walk([&](Nest nest) {
-      if (auto dot = dyn_cast<DotOp>(*nest); isOrdered(nest) || (dot && dot.getBitFields()))
+      if (auto dot = dyn_cast<DotOp>(*nest);
+          isOrdered(nest) || (dot && dot.getBitFields()))
         return;
       StringRef name = pass->getArgument();
       if (name == "cpu-schedule-contractions" && cpu::getMatmulSchedule(nest))

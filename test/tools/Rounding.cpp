@@ -52,8 +52,9 @@ static void disturb(mlir::OpOperand &operand, test::Random &random) {
   Expr x(b, operand.get());
   Expr phases =
       x.lift(b.iota(product(getShape(x)))).to(type) * 2.4 + random.real(0, 7);
-  operand.set(
-      x * (phases.apply(Fn::Cos) * (2 * getUnit(operand.getOwner(), x)) + 1).reshape(getShape(x)));
+  operand.set(x *
+              (phases.apply(Fn::Cos) * (2 * getUnit(operand.getOwner(), x)) + 1)
+                  .reshape(getShape(x)));
 }
 
 double test::measureRounding(FuncOp function, ArrayRef<Tensor> arguments,

@@ -5,8 +5,8 @@
 // first cut that differs is found by bisection.
 //
 // In a quantised model, a value near a tie may round to either code, and later
-// layers amplify that. So the library also gives its codes. Each is checked, and
-// the evaluator goes on from the library's.
+// layers amplify that. So the library also gives its codes. Each is checked,
+// and the evaluator goes on from the library's.
 
 #include "Commands.h"
 #include "dlc/Dialect/Graph/Autodiff/Passes.h"

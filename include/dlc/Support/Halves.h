@@ -22,8 +22,9 @@ inline uint16_t roundToBFloat16(float value) {
 }
 
 inline bool isExactHalf(float value, bool isBFloat16) {
-  return value == (isBFloat16 ? widenBFloat16(roundToBFloat16(value))
-                              : static_cast<float>(static_cast<_Float16>(value)));
+  return value == (isBFloat16
+                       ? widenBFloat16(roundToBFloat16(value))
+                       : static_cast<float>(static_cast<_Float16>(value)));
 }
 
 } // namespace dlc

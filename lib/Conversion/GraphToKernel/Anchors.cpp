@@ -41,9 +41,9 @@ Value KernelBuilder::multiply(MatMulOp op, Index index) {
   const Attention *attention = plan.getAttention(op);
   if (!attention) {
     kernel::Access lhs = locate(op.getLhs(), left);
-    return kernel::DotOp::create(*this, getScalarType(op), lhs,
-                                 locate(op.getRhs(), right), depth,
-                                 isQuantizable ? nullptr : op.getPrecisionAttr());
+    return kernel::DotOp::create(
+        *this, getScalarType(op), lhs, locate(op.getRhs(), right), depth,
+        isQuantizable ? nullptr : op.getPrecisionAttr());
   }
 
   SoftmaxOp softmax = attention->softmax;

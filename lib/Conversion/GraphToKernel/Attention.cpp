@@ -94,7 +94,8 @@ std::optional<Attention> Attention::match(MatMulOp product,
                                           const FusionOptions &options) {
   Type type = getElementType(product);
   Type precision = product.getPrecision().value_or(type);
-  if (precision.isInteger() || !(options.attendsInFullPrecision || isHalf(precision)))
+  if (precision.isInteger() ||
+      !(options.attendsInFullPrecision || isHalf(precision)))
     return std::nullopt;
   Attention attention;
   Value weights = skipRounding(product.getLhs(), attention.rounding);

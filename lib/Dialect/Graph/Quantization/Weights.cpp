@@ -85,7 +85,8 @@ static float fitBlock(Block &block) {
   }
   for (float &x : block)
     x = encode(x, bestInverse);
-  // Any scale that fp16 can hold takes half the room, and loses next to nothing.
+  // Any scale that fp16 can hold takes half the room, and loses next to
+  // nothing.
   float scale = bestScale * largest, half = static_cast<_Float16>(scale);
   return std::abs(half - scale) <= std::abs(scale) / 64 ? half : scale;
 }

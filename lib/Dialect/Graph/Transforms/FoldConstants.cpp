@@ -67,7 +67,9 @@ static bool spreadsParameters(Operation *op) {
   while (isView(op) && op->hasOneUse())
     op = *op->user_begin();
   constexpr int maxSteps = 12;
-  for (int step = 0; step < maxSteps && op && (isView(op) || isa<ElementwiseOp>(op)); ++step) {
+  for (int step = 0;
+       step < maxSteps && op && (isView(op) || isa<ElementwiseOp>(op));
+       ++step) {
     if (widensWeights(op))
       return true;
     op = op->getOperand(0).getDefiningOp();

@@ -35,7 +35,8 @@ struct SetPrecisionPass : graph::impl::SetPrecisionPassBase<SetPrecisionPass> {
       llvm::TypeSwitch<Operation *>(op).Case<MatMulOp, ConvOp>(
           [&](auto product) {
             std::optional<Type> own = product.getPrecision();
-            if (getElementType(product).isF32() && !(keepsBytes && own && own->isInteger()))
+            if (getElementType(product).isF32() &&
+                !(keepsBytes && own && own->isInteger()))
               product.setPrecisionAttr(type ? mlir::TypeAttr::get(type)
                                             : nullptr);
           });

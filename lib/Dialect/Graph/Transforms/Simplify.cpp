@@ -123,6 +123,18 @@ static Value gatherScales(MatMulOp op, GraphBuilder &builder) {
   return builder.matmul(builder.apply(Fn::Mul, lhs, scale), rhs);
 }
 
+/// A reduction of all elements need not flatten them, which would fix their
+/// layout.
+static Value reduceUnflattened(ReduceOp op, GraphBuilder &builder) {
+  auto flat = op.getInput().getDefiningOp<ReshapeOp>();
+  if (!flat || getRank(op) != 1 || op.getAxes().empty() ||
+      getRank(flat.getInput()) < 2)
+    return nullptr;
+  auto axes = llvm::to_vector(llvm::seq(getRank(flat.getInput())));
+  return builder.reshape(
+      builder.reduce(op.getCombiner(), flat.getInput(), axes), getShape(op));
+}
+
 static Value mergePads(PadOp op, GraphBuilder &builder) {
   auto inner = op.getInput().getDefiningOp<PadOp>();
   if (!inner || inner.getFiller() != op.getFiller())
@@ -138,9 +150,9 @@ namespace {
 struct SimplifyPass : graph::impl::SimplifyPassBase<SimplifyPass> {
   void runOnOperation() override {
     if (failed(applyRules(getOperation(), dropNeutralOperand, expandPower,
-                          sinkBroadcast, moveSplat<ReshapeOp>,
-                          moveSplat<TransposeOp>, sliceAtConstantIndex,
-                          gatherScales, mergePads)))
+                          reduceUnflattened, sinkBroadcast,
+                          moveSplat<ReshapeOp>, moveSplat<TransposeOp>,
+                          sliceAtConstantIndex, gatherScales, mergePads)))
       signalPassFailure();
   }
 };

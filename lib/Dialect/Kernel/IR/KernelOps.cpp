@@ -40,7 +40,8 @@ void DotOp::build(OpBuilder &builder, OperationState &state, Type accumulator,
                   const Access &lhs, const Access &rhs, ArrayRef<Loop> loops,
                   mlir::TypeAttr precision) {
   build(builder, state, accumulator, lhs.buffer, lhs.offset, rhs.buffer,
-        rhs.offset, precision, /*pack=*/nullptr, /*grouped=*/false, /*bitFields=*/false, {}, {},
+        rhs.offset, precision, /*pack=*/nullptr, /*grouped=*/false,
+        /*bitFields=*/false, {}, {},
         /*schedule=*/nullptr);
   addLoops<DotOp>(builder, state, loops);
 }
@@ -175,7 +176,8 @@ LogicalResult DotOp::verify() {
   if (getGrouped() &&
       (getIndices().empty() || !(isInContraction(*this) || getBitFields()) ||
        !getExtents().back().isConstant() ||
-       getByteWidth(getElementType(getLhs())) != getByteWidth(getElementType(getRhs())) ||
+       getByteWidth(getElementType(getLhs())) !=
+           getByteWidth(getElementType(getRhs())) ||
        (getGroupBits() != 32 && (getGroupBits() != 64 || getBitFields())) ||
        getLhsOffset().getStride(getIndices().back()) != 1))
     return emitOpError("has a group that is not 32 or 64 contiguous bits");

@@ -176,7 +176,8 @@ void kernel::widenLoadedHalf(LoadOp load) {
   auto uses = llvm::to_vector(llvm::make_pointer_range(load->getUses()));
   mlir::ImplicitLocOpBuilder builder(load.getLoc(), load->getNextNode());
   load.getResult().setType(builder.getI16Type());
-  Value wide = widenHalf(builder, load, getElementType(load.getBuffer()), builder.getF32Type());
+  Value wide = widenHalf(builder, load, getElementType(load.getBuffer()),
+                         builder.getF32Type());
   for (mlir::OpOperand *use : uses)
     use->set(wide);
 }

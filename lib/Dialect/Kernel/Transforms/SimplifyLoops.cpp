@@ -88,6 +88,12 @@ static bool mergeNeighbors(Nest nest) {
   return false;
 }
 
+void kernel::simplifyLoops(Nest nest) {
+  for (auto step : {dropUnitLoop, splitLoop, dropUnitLoop, mergeNeighbors})
+    while (step(nest)) {
+    }
+}
+
 namespace {
 struct SimplifyLoopsPass
     : kernel::impl::SimplifyLoopsPassBase<SimplifyLoopsPass> {
@@ -96,12 +102,11 @@ struct SimplifyLoopsPass
       // Attention keeps its keys, and the columns that its scores do not use.
       auto loops = dyn_cast<ForOp>(*nest);
       auto dot = dyn_cast<DotOp>(*nest);
-      if (nest.getScheduleAttr() || isa<AttendOp>(*nest) || (dot && dot.getGrouped()) ||
-          isInContraction(nest) || (loops && !loops.getOps<AttendOp>().empty()))
+      if (nest.getScheduleAttr() || isa<AttendOp>(*nest) ||
+          (dot && dot.getGrouped()) || isInContraction(nest) ||
+          (loops && !loops.getOps<AttendOp>().empty()))
         return;
-      for (auto step : {dropUnitLoop, splitLoop, dropUnitLoop, mergeNeighbors})
-        while (step(nest)) {
-        }
+      simplifyLoops(nest);
     });
   }
 };

@@ -33,7 +33,8 @@ Type program::findExactHalf(Value buffer) {
                   constant.getBytes().size() / sizeof(float));
   mlir::Builder builder(constant);
   for (Type half : {builder.getBF16Type(), builder.getF16Type()})
-    if (llvm::all_of(floats, [&](float x) { return isExactHalf(x, half.isBF16()); }))
+    if (llvm::all_of(floats,
+                     [&](float x) { return isExactHalf(x, half.isBF16()); }))
       return half;
   return nullptr;
 }
@@ -54,8 +55,8 @@ static bool canEvaluateOp(Operation &op) {
       .Case<LoadOp, StoreOp>(
           [](auto op) { return !op.getShift() && isSeparable(op.getOffset()); })
       .Case([](kernel::EvalOp op) { return isSeparable(op.getFormula()); })
-      .Case<arith::AndIOp, arith::OrIOp, arith::ShLIOp, arith::ShRUIOp, arith::SelectOp>(
-          [](auto op) { return op.getType().isInteger(32); })
+      .Case<arith::AndIOp, arith::OrIOp, arith::ShLIOp, arith::ShRUIOp,
+            arith::SelectOp>([](auto op) { return op.getType().isInteger(32); })
       .Case([](arith::CmpIOp op) {
         return op.getPredicate() == arith::CmpIPredicate::ult &&
                op.getLhs().getType().isInteger(32);
@@ -64,14 +65,15 @@ static bool canEvaluateOp(Operation &op) {
         return op.getIn().getType().isInteger(8) && op.getType().isInteger(32);
       })
       .Case([](arith::TruncIOp op) {
-        return op.getType().isInteger(op.getIn().getType().isInteger(64) ? 32 : 8) &&
+        return op.getType().isInteger(op.getIn().getType().isInteger(64) ? 32
+                                                                         : 8) &&
                getByteWidth(op.getIn().getType()) >= 4;
       })
       .Case([&](arith::ConstantOp op) {
         return isReal(op.getType()) || op.getType().isInteger(32);
       })
-      .Case<arith::AddFOp, arith::SubFOp, arith::MulFOp,
-            mlir::math::FmaOp>([&](auto op) { return isReal(op.getType()); })
+      .Case<arith::AddFOp, arith::SubFOp, arith::MulFOp, mlir::math::FmaOp>(
+          [&](auto op) { return isReal(op.getType()); })
       .Case([](arith::ExtFOp op) { return op.getIn().getType().isF32(); })
       .Case([](arith::TruncFOp op) {
         return op.getIn().getType().isF32() ? isHalf(op.getType())
@@ -324,7 +326,8 @@ Step Interpreter::evaluate(kernel::EvalOp op) {
     for (auto [loop, index] : llvm::zip(llvm::drop_end(all), frame.indices))
       row += loop[index];
     for (int64_t i : llvm::seq(frame.length))
-      frame.get<int64_t>(result)[i] = row + all.back()[frame.indices.back() + i];
+      frame.get<int64_t>(result)[i] =
+          row + all.back()[frame.indices.back() + i];
   };
 }
 

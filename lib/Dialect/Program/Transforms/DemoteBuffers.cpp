@@ -1,7 +1,7 @@
 // Stores matmul operands as fp16 or bf16 when the matmul rounds them anyway.
 
-#include "dlc/Dialect/Program/Analysis/FoldEvaluator.h"
 #include "dlc/Dialect/Kernel/IR/Nests.h"
+#include "dlc/Dialect/Program/Analysis/FoldEvaluator.h"
 #include "dlc/Dialect/Program/IR/Launches.h"
 #include "dlc/Dialect/Program/Transforms/Passes.h"
 #include "dlc/Support/Halves.h"
@@ -101,7 +101,8 @@ static bool holdsOnly(Type half, Value buffer, ArrayRef<Operation *> users) {
   // Beside a matmul of any size, smaller weights stay in cache.
   constexpr size_t leastBytes = 1 << 18;
   if (auto constant = buffer.getDefiningOp<program::ConstantOp>())
-    return constant.getBytes().size() >= leastBytes && program::findExactHalf(buffer) == half;
+    return constant.getBytes().size() >= leastBytes &&
+           program::findExactHalf(buffer) == half;
   bool hasHalves = false;
   for (Operation *store :
        llvm::make_filter_range(users, llvm::IsaPred<StoreOp>)) {
@@ -181,8 +182,8 @@ void DemoteBuffersPass::demote(Value buffer, Type half,
     if (auto launch = launches.find(user); launch != launches.end())
       demoteArgument(launch->second.getArgument(buffer), half);
   if (auto constant = buffer.getDefiningOp<program::ConstantOp>()) {
-    Value rounded = round(buffer, Dim(std::ssize(constant.getBytes()) / 4), half,
-                          constant->getNextNode(), symbols);
+    Value rounded = round(buffer, Dim(std::ssize(constant.getBytes()) / 4),
+                          half, constant->getNextNode(), symbols);
     return buffer.replaceUsesWithIf(rounded, [](mlir::OpOperand &use) {
       return isa<program::LaunchOp>(use.getOwner());
     });

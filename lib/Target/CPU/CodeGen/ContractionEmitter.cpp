@@ -153,9 +153,11 @@ Values ContractionEmitter::emitProducts(const Strip &strip, const Dim &number,
         if (schedule.getPrefetch() && std::ssize(rows) == mr && mr > 2)
           emitPrefetch(strip, number, step, kBlock);
         size_t copies = step.instances.size() / carried.size();
-        Values results = emitRowPairs(step, carried.take_front(paired), columns);
+        Values results =
+            emitRowPairs(step, carried.take_front(paired), columns);
         if (paired > 0)
- step.instances.erase(step.instances.begin(), step.instances.begin() + paired);
+          step.instances.erase(step.instances.begin(),
+                               step.instances.begin() + paired);
         results.append(emitter.accumulateProducts(
             dot, step, carried.drop_front(paired),
             [&](size_t instance) { return instance / copies; }));
@@ -169,16 +171,20 @@ Values ContractionEmitter::emitProducts(const Strip &strip, const Dim &number,
 }
 
 /// Equal loads are merged later.
-Values ContractionEmitter::emitRowPairs(const Tile &step, Values accumulators, size_t columns) {
+Values ContractionEmitter::emitRowPairs(const Tile &step, Values accumulators,
+                                        size_t columns) {
   auto load = [&](const Access &access, size_t number) {
-    return emitter.loadGroups(emitter.locate(access, nullptr, step, step.instances[number]),
-                              dot.getGroupBits(), lanes);
+    return emitter.loadGroups(
+        emitter.locate(access, nullptr, step, step.instances[number]),
+        dot.getGroupBits(), lanes);
   };
   for (size_t column : llvm::seq(columns)) {
     for (size_t i = column; i < accumulators.size(); i += 2 * columns) {
-      Value upper = load(contraction.lhs, i), lower = load(contraction.lhs, i + columns);
-      emitMatrixStep(emitter.builder, dot, upper, lower, load(contraction.rhs, i),
-                     accumulators[i], accumulators[i + columns]);
+      Value upper = load(contraction.lhs, i),
+            lower = load(contraction.lhs, i + columns);
+      emitMatrixStep(emitter.builder, dot, upper, lower,
+                     load(contraction.rhs, i), accumulators[i],
+                     accumulators[i + columns]);
     }
   }
   return accumulators;

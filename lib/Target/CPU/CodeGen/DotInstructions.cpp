@@ -1,10 +1,10 @@
 // One step of a grouped dot, in the instructions that a processor has for it.
 
 #include "DotInstructions.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "dlc/Target/Common/DotStep.h"
 #include "dlc/Target/Common/FormulaEmitter.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace dlc;
 using namespace dlc::kernel;
@@ -31,10 +31,10 @@ static Value call(ImplicitLocOpBuilder &b, const Twine &name, Type result,
       .getResult(0);
 }
 
-static Value shuffle(ImplicitLocOpBuilder &b, Value first, Value second, int64_t lanes,
-                     function_ref<int64_t(int64_t)> getSource) {
-  return mlir::vector::ShuffleOp::create(b, first, second,
-                                         llvm::map_to_vector(llvm::seq(lanes), getSource));
+static Value shuffle(ImplicitLocOpBuilder &b, Value first, Value second,
+                     int64_t lanes, function_ref<int64_t(int64_t)> getSource) {
+  return mlir::vector::ShuffleOp::create(
+      b, first, second, llvm::map_to_vector(llvm::seq(lanes), getSource));
 }
 
 /// The element at `position` in each lane, extended to the lane's width. The
@@ -57,8 +57,8 @@ static Value extract(ImplicitLocOpBuilder &b, Value lanes, Type element,
   return arith::ShRSIOp::create(b, top, splat(spare));
 }
 
-/// Arm's instructions can repeat a lane themselves, but LLVM would rather spend a
-/// vector unit on loading it to all.
+/// Arm's instructions can repeat a lane themselves, but LLVM would rather spend
+/// a vector unit on loading it to all.
 static Value keepInOneLane(ImplicitLocOpBuilder &b, Value vector) {
   auto splat = vector.getDefiningOp<mlir::vector::BroadcastOp>();
   if (!splat)
@@ -80,7 +80,8 @@ Value cpu::emitGroupedStep(ImplicitLocOpBuilder &b, DotOp dot, Value lhs,
     for (int64_t half : {0, 1}) {
       auto take = [&](Value groups) {
         Value words = viewAs(b, groups, b.getI32Type());
-        return shuffle(b, words, words, lanes, [&](int64_t i) { return 2 * i + half; });
+        return shuffle(b, words, words, lanes,
+                       [&](int64_t i) { return 2 * i + half; });
       };
       Value left = take(lhs);
       accumulator = emitGroupedStep(b, dot, left, take(rhs), accumulator);
@@ -113,13 +114,14 @@ Value cpu::emitGroupedStep(ImplicitLocOpBuilder &b, DotOp dot, Value lhs,
                          : bits == "256" ? "x86.avx2.pmadd.ub.sw"
                                          : "x86.ssse3.pmadd.ub.sw.128";
       Type pairs = viewAs(b, lhs, b.getI16Type()).getType();
-      Value ones = broadcastLike(b, arith::ConstantIntOp::create(b, 1, 16), pairs);
-        return arith::AddIOp::create(
-            b, accumulator,
-            call(b, intrinsic, type,
-                 {call(b, narrow, pairs,
-                       {viewAs(b, lhs, b.getI8Type()), viewAs(b, rhs, b.getI8Type())}),
-                  ones}));
+      Value ones =
+          broadcastLike(b, arith::ConstantIntOp::create(b, 1, 16), pairs);
+      return arith::AddIOp::create(b, accumulator,
+                                   call(b, intrinsic, type,
+                                        {call(b, narrow, pairs,
+                                              {viewAs(b, lhs, b.getI8Type()),
+                                               viewAs(b, rhs, b.getI8Type())}),
+                                         ones}));
     }
     for (int64_t i : {0, 1})
       accumulator = arith::AddIOp::create(
@@ -140,31 +142,39 @@ Value cpu::emitGroupedStep(ImplicitLocOpBuilder &b, DotOp dot, Value lhs,
               {accumulator, viewAs(b, lhs, element), viewAs(b, rhs, element)});
 }
 
-Value cpu::extractFields(ImplicitLocOpBuilder &b, Value bytes, int64_t bits, int64_t field) {
+Value cpu::extractFields(ImplicitLocOpBuilder &b, Value bytes, int64_t bits,
+                         int64_t field) {
   auto splat = [&](int64_t number) {
-    return broadcastLike(b, arith::ConstantIntOp::create(b, number, 32), bytes.getType());
+    return broadcastLike(b, arith::ConstantIntOp::create(b, number, 32),
+                         bytes.getType());
   };
-  return bits == 8 ? bytes
-                   : arith::AndIOp::create(
-                         b, b.createOrFold<arith::ShRUIOp>(bytes, splat(bits * field)),
-                         splat(0x01010101 * ((int64_t{1} << bits) - 1)));
+  return bits == 8
+             ? bytes
+             : arith::AndIOp::create(
+                   b,
+                   b.createOrFold<arith::ShRUIOp>(bytes, splat(bits * field)),
+                   splat(0x01010101 * ((int64_t{1} << bits) - 1)));
 }
 
-void cpu::emitMatrixStep(ImplicitLocOpBuilder &b, DotOp dot, Value upperLhs, Value lowerLhs,
-                         Value rhs, Value &left, Value &right) {
+void cpu::emitMatrixStep(ImplicitLocOpBuilder &b, DotOp dot, Value upperLhs,
+                         Value lowerLhs, Value rhs, Value &left, Value &right) {
   StringRef name = getTarget(dot).findDot(dot).getMatrix();
   Type element = getElementType(dot.getRhs());
-  Value rows = shuffle(b, upperLhs, lowerLhs, 2, [](int64_t i) { return 4 * i; });
+  Value rows =
+      shuffle(b, upperLhs, lowerLhs, 2, [](int64_t i) { return 4 * i; });
   for (auto [half, block] : llvm::enumerate(std::array{&left, &right})) {
-    Value columns = shuffle(b, rhs, rhs, 2, [&](int64_t i) { return 2 * half + i; });
-    *block = call(b, "aarch64.neon." + name, block->getType(),
-                  {*block, viewAs(b, rows, element), viewAs(b, columns, element)});
+    Value columns =
+        shuffle(b, rhs, rhs, 2, [&](int64_t i) { return 2 * half + i; });
+    *block =
+        call(b, "aarch64.neon." + name, block->getType(),
+             {*block, viewAs(b, rows, element), viewAs(b, columns, element)});
   }
 }
 
 void cpu::separateRows(ImplicitLocOpBuilder &b, Value &left, Value &right) {
   auto take = [&](int64_t row) {
-    return shuffle(b, left, right, 4, [&](int64_t i) { return i / 2 * 4 + 2 * row + i % 2; });
+    return shuffle(b, left, right, 4,
+                   [&](int64_t i) { return i / 2 * 4 + 2 * row + i % 2; });
   };
   std::tie(left, right) = std::pair{take(0), take(1)};
 }

@@ -13,15 +13,18 @@ namespace dlc::cpu {
 Value emitGroupedStep(mlir::ImplicitLocOpBuilder &builder, kernel::DotOp dot,
                       Value lhs, Value rhs, Value accumulator);
 
-/// The same for two rows of four columns, with a `matrix` instruction. Each of its
-/// accumulators holds two columns of both rows.
-void emitMatrixStep(mlir::ImplicitLocOpBuilder &builder, kernel::DotOp dot, Value upperLhs,
-                    Value lowerLhs, Value rhs, Value &left, Value &right);
+/// The same for two rows of four columns, with a `matrix` instruction. Each of
+/// its accumulators holds two columns of both rows.
+void emitMatrixStep(mlir::ImplicitLocOpBuilder &builder, kernel::DotOp dot,
+                    Value upperLhs, Value lowerLhs, Value rhs, Value &left,
+                    Value &right);
 /// Turns those accumulators into one for each row.
-void separateRows(mlir::ImplicitLocOpBuilder &builder, Value &left, Value &right);
+void separateRows(mlir::ImplicitLocOpBuilder &builder, Value &left,
+                  Value &right);
 
 /// One bit field of each byte in a vector of `i32`.
-Value extractFields(mlir::ImplicitLocOpBuilder &builder, Value bytes, int64_t bits, int64_t field);
+Value extractFields(mlir::ImplicitLocOpBuilder &builder, Value bytes,
+                    int64_t bits, int64_t field);
 
 } // namespace dlc::cpu
 

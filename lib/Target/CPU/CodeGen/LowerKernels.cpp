@@ -20,7 +20,8 @@ static LogicalResult checkLegal(kernel::FuncOp kernel) {
     auto dot = dyn_cast<kernel::DotOp>(*nest);
     if (dot && dot.getBitFields() &&
         (!getLoopsSchedule(dot) ||
-         getLoopsSchedule(dot).getTile().asArrayRef().end()[-2] != 8 / dot.getFieldBits()))
+         getLoopsSchedule(dot).getTile().asArrayRef().end()[-2] !=
+             8 / dot.getFieldBits()))
       return dot.emitOpError("has bit fields that are not unrolled");
     if (dot && dot.getGrouped() && !dot.getBitFields() &&
         (dot.getPack() ||

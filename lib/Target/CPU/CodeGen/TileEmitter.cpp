@@ -174,10 +174,12 @@ Values TileEmitter::accumulateProducts(DotOp dot, const Tile &tile,
   Values results = accumulators;
   // Each operand is loaded just before its first product, to spare registers.
   DenseMap<std::pair<Value, Value>, std::map<Dim, Value, DimLess>> loaded;
-  // Unrolled groups go step by step through all accumulators, for the same reason.
+  // Unrolled groups go step by step through all accumulators, for the same
+  // reason.
   size_t count = dot.getGrouped() ? accumulators.size() : 1;
   for (size_t turn : llvm::seq(tile.instances.size())) {
-    size_t number = turn % count * (tile.instances.size() / count) + turn / count;
+    size_t number =
+        turn % count * (tile.instances.size() / count) + turn / count;
     const Instance &instance = tile.instances[number];
     Value &sum = results[getSum(number)];
     Values operands;
@@ -252,9 +254,11 @@ void TileEmitter::emitReduction(Nest nest, Tile &tile) {
           Value term = broadcastLike(
               builder, instance.values.at(reduce.getYielded()), type);
           if (auto product = term.getDefiningOp<arith::MulFOp>();
-              product && kind == arith::AtomicRMWKind::addf && !isAlongVectors) {
-            next[getSum(number)] = emitMultiplyAdd(builder, product.getLhs(),
-                                                   product.getRhs(), next[getSum(number)]);
+              product && kind == arith::AtomicRMWKind::addf &&
+              !isAlongVectors) {
+            next[getSum(number)] =
+                emitMultiplyAdd(builder, product.getLhs(), product.getRhs(),
+                                next[getSum(number)]);
             continue;
           }
           if (instance.mask && isAlongVectors)

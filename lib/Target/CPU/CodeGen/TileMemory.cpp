@@ -1,9 +1,9 @@
 // Loads and stores for the instances of a tile.
 
 #include "TileEmitter.h"
-#include "mlir/IR/Matchers.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace dlc;
 using namespace dlc::cpu;
@@ -109,7 +109,8 @@ Value TileEmitter::loadGroups(Place place, int64_t bits, Lanes lanes) {
                                               /*alignment=*/1),
                          getTileType(word, lanes));
   // Packing has aligned the groups.
-  int64_t size = bits / 8 / getByteWidth(std::exchange(place.elementType, word));
+  int64_t size =
+      bits / 8 / getByteWidth(std::exchange(place.elementType, word));
   place.offset = floorDiv(place.offset, size);
   if (place.stride)
     place.stride = floorDiv(*place.stride, size);
@@ -135,9 +136,9 @@ void TileEmitter::store(Value value, const Place &place, Lanes lanes) {
                                  alignment);
   // LLVM 22 forgets a truncation before a masked store of one lane.
   else if (isFirstLaneOnly(place.mask))
-    LLVM::StoreOp::create(
-        builder, mlir::vector::ExtractOp::create(builder, value, 0), address,
-        alignment);
+    LLVM::StoreOp::create(builder,
+                          mlir::vector::ExtractOp::create(builder, value, 0),
+                          address, alignment);
   else if (place.mask)
     LLVM::MaskedStoreOp::create(builder, value, address, place.mask, alignment);
   else

@@ -20,11 +20,12 @@ static mlir::ArrayAttr listDots(mlir::Builder b, ArrayRef<StringRef> features,
                                 bool isArm, int64_t vectorBytes) {
   SmallVector<Attribute> dots;
   auto add = [&](StringRef name, Type lhs, Type rhs, Type accumulator,
-                 int64_t latency, int64_t registers = 1, StringRef matrix = "") {
+                 int64_t latency, int64_t registers = 1,
+                 StringRef matrix = "") {
     dots.push_back(b.getAttr<DotAttr>(
         b.getStringAttr(name), lhs, rhs, accumulator, /*units=*/2 / registers,
         latency, getByteWidth(accumulator) / getByteWidth(lhs), registers,
- matrix.empty() ? nullptr : b.getStringAttr(matrix)));
+        matrix.empty() ? nullptr : b.getStringAttr(matrix)));
   };
   auto has = [&](StringRef name) { return llvm::is_contained(features, name); };
   Type f32 = b.getF32Type(), f64 = b.getF64Type(), bf16 = b.getBF16Type(),
@@ -79,9 +80,10 @@ FailureOr<TargetAttr> TargetAttr::lookup(StringRef name, Location loc) {
   } else if (name == "aarch64" || llvm::AArch64::parseCpu(name)) {
     SmallVector<StringRef> features;
     auto core = llvm::AArch64::parseCpu(name);
-    for (auto [bit, feature] : {std::pair(llvm::AArch64::AEK_DOTPROD, "dotprod"),
-                                std::pair(llvm::AArch64::AEK_I8MM, "i8mm"),
-                                std::pair(llvm::AArch64::AEK_BF16, "bf16")})
+    for (auto [bit, feature] :
+         {std::pair(llvm::AArch64::AEK_DOTPROD, "dotprod"),
+          std::pair(llvm::AArch64::AEK_I8MM, "i8mm"),
+          std::pair(llvm::AArch64::AEK_BF16, "bf16")})
       if (core && core->getImpliedExtensions().test(bit))
         features.push_back(feature);
     return describe(builder, name, "aarch64-unknown-linux-gnu", features, 16,
@@ -121,14 +123,16 @@ DotAttr TargetAttr::findDot(Type lhs, Type rhs, Type accumulator) const {
   for (DotAttr dot : getDots().getAsRange<DotAttr>())
     for (auto [first, second] : {std::pair(dot.getLhs(), dot.getRhs()),
                                  std::pair(dot.getRhs(), dot.getLhs())})
-      if (first == lhs && (!rhs || second == rhs) && dot.getAccumulator() == accumulator)
+      if (first == lhs && (!rhs || second == rhs) &&
+          dot.getAccumulator() == accumulator)
         return dot;
   return getFMA();
 }
 
 DotAttr TargetAttr::findDot(kernel::DotOp op) const {
   return findDot(kernel::getElementType(op.getLhs()),
-                 op.getFieldBits() < 8 ? Type() : kernel::getElementType(op.getRhs()),
+                 op.getFieldBits() < 8 ? Type()
+                                       : kernel::getElementType(op.getRhs()),
                  op.getType());
 }
 

@@ -38,15 +38,17 @@ static void setSchedule(Nest nest, ArrayRef<int64_t> tile, int64_t width = 1,
       width, vector, tasks));
 }
 
-/// Gives a sum of scaled dots a register tile. Each result has an accumulator of
-/// integers and one of floats.
+/// Gives a sum of scaled dots a register tile. Each result has an accumulator
+/// of integers and one of floats.
 static void scheduleBlockedDot(DotOp dot) {
   auto nest = dot->getParentOfType<ForOp>();
   if (!dot.getBitFields() || nest.getSchedule() || nest.getIndices().empty())
     return;
   TargetAttr target = getTarget(dot);
-  int64_t width = target.getVectorBytes() / 4, last = std::ssize(nest.getIndices()) - 1;
-  SmallVector<int64_t> tile(last + 1, 1), steps = *asConstants(dot.getExtents());
+  int64_t width = target.getVectorBytes() / 4,
+          last = std::ssize(nest.getIndices()) - 1;
+  SmallVector<int64_t> tile(last + 1, 1),
+      steps = *asConstants(dot.getExtents());
   tile.front() = target.getVectorRegisters() >= 32 ? 6 : 4;
   tile.back() = 2 * width;
   setSchedule(nest, tile, width, last);

@@ -19,12 +19,17 @@ static bool gainsByRounding(DotOp dot, program::Launch launch) {
   // A depthwise convolution only reads less.
   if (group == 1 || !isInContraction(dot))
     return group > 1;
-  constexpr int64_t manyRows = 256;
   Contraction found = Contraction::get(cast<ForOp>(dot->getParentOp()));
+  // These repay a packed copy of the rhs, which a transposed one gets anyway.
+  int64_t manyRows = found.rhs.offset.getStride(found.n.id) == 1 ? 256 : 8;
+  SmallVector<Loop> rows = getLoopsInScope(found.nest);
+  llvm::erase_if(rows, [&](const Loop &loop) {
+    return found.rhs.offset.usesIndex(loop.id);
+  });
   return !found.k.empty() && mod(found.k.back().extent, group) == 0 &&
          found.lhs.offset.getStride(found.k.back().id) == 1 &&
          (launch.isFixed(found.rhs.buffer) ||
-          estimate(dot, atFirstIteration(found.m.front().extent)) >= manyRows);
+          estimate(dot, atFirstIteration(getTripCount(rows))) >= manyRows);
 }
 
 namespace {

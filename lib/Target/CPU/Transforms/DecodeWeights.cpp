@@ -59,7 +59,8 @@ static void decodeByPanel(DecodingMatmul matmul) {
   substituteIndices(panels, indices);
 }
 
-static void arrange(Launch launch, cpu::BlockQuantizer &quantizer, mlir::SymbolTable &symbols) {
+static void arrange(Launch launch, cpu::BlockQuantizer &quantizer,
+                    mlir::SymbolTable &symbols) {
   std::optional<DecodingMatmul> matmul = DecodingMatmul::match(launch);
   if (!matmul)
     return;

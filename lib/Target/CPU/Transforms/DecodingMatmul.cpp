@@ -55,7 +55,8 @@ static std::optional<int64_t> findSharing(const Dim &offset, const Loop &loop) {
   return sharing;
 }
 
-bool DecodingMatmul::pack(LoadOp load, int64_t width, mlir::SymbolTable &symbols) {
+bool DecodingMatmul::pack(LoadOp load, int64_t width,
+                          mlir::SymbolTable &symbols) {
   Dim offset = load.getOffset();
   // A table of values is small, and a column's own scale is contiguous already.
   if (load.getShift() || !offset.usesIndex(n.id) ||
@@ -87,10 +88,12 @@ bool DecodingMatmul::pack(LoadOp load, int64_t width, mlir::SymbolTable &symbols
   return true;
 }
 
-std::pair<ForOp, IndexMap> DecodingMatmul::cutIntoPanels(int64_t rows, int64_t width) {
+std::pair<ForOp, IndexMap> DecodingMatmul::cutIntoPanels(int64_t rows,
+                                                         int64_t width) {
   Loop m = getLoops(nest).front();
   unsigned fresh = getFreshIndex(nest);
-  Loop block{fresh, ceilDiv(m.extent, rows)}, panel{fresh + 1, ceilDiv(n.extent, width)};
+  Loop block{fresh, ceilDiv(m.extent, rows)},
+      panel{fresh + 1, ceilDiv(n.extent, width)};
   Dim firstRow = getIndices(block).front() * rows,
       firstColumn = getIndices(panel).front() * width;
   Loop row{fresh + 2, min(m.extent - firstRow, rows, getRanges(block))},
@@ -100,6 +103,7 @@ std::pair<ForOp, IndexMap> DecodingMatmul::cutIntoPanels(int64_t rows, int64_t w
   auto panels = ForOp::create(b, {block, panel});
   nest->moveBefore(panels.getBody(), panels.getBody()->end());
   setLoops(nest, {row, column});
-  return {panels, {{m.id, firstRow + getIndices(row).front()},
-                   {n.id, firstColumn + getIndices(column).front()}}};
+  return {panels,
+          {{m.id, firstRow + getIndices(row).front()},
+           {n.id, firstColumn + getIndices(column).front()}}};
 }

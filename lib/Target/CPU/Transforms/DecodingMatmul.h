@@ -13,8 +13,8 @@ struct DecodingMatmul {
 
   /// Makes a vector of columns read the buffer contiguously, if it can.
   bool pack(kernel::LoadOp load, int64_t width, mlir::SymbolTable &symbols);
-  /// Cuts the nest into blocks of rows and panels of columns. Gives the new loop
-  /// over those, and the indices of the old loops in terms of the new.
+  /// Cuts the nest into blocks of rows and panels of columns. Gives the new
+  /// loop over those, and the indices of the old loops in terms of the new.
   std::pair<kernel::ForOp, IndexMap> cutIntoPanels(int64_t rows, int64_t width);
 
   program::Launch launch;

@@ -1,5 +1,6 @@
 // Splits a long reduction that has too few results for all threads.
 
+#include "dlc/Dialect/Kernel/Transforms/Passes.h"
 #include "dlc/Dialect/Program/Transforms/SplitReduction.h"
 #include "dlc/Target/CPU/Passes.h"
 
@@ -21,11 +22,14 @@ static void splitIfLong(program::Launch launch, mlir::SymbolTable &symbols) {
       !llvm::hasSingleElement(nest.getOps<Nest>()) ||
       nest.getOps<ReduceOp>().empty() || !nest.getOps<ScratchOp>().empty())
     return;
-  ArrayRef<Dim> extents = (*nest.getOps<ReduceOp>().begin()).getExtents();
+  ReduceOp reduce = *nest.getOps<ReduceOp>().begin();
   Dim results = product(nest.getExtents());
   if (!provablyLessEqual(results, fewResults) ||
-      estimate(nest, results * product(extents)) < leastElements)
+      estimate(nest, results * product(reduce.getExtents())) < leastElements)
     return;
+  // Or else a dynamic size that turns out to be 1 could leave just one part.
+  simplifyLoops(reduce);
+  ArrayRef<Dim> extents = reduce.getExtents();
   // The outermost loop that is long enough leaves each part contiguous.
   const Dim *cut = llvm::find_if(
       extents, [&](const Dim &extent) { return estimate(nest, extent) >= 8; });

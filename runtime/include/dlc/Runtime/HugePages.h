@@ -9,8 +9,8 @@ namespace dlc {
 
 inline constexpr size_t hugePageBytes = size_t{2} << 20;
 
-/// Aligning weights can add a huge page to a library, so few are not worth it.
-inline constexpr size_t leastWeightsForHugePages = 4 * hugePageBytes;
+/// Aligning weights can add a huge page to a library, which is then a tenth.
+inline constexpr size_t leastWeightsForHugePages = 10 * hugePageBytes;
 
 } // namespace dlc
 

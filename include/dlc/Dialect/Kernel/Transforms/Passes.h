@@ -8,6 +8,9 @@
 
 namespace dlc::kernel {
 
+/// What `kernel-simplify-loops` does to each nest.
+void simplifyLoops(Nest nest);
+
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "dlc/Dialect/Kernel/Transforms/Passes.h.inc"

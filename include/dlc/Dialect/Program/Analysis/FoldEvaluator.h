@@ -17,7 +17,8 @@ inline bool isKnown(Value buffer) {
 /// bf16 or fp16, if that holds each element of a large `f32` constant exactly.
 Type findExactHalf(Value buffer);
 
-/// Whether it is one static nest of simple arithmetic, and each term of whose offsets has only one index.
+/// Whether it is one static nest of simple arithmetic, and each term of whose
+/// offsets has only one index.
 bool canEvaluate(kernel::FuncOp kernel);
 
 /// Keeps its memory from one buffer to the next, since fresh pages would cost
