@@ -3,10 +3,12 @@
 import argparse
 import re
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from itertools import product
 from pathlib import Path
 from pydoc_data.topics import topics
+from typing import Any
 
 import numpy as np
 from huggingface_hub import hf_hub_download
@@ -63,7 +65,7 @@ def compare_quantizers(model: Model, folder: Path) -> None:
     ours = dlc.compile(
         model.fetch(), quantize="int8", calibrate=arrays if is_static else None, threads=THREADS
     )
-    engines = {
+    engines: dict[str, Callable[..., Any]] = {
         "dlc": ours.run,
         "onnxruntime": partial(onnxruntime_session(theirs, THREADS).run, None),
     }

@@ -143,7 +143,7 @@ CompiledProgram dlc::describeProgram(mlir::ModuleOp module) {
   for (LaunchInfo &launch : result.launches)
     kernels.lookup(launch.kernel)->walk([&](kernel::DotOp dot) {
       if (dot.getGrouped())
-        launch.group = dot.getExtents().back().getConstantTerm();
+        launch.group = 4 / getByteWidth(kernel::getElementType(dot.getRhs()));
     });
   for (auto [name, op] : program::collectByName<program::ParameterOp>(module))
     result.parameters.push_back({describeNamed(op.getTensorType(), name),

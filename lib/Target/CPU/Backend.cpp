@@ -49,6 +49,7 @@ struct CPUBackend final : Backend {
     passes.addPass(createChoosePrecisionPass());
     passes.addPass(
         program::createDemoteBuffersPass({/*demotesExactWeights=*/true}));
+    passes.addPass(createWidenCodesPass());
     passes.addPass(createScheduleContractionsPass());
     passes.addPass(program::createPackOperandsPass());
     passes.addPass(program::createHoistParametersPass());

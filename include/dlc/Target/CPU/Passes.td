@@ -40,6 +40,11 @@ def DecodeWeightsPass : CPUPass<"cpu-decode-weights", "::mlir::ModuleOp"> {
     With one or two rows, each weight is then decoded in a register. With more,
     each thread decodes a panel into scratch, and runs a `kernel.dot` over that.
     A dynamic number of rows gets both versions, over one copy of the codes.
+
+    If the sum is `quantizable`, and its weights are `(code - zero) * scale` in
+    blocks along K, nothing is decoded. A new kernel rounds the lhs to bytes with
+    a scale for each block, and a `kernel.dot` with `bit_fields` multiplies the
+    codes of each block.
   }];
 }
 
@@ -80,6 +85,16 @@ def ChoosePrecisionPass : CPUPass<"cpu-choose-precision", "::mlir::ModuleOp"> {
     That takes a bf16 dot instruction. A contraction must also have pairs along
     K, and an rhs that is fixed or meets enough rows to repay its packing.
     Expects contractions in normal form.
+  }];
+}
+
+def WidenCodesPass : CPUPass<"cpu-widen-codes", "::mlir::ModuleOp"> {
+  let summary = "Store 8-bit activations in 16 bits, where dots take those";
+  let description = [{
+    Without VNNI, x86 multiplies bytes exactly only as words. The kernel that
+    writes a contraction's lhs then widens each code once, which spares the
+    register tile doing so for every panel. Weights stay bytes. Expects
+    contractions in normal form.
   }];
 }
 

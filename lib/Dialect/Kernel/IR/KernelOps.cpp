@@ -176,8 +176,7 @@ LogicalResult DotOp::verify() {
   if (getGrouped() &&
       (getIndices().empty() || !(isInContraction(*this) || getBitFields()) ||
        !getExtents().back().isConstant() ||
-       getByteWidth(getElementType(getLhs())) !=
-           getByteWidth(getElementType(getRhs())) ||
+       getGroupBits(getRhs()) > getGroupBits() ||
        (getGroupBits() != 32 && (getGroupBits() != 64 || getBitFields())) ||
        getLhsOffset().getStride(getIndices().back()) != 1))
     return emitOpError("has a group that is not 32 or 64 contiguous bits");

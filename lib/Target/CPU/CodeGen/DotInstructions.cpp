@@ -108,6 +108,12 @@ Value cpu::emitGroupedStep(ImplicitLocOpBuilder &b, DotOp dot, Value lhs,
     StringRef intrinsic = bits == "512"   ? "x86.avx512.pmaddw.d.512"
                           : bits == "256" ? "x86.avx2.pmadd.wd"
                                           : "x86.sse2.pmadd.wd";
+    if (lhsType.isInteger(16)) {
+      lhs = viewAs(b, lhs, lhsType);
+      rhs = arith::ExtSIOp::create(b, lhs.getType(), viewAs(b, rhs, rhsType));
+      return arith::AddIOp::create(b, accumulator,
+                                   call(b, intrinsic, type, {lhs, rhs}));
+    }
     // `pmaddubsw` takes bytes as they are, but saturates unless they are small.
     if (dot.getFieldBits() < 8 && getTarget(dot).has("ssse3")) {
       StringRef narrow = bits == "512"   ? "x86.avx512.pmaddubs.w.512"

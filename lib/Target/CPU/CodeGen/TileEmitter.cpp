@@ -188,7 +188,8 @@ Values TileEmitter::accumulateProducts(DotOp dot, const Tile &tile,
       Dim key = resolve(access.offset, instance);
       Value &operand = loaded[{place.buffer, place.mask}][key];
       if (!operand && dot.getGrouped())
-        operand = loadGroups(place, dot.getGroupBits(), tile.lanes);
+        operand =
+            loadGroups(place, dot.getGroupBits(access.buffer), tile.lanes);
       if (!operand)
         operand = broadcastLike(builder,
                                 extendOperand(builder, load(place, tile.lanes),

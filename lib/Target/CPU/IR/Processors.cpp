@@ -37,6 +37,8 @@ static mlir::ArrayAttr listDots(mlir::Builder b, ArrayRef<StringRef> features,
     add("vpdpbusd", u8, i8, i32, 4);
   else if (!isArm)
     add("pmaddwd", u8, i8, i32, 1, /*registers=*/2);
+  if (!isArm)
+    add("pmaddwd", b.getI16Type(), i8, i32, 1);
   if (has("dotprod"))
     add("sdot", i8, i8, i32, 3, 1, has("i8mm") ? "smmla" : "");
   if (has("avx512bf16"))

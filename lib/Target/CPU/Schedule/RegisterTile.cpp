@@ -53,13 +53,16 @@ RegisterTile cpu::chooseRegisterTile(const Contraction &contraction,
 
   // An operand in several parts needs two more to be taken apart.
   int64_t parts = instruction.getRegisters();
+  // An instruction of one cycle is an add, whose product waits in a register.
+  int64_t products = parts == 1 && instruction.getLatency() == 1;
 
   RegisterTile best{1, 1};
   double fewest = HUGE_VAL;
   for (int64_t v = std::min<int64_t>(vectors, rows <= 2 ? 8 : 4); v > 0; --v) {
     if (panel % (v * width) != 0)
       continue;
-    int64_t fitting = (registers - (v + 1) * parts - 2 * (parts - 1)) / v;
+    int64_t fitting =
+        (registers - (v + 1) * parts - 2 * (parts - 1) - products) / v;
     for (int64_t r = std::min({fitting, maxRows, rows}); r > 0; --r) {
       int64_t wholeTiles = rows / r;
       int64_t wholePanels = vectors / v;

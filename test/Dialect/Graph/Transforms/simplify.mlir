@@ -81,3 +81,11 @@ func.func @transposed_splat(%x: !graph.tensor<f32[1, 1]>) -> !graph.tensor<f32[3
   %1 = graph.transpose %0 [1, 0] : <f32[2, 3]> -> <f32[3, 2]>
   return %1 : !graph.tensor<f32[3, 2]>
 }
+
+// CHECK-LABEL: @reduce_flattened
+// CHECK-NEXT: graph.reduce max %arg0 axes [0, 1]
+func.func @reduce_flattened(%x: !graph.tensor<f32[3, 4]>) -> !graph.tensor<f32[1]> {
+  %0 = graph.reshape %x : <f32[3, 4]> -> <f32[12]>
+  %1 = graph.reduce max %0 axes [0] : <f32[12]> -> <f32[1]>
+  return %1 : !graph.tensor<f32[1]>
+}

@@ -15,7 +15,7 @@ def QuantizePass : Pass<"graph-quantize", "::mlir::ModuleOp"> {
     finds a range for each row of its input in each call. A convolution takes
     one of `ranges`, and all readers of its input share the codes; without one it
     finds a range for the whole input. With `int4`, a matmul's weights get a scale
-    for each 32 along K, and activations stay floats. Either way, large tables
+    for each 32 along K, and it gets the precision `i8`. Either way, large tables
     that are gathered from get 8 bits, with a scale for each row.
 
     Two more forms serve calibration, and concern the first function. `measure`

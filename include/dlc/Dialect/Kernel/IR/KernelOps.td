@@ -165,9 +165,9 @@ def Kernel_DotOp : Kernel_NestOp<"dot", [IsolatedFromAbove]> {
 
     `pack` asks `program-pack-operands` for panels of that many columns. If it is
     `grouped`, its last loop is for one instruction: each operand's elements for
-    it lie together, once the rhs is packed, and fill 32 or 64 bits. With `bit_fields`,
-    each byte of the rhs holds several unsigned operands, lowest first, and the
-    loop before the last has a step for each.
+    it lie together, once the rhs is packed, and the lhs's fill 32 or 64 bits.
+    With `bit_fields`, each byte of the rhs holds several unsigned operands,
+    lowest first, and the loop before the last has a step for each.
 
     ```mlir
     %0 = kernel.dot %a[64 * d0 + d2], %b[32 * d2 + d1] over [d2 to 64] : f32
@@ -202,10 +202,11 @@ def Kernel_DotOp : Kernel_NestOp<"dot", [IsolatedFromAbove]> {
   ];
   let hasVerifier = 1;
   let extraClassDeclaration = [{
-    int64_t getGroupBits() {
+    int64_t getGroupBits(Value operand) {
       return 8 * getExtents().back().getConstantTerm() *
-             getByteWidth(getElementType(getLhs()));
+             getByteWidth(getElementType(operand));
     }
+    int64_t getGroupBits() { return getGroupBits(getLhs()); }
     int64_t getFieldBits() {
       return getBitFields() ? 8 / getExtents().end()[-2].getConstantTerm() : 8;
     }
