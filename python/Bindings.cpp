@@ -1,8 +1,7 @@
 // The native half of the Python package: it runs a library on NumPy arrays.
 
-#include "View.h"
+#include "Model.h"
 #include "dlc/Formats/Draft.h"
-#include "dlc/Loader/Loader.h"
 
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/filesystem.h>
@@ -14,78 +13,7 @@
 
 namespace nb = nanobind;
 using namespace dlc;
-using python::View;
-
-namespace {
-
-/// What one call needs, kept for the next.
-struct Session {
-  explicit Session(const loader::Context &original) : context(original) {}
-
-  loader::Context context;
-  std::vector<dlc_input> inputs;
-  std::vector<dlc_output> outputs;
-};
-
-/// What the functions of a loaded library share.
-struct Instance {
-  Instance(const std::filesystem::path &path, const loader::Options &options)
-      : library(loader::Library::load(path)), original(library, options) {
-    if (library->getManifest().gpu())
-      device = options.device;
-  }
-
-  std::shared_ptr<const loader::Library> library;
-  /// It only holds the weights, for its clones.
-  loader::Context original;
-  std::optional<int> device;
-  /// Calls that overlap get a session each. The GIL guards this list.
-  std::vector<std::unique_ptr<Session>> idle;
-};
-
-class Model {
-public:
-  Model(std::shared_ptr<Instance> instance, int function);
-  Model(const Model &) = delete;
-
-  nb::object run(nb::handle feeds, nb::handle stream);
-  /// Throws what a run would for the inputs' shapes, but computes nothing.
-  void checkShapes(nb::handle feeds);
-
-  /// `inputs` holds addresses and shapes. `makeOutput` takes a position, a
-  /// shape and any address to copy from, and gives an array with an address.
-  nb::dict runOnDevice(nb::list inputs, uintptr_t stream,
-                       nb::callable makeOutput);
-
-  nb::tuple inputs, outputs;
-  std::shared_ptr<Instance> instance;
-
-  nb::tuple describeParameters() const;
-
-private:
-  struct Port {
-    nb::str name;
-    nb::object dtype;
-    dlc_type type;
-  };
-
-  nb::tuple describe(std::span<const dlc_tensor_info> infos,
-                     const manifest::Tensors &tensors,
-                     std::vector<Port> &ports) const;
-  dlc_input bindInput(nb::handle feeds, const Port &port, View &view) const;
-  nb::object makeOutput(const Port &port, dlc_output &output) const;
-  template <typename Use>
-  nb::dict withSession(Use use);
-  template <typename Run, typename MakeOutput>
-  nb::dict fillOutputs(Session &session, Run run, MakeOutput makeOutput) const;
-
-  nb::module_ arrays = nb::module_::import_("dlc._arrays");
-  nb::object makeEmpty = nb::module_::import_("numpy").attr("empty");
-  int function;
-  std::vector<Port> inputPorts, outputPorts;
-};
-
-} // namespace
+using namespace dlc::python;
 
 static nb::object decode(const flatbuffers::String *text) {
   return nb::bytes(text->data(), text->size())
@@ -100,12 +28,27 @@ static nb::tuple listNames(const Tables &tables) {
   return nb::tuple(names);
 }
 
-static nb::dict getMetadata(const Model &model) {
-  nb::dict metadata;
-  if (const auto *entries = model.instance->library->getManifest().metadata())
+static const manifest::Manifest &getManifest(const Model &model) {
+  return model.instance->library->getManifest();
+}
+
+static nb::dict toDictionary(const auto *entries) {
+  nb::dict texts;
+  if (entries)
     for (const manifest::Entry *entry : *entries)
-      metadata[decode(entry->key())] = decode(entry->value());
-  return metadata;
+      texts[decode(entry->key())] = decode(entry->value());
+  return texts;
+}
+
+/// The name of each state's output, by that of its input.
+static nb::dict listStates(const Model &model) {
+  nb::dict names;
+  const manifest::Function &own = *getManifest(model).functions()->Get(0);
+  if (const auto *states = getManifest(model).states())
+    for (const manifest::State *state : *states)
+      names[decode(own.inputs()->Get(state->input())->name())] =
+          decode(own.outputs()->Get(state->output())->name());
+  return names;
 }
 
 static void throwIfError(int number) {
@@ -164,8 +107,7 @@ NB_MODULE(_native, module) {
                    [](Model &model) { return model.instance->device; })
       .def_prop_ro("functions",
                    [](Model &model) {
-                     return listNames(
-                         *model.instance->library->getManifest().functions());
+                     return listNames(*getManifest(model).functions());
                    })
       .def(
           "function",
@@ -179,13 +121,22 @@ NB_MODULE(_native, module) {
            nb::arg("stream") = nb::none(),
            "Maps arrays by input name to new arrays by output name.")
       .def("_check_shapes", &Model::checkShapes)
-      .def_prop_ro("_metadata", getMetadata)
+      .def_prop_ro("states", listStates)
+      .def_prop_ro("_metadata",
+                   [](Model &model) {
+                     return toDictionary(getManifest(model).metadata());
+                   })
+      .def_prop_ro(
+          "_files",
+          [](Model &model) { return toDictionary(getManifest(model).files()); })
+      .def_prop_ro(
+          "_context_length",
+          [](Model &model) { return getManifest(model).context_length(); })
       .def("_run_on_device", &Model::runOnDevice)
       .def_prop_ro("_parameters", &Model::describeParameters)
       .def_prop_ro("_built_in",
                    [](Model &model) {
-                     return listNames(
-                         *model.instance->library->getManifest().built_in());
+                     return listNames(*getManifest(model).built_in());
                    })
       .def("_read",
            [](Model &model, int index, const nb::ndarray<nb::c_contig> &array) {
@@ -207,6 +158,7 @@ NB_MODULE(_native, module) {
       });
 
   bindDraft(module);
+  bindSequence(module);
   module.def("read_capsule", [](const nb::ndarray<nb::ro> &array) {
     auto list = [&](const int64_t *sizes) {
       return std::vector(sizes, sizes + array.ndim());
@@ -226,29 +178,6 @@ NB_MODULE(_native, module) {
         reinterpret_cast<void *>(address), shape.size(), shape.data(), owner,
         nullptr, {code, bits, 1}, nb::device::cuda::value, device);
   });
-}
-
-template <typename Use>
-nb::dict Model::withSession(Use use) {
-  auto &idle = instance->idle;
-  std::unique_ptr<Session> session;
-  if (idle.empty()) {
-    session = std::make_unique<Session>(instance->original);
-  } else {
-    session = std::move(idle.back());
-    idle.pop_back();
-  }
-  session->context.selectFunction(function);
-  session->inputs.resize(inputPorts.size());
-  session->outputs.resize(outputPorts.size());
-  try {
-    nb::dict results = use(*session);
-    idle.push_back(std::move(session));
-    return results;
-  } catch (...) {
-    idle.push_back(std::move(session));
-    throw;
-  }
 }
 
 /// `makeOutput` takes a position, and where the output's data is if it has been

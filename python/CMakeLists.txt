@@ -4,7 +4,7 @@ execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
   COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind REQUIRED CONFIG)
 
-nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS Bindings.cpp)
+nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS Bindings.cpp Sequence.cpp)
 target_link_libraries(_native PRIVATE DLCFormats DLCLoader)
 target_compile_options(_native PRIVATE -Wall -Wextra)
 
@@ -24,13 +24,13 @@ foreach(source IN LISTS sources)
   file(CREATE_LINK "${source}" "${package}/${name}" SYMBOLIC)
 endforeach()
 
-# What `dlc train` hands over to.
-file(GENERATE OUTPUT "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/dlc-train"
+# What `dlc train` and `dlc generate` hand over to.
+file(GENERATE OUTPUT "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/dlc-python"
   CONTENT "#!${Python_EXECUTABLE}
 import sys
 sys.path.insert(0, '${CMAKE_CURRENT_BINARY_DIR}')
-from dlc.train._command import main
-sys.exit(main(sys.argv[1:]))
+from dlc._cli import main
+main()
 "
   FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE WORLD_READ WORLD_EXECUTE
                    GROUP_READ GROUP_EXECUTE)

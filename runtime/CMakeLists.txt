@@ -15,7 +15,8 @@ add_dependencies(dlc-generated-headers dlc-manifest-header)
 
 set(common Core/API Core/Buffer Core/Checkpoints Core/Parameters Core/ProgramABI
            Core/Signature Core/TensorFile Core/Training Core/Variables
-           OS/CpuCount OS/SharedPool OS/ThreadPool)
+           OS/CpuCount OS/SharedPool OS/ThreadPool
+           Sequences/Decoding Sequences/Sampling Sequences/Sequence)
 set(formats Draft SafetensorsReader SafetensorsWriter)
 set(CPU CPU/Context CPU/CpuFeatures CPU/NarrowFloats)
 set(Arm CPU/Context CPU/ArmFeatures)

@@ -1,5 +1,5 @@
 dlc_library(DLCGraphToKernel FOLDERS GraphToKernel
-  LINK DLCGraphBuilder DLCProgram)
+  LINK DLCGraphTransforms DLCProgram)
 
 dlc_library(DLCProgramToLLVM FOLDERS ProgramToLLVM
   LINK DLCTargetCommon)

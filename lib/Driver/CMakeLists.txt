@@ -5,5 +5,6 @@ dlc_library(DLCPipeline Pipeline.cpp
        DLCGraphQuantization DLCGraphTraining DLCGraphTransforms DLCProgramTransforms
        DLCTargetCPU DLCTargetCUDA)
 
-dlc_library(DLCCompiler CodeGeneration.cpp Compiler.cpp Describe.cpp Phases.cpp Units.cpp
+dlc_library(DLCCompiler CodeGeneration.cpp Compiler.cpp Describe.cpp ModelFolder.cpp
+                        Phases.cpp Units.cpp
   LINK DLCLanguage DLCONNXImport DLCPackaging DLCPipeline)

@@ -2,6 +2,7 @@
 
 #include "CodeGeneration.h"
 #include "Describe.h"
+#include "ModelFolder.h"
 #include "Phases.h"
 #include "Units.h"
 #include "dlc/Driver/Library.h"
@@ -110,6 +111,14 @@ LogicalResult dlc::generateCode(ModuleOp module, const Backend &backend,
   CompiledProgram program = describeProgram(module);
   program.hosts = backend.getHosts();
   program.gpu = backend.getGPU();
+  if (!program.states.empty() &&
+      llvm::any_of(program.functions.front().outputs,
+                   [](const TensorSignature &output) {
+                     return output.name == "logits";
+                   }))
+    if (llvm::Error error =
+            readGeneration(options.model).moveInto(program.generation))
+      return report(std::move(error), context);
   UnitTranslator translator{program.hosts};
   for (const LaunchInfo &launch : program.launches)
     translator.kernels.insert(launch.kernel);

@@ -3,6 +3,7 @@
 #include "dlc/Driver/Compiler.h"
 #include "CodeGeneration.h"
 #include "Describe.h"
+#include "ModelFolder.h"
 #include "Phases.h"
 #include "dlc/Driver/Library.h"
 #include "dlc/Frontend/ONNX/Import.h"
@@ -50,10 +51,11 @@ mlir::OwningOpRef<ModuleOp> dlc::importModel(const CompileOptions &options,
   importing.isTrainable = options.training.has_value();
   importing.usesOwnLoss =
       options.training && options.training->loss == Loss::Output;
+  std::string model = findModelFile(options.model);
   mlir::OwningOpRef<ModuleOp> module =
-      isLanguageFile(options.model)
-          ? importLanguage(options.model, importing, context, layers)
-          : importONNX(options.model, importing, context);
+      isLanguageFile(model) || llvm::sys::fs::is_directory(model)
+          ? importLanguage(model, importing, context, layers)
+          : importONNX(model, importing, context);
   if (module && failed(addHints(*module, options.typicalSizes)))
     return nullptr;
   return module;
@@ -84,6 +86,11 @@ LogicalResult dlc::checkOptions(const CompileOptions &options,
     return mlir::emitError(
         loc, "--quantize is for a library that runs inference on a "
              "processor, with its weights compiled in");
+  if ((options.state.storesHalves || !options.state.pairs.empty()) &&
+      (target.device != Device::CPU || options.training))
+    return mlir::emitError(loc,
+                           "--state and --fp16-cache are for a library that "
+                           "runs inference on a processor");
   if (options.training && failed(report(options.training->verify(), &context)))
     return failure();
   if (options.training && options.import.keepsParameters)
@@ -162,7 +169,7 @@ LogicalResult dlc::compile(ModuleOp module, const CompileOptions &options) {
     if (options.training)
       addTrainingPasses(passes, *options.training);
     else
-      addInferencePasses(passes, *backend, options.quantization);
+      addInferencePasses(passes, *backend, options.quantization, options.state);
   };
 
   if (module.getOps<program::EntryOp>().empty() &&

@@ -1,6 +1,7 @@
 // Reads from the IR what a library's manifest and weights are made of.
 
 #include "Describe.h"
+#include "dlc/Dialect/Graph/IR/State.h"
 #include "dlc/Dialect/Program/Analysis/FoldEvaluator.h"
 #include "dlc/Support/Locations.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -22,7 +23,9 @@ static std::vector<TensorSignature> describe(ArrayRef<Type> types,
                   .getAs<mlir::ArrayAttr>(graph::labelsAttrName))
         for (StringRef label : labels.getAsValueRange<mlir::StringAttr>())
           tensor.labels.push_back(label.str());
-    for (const Dim &size : tensorType.getShape()) {
+    for (Dim size : tensorType.getShape()) {
+      size = substituteSymbols(size,
+                               {{graph::getSkippedLogits().asAtom()->name, 0}});
       const Atom *atom = size.asAtom();
       if (size.isConstant())
         tensor.shape.emplace_back(size.getConstantTerm());
@@ -96,6 +99,8 @@ static void addEntry(CompiledProgram &result, program::EntryOp entry,
     result.launches.push_back(
         {op.getKernel().str(), getNodeNames(op.getLoc())});
   });
+  if (result.functions.size() == 1)
+    result.states = graph::getStates(entry);
   addWeights(result, entry, folds);
   if (mlir::DictionaryAttr builtIn = entry.getBuiltInAttr())
     for (mlir::NamedAttribute weight : builtIn)

@@ -38,13 +38,19 @@ void dlc::addGraphPasses(OpPassManager &passes) {
 
 void dlc::addInferencePasses(
     OpPassManager &passes, const Backend &backend,
-    const std::optional<graph::QuantizePassOptions> &quantization) {
+    const std::optional<graph::QuantizePassOptions> &quantization,
+    const graph::TieStatePassOptions &state) {
   passes.addNestedPass<mlir::func::FuncOp>(graph::createGuardUpdatesPass());
   passes.addNestedPass<mlir::func::FuncOp>(graph::createDifferentiatePass());
   addGraphPasses(passes);
   passes.addPass(graph::createLayOutVariablesPass());
   addCleanUp(passes.nest<mlir::func::FuncOp>());
+  if (!backend.getGPU()) {
+    passes.addPass(graph::createTieStatePass(state));
+    passes.addNestedPass<mlir::func::FuncOp>(graph::createSkipLogitsPass());
+  }
   if (quantization) {
+    passes.addNestedPass<mlir::func::FuncOp>(mlir::createCSEPass());
     passes.addPass(graph::createQuantizePass(*quantization));
     addCleanUp(passes.nest<mlir::func::FuncOp>());
   }

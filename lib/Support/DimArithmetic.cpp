@@ -197,7 +197,7 @@ Dim dlc::substitute(const Dim &dim,
     for (const Dim &operand : llvm::drop_begin(atom->operands))
       result =
           combine(atom->kind, result, substitute(operand, replace, ranges));
-    return result;
+    return atom->kind == Atom::Kind::Load ? loadWord(result) : result;
   };
 
   std::vector<Term> terms;

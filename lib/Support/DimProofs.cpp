@@ -213,6 +213,8 @@ bool Prover::eliminate(const Dim &dim, const Atom &atom) {
     Dim scaled = atom.operands[0] - (rises ? divisor - 1 : 0);
     return isNonNegative(slope * scaled + rest * divisor + divisor - 1);
   }
+  case Atom::Kind::Load:
+    return false;
   case Atom::Kind::Min:
   case Atom::Kind::Max:
     if (rises == (atom.kind == Atom::Kind::Max))

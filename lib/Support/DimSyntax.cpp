@@ -5,6 +5,7 @@
 //   factor  ::= integer | '-' factor | '(' sum ')' | index | '?'? (name |
 //   string)
 //             | ('min' | 'max' | 'broadcast') '(' sum (',' sum)* ')'
+//             | 'load' '(' sum ')'
 //   index   ::= 'd' integer
 
 #include "dlc/Support/Dim.h"
@@ -24,7 +25,8 @@ static std::optional<unsigned> parseIndexName(StringRef name) {
 }
 
 static bool isFunctionName(StringRef name) {
-  return name == "min" || name == "max" || name == "broadcast";
+  return name == "min" || name == "max" || name == "broadcast" ||
+         name == "load";
 }
 
 //===----------------------------------------------------------------------===//
@@ -71,6 +73,9 @@ static void printAtom(llvm::raw_ostream &os, const Atom &atom) {
     break;
   case Atom::Kind::Broadcast:
     os << "broadcast";
+    break;
+  case Atom::Kind::Load:
+    os << "load";
     break;
   }
   os << '(' << llvm::interleaved(atom.operands) << ')';
@@ -137,7 +142,7 @@ static ParseResult parseCall(AsmParser &parser, StringRef name, Dim &result) {
         if (parseDim(parser, operand))
           return failure();
         if (std::exchange(first, false))
-          result = operand;
+          result = name == "load" ? loadWord(operand) : operand;
         else if (name == "broadcast")
           result = broadcast(result, operand);
         else

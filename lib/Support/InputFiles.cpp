@@ -24,6 +24,27 @@ dlc::openInputFile(const Twine &path) {
                                      /*RequiresNullTerminator=*/false);
 }
 
+llvm::Expected<llvm::json::Value> dlc::readJSONFile(const Twine &path) {
+  auto fail = [&](const Twine &cause) {
+    return llvm::createStringError("cannot read '" + path + "': " + cause);
+  };
+  auto file = openInputFile(path);
+  if (!file)
+    return fail(file.getError().message());
+  StringRef text = (*file)->getBuffer();
+  text.consume_front("\xef\xbb\xbf");
+  // The parser recurses.
+  constexpr int maxDepth = 1000;
+  int depth = 0;
+  for (char c : text)
+    if ((depth += (c == '[' || c == '{') - (c == ']' || c == '}')) > maxDepth)
+      return fail("it is nested too deeply");
+  llvm::Expected<llvm::json::Value> value = llvm::json::parse(text);
+  if (!value)
+    return fail(llvm::toString(value.takeError()));
+  return value;
+}
+
 const std::map<std::string, dlc::InputFile> &dlc::getInputFiles() {
   return opened;
 }

@@ -8,6 +8,7 @@ from ._arrays import TensorInfo
 from ._device import DeviceArray, to_device
 from ._errors import CompileError, DataError, Error, LoadError, RunError
 from ._native import Model
+from ._sequences import Decoder, Stream
 from ._session import InferenceSession
 from .train import SGD, Adam, AdamW, Trainer
 
@@ -17,12 +18,14 @@ __all__ = [
     "AdamW",
     "CompileError",
     "DataError",
+    "Decoder",
     "DeviceArray",
     "Error",
     "InferenceSession",
     "LoadError",
     "Model",
     "RunError",
+    "Stream",
     "TensorInfo",
     "Trainer",
     "compile",
@@ -49,6 +52,8 @@ def compile(
     quantize: str | None = None,
     calibrate: str | os.PathLike[str] | None = None,
     keep_float: str | Sequence[str] = (),
+    states: Mapping[str, str] | None = None,
+    fp16_cache: bool = False,
     external_weights: bool = False,
     weights: str | os.PathLike[str] | None = None,
     seed: int | None = None,
@@ -84,6 +89,8 @@ def compile(
         quantize=quantize,
         calibrate=None if calibrate is None else os.path.abspath(calibrate),
         keep_float=keep_float,
+        state=[f"{key}={value}" for key, value in (states or {}).items()],
+        fp16_cache=fp16_cache,
         external_weights=external_weights,
         weights=None if weights is None else os.path.abspath(weights),
         seed=seed if is_path and is_language_file(model) else None,

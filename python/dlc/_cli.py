@@ -11,4 +11,8 @@ def main() -> None:
         from .train import _command
 
         sys.exit(_command.main(sys.argv[2:]))
+    if sys.argv[1:2] == ["generate"]:
+        from . import _generate
+
+        sys.exit(_generate.main(sys.argv[2:]))
     os.execv(EXECUTABLE, ["dlc", *sys.argv[1:]])

@@ -42,8 +42,10 @@ private:
     DotOp dot = *nest.getOps<DotOp>().begin();
     int64_t kc = dot.getIndices().empty() ? 0 : random.between(0, 5);
     int64_t mc = mr * random.between(1, 4);
-    bool packs = dot.getGrouped() ||
-                 (isa<mlir::BlockArgument>(dot.getRhs()) && random.oneIn(2));
+    Dim size = product(dot.getExtents()) * nest.getExtents().back();
+    bool packs =
+        dot.getGrouped() || (isa<mlir::BlockArgument>(dot.getRhs()) &&
+                             size == atFirstIteration(size) && random.oneIn(2));
     if (dot.getGrouped()) {
       width = std::min(width, cpu::getTarget(nest).getVectorBytes() / 4);
       nr = width * random.between(1, 3);

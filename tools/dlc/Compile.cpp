@@ -141,6 +141,10 @@ static void printLibraryInfo(const std::string &path) {
   if (size_t count = model->variables()->size())
     outs() << "variables " << count << ", of " << model->state_bytes()
            << " bytes\n";
+  if (model->states() && model->states()->size() > 0)
+    outs() << "state     " << model->states()->size() << " tensors\n";
+  if (model->context_length() > 0)
+    outs() << "context   " << model->context_length() << " tokens\n";
   printTraining(*model);
   if (model->gpu()) {
     outs() << "gpu       sm_" << model->gpu() << " or later\n";

@@ -3,11 +3,14 @@
 #include "Commands.h"
 #include "Train.h"
 #include "dlc/Version.h"
+#include "llvm/Support/FileSystem.h"
 
 #include "llvm/Config/llvm-config.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/WithColor.h"
+
+#include <unistd.h>
 
 #include <csignal>
 
@@ -24,6 +27,8 @@ struct CommandLine {
   cl::SubCommand bench{"bench", "Time a library"};
   cl::SubCommand info{"info", "Describe a library or a model"};
   cl::SubCommand train{"train", "Train a model on data from files"};
+  cl::SubCommand generate{"generate",
+                          "Continue a text, or chat, with a language model"};
   cl::SubCommand report{"report",
                         "Write a page on a model's kernels, times and memory"};
   cl::SubCommand verify{"verify",
@@ -95,6 +100,11 @@ struct CommandLine {
   cl::list<std::string> excluded{
       "keep-float", cl::value_desc("PATTERN"), cl::cat(category),
       cl::desc("Do not quantise the nodes with such names")};
+  cl::list<std::string> states{
+      "state", cl::value_desc("INPUT=OUTPUT"), cl::cat(category),
+      cl::desc("An output that a sequence feeds back to an input")};
+  cl::opt<bool> halfCache{"fp16-cache", cl::cat(category),
+                          cl::desc("Round the KV cache to fp16")};
   cl::opt<bool> externalWeights{
       "external-weights", cl::cat(category),
       cl::desc(
@@ -259,6 +269,7 @@ static mlir::LogicalResult dispatch(CommandLine &line) {
                             {line.excluded.begin(), line.excluded.end()}};
   else if (!line.samples.empty() || !line.excluded.empty())
     refuse("--calibrate and --keep-float need --quantize");
+  options.state = {{line.states.begin(), line.states.end()}, line.halfCache};
   options.import.keepsParameters = line.externalWeights;
   options.import.weights = line.weights;
   options.import.seed = running.context.seed;
@@ -290,6 +301,17 @@ static mlir::LogicalResult dispatch(CommandLine &line) {
                      line.tolerance.getNumOccurrences()
                          ? std::optional<double>(line.tolerance)
                          : std::nullopt);
+}
+
+/// For the commands that are written in Python.
+[[noreturn]] static void handOver(char **argv) {
+  SmallString<128> path(sys::fs::getMainExecutable(argv[0], nullptr));
+  sys::path::remove_filename(path);
+  sys::path::append(path, "dlc-python");
+  execv(path.c_str(), argv);
+  refuse("dlc " + Twine(argv[1]) +
+         " needs the Python package; install it with pip, and use its dlc "
+         "command");
 }
 
 /// For faults from which LLVM cannot return, such as a full disk in the linker.
@@ -335,8 +357,9 @@ int main(int argc, char **argv) {
     os << "dlc " DLC_VERSION " (LLVM " LLVM_VERSION_STRING ")\n";
   });
   try {
-    if (argc > 1 && argv[1] == line.train.getName())
-      handOverTraining(argv);
+    if (argc > 1 &&
+        is_contained({line.train.getName(), line.generate.getName()}, argv[1]))
+      handOver(argv);
     cl::ParseCommandLineOptions(argc, argv,
                                 "Compiles a neural network to a library\n");
     return finish(failed(dispatch(line)) ? 1 : 0);

@@ -1,12 +1,8 @@
-// The options of `--train`, and the command `dlc train`.
+// The options of `--train`.
 
 #include "Train.h"
 #include "Refuse.h"
-#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/JSON.h"
-#include "llvm/Support/Path.h"
-
-#include <unistd.h>
 
 using namespace llvm;
 using namespace dlc;
@@ -74,13 +70,4 @@ mlir::LogicalResult TrainingFlags::applyTo(CompileOptions &options) {
   options.import.frozen.assign(frozen.begin(), frozen.end());
   options.import.unfrozen.assign(unfrozen.begin(), unfrozen.end());
   return mlir::success();
-}
-
-void dlc::tool::handOverTraining(char **argv) {
-  SmallString<128> path(sys::fs::getMainExecutable(argv[0], nullptr));
-  sys::path::remove_filename(path);
-  sys::path::append(path, "dlc-train");
-  execv(path.c_str(), argv + 1);
-  refuse("dlc train needs the Python package; install it with pip, and use its "
-         "dlc command");
 }

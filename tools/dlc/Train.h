@@ -52,9 +52,6 @@ private:
 
 mlir::LogicalResult printTrainingSettings(llvm::StringRef model);
 
-/// Replaces this process by the Python package's command.
-[[noreturn]] void handOverTraining(char **argv);
-
 } // namespace dlc::tool
 
 #endif // DLC_TOOLS_DLC_TRAIN_H

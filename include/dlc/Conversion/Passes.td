@@ -34,7 +34,7 @@ def ConvertGraphToKernelPass
     Option<"attendsInFullPrecision", "full-precision-attention", "bool", "true",
            "Do so in any precision, and not only in fp16 and bf16">,
     Option<"readsCodes", "read-codes", "bool", "false",
-           "Let a dot read 8-bit integers, and a matmul decode its weights">
+           "Let a dot read 8-bit integers or a 16-bit KV cache, and a matmul decode its weights">
   ];
   let dependentDialects = ["::dlc::program::ProgramDialect"];
 }

@@ -3,6 +3,7 @@
 #ifndef DLC_DRIVER_COMPILEDPROGRAM_H
 #define DLC_DRIVER_COMPILEDPROGRAM_H
 
+#include "dlc/Dialect/Graph/IR/GraphOps.h"
 #include "dlc/Target/Common/Host.h"
 #include "mlir/IR/Types.h"
 #include "llvm/ADT/ArrayRef.h"
@@ -69,6 +70,13 @@ struct Variable {
   std::optional<uint64_t> valueOffset;
 };
 
+/// What generating text takes beside the model itself, as in Manifest.fbs.
+struct Generation {
+  int64_t contextLength = 0;
+  std::vector<int64_t> endTokens;
+  std::map<std::string, std::string> files;
+};
+
 struct CompiledProgram {
   /// The first is the model itself.
   std::vector<Signature> functions;
@@ -87,6 +95,9 @@ struct CompiledProgram {
   uint64_t stateBytes = 0;
   /// Manifest.fbs lists the keys.
   std::map<std::string, std::string> metadata;
+  /// Sorted by output.
+  llvm::SmallVector<graph::StateAttr> states;
+  Generation generation;
 };
 
 } // namespace dlc

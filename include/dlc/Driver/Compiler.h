@@ -33,6 +33,7 @@ struct CompileOptions {
   /// By default, what the model says.
   std::optional<graph::Precision> precision;
   std::optional<graph::QuantizePassOptions> quantization;
+  graph::TieStatePassOptions state;
   std::optional<TrainingConfig> training;
   std::optional<Level> emit;
   /// Runs MLIR's verifier after every pass, and not only after the import.

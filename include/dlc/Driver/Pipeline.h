@@ -5,6 +5,7 @@
 
 #include "dlc/Dialect/Graph/Quantization/Passes.h"
 #include "dlc/Dialect/Graph/Training/Passes.h"
+#include "dlc/Dialect/Graph/Transforms/Passes.h"
 #include "dlc/Target/Common/Backend.h"
 
 namespace dlc {
@@ -30,10 +31,11 @@ std::unique_ptr<Backend> createBackend(const Target &target,
 
 /// Optimises a model in the graph dialect.
 void addGraphPasses(mlir::OpPassManager &passes);
-/// The same, for a model that may take gradients and have variables.
+/// The same, for a model that may take gradients and have variables or state.
 void addInferencePasses(
     mlir::OpPassManager &passes, const Backend &backend,
-    const std::optional<graph::QuantizePassOptions> &quantization = {});
+    const std::optional<graph::QuantizePassOptions> &quantization = {},
+    const graph::TieStatePassOptions &state = {});
 /// The same, and adds the functions that train it.
 void addTrainingPasses(mlir::OpPassManager &passes,
                        const TrainingConfig &training);

@@ -34,6 +34,8 @@ public:
   std::span<const dlc_tensor_info> getParameters() const { return parameters; }
   int findFunction(const std::string &name) const;
 
+  const Functions &getFunctions() const { return api; }
+
   /// Before the first context.
   void setAllocator(const dlc_allocator &allocator) const;
 
@@ -106,16 +108,19 @@ public:
     check(library->api.restore_state(context, path.c_str()));
   }
 
+  /// For the rest of the C API.
+  dlc_context *get() const { return context; }
+  void check(dlc_status status) const {
+    if (status != DLC_OK)
+      throw Error(library->api.error_message(context));
+  }
+
 private:
   template <typename Function, typename... More>
   void call(Function function, std::span<const dlc_input> inputs,
             std::span<dlc_output> outputs, More... more) {
     checkCounts(inputs.size(), outputs.size());
     check(function(context, inputs.data(), outputs.data(), more...));
-  }
-  void check(dlc_status status) const {
-    if (status != DLC_OK)
-      throw Error(library->api.error_message(context));
   }
   void checkCounts(size_t inputs, size_t outputs) const;
 

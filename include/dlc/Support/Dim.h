@@ -2,9 +2,10 @@
 //
 // A Dim is a polynomial with integer coefficients over *atoms*. An atom is a
 // named size (`batch`), a loop index (`d0`), or something that a polynomial
-// cannot say: a floor division, a minimum, a maximum or a broadcast. Terms are
-// kept sorted and merged, so Dims that are equal as polynomials compare equal.
-// The converse does not hold: Dims that differ may still have the same value.
+// cannot say: a floor division, a minimum, a maximum, a broadcast or a load.
+// Terms are kept sorted and merged, so Dims that are equal as polynomials
+// compare equal. The converse does not hold: Dims that differ may still have
+// the same value.
 //
 // There is no remainder atom; `x mod n` is `x - n * (x / n)`. That is what lets
 // views vanish. Reading element d0 of a flattened [12, 32] tensor means reading
@@ -90,7 +91,15 @@ private:
 };
 
 struct Atom {
-  enum class Kind : uint8_t { Symbol, Index, FloorDiv, Min, Max, Broadcast };
+  enum class Kind : uint8_t {
+    Symbol,
+    Index,
+    FloorDiv,
+    Min,
+    Max,
+    Broadcast,
+    Load
+  };
 
   Kind kind;
   std::string name;
@@ -128,6 +137,10 @@ Dim max(const Dim &lhs, const Dim &rhs, const IndexRanges &ranges = {});
 /// The size that two sizes broadcast to, given that they do.
 Dim broadcast(const Dim &lhs, const Dim &rhs);
 Dim product(ArrayRef<Dim> dims);
+/// The 64-bit word at an address. It is not negative, and lasts for the call.
+inline Dim loadWord(const Dim &address) {
+  return Dim(Atom{.kind = Atom::Kind::Load, .operands = {address}});
+}
 
 /// Replaces each name and index for which `replace` gives a value, and
 /// simplifies the result.

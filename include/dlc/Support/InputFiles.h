@@ -5,6 +5,7 @@
 #define DLC_SUPPORT_INPUTFILES_H
 
 #include "dlc/Support/LLVM.h"
+#include "llvm/Support/JSON.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 #include <map>
@@ -19,6 +20,9 @@ struct InputFile {
 
 llvm::ErrorOr<std::unique_ptr<llvm::MemoryBuffer>>
 openInputFile(const Twine &path);
+
+/// The same, and parses it. An error names the file.
+llvm::Expected<llvm::json::Value> readJSONFile(const Twine &path);
 
 /// The files that this thread has opened so, by their paths.
 const std::map<std::string, InputFile> &getInputFiles();

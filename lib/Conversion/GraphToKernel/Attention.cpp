@@ -104,6 +104,9 @@ std::optional<Attention> Attention::match(MatMulOp product,
     weights = skipRounding(kept, attention.rounding);
   }
   attention.softmax = weights.getDefiningOp<SoftmaxOp>();
+  // An online softmax has no finished weights to round.
+  if (attention.rounding && !isHalf(precision))
+    return std::nullopt;
   if (!attention.softmax || getElementType(weights) != type ||
       attention.softmax.getAxis() != getRank(weights) - 1)
     return std::nullopt;
@@ -113,6 +116,7 @@ std::optional<Attention> Attention::match(MatMulOp product,
       getElementType(scores) != type ||
       scores.getPrecision() != product.getPrecision())
     return std::nullopt;
+  attention.scores = scores;
   std::optional<int64_t> head = getShape(scores.getLhs()).back().asConstant();
   if (!head || *head > options.maxHeadSize ||
       !gatherMembers(scores, product, attention))

@@ -14,6 +14,7 @@ struct Attention {
   static std::optional<Attention> match(graph::MatMulOp product,
                                         const FusionOptions &options);
 
+  graph::MatMulOp scores;
   graph::SoftmaxOp softmax;
   /// The type that the model casts the weights to, if any.
   Type rounding;

@@ -26,6 +26,12 @@ static bool widensCodes(Operation *op) {
          getByteWidth(getElementType(cast)) > 1;
 }
 
+static bool widensHalves(Operation *op) {
+  ElementwiseOp cast = matchFn(op->getResult(0), Fn::Cast);
+  return cast && isHalf(getElementType(cast.getOperand(0))) &&
+         getElementType(cast).isF32();
+}
+
 /// Whether it is a few steps of dequantising away from codes, which take a
 /// quarter of the memory.
 static bool isDequantizing(Operation *op, int depth = 8) {
@@ -180,6 +186,9 @@ static bool keepsRows(Operation *op) {
 /// A contraction reads its operands from memory, through any views. Dot
 /// instructions take neighbouring codes of the lhs, so its rows must be whole.
 void FusionPlan::materializeOperands() {
+  DenseSet<Operation *> attending;
+  for (auto &[product, attention] : attentions)
+    attending.insert_range(ArrayRef{product, attention.scores.getOperation()});
   for (Operation &op : graph) {
     if (!isa<MatMulOp, ConvOp>(op))
       continue;
@@ -191,11 +200,17 @@ void FusionPlan::materializeOperands() {
         if (isLhs && isa<TransposeOp>(source) &&
             getElementType(operand).isInteger(8))
           return keepsRows(source);
+        if (options.readsCodes && !isLhs && attending.contains(&op) &&
+            widensHalves(source))
+          return true;
         return isView(source) || (options.readsCodes && widensCodes(source) &&
                                   getElementType(operand).isInteger());
       };
-      while (!isMaterialized(operand) && readsThrough(operand.getDefiningOp()))
+      while (!isMaterialized(operand) &&
+             readsThrough(operand.getDefiningOp())) {
+        decodingSteps.insert(operand.getDefiningOp());
         operand = operand.getDefiningOp()->getOperand(0);
+      }
       materialized.insert(operand);
     }
   }
@@ -253,10 +268,14 @@ static bool isExpansion(Operation *op, int64_t &budget) {
   auto elementwise = dyn_cast_if_present<ElementwiseOp>(op);
   if (!elementwise)
     return isa_and_present<BroadcastOp>(op);
-  return --budget >= 0 && getElementType(op->getOperands().back()).isFloat() &&
+  // Masks are such too.
+  Type type = getElementType(op->getOperands().back());
+  return --budget >= 0 &&
+         (type.isFloat() || type.isInteger(1) || type.isInteger(64)) &&
          (isComparison(elementwise.getFn()) ||
           llvm::is_contained({Fn::Neg, Fn::Abs, Fn::Add, Fn::Sub, Fn::Mul,
-                              Fn::Max, Fn::Min, Fn::Select},
+                              Fn::Max, Fn::Min, Fn::And, Fn::Or, Fn::Xor,
+                              Fn::Select},
                              elementwise.getFn())) &&
          llvm::all_of(op->getOperands(), [&](Value operand) {
            return isExpansion(operand.getDefiningOp(), budget);

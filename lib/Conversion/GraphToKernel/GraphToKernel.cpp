@@ -2,6 +2,7 @@
 
 #include "KernelBuilder.h"
 #include "dlc/Conversion/Passes.h"
+#include "dlc/Dialect/Graph/IR/State.h"
 
 namespace dlc {
 #define GEN_PASS_DEF_CONVERTGRAPHTOKERNELPASS
@@ -61,6 +62,8 @@ static program::EntryOp createEntry(mlir::func::FuncOp model) {
       getOutputNames(model), model.getFunctionType(), model.getResAttrsAttr(),
       model->getAttrOfType<mlir::DictionaryAttr>(builtInAttrName));
 
+  if (Attribute states = model->getAttr(statesAttrName))
+    entry->setAttr(statesAttrName, states);
   mlir::Block &body = entry.getRegion().emplaceBlock();
   for (ValueRange tensors :
        {ValueRange(model.getArguments()),
@@ -100,6 +103,18 @@ void ConvertGraphToKernelPass::convert(mlir::func::FuncOp model,
        llvm::zip(model.front().getTerminator()->getOperands(),
                  buffers.drop_front(model.getNumArguments())))
     outputs.emplace_back(output, Storage::getDense(buffer, getShape(output)));
+
+  for (StateAttr state : getStates(model)) {
+    if (!state.isInPlace())
+      continue;
+    Value input = model.getArgument(state.getInput());
+    auto &[output, after] = outputs[state.getOutput()];
+    bool hasRows = hasRowPerSequence(state, getTensorType(input));
+    Storage &before = storage[input];
+    before = Storage::getState(before.buffer, getShape(input), state, hasRows);
+    after = Storage::getState(after.buffer, getShape(output), state, hasRows);
+    before.twin = after.buffer;
+  }
 
   // Constants that share their data share a buffer, which then owns it.
   DenseMap<std::pair<Attribute, Type>, Value> constants;
@@ -305,6 +320,11 @@ void BlockConverter::convertLoop(LoopOp loop) {
 }
 
 void BlockConverter::copy(Value value, const Storage &from, const Storage &to) {
-  if (!isEmpty(value) && from != to)
-    launch(value.getLoc(), "copy").copy(getShape(value), from, to);
+  if (isEmpty(value) || from == to)
+    return;
+  auto launch =
+      program::Launch::create(builder, value.getLoc(), symbols, "copy");
+  if (from.twin == to.buffer && to.offset == 0)
+    launch.op.setCondition(1 - isOnSequences());
+  KernelBuilder(launch, plan, storage).copy(getShape(value), from, to);
 }

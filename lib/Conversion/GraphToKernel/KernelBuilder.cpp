@@ -3,6 +3,7 @@
 #include "KernelBuilder.h"
 #include "ScalarFunctions.h"
 #include "Views.h"
+#include "dlc/Dialect/Graph/Transforms/Matchers.h"
 #include "dlc/Support/Locations.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -222,12 +223,14 @@ Value KernelBuilder::evaluate(const Dim &formula) {
   return kernel::EvalOp::create(*this, getI64Type(), formula);
 }
 
-/// How far into `tensor` the indices at `position` lead.
+/// How far into `tensor` the indices at `position` lead, from the `first` on.
 template <typename Op>
-Value KernelBuilder::findIndexed(Op op, Value tensor, Index position) {
+Value KernelBuilder::findIndexed(Op op, Value tensor, Index position,
+                                 int64_t first) {
   Value zero = evaluate(0);
   Value shift = zero;
-  for (auto [i, indices] : llvm::enumerate(op.getIndices())) {
+  for (auto [i, indices] :
+       llvm::drop_begin(llvm::enumerate(op.getIndices()), first)) {
     size_t axis = op.getAxis() + i;
     const Dim &size = getShape(tensor)[axis];
     Value given = getElement(indices, position);
@@ -268,12 +271,17 @@ Value KernelBuilder::gather(GatherOp op, Index index) {
 void KernelBuilder::scatter(ScatterOp op) {
   ArrayRef<Dim> shape = getShape(op.getUpdates());
   ArrayRef<Dim> positions = getShape(op.getIndices().front());
-  forEach(shape.take_front(op.getAxis()), [&](Index before) {
-    forEachInOrder(positions, [&](Index position) {
-      Value shift = findIndexed(op, op, position);
+  int64_t batch = countBatchAxes(op), outer = op.getAxis() + batch;
+  forEach(shape.take_front(outer), [&](Index before) {
+    forEachInOrder(positions.drop_front(batch), [&](Index position) {
+      Shape whole(before.take_back(batch));
+      llvm::append_range(whole, position);
+      Value shift = findIndexed(op, op, whole, batch);
       forEach(
           shape.drop_front(op.getAxis() + positions.size()), [&](Index after) {
-            kernel::Access target = locate(op, skipIndexed(op, before, after));
+            Shape fixed = skipIndexed(op, before.drop_back(batch), after);
+            llvm::copy(before, fixed.begin());
+            kernel::Access target = locate(op, fixed);
             Value update = getElement(op.getUpdates(),
                                       llvm::to_vector(llvm::concat<const Dim>(
                                           before, position, after)));

@@ -42,7 +42,7 @@ private:
   Value multiply(graph::MatMulOp op, Index index);
   Value sumPairs(graph::ReduceOp op, ArrayRef<Value> pair, Index index);
   template <typename Op>
-  Value findIndexed(Op op, Value tensor, Index position);
+  Value findIndexed(Op op, Value tensor, Index position, int64_t first = 0);
   Value combine(graph::Combiner combiner, Value tensor, Value lhs, Value rhs);
   Value evaluate(const Dim &formula);
   kernel::Access locate(Value tensor, Index index);

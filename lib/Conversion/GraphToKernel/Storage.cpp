@@ -2,6 +2,8 @@
 
 #include "Storage.h"
 #include "dlc/Dialect/Graph/IR/Segments.h"
+#include "dlc/Dialect/Graph/IR/State.h"
+#include "dlc/Runtime/ProgramABI.h"
 #include "mlir/IR/Builders.h"
 
 using namespace dlc;
@@ -35,7 +37,8 @@ void dlc::assignStorage(mlir::Block &graph, const FusionPlan &plan,
                   segments.find(place.offset), segments.find(place.strides)});
     if (storage.contains(value) || isResized(value) ||
         !segments.startsBefore(conditions.segment, value.getDefiningOp()) ||
-        (conditions.isOverwritten && !value.hasOneUse()))
+        (conditions.isOverwritten && !value.hasOneUse()) ||
+        (place.firstRow && value.getDefiningOp<LoopOp>()))
       return;
     storage[value] = place;
     placed[value] = conditions;
@@ -105,9 +108,34 @@ Storage Storage::getDense(Value buffer, ArrayRef<Dim> shape) {
   return {buffer, 0, strides};
 }
 
+Storage Storage::getState(Value buffer, ArrayRef<Dim> shape, StateAttr state,
+                          bool hasRows) {
+  Shape room(shape);
+  if (state.getAxis() >= 0)
+    room[state.getAxis()] = max(room[state.getAxis()], getStateCapacity());
+  Storage place = getDense(buffer, room);
+  if (hasRows) {
+    place.strides.front() *= 1 - isOnSequences();
+    place.firstRow = 0;
+  }
+  return place;
+}
+
+Storage Storage::getPart(ArrayRef<Dim> corner) const {
+  Storage part{buffer, offset, strides};
+  for (auto [position, stride] : llvm::zip_equal(corner, strides))
+    part.offset += position * stride;
+  if (firstRow)
+    part.firstRow = *firstRow + corner.front();
+  return part;
+}
+
 Dim Storage::locate(ArrayRef<Dim> index) const {
-  Dim result = offset;
-  for (auto [position, stride] : llvm::zip_equal(index, strides))
-    result += position * stride;
-  return result;
+  Storage part = getPart(index);
+  if (!firstRow)
+    return part.offset;
+  Dim entry = *part.firstRow * isOnSequences() * sizeof(int64_t);
+  return part.offset + loadWord(getRowTable() + entry) *
+                           (dlc::rowOffsetUnit /
+                            getByteWidth(kernel::getElementType(buffer)));
 }

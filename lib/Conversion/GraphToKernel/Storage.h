@@ -13,14 +13,21 @@ struct Storage {
   Value buffer;
   Dim offset;
   Shape strides;
+  /// If the first axis counts sequences, which each have their own memory, the
+  /// one at index 0.
+  std::optional<Dim> firstRow;
+  /// For a state's input, the buffer of its output, which may be the same.
+  Value twin;
 
   static Storage getDense(Value buffer, ArrayRef<Dim> shape);
+  /// Dense in a plain call. On sequences, the axis that grows has their
+  /// capacity.
+  static Storage getState(Value buffer, ArrayRef<Dim> shape,
+                          graph::StateAttr state, bool hasRows);
 
   Dim locate(ArrayRef<Dim> index) const;
   /// The part that starts at `corner`.
-  Storage getPart(ArrayRef<Dim> corner) const {
-    return {buffer, locate(corner), strides};
-  }
+  Storage getPart(ArrayRef<Dim> corner) const;
 
   bool operator==(const Storage &) const = default;
 };

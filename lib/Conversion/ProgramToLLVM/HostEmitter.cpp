@@ -2,6 +2,7 @@
 
 #include "HostFunction.h"
 #include "dlc/Conversion/Passes.h"
+#include "dlc/Dialect/Graph/IR/State.h"
 #include "dlc/Support/Locations.h"
 #include "dlc/Target/Common/RuntimeCalls.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -197,6 +198,12 @@ void HostEmitter::defineInputSizes() {
   if (entry.walk(stopAtKey).wasInterrupted())
     host->define(graph::getRandomKey(),
                  host->callRuntime("dlc_rt_random_key", integer));
+  if (!graph::getStates(entry).empty())
+    for (auto [field, name] :
+         llvm::enumerate(Shape{graph::getStateCapacity(), graph::getRowTable(),
+                               graph::getSkippedLogits()}))
+      host->define(name, host->callRuntime("dlc_rt_state_layout", integer,
+                                           Dim(static_cast<int64_t>(field))));
   for (auto [input, type] : llvm::enumerate(entry.getSignature().getInputs())) {
     for (auto [axis, size] :
          llvm::enumerate(cast<graph::TensorType>(type).getShape())) {
@@ -214,11 +221,16 @@ void HostEmitter::defineInputSizes() {
 // Steps
 //===----------------------------------------------------------------------===//
 
-/// The launches after the last loop or bind, which is where variables change.
-/// Once the first has run, no other may be refused its memory or its threads.
+/// The launches after the last loop or bind, which is where variables and
+/// overwritten states change. Once the first has run, no other may be refused
+/// its memory or its threads.
 static SmallVector<LaunchOp> findUpdates(mlir::Block &block) {
   SmallVector<LaunchOp> launches;
-  if (block.getOps<VariableOp>().empty())
+  if (block.getOps<VariableOp>().empty() &&
+      llvm::none_of(graph::getStates(block.getParentOp()),
+                    [](graph::StateAttr state) {
+                      return state.getKind() == graph::StateKind::Overwritten;
+                    }))
     return launches;
   for (Operation &op : block) {
     if (isa<BindOp, ForOp>(op))

@@ -60,10 +60,12 @@ public:
       faster.push_back(manifest::CreateProcessorDirect(
           builder, host.name.c_str(), &features));
     }
-    std::vector<flatbuffers::Offset<manifest::Entry>> metadata;
-    for (const auto &[key, value] : program.metadata)
-      metadata.push_back(
-          manifest::CreateEntryDirect(builder, key.c_str(), value.c_str()));
+    auto metadata = addEntries(program.metadata);
+    auto files = addEntries(program.generation.files);
+    std::vector<manifest::State> states;
+    for (graph::StateAttr state : program.states)
+      states.emplace_back(state.getInput(), state.getOutput(), state.getAxis(),
+                          static_cast<manifest::StateKind>(state.getKind()));
     auto features = addStrings(program.hosts.back().features);
     auto symbolNames = addStrings(symbols);
     manifest::FinishManifestBuffer(
@@ -73,7 +75,9 @@ public:
             program.hosts.back().name.c_str(), &features, &symbolNames,
             &functions, &launches, packaging::countWeightBytes(program.weights),
             program.gpu, &parameters, &builtIn, program.stateBytes, &variables,
-            &places, &faster, &metadata));
+            &places, &faster, &metadata, &states,
+            program.generation.contextLength, &program.generation.endTokens,
+            &files));
     const uint8_t *bytes = builder.GetBufferPointer();
     return {bytes, bytes + builder.GetSize()};
   }
@@ -85,6 +89,17 @@ private:
     for (const std::string &string : strings)
       offsets.push_back(builder.CreateString(string));
     return offsets;
+  }
+
+  std::vector<flatbuffers::Offset<manifest::Entry>>
+  addEntries(const std::map<std::string, std::string> &texts) {
+    std::vector<flatbuffers::Offset<manifest::Entry>> entries;
+    for (const auto &[key, text] : texts) {
+      auto name = builder.CreateString(key);
+      entries.push_back(
+          manifest::CreateEntry(builder, name, builder.CreateString(text)));
+    }
+    return entries;
   }
 
   manifest::Dimension addDimension(const TensorSignature::Dimension &size) {

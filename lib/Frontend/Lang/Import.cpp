@@ -268,6 +268,8 @@ void Importer::lowerFunction(const Callable &callee, StringRef name) {
                              ? definition.results[position].name
                              : "",
                          b.toTensor(leaf));
+  for (auto [cache, value] : b.presents)
+    outputs.emplace_back(b.getStringAttr("present." + cache->name), value);
   if (hasOwnLoss) {
     Emitter::At atLoss(b, train.lossPlace);
     Value loss = b.toTensor(computeLoss(interpreter, inputs, result));

@@ -8,11 +8,14 @@
 #include "Signature.h"
 #include "Tensors.h"
 #include "Variables.h"
+#include "dlc/Dialect/Graph/IR/State.h"
 #include "dlc/Frontend/DataMetadata.h"
 #include "dlc/Frontend/Limits.h"
 #include "dlc/Runtime/Fingerprint.h"
 #include "dlc/Support/ElementTypes.h"
 #include "mlir/IR/Verifier.h"
+
+#include <set>
 
 using namespace dlc;
 using namespace dlc::graph;
@@ -41,7 +44,8 @@ public:
       : b(b), file(b.getLoc()), model(model), operators(model), tensors(path),
         session{b, tensors} {}
 
-  void importModel(const ImportOptions &options);
+  /// For a side of a merged decoder, `name` says which.
+  mlir::func::FuncOp importModel(const ImportOptions &options, StringRef name);
   SmallVector<Value> importLayer(ArrayRef<std::pair<StringRef, Value>> given,
                                  llvm::MapVector<Value, Value> *assigned);
 
@@ -76,20 +80,64 @@ private:
 
 } // namespace
 
+/// The input on which a decoder that Optimum has merged branches.
+static constexpr llvm::StringLiteral cacheFlagName = "use_cache_branch";
+
+/// Fixes the dynamic sizes of a KV cache that can have only one value, such as
+/// the width of a head. Gives whether there are any.
+static bool fixCacheSizes(mlir::func::FuncOp function, ImportOptions &options) {
+  std::set<Dim, DimLess> sizes;
+  for (auto [input, name] :
+       llvm::zip_equal(function.getArguments(), getInputNames(function)))
+    if (cast<mlir::StringAttr>(name).strref().starts_with("past") &&
+        getRank(input) > 0)
+      sizes.insert(getShape(input).begin() + 1, getShape(input).end());
+  bool isChanged = false;
+  for (AssertOp op : function.getOps<AssertOp>())
+    for (auto [name, size] : {std::pair(op.getLhs(), op.getRhs()),
+                              std::pair(op.getRhs(), op.getLhs())})
+      if (op.getRelation() == Relation::Eq && sizes.contains(name) &&
+          name.asAtom() && size.isConstant() && options.shapes.empty())
+        isChanged |=
+            options.dims
+                .try_emplace(name.asAtom()->name, size.getConstantTerm())
+                .second;
+  return isChanged;
+}
+
 mlir::OwningOpRef<mlir::ModuleOp> dlc::importONNX(StringRef path,
                                                   const ImportOptions &options,
                                                   MLIRContext &context) {
   context.loadDialect<GraphDialect>();
   Location file = mlir::FileLineColLoc::get(&context, path, 0, 0);
   mlir::OwningOpRef<mlir::ModuleOp> module = mlir::ModuleOp::create(file);
-  Limiter limiter(refuse);
-  GraphBuilder b(file, &context, &limiter);
-  b.setInsertionPointToEnd(module->getBody());
-  auto import = [&] {
-    onnx::ModelProto model = readModel(path);
-    Importer(b, path, model).importModel(options);
+  ImportOptions settled = options;
+  // Importing uses up the model's tensors, so each function reads it anew.
+  auto import = [&](StringRef name) {
+    Limiter limiter(refuse);
+    GraphBuilder b(file, &context, &limiter);
+    b.setInsertionPointToEnd(module->getBody());
+    mlir::func::FuncOp function;
+    (void)catchRefusal(b, [&] {
+      onnx::ModelProto model = readModel(path);
+      function = Importer(b, path, model).importModel(settled, name);
+    });
+    return function;
   };
-  if (failed(catchRefusal(b, import)) || failed(mlir::verify(*module)))
+  mlir::func::FuncOp main = import("main");
+  if (main && fixCacheSizes(main, settled)) {
+    main.walk([](ConstantOp op) { releaseConstant(op.getValue()); });
+    main.erase();
+    main = import("main");
+  }
+  if (!main)
+    return nullptr;
+  if (!options.isTrainable && !options.keepsParameters &&
+      llvm::is_contained(getInputNames(main),
+                         mlir::StringAttr::get(&context, cacheFlagName)) &&
+      !(import(firstStepName) && import(nextStepName)))
+    return nullptr;
+  if (failed(mlir::verify(*module)))
     return nullptr;
   return module;
 }
@@ -100,7 +148,8 @@ static void define(StringRef name, const Datum &datum, Scope &scope) {
     refuse("the value '" + name + "' is defined twice");
 }
 
-void Importer::importModel(const ImportOptions &options) {
+mlir::func::FuncOp Importer::importModel(const ImportOptions &options,
+                                         StringRef name) {
   operators.checkSupported();
   SmallVector<Input> inputs =
       importInputs(model.graph(), options, b.getContext());
@@ -108,13 +157,17 @@ void Importer::importModel(const ImportOptions &options) {
     return TensorType::get(input.shape, input.elementType);
   });
   auto function =
-      mlir::func::FuncOp::create(b, "main", b.getFunctionType(types, {}));
+      mlir::func::FuncOp::create(b, name, b.getFunctionType(types, {}));
   b.setInsertionPointToEnd(function.addEntryBlock());
 
   Scope scope{getOpsets(model.opset_import()), b.getBlock()};
   for (auto [position, input] : llvm::enumerate(inputs)) {
     function.setArgAttr(position, nameAttrName, b.getStringAttr(input.name));
-    define(input.name, function.getArgument(position), scope);
+    Value value = function.getArgument(position);
+    if (input.name == cacheFlagName && name != "main")
+      value = b.broadcastTo(b.scalar(input.elementType, name == nextStepName),
+                            Shape(input.shape.size(), 1));
+    define(input.name, value, scope);
   }
   session.isTrainable = options.isTrainable;
   if (options.isTrainable || options.keepsParameters)
@@ -128,6 +181,7 @@ void Importer::importModel(const ImportOptions &options) {
   labelClasses(function);
   if (!builtIn.empty())
     function->setAttr(builtInAttrName, builtIn.getDictionary(b.getContext()));
+  return function;
 }
 
 /// A file of weights may come from PyTorch or from training, where tensors that

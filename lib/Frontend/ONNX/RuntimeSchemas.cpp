@@ -63,7 +63,7 @@ static constexpr Signature signatures[] = {
     {"com.microsoft.GroupQueryAttention",
      "query key? value? past_key? past_value? seqlens_k:I "
      "total_sequence_length:I cos_cache? sin_cache? position_ids?:I1 "
-     "attention_bias?",
+     "attention_bias? head_sink? k_scale? v_scale?",
      "output present_key? present_value?",
      "num_heads:i kv_num_heads:i scale:f softcap:f local_window_size:i "
      "do_rotary:i rotary_interleaved:i"},

@@ -28,13 +28,13 @@ struct CPUBackend final : Backend {
     passes.addPass(createAttachTargetPass({variants.front().request}));
   }
 
-  /// Each block of queries reads all keys and values, which must stay in cache.
+  /// A block of queries and its results must stay in cache.
   FusionOptions getFusionOptions() const override {
     return {.maxHeadSize = 256, .readsCodes = true};
   }
 
   void addKernelPasses(OpPassManager &passes) const override {
-    passes.addNestedPass<kernel::FuncOp>(createDecomposeAttentionPass());
+    passes.addPass(createDecomposeAttentionPass());
     passes.addPass(createDecodeWeightsPass());
     passes.addPass(createSplitReductionsPass());
     passes.addPass(program::createFuseConsumersPass());

@@ -229,12 +229,30 @@ static bool usesIndices(const Dim &formula) {
   return found;
 }
 
+static Value loadWords(mlir::ImplicitLocOpBuilder &b, Value addresses) {
+  namespace LLVM = mlir::LLVM;
+  Type words = addresses.getType(),
+       pointer = b.getType<LLVM::LLVMPointerType>();
+  auto vector = dyn_cast<VectorType>(words);
+  if (!vector)
+    return LLVM::LoadOp::create(
+        b, words, LLVM::IntToPtrOp::create(b, pointer, addresses));
+  Value pointers =
+      LLVM::IntToPtrOp::create(b, vector.clone(pointer), addresses);
+  return LLVM::masked_gather::create(
+      b, words, pointers,
+      broadcastLike(b, arith::ConstantIntOp::create(b, 1, 1), words), addresses,
+      sizeof(int64_t));
+}
+
 Value FormulaEmitter::emitAtom(const Atom &atom) {
   if (atom.kind == Atom::Kind::Symbol)
     return getSymbol(atom.name);
   if (getPrecomputed && !usesIndices(Dim(atom)))
     return getPrecomputed(Dim(atom));
   Value result = emit(atom.operands.front());
+  if (atom.kind == Atom::Kind::Load)
+    return loadWords(builder, result);
   if (atom.kind == Atom::Kind::FloorDiv) {
     Value divisor = emit(max(atom.operands[1], 1));
     Value quotient = provablyLessEqual(0, atom.operands[0], ranges)

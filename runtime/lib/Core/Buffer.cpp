@@ -10,8 +10,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include <utility>
-
 using namespace dlc::runtime;
 
 using dlc::hugePageBytes;
@@ -72,8 +70,7 @@ bool Buffer::grow(size_t bytes, bool keepsContents) {
     bytes = step;
   bytes = roundUp(bytes, isMapped(bytes) ? hugePageBytes : 64);
   Buffer old;
-  std::swap(memory, old.memory);
-  std::swap(capacity, old.capacity);
+  swap(old);
   memory = static_cast<char *>(allocateMemory(bytes, 64));
   capacity = memory ? bytes : 0;
   if (keepsContents && memory && old.memory)

@@ -7,6 +7,7 @@
 
 #include <atomic>
 #include <new>
+#include <utility>
 
 namespace dlc::runtime {
 
@@ -30,6 +31,11 @@ public:
   [[nodiscard]] bool reserve(size_t bytes, bool keepsContents = false) {
     return bytes + spareBytes <= capacity ||
            grow(bytes + spareBytes, keepsContents);
+  }
+
+  void swap(Buffer &other) {
+    std::swap(memory, other.memory);
+    std::swap(capacity, other.capacity);
   }
 
   char *data() const { return memory; }

@@ -42,6 +42,9 @@ struct RandomSeries {
   std::atomic<uint64_t> nextKey = 0;
 };
 
+inline constexpr int64_t noRowOffset = 0;
+inline constexpr DlcStateLayout plainLayout = {0, &noRowOffset, 0};
+
 } // namespace dlc::runtime
 
 struct DlcCall {
@@ -90,6 +93,9 @@ struct DlcCall {
   void *stream = nullptr;
   bool profiling = false;
   int64_t runs = 0;
+  /// In a call on sequences, the first of them.
+  dlc_sequence *sequence = nullptr;
+  DlcStateLayout layout = dlc::runtime::plainLayout;
   /// Null without a seed.
   dlc::runtime::Shared<dlc::runtime::RandomSeries> random;
   /// As `dlc_rt_variant`.
@@ -105,6 +111,8 @@ struct DlcCall {
   /// For the calls that add arguments of their own to the caller's.
   dlc::runtime::Array<dlc_input> spareInputs;
   dlc::runtime::Array<dlc_output> spareOutputs;
+  /// For the inputs that a decoder makes up, and for sampling.
+  dlc::runtime::Buffer spareBytes;
   char message[1024] = {};
 
 private:
@@ -123,6 +131,10 @@ enum class Mode : uint8_t { Shapes, Host, Device };
 dlc_status callFunction(DlcCall &call, int function, const dlc_input *inputs,
                         dlc_output *outputs, Mode mode = Mode::Host,
                         void *stream = nullptr);
+
+/// If an output whose shape has just been set is a state of the call's
+/// sequence, gives it its memory and returns true.
+bool placeState(DlcCall &call, size_t output);
 
 /// Fills the state from a safetensors file, or the default one if null.
 bool loadParameters(DlcCall &call, const char *path);

@@ -24,6 +24,13 @@ int64_t dlc_rt_input_dim(DlcCall *call, int64_t input, int64_t axis) {
   return call->inputs[input].shape[axis];
 }
 
+int64_t dlc_rt_state_layout(DlcCall *call, int64_t field) {
+  const DlcStateLayout &layout = call->layout;
+  return field == 0   ? layout.capacity
+         : field == 1 ? reinterpret_cast<intptr_t>(layout.rows)
+                      : layout.skippedLogits;
+}
+
 int64_t dlc_rt_call_number(DlcCall *call) { return call->runs; }
 
 int64_t dlc_rt_random_key(DlcCall *call) {
@@ -67,7 +74,7 @@ void dlc_rt_declare_output(DlcCall *call, int64_t output,
     call->fail(DLC_CHECK_FAILED,
                "the size of output '%s' is negative or overflows",
                getOutputName(call, output));
-  if (call->proceeds())
+  if (call->proceeds() && !(call->sequence && placeState(*call, output)))
     target::reserveOutput(*call, output);
 }
 

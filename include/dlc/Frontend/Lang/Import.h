@@ -27,8 +27,9 @@ struct LayerInfo {
   Dim flops;
 };
 
-/// A module with a function for each that the file exports, or null. To be
-/// trained, the first is the model, and `@evaluate` and `@step` are its two
+/// A module with a function for each that the file exports, or null. For a
+/// Hugging Face folder, that file is the built-in one of its architecture. To
+/// be trained, the first is the model, and `@evaluate` and `@step` are its two
 /// forms. Locations are NameLocs such as "net.dl:12".
 mlir::OwningOpRef<mlir::ModuleOp>
 importLanguage(StringRef path, const ImportOptions &options,

@@ -21,14 +21,22 @@ def AttachTargetPass : CPUPass<"cpu-attach-target", "::mlir::ModuleOp"> {
 }
 
 def DecomposeAttentionPass
-    : CPUPass<"cpu-decompose-attention", "::dlc::kernel::FuncOp"> {
-  let summary = "Turn `kernel.attend` into two matmuls and a softmax, in blocks";
+    : CPUPass<"cpu-decompose-attention", "::mlir::ModuleOp"> {
+  let summary = "Turn `kernel.attend` into matmuls and an online softmax";
   let description = [{
-    A block of queries goes through all three in scratch, so the scores stay in
-    cache. Expects loops as fusion wrote them, one for each axis.
+    The query heads that share their keys and values are taken together, and
+    neither of those is packed. Keys come in blocks, and a block is skipped if the
+    mask hides all of it.
+
+    Many queries get flash attention. A block of them lies along the lanes of
+    vectors, so the softmax needs no reduction across lanes. For a few queries,
+    threads divide the keys instead, and a second kernel combines their results. A
+    dynamic number of queries gets both versions.
+
+    Expects loops as fusion wrote them, one for each axis.
   }];
   let options = [
-    Option<"blockRows", "rows", "int64_t", "24", "The queries of a block">
+    Option<"keyBlock", "keys", "int64_t", "96", "The keys of a block">
   ];
 }
 

@@ -14,6 +14,8 @@ using mlir::ParseResult;
 
 #include "dlc/Dialect/Graph/IR/GraphDialect.cpp.inc"
 #include "dlc/Dialect/Graph/IR/GraphEnums.cpp.inc"
+#define GET_ATTRDEF_CLASSES
+#include "dlc/Dialect/Graph/IR/GraphAttrs.cpp.inc"
 #define GET_TYPEDEF_CLASSES
 #include "dlc/Dialect/Graph/IR/GraphTypes.cpp.inc"
 
@@ -62,6 +64,7 @@ static void printElementwiseTypes(AsmPrinter &printer, Operation *op,
 #include "dlc/Dialect/Graph/IR/GraphOps.cpp.inc"
 
 void GraphDialect::initialize() {
+  addAttributes<StateAttr>();
   addTypes<
 #define GET_TYPEDEF_LIST
 #include "dlc/Dialect/Graph/IR/GraphTypes.cpp.inc"

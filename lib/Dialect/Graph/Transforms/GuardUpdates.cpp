@@ -77,9 +77,12 @@ static Value summarize(GraphBuilder &b, const Risk &risk) {
 }
 
 void GuardUpdatesPass::runOnOperation() {
-  mlir::Block &body = getOperation().front();
-  if (body.getOps<AssignOp>().empty())
-    return;
+  if (!getOperation().getOps<AssignOp>().empty())
+    checkRisksEarly(getOperation());
+}
+
+void graph::checkRisksEarly(mlir::func::FuncOp function) {
+  mlir::Block &body = function.front();
   SmallVector<Risk> risks;
   Operation *last = nullptr;
   bool hasRiskyLoop = false;
@@ -93,13 +96,15 @@ void GuardUpdatesPass::runOnOperation() {
       follow(&op);
     }
     for (const Risk &risk : findRisks(&op))
-      follow(risks.emplace_back(risk).operand.getDefiningOp());
+      if (llvm::none_of(ArrayRef(risks).take_back(16), [&](const Risk &other) {
+            return other.operand == risk.operand && other.size == risk.size;
+          }))
+        follow(risks.emplace_back(risk).operand.getDefiningOp());
   }
   if (risks.empty() && !hasRiskyLoop)
     return;
 
-  GraphBuilder b(getOperation().getLoc(),
-                 last ? last->getNextNode() : &body.front());
+  GraphBuilder b(function.getLoc(), last ? last->getNextNode() : &body.front());
   SmallVector<Value> summaries = llvm::map_to_vector(
       risks, [&](const Risk &risk) { return summarize(b, risk); });
   Shape names = b.bindClamped(risks.empty() ? b.sizes(Dim(0), {})

@@ -33,7 +33,7 @@ Dim kernel::countFlops(FuncOp function) {
   function.walk([&](Operation *op) {
     if (op->getNumResults() != 1 ||
         !(op->getResult(0).getType().isFloat() || isa<DotOp>(op)) ||
-        isa<LoadOp, mlir::arith::ConstantOp>(op) || op->getParentOfType<IfOp>())
+        isa<LoadOp, mlir::arith::ConstantOp>(op) || isCold(op))
       return;
     // A term's own operations stand for the product.
     auto dot = dyn_cast<DotOp>(op);
@@ -55,8 +55,7 @@ Dim kernel::countBytes(FuncOp function) {
   llvm::MapVector<Value, std::pair<Dim, Dim>> footprints;
   function.walk([&](Operation *op) {
     for (const Access &access : getAccesses(op)) {
-      if (!isa<mlir::BlockArgument>(access.buffer) ||
-          op->getParentOfType<IfOp>())
+      if (!isa<mlir::BlockArgument>(access.buffer) || isCold(op))
         continue;
       auto load = dyn_cast<LoadOp>(op);
       bool isGather = load && load.getShift();

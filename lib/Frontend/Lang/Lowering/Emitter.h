@@ -132,6 +132,8 @@ public:
 
   llvm::MapVector<Weight *, Value> variables;
   llvm::MapVector<Weight *, Value> written;
+  /// The outputs of the caches, by their instances.
+  llvm::MapVector<Scope *, Value> presents;
   bool isInTrainingForm = false;
 
   Session &session;

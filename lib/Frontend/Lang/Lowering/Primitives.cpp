@@ -3,6 +3,7 @@
 
 #include "Primitives.h"
 #include "Operators.h"
+#include "Settings.h"
 #include "Weights/Folding.h"
 #include "Weights/ImportedLayer.h"
 #include "Weights/Weights.h"
@@ -285,11 +286,37 @@ static Object detach(Emitter &b, Args args) {
   return array;
 }
 
+//===----------------------------------------------------------------------===//
+// Caches
+//===----------------------------------------------------------------------===//
+
+/// An input for the instance, like `args[1]` but for its length.
+static Object addPast(Emitter &b, Args args) {
+  auto *owner = args[0].get<Scope *>();
+  if (b.isSettingUp() || b.getBlock() != &b.function.front() ||
+      !b.presents.try_emplace(owner).second)
+    b.refuse("a cache is extended once in a call, outside any loop or branch");
+  constexpr StringRef length = "past_length";
+  b.session.dimensionNames.insert(length);
+  const llvm::StringMap<int64_t> &fixed = b.session.options.dims;
+  TensorType fresh = getTensorType(b.toTensor(args[1]));
+  return Array(b.addInput("past." + owner->name,
+                          fresh.withShape(withSize(
+                              fresh.getShape(), 2,
+                              substituteSymbols(Dim::symbol(length), fixed)))));
+}
+
+static Object addPresent(Emitter &b, Args args) {
+  return Array(b.presents[args[0].get<Scope *>()] = b.toTensor(args[1]));
+}
+
 Object lang::callPrimitive(Emitter &b, StringRef name,
                            ArrayRef<Object> arguments) {
   static const llvm::StringMap<Object (*)(Emitter &, Args)> primitives = {
       {"_conv", convolve},
+      {"_past", addPast},
       {"_pool", pool},
+      {"_present", addPresent},
       {"_reduce", reduce},
       {"_scan", scan},
       {"_uniform", ::drawUniform},
@@ -298,7 +325,9 @@ Object lang::callPrimitive(Emitter &b, StringRef name,
       {"concat", concatenate},
       {"detach", detach},
       {"frozen", freezeWeights},
+      {"get", getSetting},
       {"grad", ::differentiate},
+      {"has_tensor", hasTensor},
       {"int", makeWhole},
       {"is_list",
        [](Emitter &, Args args) -> Object {
@@ -320,6 +349,7 @@ Object lang::callPrimitive(Emitter &b, StringRef name,
        }},
       {"parameters", listParameters},
       {"range", makeRange},
+      {"read_json", readJSON},
       {"reshape", reshape},
       {"softmax", softmax},
       {"state",

@@ -1,6 +1,7 @@
 // Reads a file, all that it imports, and the standard library.
 
 #include "Program.h"
+#include "Architectures.h"
 #include "Syntax/Parser.h"
 #include "dlc/Support/Embed.h"
 #include "dlc/Support/InputFiles.h"
@@ -22,10 +23,20 @@ static std::string getRealPath(StringRef path) {
 }
 
 Program::Program(StringRef path) {
-  auto file = openInputFile(path);
-  StringRef text = sources.add(path, file ? (*file)->getBuffer() : "");
-  if (!file)
-    sources.error({}, "cannot read the file: " + file.getError().message());
+  StringRef text;
+  if (llvm::sys::fs::is_directory(path)) {
+    folder = path.rtrim('/');
+    llvm::Expected<Architecture> found = findArchitecture(folder);
+    text = found ? sources.add(folder + "/" + found->file.str(), found->text)
+                 : sources.add(path, "");
+    if (!found)
+      sources.error({}, llvm::toString(found.takeError()));
+  } else {
+    auto file = openInputFile(path);
+    text = sources.add(path, file ? (*file)->getBuffer() : "");
+    if (!file)
+      sources.error({}, "cannot read the file: " + file.getError().message());
+  }
   for (StringRef part : {sources.add("<core.dl>", dlcCore(), true),
                          sources.add("<functional.dl>", dlcFunctional(), true)})
     llvm::move(parse(part, sources).statements,
@@ -46,6 +57,9 @@ const File *Program::readImport(const Expression &source) {
     return known.contains("nn")
                ? &known["nn"]
                : addFile("nn", sources.add("<nn.dl>", dlcNN(), true));
+  if (Architecture shared = getDecoderModule(); !folder.empty())
+    return addFile("decoder",
+                   sources.add(folder + "/" + shared.file.str(), shared.text));
 
   std::string path = sources.resolve(
       source, source.is(Expression::Kind::Name)

@@ -22,6 +22,8 @@ public:
   std::vector<const File *> files;
 
 private:
+  /// If the program is a built-in architecture, the folder of its model.
+  std::string folder;
   const File *addFile(const std::string &key, StringRef text);
   const File *readImport(const Expression &source);
 

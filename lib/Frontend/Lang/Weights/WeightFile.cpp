@@ -6,9 +6,13 @@
 #include "dlc/Support/Safetensors.h"
 #include "llvm/ADT/StringSet.h"
 
+#include <filesystem>
+#include <set>
+
 using namespace dlc;
 using namespace dlc::graph;
 using namespace dlc::lang;
+namespace fs = std::filesystem;
 
 /// Borrows from the mapped file, unless the bytes are not aligned there.
 static mlir::AsmResourceBlob borrow(std::shared_ptr<llvm::MemoryBuffer> file,
@@ -20,20 +24,60 @@ static mlir::AsmResourceBlob borrow(std::shared_ptr<llvm::MemoryBuffer> file,
           /*dataIsMutable=*/false};
 }
 
+static std::set<std::string> listShards(Emitter &b, const std::string &index) {
+  llvm::Expected<llvm::json::Value> listing = readJSONFile(index);
+  if (!listing)
+    b.refuse(llvm::toString(listing.takeError()));
+  const llvm::json::Object *root = listing->getAsObject();
+  const llvm::json::Object *files =
+      root ? root->getObject("weight_map") : nullptr;
+  if (!files)
+    b.refuse("'" + index + "' has no 'weight_map'");
+  std::set<std::string> shards;
+  for (const auto &[tensor, file] : *files) {
+    fs::path name = file.getAsString().value_or("").str();
+    if (name.empty() || name != name.filename())
+      b.refuse("'" + index + "' does not name a file beside it for '" +
+               tensor.str() + "'");
+    shards.insert(fs::path(index).replace_filename(name));
+  }
+  return shards;
+}
+
+llvm::StringMap<std::string> lang::forEachTensor(Emitter &b, std::string path,
+                                                 TensorVisitor visit) {
+  if (std::error_code error; fs::is_directory(path, error)) {
+    path = (fs::path(path) / "model.safetensors").lexically_normal();
+    if (fs::exists(path + ".index.json", error) && !fs::exists(path, error))
+      path += ".index.json";
+  }
+  llvm::StringMap<std::string> all;
+  for (const std::string &shard :
+       path.ends_with(".json") ? listShards(b, path) : std::set{path}) {
+    auto opened = openInputFile(shard);
+    if (!opened)
+      b.refuse("cannot read '" + shard + "': " + opened.getError().message());
+    std::shared_ptr<llvm::MemoryBuffer> file = std::move(*opened);
+    auto [metadata, fault] = readSafetensors(
+        file->getBuffer(),
+        [&](const SafetensorsReader::Tensor &tensor) { visit(tensor, file); });
+    if (fault)
+      b.refuse("cannot read '" + shard + "': " + fault);
+    all = std::move(metadata);
+  }
+  return all;
+}
+
 void lang::readWeightFile(Emitter &b, const std::string &path,
                           ArrayRef<NamedWeight> weights,
                           function_ref<bool(StringRef)> isIgnored) {
-  auto opened = openInputFile(path);
-  if (!opened)
-    b.refuse("cannot read '" + path + "': " + opened.getError().message());
-  std::shared_ptr<llvm::MemoryBuffer> file = std::move(*opened);
-
   llvm::StringMap<Weight *> byName;
   for (const auto &[name, weight] : weights)
     byName[name] = weight;
   DenseSet<Weight *> loaded;
   std::vector<std::string> strays;
-  auto load = [&](const SafetensorsReader::Tensor &tensor) {
+  auto load = [&](const SafetensorsReader::Tensor &tensor,
+                  const std::shared_ptr<llvm::MemoryBuffer> &file) {
     StringRef name = tensor.name;
     Weight *weight = byName.lookup(name);
     // PyTorch keeps that count with each batch norm, which does not need it.
@@ -60,11 +104,7 @@ void lang::readWeightFile(Emitter &b, const std::string &path,
     weight->absence.reset();
     loaded.insert(weight);
   };
-  auto [metadata, fault] = readSafetensors(file->getBuffer(), load);
-  if (fault)
-    b.refuse("cannot read '" + path + "': " + fault);
-
-  b.session.metadata = std::move(metadata);
+  b.session.metadata = forEachTensor(b, path, load);
   b.session.loadedWeights =
       DenseSet<Weight *>(llvm::from_range, llvm::make_second_range(weights))
           .size();

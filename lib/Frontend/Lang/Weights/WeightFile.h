@@ -4,8 +4,19 @@
 #define DLC_LIB_FRONTEND_LANG_WEIGHTS_WEIGHTFILE_H
 
 #include "Lowering/Emitter.h"
+#include "dlc/Support/Safetensors.h"
+#include "llvm/Support/MemoryBuffer.h"
 
 namespace dlc::lang {
+
+using TensorVisitor =
+    function_ref<void(const SafetensorsReader::Tensor &,
+                      const std::shared_ptr<llvm::MemoryBuffer> &)>;
+
+/// `path` is a safetensors file, the JSON index of several, or a folder in
+/// which Hugging Face has saved either. Gives the metadata.
+llvm::StringMap<std::string> forEachTensor(Emitter &b, std::string path,
+                                           TensorVisitor visit);
 
 using NamedWeight = std::pair<std::string, Weight *>;
 

@@ -96,6 +96,18 @@ std::vector<std::string> lang::toPatterns(Emitter &b, const Object &given) {
   return patterns;
 }
 
+Object lang::hasTensor(Emitter &b, ArrayRef<Object> arguments) {
+  std::string path = b.session.sources.resolve(
+      b.getUserPlace(), b.expect<StringRef>(arguments[0], "a string"));
+  StringRef wanted = b.expect<StringRef>(arguments[1], "a string");
+  bool isFound = false;
+  forEachTensor(b, path,
+                [&](const SafetensorsReader::Tensor &tensor, const auto &) {
+                  isFound |= tensor.name == wanted;
+                });
+  return Truth{isFound};
+}
+
 Object lang::loadWeights(Emitter &b, ArrayRef<Object> arguments) {
   requireSettingUp(b);
   auto getText = [&](const Object &text) {

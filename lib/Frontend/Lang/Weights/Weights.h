@@ -20,6 +20,7 @@ std::vector<std::string> toPatterns(Emitter &b, const Object &given);
 /// The primitives `frozen`, `parameters` and `load`.
 Object freezeWeights(Emitter &b, ArrayRef<Object> arguments);
 Object listParameters(Emitter &b, ArrayRef<Object> arguments);
+Object hasTensor(Emitter &b, ArrayRef<Object> arguments);
 Object loadWeights(Emitter &b, ArrayRef<Object> arguments);
 
 /// Names each weight by its first path from `roots`, and applies the options.

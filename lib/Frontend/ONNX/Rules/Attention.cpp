@@ -303,13 +303,22 @@ static Expr rotate(GraphBuilder &b, Node &node, Expr x, Value positions,
   }
   b.require(Relation::Le, pairs * 2, width, "the caches are wider than a head");
 
-  int64_t step = isInterleaved ? 2 : 1;
-  Value first = b.sliceAxis(x, 3, 0, pairs, step);
-  Value second = b.sliceAxis(x, 3, isInterleaved ? 1 : pairs, pairs, step);
-  SmallVector<Value> turned = {cos * first - sin * second,
-                               sin * first + cos * second};
-  if (isInterleaved)
-    turned = {mergeFrom(b, stack(b, turned), 3)};
+  SmallVector<Value> turned;
+  if (isInterleaved) {
+    Value first = b.sliceAxis(x, 3, 0, pairs, 2),
+          second = b.sliceAxis(x, 3, 1, pairs, 2);
+    turned = {
+        stack(b, {cos * first - sin * second, sin * first + cos * second})};
+  } else {
+    // With no concat, it fuses into the kernel that writes the cache.
+    Shape split = withSize(getShape(x), 3, 2);
+    split.push_back(pairs);
+    Expr halves = x.slice(3, 0, pairs * 2).reshape(split);
+    Expr signs = (iotaAlong(b, split, 3) * 2 - 1).to(getElementType(x));
+    turned = {halves * insertAxis(b, cos, 3) +
+              reverse(b, halves, 3) * (insertAxis(b, sin, 3) * signs)};
+  }
+  turned = {mergeFrom(b, turned.front(), 3)};
   turned.push_back(x.slice(3, pairs * 2, width - pairs * 2));
   return {b, b.concat(turned, 3)};
 }
@@ -337,6 +346,9 @@ static Value importRotaryEmbedding(GraphBuilder &b, Node &node) {
 static Value importGroupQueryAttention(GraphBuilder &b, Node &node) {
   int64_t heads = getHeads(node);
   int64_t groups = getHeads(node, "kv_num_heads");
+  for (StringRef name : {"head_sink", "k_scale", "v_scale"})
+    if (node.getValue(name))
+      refuse("'" + name + "' is not supported");
   SmallVector<Expr, 3> parts;
   if (node.getInput(1) && node.getInput(2)) {
     for (size_t i : {0, 1, 2})
@@ -371,6 +383,9 @@ static Value importGroupQueryAttention(GraphBuilder &b, Node &node) {
     Value cache = node.getInput(i + 2)
                       ? expectRank(b, node.getInput(i + 2), 4, "a cache")
                       : parts[i].slice(2, 0, 0);
+    cache =
+        b.conform(cache, withSize(getShape(parts[i]), 2, getShape(cache)[2]),
+                  "a cache does not fit the new keys or values");
     Dim added = max(total - getShape(cache)[2], 0);
     cache =
         b.pad(cache, scalarLike(b, cache, 0), {0, 0, 0, 0}, {0, 0, added, 0});

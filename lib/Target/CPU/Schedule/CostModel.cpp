@@ -67,14 +67,18 @@ Dim cpu::estimateTicks(Nest nest, Lanes lanes) {
   TargetAttr target = getTarget(nest);
   bool isContraction = getMatmulSchedule(nest) != nullptr;
   Dim body = isa<DotOp>(*nest) ? getTicks(nest, lanes, target) : 0;
-  for (mlir::Region &region : nest->getRegions()) {
-    for (Operation &op : region.getOps()) {
+  auto regions = llvm::to_vector(llvm::make_pointer_range(nest->getRegions()));
+  while (!regions.empty()) {
+    for (Operation &op : regions.pop_back_val()->getOps()) {
       auto inner = dyn_cast<Nest>(op);
-      if (!inner)
+      if (auto branch = dyn_cast<IfOp>(op); branch && !branch.getCold())
+        regions.push_back(&branch.getRegion());
+      else if (!inner)
         body += getTicks(&op, lanes, target);
       else if (isContraction)
-        body += getTripCount(ArrayRef<Loop>(getLoops(inner))
-                                 .drop_back(cast<DotOp>(op).getGrouped())) *
+        body += atFirstIteration(getTripCount(
+                    ArrayRef<Loop>(getLoops(inner))
+                        .drop_back(cast<DotOp>(op).getGrouped()))) *
                 (ticksPerCycle / target.findDot(cast<DotOp>(op)).getUnits());
       else
         body += lanes.width == 1 ? estimateTicks(inner)

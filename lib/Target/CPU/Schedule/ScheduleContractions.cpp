@@ -43,8 +43,13 @@ private:
            (launch.getBuffer(rhs.buffer) && !hasSymbols(rhs.offset) &&
             launch.findLoopThatKeeps(rhs.buffer) != launch.op);
   }
-  /// Whether it runs too seldom to repay a copy of an operand.
-  bool isCold() { return nest->getParentOfType<IfOp>(); }
+  /// A cold one runs too seldom to repay a copy, and one block of a larger
+  /// operand has no size of its own.
+  bool canPack() {
+    Dim size = getTripCount(k) * n.extent;
+    return launch.getBuffer(rhs.buffer) && !isCold(nest) &&
+           size == atFirstIteration(size);
+  }
 
   DotOp dot;
   program::Launch launch;
@@ -88,20 +93,22 @@ void Scheduler::schedule() {
 /// With hardly a row to share it, transposing the rhs would cost more than
 /// vectorising along K.
 bool Scheduler::isBetterAsDotProducts() {
-  if (isReused() || k.empty() || rhs.offset.getStride(k.back().id) != 1)
+  if (k.empty() || rhs.offset.getStride(k.back().id) != 1)
     return false;
+  if (launch.getBuffer(rhs.buffer) && !canPack())
+    return true;
   SmallVector<Loop> rows = getLoopsInScope(nest);
   llvm::erase_if(
       rows, [&](const Loop &loop) { return rhs.offset.usesIndex(loop.id); });
-  return isCold() || count(rows) < 8;
+  return !isReused() && count(rows) < 8;
 }
 
 /// Splits the steps of one dot instruction off the last K loop.
 void Scheduler::groupK() {
   int64_t size = target.findDot(dot).getGroup();
   if (size == 1 || k.empty() || mod(k.back().extent, size) != 0 ||
-      lhs.offset.getStride(k.back().id) != 1 || !launch.getBuffer(rhs.buffer) ||
-      !dot.getTerm().empty() || isCold())
+      lhs.offset.getStride(k.back().id) != 1 || !canPack() ||
+      !dot.getTerm().empty())
     return;
   if (target.findDot(dot).getMatrix() && mod(k.back().extent, 2 * size) == 0)
     size *= 2;
@@ -115,7 +122,7 @@ void Scheduler::groupK() {
 }
 
 bool Scheduler::shouldPack(int64_t nr) {
-  if (!launch.getBuffer(rhs.buffer) || isCold())
+  if (!canPack())
     return false;
   if (isReused() || rhs.offset.getStride(n.id) != 1)
     return true;

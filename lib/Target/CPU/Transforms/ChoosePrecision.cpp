@@ -1,5 +1,6 @@
 // Keeps a dot's precision only where rounding makes it faster.
 
+#include "dlc/Dialect/Graph/IR/State.h"
 #include "dlc/Dialect/Kernel/Analysis/Contraction.h"
 #include "dlc/Dialect/Program/IR/Launches.h"
 #include "dlc/Target/CPU/Passes.h"
@@ -16,6 +17,13 @@ static bool gainsByRounding(DotOp dot, program::Launch launch) {
   Type type = *dot.getPrecision();
   int64_t group =
       cpu::getTarget(dot).findDot(type, type, dot.getType()).getGroup();
+  // A rounded copy of a state would take it to be dense.
+  if (!graph::getStates(launch.op->getParentOfType<program::EntryOp>())
+           .empty() &&
+      llvm::any_of(dot->getOperands(), [&](Value operand) {
+        return isa_and_present<mlir::BlockArgument>(launch.getBuffer(operand));
+      }))
+    return false;
   // A depthwise convolution only reads less.
   if (group == 1 || !isInContraction(dot))
     return group > 1;

@@ -493,7 +493,8 @@ void Rewriter::emitFallback(Value outputs, ArrayRef<Dim> corner) {
       builder, {outputs, linearize({y, x, feature.index()}, tileShape)},
       {row, column}, feature);
 
-  builder.createBlock(&IfOp::create(builder, isSpoilt).getRegion());
+  builder.createBlock(
+      &IfOp::create(builder, isSpoilt, /*cold=*/true).getRegion());
   builder.setInsertionPointToStart(
       ForOp::create(builder, ArrayRef{row, column, feature}).getBody());
   mlir::IRMapping mapping = current.mapArgumentsOf(conv.launch);

@@ -138,6 +138,25 @@ typedef struct dlc_context dlc_context;
 
 #endif /* DLC_TYPES_V1 */
 
+#ifndef DLC_SEQUENCE_TYPES_V1
+#define DLC_SEQUENCE_TYPES_V1
+
+/* The state of one text or stream, such as its KV cache. */
+typedef struct dlc_sequence dlc_sequence;
+
+/* How to choose a token. All zeros takes the likeliest. */
+typedef struct dlc_sampling {
+  float temperature;
+  /* Only so many of the likeliest count; 0 for all. */
+  int32_t top_k;
+  /* Of those, only the fewest that have this much probability; 0 for all. */
+  float top_p;
+  /* The draw follows from this and the sequence's length. */
+  uint64_t seed;
+} dlc_sampling;
+
+#endif /* DLC_SEQUENCE_TYPES_V1 */
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -212,6 +231,48 @@ dlc_status dlc_model_function_output_info(int function, int index,
                                           dlc_tensor_info *info);
 /* Chooses what `run`, `run_on_device` and `infer_shapes` call from now on. */
 dlc_status dlc_model_select_function(dlc_context *context, int function);
+
+/* A model has state if some outputs are inputs of its next call. A sequence
+   holds that state. It belongs to no context, and a call that fails leaves it
+   as it was. */
+
+/* These give NULL on failure. A new sequence's state is empty, or zeros. */
+dlc_sequence *dlc_model_create_sequence(dlc_context *context);
+dlc_sequence *dlc_model_clone_sequence(dlc_context *context,
+                                       const dlc_sequence *original);
+void dlc_model_destroy_sequence(dlc_sequence *sequence);
+
+/* As `run`, but the entries of the state are neither read nor written. */
+dlc_status dlc_model_run_sequence(dlc_context *context, dlc_sequence *sequence,
+                                  const dlc_input *inputs, dlc_output *outputs);
+
+/* These are for a decoder, which takes `input_ids` and gives logits. */
+
+/* Keeps a copy of another input, such as an encoder's result. */
+dlc_status dlc_model_set_input(dlc_context *context, dlc_sequence *sequence,
+                               int index, const dlc_input *input);
+dlc_status dlc_model_append(dlc_context *context, dlc_sequence *sequence,
+                            const int64_t *tokens, size_t count);
+/* Appends one token to each of `count` sequences. */
+dlc_status dlc_model_decode(dlc_context *context,
+                            dlc_sequence *const *sequences,
+                            const int64_t *tokens, size_t count);
+/* Keeps the first `length` tokens. There are no logits until the next token. */
+dlc_status dlc_model_rewind(dlc_context *context, dlc_sequence *sequence,
+                            int64_t length);
+int64_t dlc_model_sequence_length(const dlc_sequence *sequence);
+/* Those after the last token, or NULL. They last until the sequence changes. */
+const float *dlc_model_logits(const dlc_sequence *sequence, size_t *count);
+/* `sampling` may be NULL. The token is not appended. */
+dlc_status dlc_model_sample(dlc_context *context, const dlc_sequence *sequence,
+                            const dlc_sampling *sampling, int64_t *token);
+
+/* What the files beside the model said: the most tokens of a sequence, or 0;
+   whether a token ends the text; and a file such as "tokenizer.json", or NULL.
+   `size` may be NULL. */
+int64_t dlc_model_context_length(void);
+int dlc_model_is_end_token(int64_t token);
+const char *dlc_model_find_file(const char *name, size_t *size);
 
 /* The rest is for a library that trains. Clones share its parameters, so none
    may run while another changes them. */

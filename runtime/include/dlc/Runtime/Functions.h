@@ -36,11 +36,30 @@
   DO(model, save_state)                                                        \
   DO(model, restore_state)
 
+/// A library of the first release lacks these, and has no state.
+#define DLC_FOR_EACH_SEQUENCE_FUNCTION(DO, model)                              \
+  DO(model, create_sequence)                                                   \
+  DO(model, clone_sequence)                                                    \
+  DO(model, destroy_sequence)                                                  \
+  DO(model, run_sequence)                                                      \
+  DO(model, set_input)                                                         \
+  DO(model, append)                                                            \
+  DO(model, decode)                                                            \
+  DO(model, rewind)                                                            \
+  DO(model, sequence_length)                                                   \
+  DO(model, logits)                                                            \
+  DO(model, sample)                                                            \
+  DO(model, context_length)                                                    \
+  DO(model, is_end_token)                                                      \
+  DO(model, find_file)
+
 #define DLC_FUNCTION_ADDRESS(model, name) model##_##name,
 
 /// Those of a model that is linked in, and whose header is included.
 #define DLC_FUNCTIONS(model)                                                   \
-  (::dlc::Functions{DLC_FOR_EACH_FUNCTION(DLC_FUNCTION_ADDRESS, model)})
+  (::dlc::Functions{                                                           \
+      DLC_FOR_EACH_FUNCTION(DLC_FUNCTION_ADDRESS, model)                       \
+          DLC_FOR_EACH_SEQUENCE_FUNCTION(DLC_FUNCTION_ADDRESS, model)})
 
 namespace dlc {
 
@@ -48,17 +67,22 @@ struct Functions {
   /// Fills the table from a library that `dlopen` gave. Returns the name of a
   /// function that it lacks, or nothing.
   std::string find(void *library, const std::string &model) {
+    std::string missing;
 #define DLC_FIND(model, name)                                                  \
   if (!(name = reinterpret_cast<decltype(name)>(                               \
-            dlsym(library, (model + "_" #name).c_str()))))                     \
-    return model + "_" #name;
+            dlsym(library, (model + "_" #name).c_str()))) &&                   \
+      missing.empty())                                                         \
+    missing = model + "_" #name;
+    DLC_FOR_EACH_SEQUENCE_FUNCTION(DLC_FIND, model)
+    missing.clear();
     DLC_FOR_EACH_FUNCTION(DLC_FIND, model)
 #undef DLC_FIND
-    return {};
+    return missing;
   }
 
 #define DLC_DECLARE(model, name) decltype(&model##_##name) name;
   DLC_FOR_EACH_FUNCTION(DLC_DECLARE, dlc_model)
+  DLC_FOR_EACH_SEQUENCE_FUNCTION(DLC_DECLARE, dlc_model)
 #undef DLC_DECLARE
 };
 

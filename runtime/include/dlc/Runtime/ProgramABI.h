@@ -17,6 +17,8 @@ namespace dlc {
 /// The key of a call's random numbers is the seed times this, plus the count of
 /// earlier calls. It is odd, and far from any count.
 inline constexpr int64_t seedSpacing = 0x2545f4914f6cdd1d;
+/// The bytes in which the offsets of `DlcStateLayout::rows` are counted.
+inline constexpr int64_t rowOffsetUnit = 64;
 } // namespace dlc
 
 extern "C" {
@@ -36,6 +38,18 @@ struct DlcDeviceKernel {
   int64_t threads;
   int64_t sharedBytes;
   int64_t words;
+};
+
+/// Where a call finds the states that are kept in place.
+struct DlcStateLayout {
+  /// The room along each axis that grows. It is 0 in a plain call, whose states
+  /// are dense, and whose inputs and outputs lie apart.
+  int64_t capacity;
+  /// For each sequence, how far its states lie beyond the inputs' addresses,
+  /// and then a vector's worth of zeros.
+  const int64_t *rows;
+  /// How many of the first tokens need no logits.
+  int64_t skippedLogits;
 };
 
 /// The first check that failed on a GPU.
@@ -90,6 +104,9 @@ const void *dlc_rt_weights(DlcCall *call);
 void *dlc_rt_state(DlcCall *call);
 const void *dlc_rt_input(DlcCall *call, int64_t input);
 int64_t dlc_rt_input_dim(DlcCall *call, int64_t input, int64_t axis);
+
+/// A field of the call's `DlcStateLayout`, by its position.
+int64_t dlc_rt_state_layout(DlcCall *call, int64_t field);
 
 /// How many runs the context has made before this one.
 int64_t dlc_rt_call_number(DlcCall *call);

@@ -20,6 +20,7 @@ def GraphDialect : Dialect {
     prove, it states with `graph.assert`.
   }];
   let dependentDialects = ["::dlc::sym::SymDialect", "::mlir::func::FuncDialect"];
+  let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;
 }
 
@@ -62,6 +63,36 @@ def Graph_ElementsAttr
 class Graph_Enum<string name, string summary, list<string> names>
     : LowerCaseEnum<name, summary, names> {
   let cppNamespace = "::dlc::graph";
+}
+
+def Graph_StateKind : Graph_Enum<"StateKind", "kind of state",
+    ["Replaced", "Overwritten", "Appended", "Indexed"]>;
+
+def Graph_StateAttr : AttrDef<GraphDialect, "State"> {
+  let mnemonic = "state";
+  let summary = "an output that is an input's value for the next call";
+  let description = [{
+    A function lists these in `graph.states`. In a call on a sequence, the two
+    share one buffer, unless the state is `replaced`.
+
+    | Kind | The output is |
+    |---|---|
+    | `replaced` | Anything. If it is empty, the state stays |
+    | `overwritten` | A scatter into the input |
+    | `appended` | A concat of the input and more, along `axis` |
+    | `indexed` | A scatter into the input, once that is padded along `axis` |
+
+    ```mlir
+    #graph.state<appended, input = 2, output = 1, axis = 2>
+    ```
+  }];
+  let parameters = (ins EnumParameter<Graph_StateKind>:$kind, "unsigned":$input,
+                        "unsigned":$output,
+                        DefaultValuedParameter<"int64_t", "-1">:$axis);
+  let assemblyFormat = "`<` $kind `,` struct($input, $output, $axis) `>`";
+  let extraClassDeclaration = [{
+    bool isInPlace() const { return getKind() != StateKind::Replaced; }
+  }];
 }
 
 #endif // DLC_DIALECT_GRAPH_IR_GRAPHBASE_TD

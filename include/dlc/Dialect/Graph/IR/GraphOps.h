@@ -13,6 +13,8 @@
 
 #include "dlc/Dialect/Graph/IR/GraphDialect.h.inc"
 #include "dlc/Dialect/Graph/IR/GraphEnums.h.inc"
+#define GET_ATTRDEF_CLASSES
+#include "dlc/Dialect/Graph/IR/GraphAttrs.h.inc"
 #define GET_TYPEDEF_CLASSES
 #include "dlc/Dialect/Graph/IR/GraphTypes.h.inc"
 

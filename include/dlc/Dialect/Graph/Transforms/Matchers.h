@@ -28,6 +28,10 @@ inline Value skipBroadcast(Value value) {
   return broadcast ? broadcast.getInput() : value;
 }
 
+/// How many of a scatter's first indices only count along the first axes of its
+/// updates, so that each row of those goes to the same row of the result.
+int64_t countBatchAxes(ScatterOp op);
+
 /// A pattern that says what an operation's result is, or null to leave it.
 template <typename Op>
 class Rule : public mlir::OpRewritePattern<Op> {

@@ -18,6 +18,9 @@ inline llvm::cl::ValuesClass getPrecisionValues() {
       clEnumValN(Precision::BF16, "bf16", "7 bits of fraction, full range"));
 }
 
+/// What `graph-guard-updates` does to a function that assigns.
+void checkRisksEarly(mlir::func::FuncOp function);
+
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "dlc/Dialect/Graph/Transforms/Passes.h.inc"

@@ -130,4 +130,34 @@ def GuardUpdatesPass : Pass<"graph-guard-updates", "::mlir::func::FuncOp"> {
   }];
 }
 
+def TieStatePass : Pass<"graph-tie-state", "::mlir::ModuleOp"> {
+  let summary = "Find the outputs that are inputs of the next call";
+  let description = [{
+    Gives the first function, and the sides of a merged decoder, their
+    `graph.states`. An output that extends an input, or scatters into it, is tied
+    to it in place, if nothing else uses the input and its sizes are fixed but for
+    the batch and the length. Any other pair is `replaced`: those of `pairs`, and
+    `past...` with `present...`.
+
+    A scatter can destroy what a failed call must leave. So it is in place only if
+    all checks can come before it.
+
+    Expects an optimised graph.
+  }];
+  let options = [
+    ListOption<"pairs", "pairs", "std::string", "More states, as INPUT=OUTPUT">,
+    Option<"storesHalves", "fp16-cache", "bool", "false",
+           "Make each `f32` state that grows `f16`">
+  ];
+}
+
+def SkipLogitsPass : Pass<"graph-skip-logits", "::mlir::func::FuncOp"> {
+  let summary = "Compute only the logits that a decoder's caller wants";
+  let description = [{
+    Drops the first `dlc.skipped` tokens from the output `logits` of a function
+    with states. The slice moves up through elementwise operations, to the lhs
+    of the last matmul.
+  }];
+}
+
 #endif // DLC_DIALECT_GRAPH_TRANSFORMS_PASSES_TD

@@ -104,18 +104,18 @@ def Kernel_ForOp : Kernel_NestOp<"for", [
 
 def Kernel_IfOp : Kernel_Op<"if", [
     HasParent<"ForOp">, NoTerminator, RecursiveMemoryEffects, SingleBlock]> {
-  let summary = "a fallback that runs only if a condition holds";
+  let summary = "runs its body only if a condition holds";
   let description = [{
-    The body is taken to be cold: estimates of work leave it out, and no operand
-    is packed for it. Only a processor takes it, and not within vectors.
+    If it is `cold`, estimates of work leave the body out, and no operand is
+    packed for it. Only a processor takes it, and not within vectors.
 
     ```mlir
-    kernel.if %isSpoilt { ... }
+    kernel.if cold %isSpoilt { ... }
     ```
   }];
-  let arguments = (ins I1:$condition);
+  let arguments = (ins I1:$condition, UnitAttr:$cold);
   let regions = (region SizedRegion<1>:$region);
-  let assemblyFormat = "$condition $region attr-dict";
+  let assemblyFormat = "(`cold` $cold^)? $condition $region attr-dict";
 }
 
 def Kernel_ReduceOp : Kernel_NestOp<"reduce", [

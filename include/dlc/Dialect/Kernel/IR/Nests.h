@@ -22,6 +22,11 @@ inline bool isInContraction(Operation *op) {
   return loops && loops.getContraction();
 }
 
+inline bool isCold(Operation *op) {
+  auto branch = op->getParentOfType<IfOp>();
+  return branch && branch.getCold();
+}
+
 SmallVector<Loop> getLoops(Nest nest);
 void setLoops(Nest nest, ArrayRef<Loop> loops);
 
