@@ -43,6 +43,10 @@ static LogicalResult addHints(ModuleOp module,
   return success();
 }
 
+bool dlc::isModelFolder(const std::string &path) {
+  return llvm::sys::fs::is_directory(findModelFile(path));
+}
+
 mlir::OwningOpRef<ModuleOp> dlc::importModel(const CompileOptions &options,
                                              MLIRContext &context,
                                              std::vector<LayerInfo> *layers) {
@@ -53,7 +57,7 @@ mlir::OwningOpRef<ModuleOp> dlc::importModel(const CompileOptions &options,
       options.training && options.training->loss == Loss::Output;
   std::string model = findModelFile(options.model);
   mlir::OwningOpRef<ModuleOp> module =
-      isLanguageFile(model) || llvm::sys::fs::is_directory(model)
+      isLanguageFile(model) || isModelFolder(model)
           ? importLanguage(model, importing, context, layers)
           : importONNX(model, importing, context);
   if (module && failed(addHints(*module, options.typicalSizes)))

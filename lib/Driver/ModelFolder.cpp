@@ -59,8 +59,14 @@ llvm::Expected<Generation> dlc::readGeneration(const std::string &model) {
       readSettings(root->getObject("model") ? *root->getObject("model") : *root,
                    generation);
   }
-  for (const char *name :
-       {"tokenizer.json", "tokenizer_config.json", "chat_template.jinja"}) {
+  if (fs::path path = folder / "tokenizer.json"; isFile(path)) {
+    llvm::Expected<json::Value> value = readJSONFile(path.string());
+    if (!value)
+      return value.takeError();
+    // Without its indentation it is half as large.
+    generation.files["tokenizer.json"] = llvm::formatv("{0}", *value);
+  }
+  for (const char *name : {"tokenizer_config.json", "chat_template.jinja"}) {
     if (!isFile(folder / name))
       continue;
     auto file = openInputFile((folder / name).string());

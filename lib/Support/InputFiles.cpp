@@ -36,9 +36,15 @@ llvm::Expected<llvm::json::Value> dlc::readJSONFile(const Twine &path) {
   // The parser recurses.
   constexpr int maxDepth = 1000;
   int depth = 0;
-  for (char c : text)
-    if ((depth += (c == '[' || c == '{') - (c == ']' || c == '}')) > maxDepth)
+  bool isQuoted = false;
+  for (size_t i = 0; i < text.size(); i += text[i] == '\\' ? 2 : 1) {
+    isQuoted ^= text[i] == '"';
+    if (!isQuoted)
+      depth +=
+          StringRef("[{").contains(text[i]) - StringRef("]}").contains(text[i]);
+    if (depth > maxDepth)
       return fail("it is nested too deeply");
+  }
   llvm::Expected<llvm::json::Value> value = llvm::json::parse(text);
   if (!value)
     return fail(llvm::toString(value.takeError()));

@@ -24,7 +24,7 @@ class Codec:
                 "the library has no tokenizer; compile it with tokenizer.json beside the model"
             )
         try:
-            self._tokenizer = Tokenizer.from_str(files["tokenizer.json"].removeprefix("\ufeff"))
+            self._tokenizer = Tokenizer.from_str(files["tokenizer.json"])
             self._settings = json.loads(
                 files.get("tokenizer_config.json", "{}").removeprefix("\ufeff")
             )

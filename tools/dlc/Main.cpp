@@ -103,8 +103,10 @@ struct CommandLine {
   cl::list<std::string> states{
       "state", cl::value_desc("INPUT=OUTPUT"), cl::cat(category),
       cl::desc("An output that a sequence feeds back to an input")};
-  cl::opt<bool> halfCache{"fp16-cache", cl::cat(category),
-                          cl::desc("Round the KV cache to fp16")};
+  cl::opt<bool> halfCache{
+      "fp16-cache", cl::cat(category),
+      cl::desc("Round the KV cache to fp16 (default: only for a folder's "
+               "safetensors with --quantize)")};
   cl::opt<bool> externalWeights{
       "external-weights", cl::cat(category),
       cl::desc(
@@ -270,6 +272,9 @@ static mlir::LogicalResult dispatch(CommandLine &line) {
   else if (!line.samples.empty() || !line.excluded.empty())
     refuse("--calibrate and --keep-float need --quantize");
   options.state = {{line.states.begin(), line.states.end()}, line.halfCache};
+  if (!line.halfCache.getNumOccurrences())
+    options.state.storesHalves =
+        options.quantization && isModelFolder(options.model);
   options.import.keepsParameters = line.externalWeights;
   options.import.weights = line.weights;
   options.import.seed = running.context.seed;

@@ -46,6 +46,10 @@ struct CompileOptions {
   std::function<void(mlir::ModuleOp)> onProgram = [](mlir::ModuleOp) {};
 };
 
+/// Whether it is a folder whose model is a built-in architecture, and no ONNX
+/// file.
+bool isModelFolder(const std::string &path);
+
 struct ModelInfo {
   std::vector<Signature> functions;
   /// Only dlc's own language has layers.

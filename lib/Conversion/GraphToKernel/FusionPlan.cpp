@@ -158,7 +158,43 @@ void FusionPlan::findDecodedWeights() {
             1)
       continue;
     decodingProducts.insert(product);
-    decodingSteps.insert_range(tree);
+    recomputed.insert_range(tree);
+  }
+}
+
+/// Whether a few cheap steps make it from broadcasts, as the differences of all
+/// pairs of rows. That is less work than reading it, and needs no memory.
+static bool isExpansion(Operation *op, int64_t &budget) {
+  auto elementwise = dyn_cast_if_present<ElementwiseOp>(op);
+  if (!elementwise)
+    return isa_and_present<BroadcastOp>(op);
+  // Masks are such too.
+  Type type = getElementType(op->getOperands().back());
+  return --budget >= 0 &&
+         (type.isFloat() || type.isInteger(1) || type.isInteger(64)) &&
+         (isComparison(elementwise.getFn()) ||
+          llvm::is_contained({Fn::Neg, Fn::Abs, Fn::Add, Fn::Sub, Fn::Mul,
+                              Fn::Max, Fn::Min, Fn::And, Fn::Or, Fn::Xor,
+                              Fn::Select},
+                             elementwise.getFn())) &&
+         llvm::all_of(op->getOperands(), [&](Value operand) {
+           return isExpansion(operand.getDefiningOp(), budget);
+         });
+}
+
+/// A mask is quadratic in the length, and what it follows from only linear.
+void FusionPlan::recomputeMasks(const Attention &attention) {
+  for (Operation *member : attention.members) {
+    for (Value operand : member->getOperands()) {
+      SmallVector<Operation *> steps = {skipBroadcast(operand).getDefiningOp()};
+      if (int64_t budget = 12; !isExpansion(steps.front(), budget))
+        continue;
+      while (!steps.empty())
+        if (auto step = dyn_cast<ElementwiseOp>(steps.pop_back_val());
+            step && recomputed.insert(step).second)
+          for (Value input : step.getInputs())
+            steps.push_back(input.getDefiningOp());
+    }
   }
 }
 
@@ -172,6 +208,7 @@ void FusionPlan::findAttention() {
       continue;
     grouped.insert_range(attention->members);
     attentions[product] = *attention;
+    recomputeMasks(*attention);
   }
 }
 
@@ -208,7 +245,7 @@ void FusionPlan::materializeOperands() {
       };
       while (!isMaterialized(operand) &&
              readsThrough(operand.getDefiningOp())) {
-        decodingSteps.insert(operand.getDefiningOp());
+        recomputed.insert(operand.getDefiningOp());
         operand = operand.getDefiningOp()->getOperand(0);
       }
       materialized.insert(operand);
@@ -262,26 +299,6 @@ static bool rereads(Operation *user) {
          getTensorType(user->getOperand(0)).getNumElements() != 1;
 }
 
-/// Whether a few cheap steps make it from broadcasts, as the differences of all
-/// pairs of rows. That is less work than reading it, and needs no memory.
-static bool isExpansion(Operation *op, int64_t &budget) {
-  auto elementwise = dyn_cast_if_present<ElementwiseOp>(op);
-  if (!elementwise)
-    return isa_and_present<BroadcastOp>(op);
-  // Masks are such too.
-  Type type = getElementType(op->getOperands().back());
-  return --budget >= 0 &&
-         (type.isFloat() || type.isInteger(1) || type.isInteger(64)) &&
-         (isComparison(elementwise.getFn()) ||
-          llvm::is_contained({Fn::Neg, Fn::Abs, Fn::Add, Fn::Sub, Fn::Mul,
-                              Fn::Max, Fn::Min, Fn::And, Fn::Or, Fn::Xor,
-                              Fn::Select},
-                             elementwise.getFn())) &&
-         llvm::all_of(op->getOperands(), [&](Value operand) {
-           return isExpansion(operand.getDefiningOp(), budget);
-         });
-}
-
 /// Gives each value a *site*: the operation that picks the index at which it
 /// is needed. A value with one site is computed there; any other is stored.
 void FusionPlan::placeProducers() {
@@ -307,8 +324,7 @@ void FusionPlan::placeProducers() {
 
     int64_t budget = 12;
     bool mayMaterialize =
-        !isFree(&op) && !grouped.contains(&op) &&
-        !decodingSteps.contains(&op) &&
+        !isFree(&op) && !grouped.contains(&op) && !recomputed.contains(&op) &&
         (llvm::any_of(op.getUsers(), rereads) || !isExpansion(&op, budget));
     if (mayMaterialize && (!site || depth > maxFusedOps))
       materialized.insert(op.getResult(0));

@@ -56,6 +56,7 @@ private:
   void materializeRequiredValues();
   void materializeFixedValues();
   void findAttention();
+  void recomputeMasks(const Attention &attention);
   void findDecodedWeights();
   void growGroup(Operation *anchor);
   void materializeOperands();
@@ -64,7 +65,9 @@ private:
   mlir::Block &graph;
   DenseSet<Value> materialized;
   DenseMap<Operation *, Attention> attentions;
-  DenseSet<Operation *> decodingProducts, decodingSteps;
+  DenseSet<Operation *> decodingProducts;
+  /// The steps that decode weights or make a mask. Each user repeats them.
+  DenseSet<Operation *> recomputed;
   DenseMap<Value, Group> groups;
   /// The anchors and what they have absorbed.
   DenseSet<Operation *> grouped;

@@ -52,6 +52,7 @@ struct CPUBackend final : Backend {
     passes.addPass(createWidenCodesPass());
     passes.addPass(createScheduleContractionsPass());
     passes.addPass(program::createPackOperandsPass());
+    passes.addPass(program::createShareTablesPass());
     passes.addPass(program::createHoistParametersPass());
     passes.addPass(program::createMergeKernelsPass());
     OpPassManager &merged = passes.nest<kernel::FuncOp>();

@@ -36,7 +36,7 @@ def DecomposeAttentionPass
     Expects loops as fusion wrote them, one for each axis.
   }];
   let options = [
-    Option<"keyBlock", "keys", "int64_t", "96", "The keys of a block">
+    Option<"keyBlock", "keys", "int64_t", "64", "The keys of a block">
   ];
 }
 

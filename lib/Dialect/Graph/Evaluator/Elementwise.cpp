@@ -41,6 +41,12 @@ static LogicalResult computeAs(ElementwiseOp op, Evaluation e) {
 
 /// From or to a half, which tensors hold as bits.
 static void convertHalves(const Tensor &input, Tensor &result) {
+  // All the weights of a language model pass through here.
+  if (input.getElementType().isBF16() && result.getElementType().isF32()) {
+    llvm::transform(input.getElements<uint16_t>(),
+                    result.getMutableElements<float>().begin(), widenBFloat16);
+    return;
+  }
   for (int64_t i : llvm::seq(input.getNumElements())) {
     if (input.getElementType().isF16())
       result.setFromDouble(

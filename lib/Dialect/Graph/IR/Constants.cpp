@@ -4,6 +4,8 @@
 #include "mlir/IR/BuiltinDialect.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 
+#include <sys/mman.h>
+
 using namespace dlc;
 using namespace dlc::graph;
 
@@ -12,6 +14,12 @@ static constexpr size_t maxInlineBytes = 256;
 
 mlir::AsmResourceBlob graph::allocateBlob(size_t bytes) {
   auto *data = static_cast<char *>(llvm::safe_calloc(bytes, 1));
+  // Or else page faults would take longer than filling it.
+  if (constexpr size_t hugePage = 2 << 20; bytes >= 2 * hugePage) {
+    size_t skipped = llvm::offsetToAlignedAddr(data, llvm::Align(hugePage));
+    madvise(data + skipped, llvm::alignDown(bytes - skipped, hugePage),
+            MADV_HUGEPAGE);
+  }
   return {ArrayRef(data, bytes), alignof(std::max_align_t),
           [](void *memory, size_t, size_t) { std::free(memory); },
           /*dataIsMutable=*/true};

@@ -1,6 +1,7 @@
 // Quantises the layers of a float model.
 
 #include "Weights.h"
+#include "dlc/Dialect/Graph/IR/State.h"
 #include "dlc/Dialect/Graph/Quantization/Passes.h"
 #include "dlc/Dialect/Graph/Transforms/Matchers.h"
 #include "dlc/Support/Locations.h"
@@ -29,13 +30,17 @@ private:
   bool isLayer(Operation *op);
   void quantizeFunction(FuncOp function, bool isFirst);
   Value quantizeInput(GraphBuilder &b, Operation *layer);
+  Value quantizeWeights(GraphBuilder &b, Operation *layer);
   Value quantizeLayer(Operation *layer);
   void addProbe(FuncOp function, ArrayRef<Operation *> layers);
 
   /// The inputs that have a range, each with the position of that.
   llvm::MapVector<Value, size_t> calibrated;
   /// The rounded copy of each constant or matmul input.
-  DenseMap<Value, Value> weights, tables, rows;
+  DenseMap<Value, Value> weights, rows;
+  DenseMap<Value, Bytes> tables;
+  /// The matmul that gives a decoder's logits.
+  Operation *head = nullptr;
 };
 } // namespace
 
@@ -64,7 +69,22 @@ LogicalResult QuantizePass::checkExcluded() {
   return success();
 }
 
+/// The table whose transpose a matmul's weights are, or null.
+static ConstantOp findTiedTable(Operation *layer) {
+  Value rhs =
+      isa<MatMulOp>(layer) ? skipBroadcast(layer->getOperand(1)) : nullptr;
+  if (auto reshape = rhs ? rhs.getDefiningOp<ReshapeOp>() : nullptr;
+      reshape && getShape(rhs).take_back(2) == getShape(reshape.getInput()))
+    rhs = reshape.getInput();
+  auto transpose = rhs ? rhs.getDefiningOp<TransposeOp>() : nullptr;
+  return transpose && getRank(transpose) == 2
+             ? transpose.getInput().getDefiningOp<ConstantOp>()
+             : nullptr;
+}
+
 static ConstantOp getWeights(Operation *layer) {
+  if (ConstantOp table = findTiedTable(layer))
+    return table;
   return skipBroadcast(layer->getOperand(isa<GatherOp>(layer) ? 0 : 1))
       .getDefiningOp<ConstantOp>();
 }
@@ -85,8 +105,9 @@ bool QuantizePass::isLayer(Operation *op) {
     return gather.getInput() == constant && shape.size() == 2 &&
            gather.getAxis() == 0 && gather.getIndices().size() == 1;
   if (isa<MatMulOp>(op))
-    return product(shape.drop_back(2)) == 1 &&
-           shape.end()[-2] == getShape(op->getOperand(0)).back();
+    return findTiedTable(op) ||
+           (product(shape.drop_back(2)) == 1 &&
+            shape.end()[-2] == getShape(op->getOperand(0)).back());
   // A depthwise convolution has too little work to repay finding a range.
   return type == QuantizedType::Int8 && op->getOperand(1) == constant &&
          (measures || !ranges.empty() || shape.end()[-2] != 1);
@@ -168,21 +189,43 @@ Value QuantizePass::quantizeInput(GraphBuilder &b, Operation *layer) {
 // Layers
 //===----------------------------------------------------------------------===//
 
+/// For a gather, the result.
+Value QuantizePass::quantizeWeights(GraphBuilder &b, Operation *layer) {
+  bool isInt4 = type == QuantizedType::Int4;
+  ConstantOp original = getWeights(layer);
+  GraphBuilder early = buildAfter(original, layer->getLoc());
+  auto gather = dyn_cast<GatherOp>(layer);
+  if (gather || findTiedTable(layer)) {
+    Bytes &table = tables[original];
+    if (!table.codes)
+      table = quantizeToBytes(early, original, /*isByRow=*/true, isInt4);
+    auto take = [&](Value x) {
+      return gather ? b.gather(x, gather.getIndices(), 0)
+                    : b.transpose(x, {1, 0});
+    };
+    Value codes = take(table.codes);
+    return Bytes{codes, take(table.scales)}.dequantize(b);
+  }
+  Value &rounded = weights[original];
+  // No later layer averages out the errors of the last.
+  if (!rounded)
+    rounded = isInt4 && layer != head
+                  ? quantizeToInt4(early, original)
+                  : quantizeToBytes(early, original, /*isByRow=*/false, isInt4)
+                        .dequantize(early);
+  return rounded;
+}
+
 /// A quantised copy, just before the layer.
 Value QuantizePass::quantizeLayer(Operation *layer) {
-  bool isTable = isa<GatherOp>(layer), isInt8 = type == QuantizedType::Int8;
-  ConstantOp original = getWeights(layer);
-  Value &rounded = (isTable ? tables : weights)[original];
-  if (!rounded) {
-    GraphBuilder b = buildAfter(original, layer->getLoc());
-    rounded = isTable || isInt8 ? quantizeToInt8(b, original, isTable)
-                                : quantizeToInt4(b, original);
-  }
   GraphBuilder b(layer->getLoc(), layer);
-  SmallVector<Value> operands(layer->getOperands());
-  operands[!isTable] = b.broadcastTo(rounded, getShape(operands[!isTable]));
-  if (isInt8 && !isTable)
-    operands[0] = quantizeInput(b, layer);
+  Value rounded = quantizeWeights(b, layer);
+  if (isa<GatherOp>(layer))
+    return rounded;
+  bool isInt8 = type == QuantizedType::Int8;
+  Value input = isInt8 ? quantizeInput(b, layer) : layer->getOperand(0);
+  SmallVector<Value> operands = {
+      input, b.broadcastTo(rounded, getShape(layer->getOperand(1)))};
   Operation *copy = b.clone(*layer);
   copy->setOperands(operands);
   if (auto product = dyn_cast<MatMulOp>(copy); product && !isInt8)
@@ -232,6 +275,8 @@ void QuantizePass::quantizeFunction(FuncOp function, bool isFirst) {
         (measures || 2 * calibrated.size() < ranges.size()))
       calibrated.try_emplace(findSource(op->getOperand(0)), calibrated.size());
   });
+  head =
+      getStates(function).empty() || layers.empty() ? nullptr : layers.back();
   if (isFirst && probes)
     return addProbe(function, layers);
   if (isFirst && measures) {

@@ -7,9 +7,18 @@
 
 namespace dlc::graph {
 
+struct Bytes {
+  Value dequantize(GraphBuilder &b) const;
+
+  /// Unsigned ones have the zero point 128.
+  Value codes;
+  Value scales;
+};
+
 /// Symmetric, with a scale for each index of the last axis, or else of the
 /// first.
-Value quantizeToInt8(GraphBuilder &b, ConstantOp weights, bool isByRow);
+Bytes quantizeToBytes(GraphBuilder &b, ConstantOp weights, bool isByRow,
+                      bool isUnsigned);
 
 /// For a matrix [K, N], with a scale for each block along K.
 Value quantizeToInt4(GraphBuilder &b, ConstantOp weights);

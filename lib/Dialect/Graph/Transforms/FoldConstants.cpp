@@ -77,6 +77,14 @@ static bool spreadsParameters(Operation *op) {
   return false;
 }
 
+/// A large table that is also a matmul's weights stays one constant, so that
+/// both can share a packed copy.
+static bool transposesTable(Operation *op) {
+  return isa<TransposeOp>(op) &&
+         countElements(op->getOperand(0)) >= maxGrowth &&
+         llvm::any_of(op->getOperand(0).getUsers(), llvm::IsaPred<GatherOp>);
+}
+
 /// A filter is written out even if it is a broadcast, since its scales, layout
 /// and algorithm are all settled on a constant.
 static bool isFilledFilter(Operation *op) {
@@ -96,7 +104,7 @@ static bool isWorthFolding(Operation *op, double total) {
   if (!isa<GraphDialect>(op->getDialect()) || op->getNumResults() != 1 ||
       isa<ConstantOp, ParameterOp, VariableOp, IsTrainingOp, DetachOp,
           GradientOp, BroadcastOp, LoopOp>(op) ||
-      widensWeights(op) || spreadsParameters(op))
+      widensWeights(op) || spreadsParameters(op) || transposesTable(op))
     return false;
   bool isSymbolic = false;
   op->getAttrDictionary().walk([&](DimsAttr dims) {
@@ -110,7 +118,9 @@ static bool isWorthFolding(Operation *op, double total) {
     // The sums of quantised weights are small.
     if (ElementwiseOp cast = matchFn(source, Fn::Cast);
         cast && isa<ReduceOp>(op))
-      source = cast.getOperand(0);
+      for (source = cast.getOperand(0);
+           isa_and_present<ReshapeOp, TransposeOp>(source.getDefiningOp());)
+        source = source.getDefiningOp()->getOperand(0);
     if (!source.getDefiningOp<ConstantOp>())
       return false;
     stored += countElements(source);

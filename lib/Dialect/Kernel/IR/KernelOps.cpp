@@ -41,7 +41,7 @@ void DotOp::build(OpBuilder &builder, OperationState &state, Type accumulator,
                   mlir::TypeAttr precision) {
   build(builder, state, accumulator, lhs.buffer, lhs.offset, rhs.buffer,
         rhs.offset, precision, /*pack=*/nullptr, /*grouped=*/false,
-        /*bitFields=*/false, {}, {},
+        /*bitFields=*/false, /*streamed=*/false, {}, {},
         /*schedule=*/nullptr);
   addLoops<DotOp>(builder, state, loops);
 }

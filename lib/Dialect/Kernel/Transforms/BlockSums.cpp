@@ -24,7 +24,8 @@ static ReduceOp enclose(Nest inner, ArrayRef<Loop> loops) {
 
 static void cutIntoBlocks(Nest sum) {
   SmallVector<Loop> loops = getLoops(sum);
-  if (provablyLessEqual(getTripCount(loops), maxRunningTerms))
+  if (provablyLessEqual(getTripCount(loops), maxRunningTerms,
+                        getRanges(getLoopsInScope(sum))))
     return;
 
   // The last loops stay whole while they fit in a block. The next one is cut.

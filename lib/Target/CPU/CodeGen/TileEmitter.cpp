@@ -172,6 +172,8 @@ Values TileEmitter::accumulateProducts(DotOp dot, const Tile &tile,
                                        ValueRange accumulators,
                                        function_ref<size_t(size_t)> getSum) {
   Values results = accumulators;
+  if (dot.getStreamed())
+    prefetchStream(dot, tile);
   // Each operand is loaded just before its first product, to spare registers.
   DenseMap<std::pair<Value, Value>, std::map<Dim, Value, DimLess>> loaded;
   // Unrolled groups go step by step through all accumulators, for the same

@@ -123,6 +123,7 @@ private:
   Value load(const Place &place, Lanes lanes);
   /// A vector with the bits that start at each lane's element.
   Value loadGroups(Place place, int64_t bits, Lanes lanes);
+  void prefetchStream(kernel::DotOp dot, const Tile &tile);
   Values loadTransposed(Place corner, int64_t count, Lanes lanes);
   void store(Value value, const Place &place, Lanes lanes);
   Value emitAddresses(const Place &place, Lanes lanes);

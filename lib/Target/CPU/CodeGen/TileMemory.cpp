@@ -5,6 +5,8 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
 
+#include <set>
+
 using namespace dlc;
 using namespace dlc::cpu;
 using namespace dlc::kernel;
@@ -115,6 +117,31 @@ Value TileEmitter::loadGroups(Place place, int64_t bits, Lanes lanes) {
   if (place.stride)
     place.stride = floorDiv(*place.stride, size);
   return load(place, lanes);
+}
+
+/// With few rows, the instructions between two loads fill the processor's
+/// window, and too few cache misses overlap.
+void TileEmitter::prefetchStream(DotOp dot, const Tile &tile) {
+  constexpr size_t fewRows = 4;
+  constexpr int64_t distance = 4096;
+  Access rhs = getAccesses(dot).back();
+  Type element = getScalarType(rhs.buffer);
+  int64_t bytes = getByteWidth(element), line = cacheLineBytes / bytes;
+  std::set<Dim, DimLess> lines;
+  std::map<Dim, size_t, DimLess> uses;
+  for (const Instance &instance : tile.instances) {
+    Place place = locate(rhs, nullptr, tile, instance);
+    if (!place.stride ||
+        ++uses[place.offset] > fewRows * 8 / dot.getFieldBits())
+      return;
+    lines.insert(place.offset - mod(place.offset.getConstantTerm(), line));
+  }
+  for (const Dim &offset : lines)
+    LLVM::Prefetch::create(
+        builder,
+        formulas.emitAddress(tile.instances.front().values.at(rhs.buffer),
+                             element, offset + distance / bytes),
+        /*rw=*/0, /*hint=*/3, /*cache=*/1);
 }
 
 static bool isFirstLaneOnly(Value mask) {

@@ -86,6 +86,8 @@ void Scheduler::schedule() {
   if (dot.getGrouped() || shouldPack(nr))
     dot.setPack(nr);
   bool prefetch = dot.getPack() && estimateRhsBytes() > l2Bytes / 16;
+  if (prefetch && launch.isFixed(rhs.buffer))
+    dot.setStreamed(true);
   nest.setScheduleAttr(MatmulAttr::get(nest.getContext(), mr, nr, width,
                                        chooseMc(mr), kc, prefetch));
 }

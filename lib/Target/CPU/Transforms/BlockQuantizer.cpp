@@ -131,10 +131,11 @@ static Value packCodes(DecodingMatmul &matmul, const Weight &weight,
     Value code = cloneAt(b, weight.code, {{k.id, step}}, buffers);
     Value shift =
         arith::ConstantIntOp::create(b, field * 8 / weight.fields, 32);
-    bits = arith::OrIOp::create(b, bits, arith::ShLIOp::create(b, code, shift));
+    bits = b.createOrFold<arith::OrIOp>(
+        b.createOrFold<arith::ShLIOp>(code, shift), bits);
   }
   launch.dropUnusedArguments();
-  StoreOp::create(b, arith::TruncIOp::create(b, b.getI8Type(), bits),
+  StoreOp::create(b, b.createOrFold<arith::TruncIOp>(b.getI8Type(), bits),
                   launch.getArgument(packed),
                   locateCodes(matmul, weight, word.index(), byte.index()));
   return launch.foldIfKnown(symbols);
@@ -175,8 +176,9 @@ BlockQuantizer::quantize(const DecodingMatmul &matmul, int64_t size,
   auto constant = [&](double value) -> Value {
     return arith::ConstantOp::create(b, b.getFloatAttr(f32, value));
   };
-  auto reduce = [&](Combiner combiner, function_ref<Value(Value)> getTerm) {
-    auto op = ReduceOp::create(b, f32, combiner, step);
+  auto reduce = [&](Combiner combiner, Type type,
+                    function_ref<Value(Value)> getTerm) {
+    auto op = ReduceOp::create(b, type, combiner, step);
     mlir::OpBuilder::InsertionGuard guard(b);
     b.setInsertionPointToStart(op.getBody());
     YieldOp::create(
@@ -184,9 +186,12 @@ BlockQuantizer::quantize(const DecodingMatmul &matmul, int64_t size,
                b, Access{launch.getArgument(rows.source), rows.offset})));
     return op.getResult();
   };
-  Value largest = reduce(Combiner::Max, [&](Value x) -> Value {
-    return mlir::math::AbsFOp::create(b, x);
-  });
+  // Magnitudes are ordered as their bits are, with NaN last.
+  Value largest = arith::BitcastOp::create(
+      b, f32, reduce(Combiner::UMax, b.getI32Type(), [&](Value x) -> Value {
+        return arith::BitcastOp::create(b, b.getI32Type(),
+                                        mlir::math::AbsFOp::create(b, x));
+      }));
   // The scale of a block with NaN or infinity is such too, and so are its
   // results.
   Value scale = arith::MaximumFOp::create(
@@ -194,7 +199,7 @@ BlockQuantizer::quantize(const DecodingMatmul &matmul, int64_t size,
       constant(std::numeric_limits<float>::min()));
   Value inverse = arith::DivFOp::create(b, constant(1), scale);
   Dim place = row.index() * block.extent + block.index();
-  Value sum = reduce(Combiner::Sum, [&](Value x) {
+  Value sum = reduce(Combiner::Sum, f32, [&](Value x) {
     x = mlir::math::RoundEvenOp::create(b,
                                         arith::MulFOp::create(b, x, inverse));
     x = arith::SelectOp::create(
@@ -259,6 +264,7 @@ bool BlockQuantizer::rewrite(DecodingMatmul matmul,
   auto dot = DotOp::create(b, b.getI32Type(), left, right, {word, field, byte});
   dot.setGrouped(true);
   dot.setBitFields(true);
+  dot.setStreamed(true);
 
   auto multiply = [&](Value x, Value y) {
     return arith::MulFOp::create(b, x, y);

@@ -53,7 +53,9 @@ void FlashAttention::build() {
   Loop queryBlocks, keyBlocks;
   std::tie(queryBlocks, ownQuery) = cut(query, queryBlock);
   std::tie(keyBlocks, ownKey) = cut(key, keyBlock);
-  row = makeLoop((group.extent - 1) * queryBlock + ownQuery.extent);
+  // A last block leaves gaps between the heads, which are rows of zeros.
+  row =
+      makeLoop(group.extent == 1 ? ownQuery.extent : group.extent * queryBlock);
 
   Loop head = makeLoop(getTripCount(heads));
   ForOp blocks = b.enter({head, queryBlocks});
@@ -90,7 +92,6 @@ void FlashAttention::build() {
 }
 
 void FlashAttention::loadQueries() {
-  // A last block leaves gaps between the heads.
   if (group.extent != 1 && ownQuery.extent != queryBlock)
     b.forEach({depth, row}, [&] { b.store(b.constant(0), transposed); });
   b.forEach({group, depth, ownQuery},

@@ -5,10 +5,29 @@
 // the shapes alone, so the result does not depend on the threads.
 
 #include "Attention.h"
+#include "dlc/Target/CPU/IR/CPUAttrs.h"
 
 using namespace dlc;
 using namespace dlc::kernel;
 using program::Launch;
+
+static Value stream(Value dot) {
+  dot.getDefiningOp<DotOp>().setStreamed(true);
+  return dot;
+}
+
+/// Vectors run along a key, which is loaded once for several heads.
+static void scheduleAlongDepth(ForOp nest) {
+  DotOp dot = *nest.getOps<DotOp>().begin();
+  int64_t width = cpu::getTarget(nest).getVectorBytes() /
+                  getByteWidth(dot.getType()),
+          heads = nest.getExtents().back().getConstantTerm();
+  mlir::Builder b(nest);
+  nest.setScheduleAttr(b.getAttr<cpu::LoopsAttr>(
+      b.getDenseI64ArrayAttr({1, std::min<int64_t>(heads, 4)}), 1, 0, 0));
+  dot.setScheduleAttr(b.getAttr<cpu::LoopsAttr>(
+      b.getDenseI64ArrayAttr(4 * width), width, 0, 0));
+}
 
 void cpu::buildSplitAttention(Attention attention, int64_t keyBlock,
                               int64_t maxQueries, mlir::SymbolTable &symbols) {
@@ -52,9 +71,11 @@ void cpu::buildSplitAttention(Attention attention, int64_t keyBlock,
       b.forEach(column, [&] { b.store(b.constant(0), totals); });
     });
     attention.skipIfHidden(b, {group, ownKey}, [&] { return b.getLowest(); });
-    b.forEach({group, ownKey}, [&] {
-      b.store(b.dot(attention.queries, attention.keys, attention.depth),
+    b.forEach({ownKey, group}, [&] {
+      b.store(stream(b.dot(attention.queries, attention.keys, attention.depth)),
               scores);
+      if (attention.keys.offset.getStride(attention.depth.id) == 1)
+        scheduleAlongDepth(cast<ForOp>(b.getBlock()->getParentOp()));
     });
     b.forEach(group, [&] {
       Value peak = b.reduce(Combiner::Max, ownKey, [&] {
@@ -69,7 +90,7 @@ void cpu::buildSplitAttention(Attention attention, int64_t keyBlock,
               sum);
     });
     b.forEach({group, column}, [&] {
-      b.store(b.dot(scores, attention.values, ownKey), totals);
+      b.store(stream(b.dot(scores, attention.values, ownKey)), totals);
     });
   }
 

@@ -16,7 +16,8 @@ def QuantizePass : Pass<"graph-quantize", "::mlir::ModuleOp"> {
     one of `ranges`, and all readers of its input share the codes; without one it
     finds a range for the whole input. With `int4`, a matmul's weights get a scale
     for each 32 along K, and it gets the precision `i8`. Either way, large tables
-    that are gathered from get 8 bits, with a scale for each row.
+    that are gathered from get 8 bits, with a scale for each row, also where a
+    matmul shares them. The last layer of a model with state gets 8 bits too.
 
     Two more forms serve calibration, and concern the first function. `measure`
     quantises nothing, and adds a result with the least and greatest value of each

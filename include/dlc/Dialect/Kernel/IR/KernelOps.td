@@ -167,7 +167,8 @@ def Kernel_DotOp : Kernel_NestOp<"dot", [IsolatedFromAbove]> {
     `grouped`, its last loop is for one instruction: each operand's elements for
     it lie together, once the rhs is packed, and the lhs's fill 32 or 64 bits.
     With `bit_fields`, each byte of the rhs holds several unsigned operands,
-    lowest first, and the loop before the last has a step for each.
+    lowest first, and the loop before the last has a step for each. A `streamed`
+    rhs comes from main memory, in the order of its addresses.
 
     ```mlir
     %0 = kernel.dot %a[64 * d0 + d2], %b[32 * d2 + d1] over [d2 to 64] : f32
@@ -182,7 +183,7 @@ def Kernel_DotOp : Kernel_NestOp<"dot", [IsolatedFromAbove]> {
       (ins Arg<Kernel_BufferType, "", [MemRead]>:$lhs, Sym_DimAttr:$lhsOffset,
            Arg<Kernel_BufferType, "", [MemRead]>:$rhs, Sym_DimAttr:$rhsOffset,
            OptionalAttr<PrecisionAttr>:$precision, OptionalAttr<I64Attr>:$pack,
-           UnitAttr:$grouped, UnitAttr:$bitFields),
+           UnitAttr:$grouped, UnitAttr:$bitFields, UnitAttr:$streamed),
       nestArguments);
   let results = (outs Kernel_Scalar:$result);
   let assemblyFormat = !strconcat([{
@@ -190,7 +191,7 @@ def Kernel_DotOp : Kernel_NestOp<"dot", [IsolatedFromAbove]> {
     $rhs `[` custom<Dim>($rhsOffset) `]` `over`
   }], nestFormat, [{
     (`precision` $precision^)? (`pack` $pack^)? (`grouped` $grouped^)?
-    (`bit_fields` $bitFields^)? attr-dict
+    (`bit_fields` $bitFields^)? (`streamed` $streamed^)? attr-dict
     `:` custom<DotTypes>(type($lhs), type($rhs), type($result))
     (`term` `` custom<RegionWithArguments>($term)^)?
   }]);

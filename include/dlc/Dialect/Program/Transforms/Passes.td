@@ -87,4 +87,13 @@ def DemoteBuffersPass : Pass<"program-demote-buffers", "::mlir::ModuleOp"> {
   ];
 }
 
+def ShareTablesPass : Pass<"program-share-tables", "::mlir::ModuleOp"> {
+  let summary = "Gather rows from a table's packed copy";
+  let description = [{
+    A language model's embeddings are often also the weights of its last matmul.
+    If a `program.fold` only reorders a table, each kernel that gathers rows of
+    it reads the reordered copy. The library then holds just that.
+  }];
+}
+
 #endif // DLC_DIALECT_PROGRAM_TRANSFORMS_PASSES_TD
