@@ -15,8 +15,10 @@ add_dependencies(dlc-generated-headers dlc-manifest-header)
 
 set(common Core/API Core/Buffer Core/Checkpoints Core/Parameters Core/ProgramABI
            Core/Signature Core/TensorFile Core/Training Core/Variables
-           OS/CpuCount OS/SharedPool OS/ThreadPool
-           Sequences/Decoding Sequences/Sampling Sequences/Sequence)
+           OS/CpuCount OS/SharedPool OS/ThreadPool)
+# Most models have no state, and would be a third larger with its code.
+set(stateful Sequences/Decoding Sequences/Sampling Sequences/Sequence)
+set(stateless Sequences/Stateless)
 set(formats Draft SafetensorsReader SafetensorsWriter)
 set(CPU CPU/Context CPU/CpuFeatures CPU/NarrowFloats)
 set(Arm CPU/Context CPU/ArmFeatures)
@@ -43,13 +45,13 @@ function(dlc_bitcode folder output sources)
   endforeach()
 endfunction()
 
-# dlc_runtime_object(target folder flag...) joins the bitcode in `folder`.
-function(dlc_runtime_object target folder)
-  set(modules ${common} ${formats} ${${target}})
+# dlc_runtime_object(name folder sources flag...) joins bitcode in `folder`.
+function(dlc_runtime_object name folder sources)
+  set(modules ${common} ${formats} ${sources})
   list(TRANSFORM modules REPLACE "(.+)" "${folder}/\\1.bc")
-  add_custom_command(OUTPUT Runtime${target}.o
-    COMMAND llvm-link ${modules} -o Runtime${target}.bc
-    COMMAND "${DLC_CLANG}" -c -O2 -fPIC ${ARGN} Runtime${target}.bc -o Runtime${target}.o
+  add_custom_command(OUTPUT Runtime${name}.o
+    COMMAND llvm-link ${modules} -o Runtime${name}.bc
+    COMMAND "${DLC_CLANG}" -c -O2 -fPIC ${ARGN} Runtime${name}.bc -o Runtime${name}.o
     DEPENDS ${modules})
 endfunction()
 
@@ -59,14 +61,16 @@ set(x86_flags -march=x86-64 ${hosted})
 set(arm_flags ${arm} ${hosted} -nostdinc++ -isystem "${DLC_ARM_CXX_HEADERS}"
               "-isystem${DLC_ARM_CXX_HEADERS}/aarch64-linux-gnu"
               -isystem/usr/aarch64-linux-gnu/include)
-dlc_bitcode(lib x86 "${common};${CPU};${CUDA}" ${x86_flags})
-dlc_bitcode(lib arm "${common};${Arm}" ${arm_flags})
+dlc_bitcode(lib x86 "${common};${stateful};${stateless};${CPU};${CUDA}" ${x86_flags})
+dlc_bitcode(lib arm "${common};${stateful};${stateless};${Arm}" ${arm_flags})
 foreach(architecture IN ITEMS x86 arm)
   dlc_bitcode(../lib/Formats ${architecture} "${formats}" ${${architecture}_flags})
 endforeach()
-dlc_runtime_object(CPU x86)
-dlc_runtime_object(CUDA x86)
-dlc_runtime_object(Arm arm ${arm})
+dlc_runtime_object(CPU x86 "${CPU};${stateless}")
+dlc_runtime_object(StatefulCPU x86 "${CPU};${stateful}")
+dlc_runtime_object(CUDA x86 "${CUDA};${stateless}")
+dlc_runtime_object(Arm arm "${Arm};${stateless}" ${arm})
+dlc_runtime_object(StatefulArm arm "${Arm};${stateful}" ${arm})
 
 # What kernels on a GPU call. It is linked into them as bitcode.
 set(device_flags --target=nvptx64-nvidia-cuda -march=sm_80 -ffreestanding
@@ -78,7 +82,8 @@ list(TRANSFORM device REPLACE "(.+)" "ptx/\\1.bc" OUTPUT_VARIABLE modules)
 add_custom_command(OUTPUT DeviceLibrary.bc
   COMMAND llvm-link ${modules} -o DeviceLibrary.bc DEPENDS ${modules})
 add_custom_target(dlc-runtime-object
-  DEPENDS RuntimeCPU.o RuntimeCUDA.o RuntimeArm.o DeviceLibrary.bc)
+  DEPENDS RuntimeCPU.o RuntimeCUDA.o RuntimeArm.o RuntimeStatefulCPU.o
+          RuntimeStatefulArm.o DeviceLibrary.bc)
 
 # dlc_runtime_library(name kind folder source...)
 function(dlc_runtime_library name kind folder)
@@ -89,9 +94,9 @@ function(dlc_runtime_library name kind folder)
   add_dependencies(${name} dlc-manifest-header)
 endfunction()
 
-dlc_runtime_library(DLCRuntime STATIC lib ${common} ${CPU})
+dlc_runtime_library(DLCRuntime STATIC lib ${common} ${stateless} ${CPU})
 target_link_libraries(DLCRuntime PUBLIC DLCFormats)
 # These two only give clang-tidy and editors their commands.
-dlc_runtime_library(DLCRuntimeCUDA OBJECT lib ${CUDA} CPU/ArmFeatures)
+dlc_runtime_library(DLCRuntimeOthers OBJECT lib ${CUDA} ${stateful} CPU/ArmFeatures)
 dlc_runtime_library(DLCDevice OBJECT device ${device})
 target_compile_options(DLCDevice PRIVATE ${device_flags})

@@ -43,14 +43,14 @@ func.func @main(%k: !graph.tensor<f32[n, 8]>, %t: !graph.tensor<f32[8, n]>)
 // CHECK-NOT: kernel.func
 func.func @main(%q: !graph.tensor<f32[6, n, 8]>, %k: !graph.tensor<f32[6, 8, n]>,
                 %mask: !graph.tensor<f32[2, 3, n, n]>) -> !graph.tensor<f32[6, n, 8]> {
-  %0 = graph.matmul %q, %k : <f32[6, n, 8]>, <f32[6, 8, n]> -> <f32[6, n, n]>
+  %0 = graph.matmul %q, %k precision bf16 : <f32[6, n, 8]>, <f32[6, 8, n]> -> <f32[6, n, n]>
   %1 = graph.reshape %0 : <f32[6, n, n]> -> <f32[2, 3, n, n]>
   %2 = graph.elementwise add %1, %mask : <f32[2, 3, n, n]>
   %3 = graph.softmax %2 axis 3 : <f32[2, 3, n, n]>
   %4 = graph.elementwise cast %3 : <f32[2, 3, n, n]> -> <bf16[2, 3, n, n]>
   %5 = graph.elementwise cast %4 : <bf16[2, 3, n, n]> -> <f32[2, 3, n, n]>
   %6 = graph.reshape %5 : <f32[2, 3, n, n]> -> <f32[6, n, n]>
-  %7 = graph.matmul %6, %q : <f32[6, n, n]>, <f32[6, n, 8]> -> <f32[6, n, 8]>
+  %7 = graph.matmul %6, %q precision bf16 : <f32[6, n, n]>, <f32[6, n, 8]> -> <f32[6, n, 8]>
   return %7 : !graph.tensor<f32[6, n, 8]>
 }
 
@@ -65,4 +65,18 @@ func.func @main(%q: !graph.tensor<f32[n, 8]>, %k: !graph.tensor<f32[8, n]>) -> !
   %2 = graph.transpose %1 [1, 0] : <f32[n, n]> -> <f32[n, n]>
   %3 = graph.matmul %2, %q : <f32[n, n]>, <f32[n, 8]> -> <f32[n, 8]>
   return %3 : !graph.tensor<f32[n, 8]>
+}
+
+// -----
+
+// In full precision, a cast of the weights needs them finished.
+// CHECK-LABEL: program.entry
+// CHECK-NOT: kernel.attend
+func.func @main(%q: !graph.tensor<f32[n, 8]>, %k: !graph.tensor<f32[8, n]>) -> !graph.tensor<f32[n, 8]> {
+  %0 = graph.matmul %q, %k : <f32[n, 8]>, <f32[8, n]> -> <f32[n, n]>
+  %1 = graph.softmax %0 axis 1 : <f32[n, n]>
+  %2 = graph.elementwise cast %1 : <f32[n, n]> -> <f16[n, n]>
+  %3 = graph.elementwise cast %2 : <f16[n, n]> -> <f32[n, n]>
+  %4 = graph.matmul %3, %q : <f32[n, n]>, <f32[n, 8]> -> <f32[n, 8]>
+  return %4 : !graph.tensor<f32[n, 8]>
 }

@@ -88,7 +88,9 @@ Importer::Importer(StringRef path, const ImportOptions &options,
         session.diagnostic = getNodeNames(loc).size() > 1
                                  ? describeAt(loc, diagnostic.str())
                                  : diagnostic.str();
-      }) {}
+      }) {
+  session.namesNodesByLayer = !program.folder.empty();
+}
 
 Importer::~Importer() {
   setUpFunction->walk([](ConstantOp op) { releaseConstant(op.getValue()); });

@@ -1,8 +1,8 @@
 // Runs compiled models from C++20. Failures are thrown as `dlc::Error`.
 //
-//   dlc::Model model(DLC_FUNCTIONS(resnet));  // or
-//   dlc::Model::load("resnet.so") dlc::Context context(model); std::span logits
-//   = context.run({{pixels, {1, 3, 224, 224}}})[0].as<float>();
+//   dlc::Model model(DLC_FUNCTIONS(resnet));
+//   dlc::Context context(model);
+//   auto outputs = context.run({{pixels, {1, 3, 224, 224}}});
 
 #ifndef DLC_MODEL_H
 #define DLC_MODEL_H
@@ -193,6 +193,8 @@ public:
   Context &operator=(Context &&) = default;
 
 private:
+  friend class Sequence;
+
   Context(Model loaded, const dlc_context *original)
       : model(std::move(loaded)) {
     adopt(model.functions.clone_context, original);
@@ -222,6 +224,91 @@ private:
   std::shared_ptr<dlc_context> context;
   std::vector<Output> outputs;
   int selected = 0;
+};
+
+/// The state of one text or stream. It runs on a context, which must outlast
+/// it.
+class Sequence {
+public:
+  explicit Sequence(Context &context) : Sequence(context, nullptr) {}
+  Sequence clone() const { return {*context, get()}; }
+
+  /// `inputs` and the result leave out the state. The model is the library's
+  /// first function.
+  std::span<const Output> run(const std::vector<Input> &inputs) {
+    dlc_function_info info;
+    api().function_info(0, &info);
+    std::vector<dlc_input> all(info.input_count);
+    size_t given = 0;
+    for (int index = 0; index < info.input_count; ++index)
+      if (!api().is_state(index) && given++ < inputs.size())
+        all[index] = inputs[given - 1];
+    if (given != inputs.size())
+      throw Error("the model takes " + std::to_string(given) +
+                  " inputs beside its state");
+    std::vector<Output> &outputs = context->outputs;
+    outputs.assign(info.output_count, {});
+    context->check(
+        api().run_sequence(context->get(), get(), all.data(), outputs.data()));
+    std::erase_if(outputs,
+                  [](const Output &output) { return output.type == 0; });
+    return outputs;
+  }
+
+  void setInput(int index, const Input &input) {
+    context->check(api().set_input(context->get(), get(), index, &input));
+  }
+  /// Returns the logits.
+  std::span<const float> append(std::span<const int64_t> tokens) {
+    context->check(
+        api().append(context->get(), get(), tokens.data(), tokens.size()));
+    return logits();
+  }
+  /// Appends one token to each, on the context of the first.
+  static void decode(std::span<const Sequence> all,
+                     std::span<const int64_t> tokens) {
+    if (all.empty() || all.size() != tokens.size())
+      throw Error("there must be one token for each sequence");
+    std::vector<dlc_sequence *> handles;
+    for (const Sequence &each : all) {
+      if (each.api().decode != all[0].api().decode)
+        throw Error("the sequences must be of one model");
+      handles.push_back(each.get());
+    }
+    Context &first = *all[0].context;
+    first.check(all[0].api().decode(first.get(), handles.data(), tokens.data(),
+                                    all.size()));
+  }
+  void rewind(int64_t length) {
+    context->check(api().rewind(context->get(), get(), length));
+  }
+  int64_t sample(const dlc_sampling &sampling = {}) const {
+    int64_t token = 0;
+    context->check(api().sample(context->get(), get(), &sampling, &token));
+    return token;
+  }
+
+  int64_t length() const { return api().sequence_length(get()); }
+  std::span<const float> logits() const {
+    size_t count = 0;
+    const float *first = api().logits(get(), &count);
+    return {first, count};
+  }
+  dlc_sequence *get() const { return sequence.get(); }
+
+private:
+  Sequence(Context &context, const dlc_sequence *original)
+      : context(&context), sequence(nullptr, api().destroy_sequence) {
+    if (!api().create_sequence)
+      throw Error("the library is too old to keep state; compile it again");
+    sequence.reset(original ? api().clone_sequence(context.get(), original)
+                            : api().create_sequence(context.get()));
+    context.check(sequence ? DLC_OK : DLC_INVALID_ARGUMENT);
+  }
+  const Functions &api() const { return context->model.functions; }
+
+  Context *context;
+  std::unique_ptr<dlc_sequence, void (*)(dlc_sequence *)> sequence;
 };
 
 } // namespace dlc

@@ -10,7 +10,7 @@ namespace {
 enum Register : uint8_t { EAX, EBX, ECX, EDX };
 
 /// The bits of XCR0 by which the kernel says that it saves a set of registers.
-enum State : uint32_t { Legacy = 0, YMM = 0x6, ZMM = 0xe6 };
+enum SavedState : uint32_t { Legacy = 0, YMM = 0x6, ZMM = 0xe6 };
 
 struct Feature {
   char name[20];
@@ -18,7 +18,7 @@ struct Feature {
   uint8_t subleaf;
   Register reg;
   uint8_t bit;
-  State state;
+  SavedState state;
 };
 
 /// All that the compiler may ask for.

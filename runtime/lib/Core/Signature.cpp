@@ -131,3 +131,26 @@ int dlc_model_find_parameter(const char *name) {
 dlc_status dlc_model_parameter_info(int index, dlc_tensor_info *info) {
   return describeTensor(*getManifest().variables(), index, info);
 }
+
+int dlc_model_is_state(int input) {
+  const auto &states = *getManifest().states();
+  return std::any_of(states.begin(), states.end(),
+                     [&](const manifest::State *state) {
+                       return std::cmp_equal(state->input(), input);
+                     });
+}
+
+int64_t dlc_model_context_length() { return getManifest().context_length(); }
+
+int dlc_model_is_end_token(int64_t token) {
+  const auto &ends = *getManifest().end_tokens();
+  return std::find(ends.begin(), ends.end(), token) != ends.end();
+}
+
+const char *dlc_model_find_file(const char *name, size_t *size) {
+  const manifest::Entry *file =
+      name ? getManifest().files()->LookupByKey(name) : nullptr;
+  if (size)
+    *size = file ? file->value()->size() : 0;
+  return file ? file->value()->c_str() : nullptr;
+}

@@ -134,7 +134,7 @@ bool Step::feedInputs() const {
   for (uint32_t index = 0; index < declared.size(); ++index) {
     dlc_input &input = call.spareInputs[index] =
         sequences[0]->inputs[index].tensor;
-    if (input.type || std::ranges::count(getStates(), index, &State::input) > 0)
+    if (input.type || dlc_model_is_state(static_cast<int>(index)))
       continue;
     Role role = getOwnRole(index);
     input = describeFixed(*declared[index]);
@@ -349,9 +349,7 @@ dlc_status dlc_model_set_input(dlc_context *context, dlc_sequence *sequence,
   if (!begin(context, sequence))
     return getStatus(context);
   if (static_cast<unsigned>(index) >= sequence->inputs.size() ||
-      index == findTokens() ||
-      std::ranges::count(getStates(), static_cast<unsigned>(index),
-                         &State::input) > 0)
+      index == findTokens() || dlc_model_is_state(static_cast<int>(index)))
     context->fail(DLC_INVALID_ARGUMENT,
                   "input %d is the tokens, a state or none of the model's",
                   index);
@@ -397,19 +395,4 @@ const float *dlc_model_logits(const dlc_sequence *sequence, size_t *count) {
     *count = hasAny ? sequence->logits.tensor.shape[0] : 0;
   return hasAny ? static_cast<const float *>(sequence->logits.tensor.data)
                 : nullptr;
-}
-
-int64_t dlc_model_context_length() { return getManifest().context_length(); }
-
-int dlc_model_is_end_token(int64_t token) {
-  const auto &ends = *getManifest().end_tokens();
-  return std::find(ends.begin(), ends.end(), token) != ends.end();
-}
-
-const char *dlc_model_find_file(const char *name, size_t *size) {
-  const manifest::Entry *file =
-      name ? getManifest().files()->LookupByKey(name) : nullptr;
-  if (size)
-    *size = file ? file->value()->size() : 0;
-  return file ? file->value()->c_str() : nullptr;
 }

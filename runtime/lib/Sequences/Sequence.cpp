@@ -256,7 +256,7 @@ static int64_t findSize(const DlcCall &call, uint32_t symbol) {
     for (int axis = 0; axis < std::min<int64_t>(given.rank, shape.size());
          ++axis)
       if (shape[axis]->size() < 0 && shape[axis]->symbol() == symbol &&
-          std::ranges::count(getStates(), index, &State::input) == 0)
+          !dlc_model_is_state(static_cast<int>(index)))
         return given.shape[axis];
   }
   return -1;
@@ -364,15 +364,7 @@ dlc_sequence *dlc_model_create_sequence(dlc_context *context) {
   if (!context)
     return nullptr;
   context->restart();
-  if (!getStates().empty())
-    return makeSequence(*context, nullptr);
-  context->fail(
-      DLC_INVALID_ARGUMENT,
-      getManifest().gpu()
-          ? "a library for a GPU keeps no state"
-          : "the model has no state: no output extends an input, as a "
-            "KV cache does, and --state named none");
-  return nullptr;
+  return makeSequence(*context, nullptr);
 }
 
 dlc_sequence *dlc_model_clone_sequence(dlc_context *context,

@@ -52,6 +52,7 @@ Object Interpreter::callInstance(Scope *instance, const Arguments &arguments,
                                  Place place) {
   llvm::SaveAndRestore form(b.isInTrainingForm,
                             b.isInTrainingForm && !instance->isFrozen);
+  llvm::SaveAndRestore inLayer(b.layer, StringRef(instance->name));
   LayerTable::Entry entry(b.isSettingUp() ? nullptr : session.table, b,
                           *instance);
   return entry.finish(

@@ -38,8 +38,13 @@ Value Emitter::addInput(StringRef name, TensorType type) {
 
 Emitter::At::At(Emitter &b, Place place)
     : b(b), outer(std::exchange(b.place, place)), outerLoc(b.getLoc()) {
-  if (place.caret && !b.session.sources.isBuiltIn(place))
-    b.setLoc(b.session.sources.locate(place, b.getContext()));
+  if (!place.caret || b.session.sources.isBuiltIn(place))
+    return;
+  mlir::NameLoc line = b.session.sources.locate(place, b.getContext());
+  b.setLoc(
+      b.session.namesNodesByLayer && !b.layer.empty()
+          ? mlir::NameLoc::get(b.getStringAttr(b.layer), line.getChildLoc())
+          : line);
 }
 
 Emitter::At::~At() {

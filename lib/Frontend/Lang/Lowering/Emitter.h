@@ -50,6 +50,8 @@ public:
   };
   /// From the outermost in.
   std::vector<Call> calls;
+  /// The name of the innermost instance that is being called.
+  StringRef layer;
 
   //===--------------------------------------------------------------------===//
   // Conversions

@@ -45,6 +45,8 @@ struct Session {
   int64_t steps = 0;
   /// The random tensors of setting up so far.
   int64_t draws = 0;
+  /// And not by line, for a program that the user did not write.
+  bool namesNodesByLayer = false;
   /// Null unless it is asked for.
   LayerTable *table = nullptr;
 };

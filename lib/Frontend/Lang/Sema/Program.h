@@ -21,9 +21,10 @@ public:
   /// Each after those that it imports.
   std::vector<const File *> files;
 
-private:
   /// If the program is a built-in architecture, the folder of its model.
   std::string folder;
+
+private:
   const File *addFile(const std::string &key, StringRef text);
   const File *readImport(const Expression &source);
 

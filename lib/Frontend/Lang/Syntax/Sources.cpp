@@ -69,7 +69,7 @@ std::string Sources::resolve(Place place, StringRef path) const {
   return resolved.str().str();
 }
 
-Location Sources::locate(Place place, MLIRContext *context) const {
+mlir::NameLoc Sources::locate(Place place, MLIRContext *context) const {
   unsigned buffer = findBuffer(place);
   auto [line, column] =
       manager.getLineAndColumn(SMLoc::getFromPointer(place.caret), buffer);

@@ -4,6 +4,7 @@
 #define DLC_LIB_FRONTEND_LANG_SYNTAX_SOURCES_H
 
 #include "dlc/Support/LLVM.h"
+#include "mlir/IR/Location.h"
 #include "llvm/Support/SourceMgr.h"
 
 namespace dlc::lang {
@@ -43,7 +44,7 @@ public:
   /// `path` as seen from the file that holds `place`.
   std::string resolve(Place place, StringRef path) const;
   /// A NameLoc such as "net.dl:12", around the file, line and column.
-  Location locate(Place place, MLIRContext *context) const;
+  mlir::NameLoc locate(Place place, MLIRContext *context) const;
 
 private:
   unsigned findBuffer(Place place) const;

@@ -236,6 +236,9 @@ dlc_status dlc_model_select_function(dlc_context *context, int function);
    holds that state. It belongs to no context, and a call that fails leaves it
    as it was. */
 
+/* Whether an input is part of the state. */
+int dlc_model_is_state(int input);
+
 /* These give NULL on failure. A new sequence's state is empty, or zeros. */
 dlc_sequence *dlc_model_create_sequence(dlc_context *context);
 dlc_sequence *dlc_model_clone_sequence(dlc_context *context,

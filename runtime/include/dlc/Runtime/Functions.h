@@ -38,6 +38,7 @@
 
 /// A library of the first release lacks these, and has no state.
 #define DLC_FOR_EACH_SEQUENCE_FUNCTION(DO, model)                              \
+  DO(model, is_state)                                                          \
   DO(model, create_sequence)                                                   \
   DO(model, clone_sequence)                                                    \
   DO(model, destroy_sequence)                                                  \
