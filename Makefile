@@ -7,7 +7,8 @@ export PYTHONPATH := $(CURDIR)/build/python
 
 .PHONY: build demo examples docs configure product lint format fuzz gpu-pack gpu-rehearse \
         test test-models test-package test-cuda test-random bench bench-training bench-language \
-        bench-matmul bench-sweep bench-footprint bench-growth bench-winograd bench-quantized
+        bench-matmul bench-sweep bench-footprint bench-growth bench-winograd bench-quantized \
+        bench-generation
 
 build: configure
 	$(BUILD)
@@ -79,7 +80,7 @@ gpu-rehearse: build
 bench: product
 	@scripts/bootstrap benchmarks/requirements.txt
 	$(BIN)/python benchmarks/race.py $(ARGS)
-	$(if $(ARGS),,$(MAKE) bench-quantized bench-training bench-language)
+	$(if $(ARGS),,$(MAKE) bench-quantized bench-generation bench-training bench-language)
 
 bench-quantized: RACE = $(BIN)/python benchmarks/race.py --peers onnxruntime openvino $(ARGS)
 bench-quantized: product
@@ -88,6 +89,9 @@ bench-quantized: product
 	$(RACE) --models others-quantized
 	$(RACE) --models resnet50 bert vit minilm --bf16
 	$(BIN)/python benchmarks/quantized.py
+
+bench-generation: product
+	$$($(BIN)/python benchmarks/decoders.py) benchmarks/generation.py $(ARGS)
 
 bench-training bench-language: bench-%: product
 	PYTHONPATH=$$PYTHONPATH:benchmarks $$($(BIN)/python benchmarks/suite.py) \

@@ -46,6 +46,8 @@ class Options(ctypes.Structure):
         ("threads", c_int32),
         ("device", c_int32),
         ("weights", ctypes.c_char_p),
+        ("executor", c_void_p),
+        ("seed", c_void_p),
     )
 
 

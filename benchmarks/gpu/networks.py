@@ -1,20 +1,12 @@
-"""ResNet-50 and BERT-base in plain PyTorch, with weights that follow from a seed.
+"""The timed models in plain PyTorch."""
 
-As a program, it exports one of them: networks.py NAME FILE.onnx
-"""
-
-import sys
-import zlib
 from collections.abc import Callable
-from typing import Any
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import nn
 from torch.nn import functional
 
-TOKENS = 128
+from cases import TOKENS
 
 
 def convolve(inputs: int, outputs: int, size: int, stride: int = 1) -> nn.Sequential:
@@ -76,54 +68,13 @@ class Bert(nn.Module):  # type: ignore[misc]
         return x
 
 
-def make_images(batch: int) -> list[NDArray[Any]]:
-    return [np.random.default_rng(0).standard_normal((batch, 3, 224, 224), np.float32)]
+class Product(nn.Module):  # type: ignore[misc]
+    def forward(self, a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+        return a @ b
 
 
-def make_sentences(batch: int) -> list[NDArray[Any]]:
-    random, shape = np.random.default_rng(0), (batch, TOKENS)
-    kept = np.arange(TOKENS) < random.integers(TOKENS // 2, TOKENS, (batch, 1))
-    return [random.integers(0, 30522, shape), random.integers(0, 2, shape), kept.astype(np.int64)]
-
-
-NETWORKS: dict[str, tuple[Callable[[], nn.Module], Callable[[int], list[NDArray[Any]]]]] = {
-    "resnet50": (make_resnet, make_images),
-    "bert": (Bert, make_sentences),
+NETWORKS: dict[str, Callable[[], nn.Module]] = {
+    "resnet50": make_resnet,
+    "bert": Bert,
+    "product": Product,
 }
-
-
-def draw_weights(network: nn.Module) -> dict[str, NDArray[Any]]:
-    """Sets and gives them. Their scales keep the activations near 1."""
-    weights = {}
-    for name, tensor in network.state_dict().items():
-        if not tensor.is_floating_point():
-            continue
-        values = np.random.default_rng(zlib.crc32(name.encode())).standard_normal(tensor.shape)
-        if tensor.dim() > 1:
-            values /= np.sqrt(tensor[0].numel())
-        else:
-            values = values / 10 + name.endswith(("weight", "running_var"))
-        weights[name] = values.astype(np.float32)
-        tensor.copy_(torch.from_numpy(weights[name]))
-    return weights
-
-
-def export(name: str, path: str) -> None:
-    make, make_inputs = NETWORKS[name]
-    network, inputs = make().eval(), make_inputs(2)
-    draw_weights(network)
-    names = [f"x{i}" for i in range(len(inputs))]
-    # Folding would give the weights other names and values.
-    torch.onnx.export(
-        network,
-        tuple(map(torch.from_numpy, inputs)),
-        path,
-        input_names=names,
-        dynamic_axes={name: {0: "batch"} for name in names},
-        do_constant_folding=False,
-        dynamo=False,
-    )
-
-
-if __name__ == "__main__":
-    export(*sys.argv[1:])

@@ -2,13 +2,15 @@
 
 import argparse
 import json
+import os
 import shutil
-import subprocess
 import tarfile
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatch
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +19,16 @@ import onnx
 from numpy.typing import NDArray
 
 from dlc._compiler import run_compiler
-from kernels import TOLERANCES, Kernel, list_kernels
+from graphs import GRAPHS
+from kernels import TOLERANCES, list_kernels
 from operators import NODE_TESTS, list_node_tests, load_node_test, read_refusals
-from suite import BUILD, torch_python
+from suite import BUILD
 
 HERE = Path(__file__).resolve().parent
-MAX_BYTES = 64 << 20
+PACK, MODELS = BUILD / "gpu-check", BUILD / "gpu-models"
+CASES = ["resnet50-1", "resnet50-32", "bert-1", "bert-32", "product-4096"]
+FLOAT = onnx.TensorProto.FLOAT
+Job = Callable[[], None]
 Arrays = Sequence[NDArray[Any]]
 
 
@@ -53,72 +59,76 @@ def pack_node_test(name: str, folder: Path) -> None:
     save_runs(folder / f"{name}.npz", load_node_test(name))
 
 
-def pack_kernel(kernel: Kernel, folder: Path) -> dict[str, Any]:
-    """The inputs and the answers are made where it is run."""
-    path = folder / f"{kernel.name}.onnx"
-    onnx.save(kernel.model, path)
-    options = f"--precision={kernel.precision}", "--isolate-buffers"
-    compile_for_gpu(path, path.with_suffix(".so"), *options)
-    return {"name": kernel.name, "sizes": kernel.sizes, "tolerance": TOLERANCES[kernel.precision]}
-
-
-def pack_network(name: str, folder: Path, batches: list[int], gpu: str) -> None:
-    path = folder / f"{name}.onnx"
-    exporter: list[str | Path] = [torch_python(), "-Wignore", HERE / "networks.py", name, path]
-    subprocess.check_call(exporter)
-    for batch in batches:
-        options = "--precision=fp16", "--external-weights", f"--dim=batch={batch}", f"--gpu={gpu}"
-        compile_for_gpu(path, folder / f"{name}-{batch}.so", *options)
-    model = onnx.load(path)
-    for weight in model.graph.initializer:
-        declared = onnx.helper.make_tensor_value_info(weight.name, weight.data_type, weight.dims)
-        model.graph.input.append(declared)
-    model.graph.ClearField("initializer")
-    onnx.save(model, path)
-
-
-def pack_product(folder: Path, side: int, gpu: str) -> None:
-    matrix, path = f"float16[{side}, {side}]", folder / "product.onnxtxt"
-    graph = f"({matrix} a, {matrix} b) => ({matrix} y) {{ y = MatMul(a, b) }}"
-    path.write_text(f'<ir_version: 8, opset_import: ["": 17]> g {graph}')
-    compile_for_gpu(path, folder / "product.so", f"--gpu={gpu}")
-
-
-def pack(folder: Path, arguments: argparse.Namespace) -> None:
-    for script in ("check.py", "library.py", "networks.py", "timing.py"):
-        shutil.copy(HERE / script, folder)
-    for part in ("nodes", "kernels", "timed"):
-        (folder / part).mkdir()
+def pack_nodes(folder: Path, arguments: argparse.Namespace) -> Iterator[Job]:
     refused = [pattern for pattern, _ in read_refusals()]
     names = [name for name in list_node_tests() if not any(fnmatch(name, p) for p in refused)]
-    with ThreadPoolExecutor() as pool:
-        list(
-            pool.map(lambda name: pack_node_test(name, folder / "nodes"), names[:: arguments.every])
-        )
-        kernels = list(pool.map(lambda k: pack_kernel(k, folder / "kernels"), list_kernels()))
-    for name in ("resnet50", "bert"):
-        pack_network(name, folder / "timed", arguments.batches, arguments.gpu)
-    pack_product(folder / "timed", arguments.side, arguments.gpu)
-    contents = {"kernels": kernels, "batches": arguments.batches, "side": arguments.side}
-    (folder / "contents.json").write_text(json.dumps(contents))
+    for name in names[:: arguments.every]:
+        yield partial(pack_node_test, name, folder)
+
+
+def pack_kernels(folder: Path, arguments: argparse.Namespace) -> Iterator[Job]:
+    """The inputs and the answers are made where they are run."""
+    for kernel, gpu in product(list_kernels(), arguments.gpus):
+        path = folder / f"{kernel.name}-{gpu}.onnx"
+        onnx.save(kernel.model, path)
+        case = {"sizes": kernel.sizes, "tolerance": TOLERANCES[kernel.precision]}
+        path.with_suffix(".json").write_text(json.dumps(case))
+        options = f"--precision={kernel.precision}", f"--gpu={gpu}", "--isolate-buffers"
+        yield partial(compile_for_gpu, path, path.with_suffix(".so"), *options)
+
+
+def compile_case(case: str, output: Path, *options: str) -> None:
+    network, batch = case.split("-")
+    fixed = ["--precision=fp16", "--external-weights"] if network != "product" else []
+    compile_for_gpu(MODELS / f"{network}.onnx", output, f"--dim=batch={batch}", *fixed, *options)
+
+
+def pack_timed(folder: Path, arguments: argparse.Namespace) -> Iterator[Job]:
+    """The weights become inputs, for ONNX Runtime."""
+    MODELS.mkdir(exist_ok=True)
+    for name, make in GRAPHS.items():
+        onnx.save(model := make(), MODELS / f"{name}.onnx")
+        shapes = {weight.name: list(weight.dims) for weight in model.graph.initializer}
+        (folder / f"{name}.json").write_text(json.dumps(shapes))
+        for weight, shape in shapes.items():
+            model.graph.input.append(onnx.helper.make_tensor_value_info(weight, FLOAT, shape))
+        model.graph.ClearField("initializer")
+        onnx.save(model, folder / f"{name}.onnx")
+    for case, gpu in product(arguments.cases, arguments.gpus):
+        yield partial(compile_case, case, folder / f"{case}.{gpu}.so", f"--gpu={gpu}")
+
+
+def pack_schedules(folder: Path, arguments: argparse.Namespace) -> Iterator[Job]:
+    for case, gpu in product(arguments.cases, arguments.gpus):
+        yield partial(compile_case, case, folder / f"{case}.{gpu}.so", f"--gpu={gpu}")
+
+
+PARTS = {
+    "nodes": pack_nodes,
+    "kernels": pack_kernels,
+    "timed": pack_timed,
+    "schedules": pack_schedules,
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--output", type=Path, default=BUILD / "gpu-check.tar.xz")
-    parser.add_argument("--gpu", default="sm_90", help="what the timed libraries are for")
-    parser.add_argument("--batches", type=int, nargs="+", default=[1, 32])
-    parser.add_argument("--side", type=int, default=4096, help="of the timed product")
+    parser.add_argument("--parts", nargs="*", choices=PARTS, default=PARTS, help="to make anew")
+    parser.add_argument("--gpus", nargs="+", default=["sm_90"], help="what to compile for")
+    parser.add_argument("--cases", nargs="+", default=CASES, help="the models and their batches")
     parser.add_argument("--every", type=int, default=1, help="take only each Nth node test")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        pack(Path(folder), arguments)
-        with tarfile.open(arguments.output, "w:xz", preset=2) as archive:
-            archive.add(folder, "gpu-check")
-    size = arguments.output.stat().st_size
-    print(f"Wrote {arguments.output}, of {size / 2**20:.1f} MiB")
-    if size > MAX_BYTES:
-        raise SystemExit("That is more than 64 MiB")
+    for name in arguments.parts:
+        shutil.rmtree(PACK / name, ignore_errors=True)
+        (PACK / name).mkdir(parents=True)
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            list(pool.map(lambda job: job(), PARTS[name](PACK / name, arguments)))
+    for script in HERE.glob("*.py"):
+        shutil.copy(script, PACK)
+    archive = PACK.with_suffix(".tar.xz")
+    with tarfile.open(archive, "w:xz", preset=2) as file:
+        file.add(PACK, PACK.name)
+    print(f"Wrote {archive}, of {archive.stat().st_size / 2**20:.1f} MiB")
 
 
 if __name__ == "__main__":

@@ -1,103 +1,198 @@
-"""Times dlc against PyTorch and cuBLAS, with all data on the GPU."""
+"""Times dlc against PyTorch, and its schedules against each other, with all data on the GPU.
 
+Compiling takes far longer than timing. So each case is prepared in a process of its own, and when
+all are ready they take turns on the GPU.
+"""
+
+import json
+import multiprocessing
 import statistics
+import tempfile
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import onnxruntime
 import torch
 
+from cases import INPUTS, draw_weights
 from library import Array, Gpu, Library, measure_error, write_safetensors
-from networks import NETWORKS, draw_weights
+from networks import NETWORKS
 
 # The relative L2 error allowed of fp16 against fp32.
 TOLERANCE = 1e-2
+COMPILE_MODES = {"compiled": None, "compiled with graphs": "reduce-overhead"}
+Call = Callable[[], object]
 
 
-class Race:
-    def __init__(self, gpu: Gpu, folder: Path, is_rehearsal: bool, runs_once: bool) -> None:
-        self.gpu, self.folder = gpu, folder
-        self.is_rehearsal, self.runs_once = is_rehearsal, runs_once
-        # In a rehearsal PyTorch has no GPU, and without one halves are slow.
-        self.device = "cpu" if is_rehearsal else "cuda"
-        self.dtype = torch.float32 if is_rehearsal else torch.float16
+@dataclass
+class Track:
+    """What the processes of one step share."""
 
-    def run(self, batches: list[int], side: int) -> int:
-        """Gives how many answers were wrong."""
-        torch.backends.cudnn.benchmark = True
-        print(f"PyTorch {torch.__version__}; ratios above 1 mean that dlc is faster")
-        with torch.no_grad():
-            errors = [error for name in NETWORKS for error in self.race_network(name, batches)]
-            errors.append(self.race_product(side))
-        return sum(not error <= TOLERANCE for error in errors)
+    folder: Path
+    scratch: Path
+    is_rehearsal: bool
+    ready: Any
+    turn: Any
+    has_arrived: bool = False
 
-    def measure(self, call: Callable[[], object]) -> float:
+    def arrive(self) -> None:
+        if not self.has_arrived:
+            self.has_arrived = True
+            self.ready.wait()
+
+    @contextmanager
+    def take_turn(self) -> Iterator[None]:
+        self.arrive()
+        with self.turn:
+            yield
+
+    def measure(self, gpu: Gpu, call: Call) -> float:
         """The median time of a call, over 9 rounds of 20 calls that are waited for together."""
-        warm_ups, rounds, calls = (not self.runs_once, 1, 1) if self.is_rehearsal else (10, 9, 20)
         times = []
-        for count in [warm_ups, *[calls] * rounds]:
+        for count in [0, 1] if self.is_rehearsal else [20] * 10:
             start = time.perf_counter()
             for _ in range(count):
                 call()
-            self.gpu.wait()
-            times.append((time.perf_counter() - start) / calls)
+            gpu.wait()
+            times.append((time.perf_counter() - start) / max(count, 1))
         return statistics.median(times[1:])
 
-    def report(self, title: str, error: float, ours: float, peers: dict[str, float]) -> float:
-        times = "".join(
-            f"; {peer} {theirs * 1e3:.3f} ms, {theirs / ours:.2f}x"
-            for peer, theirs in peers.items()
-        )
-        figures = "no times in a rehearsal" if self.is_rehearsal else f"{ours * 1e3:.3f} ms{times}"
-        verdict = "" if error <= TOLERANCE else "WRONG "
-        print(f"{verdict}{title}: error {error:.1e}; {figures}", flush=True)
-        return error
+    def profile(self, gpu: Gpu, call: Call) -> dict[str, float]:
+        """Each kernel's microseconds in a call, counted from the end of the one before."""
+        if self.is_rehearsal:
+            return {}
+        calls = 10
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as trace:
+            for _ in range(calls):
+                call()
+            gpu.wait()
+        events = (event for event in trace.events() if event.device_type.name == "CUDA")
+        kernels = sorted((e.time_range.end, e.time_range.start, e.name) for e in events)
+        count = len(kernels) // calls
+        costs: dict[str, float] = defaultdict(float)
+        for position in range(count):
+            costs[kernels[position][2]] += statistics.median(
+                kernels[i][0] - (kernels[i - 1][0] if position else kernels[i][1])
+                for i in range(position, count * calls, count)
+            )
+        return costs
 
-    def run_ours(
-        self, name: str, inputs: list[Array], dtype: type, weights: Path | None = None
-    ) -> tuple[Array, float]:
-        with Library(self.folder / f"{name}.so", weights) as library:
-            seconds = self.measure(library.bind(self.gpu, inputs))
-            return self.gpu.download(library.outputs[0], np.dtype(dtype)), seconds
 
-    def place(self, array: Array) -> torch.Tensor:
-        tensor = torch.from_numpy(array).to(self.device)
+class Case:
+    """A model at one batch size, as in `bert-32`, with its right answer."""
+
+    def __init__(self, track: Track, name: str) -> None:
+        self.network, batch = name.split("-")
+        self.gpu, self.inputs = Gpu(), INPUTS[self.network](int(batch))
+        model = track.folder / f"{self.network}.onnx"
+        self.weights = draw_weights(json.loads(model.with_suffix(".json").read_text()))
+        self.weights_file = Path(tempfile.mkdtemp(dir=track.scratch), "m.safetensors")
+        write_safetensors(self.weights_file, self.weights)
+        given = {f"x{i}": array for i, array in enumerate(self.inputs)} | self.weights
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 4
+        (self.expected,) = onnxruntime.InferenceSession(model, options).run(None, given)
+
+    def load(self, path: Path) -> tuple[Call, Callable[[], float]]:
+        """Gives the call, and what finds the error of its last result."""
+        library = Library(path, self.weights_file if self.weights else None)
+
+        def find_error() -> float:
+            actual = self.gpu.download(library.outputs[0], self.expected.dtype)
+            return measure_error(actual, self.expected)
+
+        return library.bind(self.gpu, self.inputs), find_error
+
+
+def prepare_peers(case: Case, is_rehearsal: bool, compiles: bool) -> dict[str, Call]:
+    # In a rehearsal PyTorch has no GPU, and without one halves are slow.
+    device, dtype = ("cpu", torch.float32) if is_rehearsal else ("cuda", torch.float16)
+
+    def place(array: Array) -> torch.Tensor:
+        tensor = torch.from_numpy(array).to(device)
         if tensor.dim() == 4:
             tensor = tensor.contiguous(memory_format=torch.channels_last)
-        return tensor.to(self.dtype) if tensor.is_floating_point() else tensor
+        return tensor.to(dtype) if tensor.is_floating_point() else tensor
 
-    def race_network(self, name: str, batches: list[int]) -> list[float]:
-        make, make_inputs = NETWORKS[name]
-        network, path = make().eval(), self.folder / f"{name}.safetensors"
-        weights = draw_weights(network)
-        write_safetensors(path, weights)
-        network.to(self.device, self.dtype, memory_format=torch.channels_last)
-        model = self.folder / f"{name}.onnx"
-        peer = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
-        errors = []
-        for batch in batches:
-            inputs = make_inputs(batch)
-            given = {f"x{i}": array for i, array in enumerate(inputs)} | weights
-            (expected,) = peer.run(None, {x.name: given[x.name] for x in peer.get_inputs()})
-            actual, ours = self.run_ours(f"{name}-{batch}", inputs, np.float32, path)
-            tensors = [self.place(array) for array in inputs]
-            times = {"eager": self.measure(partial(network, *tensors))}
-            for label, mode in (("compiled", None), ("compiled with graphs", "reduce-overhead")):
-                torch.compiler.reset()
-                options = {"backend": "eager"} if self.is_rehearsal else {"mode": mode}
-                compiled = torch.compile(network, dynamic=False, **options)
-                times[label] = self.measure(partial(compiled, *tensors))
-            error = measure_error(actual, expected)
-            errors.append(self.report(f"{name} at batch {batch}", error, ours, times))
-        path.unlink()
-        return errors
+    torch.backends.cudnn.benchmark = True
+    torch.set_grad_enabled(False)
+    network = NETWORKS[case.network]().eval()
+    weights = {name: torch.from_numpy(array) for name, array in case.weights.items()}
+    network.load_state_dict(weights, strict=False)
+    network.to(device, dtype, memory_format=torch.channels_last)
+    inputs = [place(array) for array in case.inputs]
+    peers: dict[str, Call] = {"eager": partial(network, *inputs)}
+    if compiles and weights:
+        for label, mode in COMPILE_MODES.items():
+            options = {"backend": "eager"} if is_rehearsal else {"mode": mode}
+            peers[label] = partial(torch.compile(network, dynamic=False, **options), *inputs)
+            peers[label]()
+    return peers
 
-    def race_product(self, side: int) -> float:
-        a, b = np.random.default_rng(0).standard_normal((2, side, side)).astype(np.float16)
-        actual, ours = self.run_ours("product", [a, b], np.float16)
-        theirs = self.measure(partial(torch.matmul, self.place(a), self.place(b)))
-        error = measure_error(actual, a.astype(np.float32) @ b.astype(np.float32))
-        return self.report(f"{side}^3 product", error, ours, {"cuBLAS": theirs})
+
+def race(track: Track, name: str, compiles: bool) -> bool:
+    """Gives whether the answers were right."""
+    case = Case(track, name)
+    ours = {path.stem: case.load(path) for path in sorted(track.folder.glob(f"{name}.*.so"))}
+    peers = prepare_peers(case, track.is_rehearsal, compiles)
+    errors = []
+    with track.take_turn():
+        theirs = {peer: track.measure(case.gpu, call) for peer, call in peers.items()}
+        for title, (call, find_error) in ours.items():
+            seconds = track.measure(case.gpu, call)
+            errors.append(error := find_error())
+            figures = f"{seconds * 1e3:.3f} ms" + "".join(
+                f"; {peer} {t * 1e3:.3f} ms, {t / seconds:.2f}x" for peer, t in theirs.items()
+            )
+            print(
+                f"{'' if error <= TOLERANCE else 'WRONG '}{title}: error {error:.1e};",
+                "no times in a rehearsal" if track.is_rehearsal else figures,
+                flush=True,
+            )
+    return all(error <= TOLERANCE for error in errors)
+
+
+def profile_schedules(track: Track, paths: Sequence[Path], results: Path) -> bool:
+    """Appends a line of JSON for each library of one case."""
+    case = Case(track, paths[0].name.partition(".")[0])
+    loaded = {path.stem: case.load(path) for path in paths}
+    errors = []
+    with track.take_turn(), results.open("a") as file:
+        for title, (call, find_error) in loaded.items():
+            total = track.measure(case.gpu, call) * 1e6
+            errors.append(error := find_error())
+            kernels = track.profile(case.gpu, call)
+            line = {"library": title, "error": error, "total": total, "kernels": kernels}
+            print(json.dumps(line), file=file, flush=True)
+            figure = "" if track.is_rehearsal else f", {total:.0f} us"
+            print(f"{'' if error <= TOLERANCE else 'WRONG '}{title}{figure}", flush=True)
+    return all(error <= TOLERANCE for error in errors)
+
+
+def attempt(job: Callable[[Track], bool], track: Track) -> None:
+    try:
+        raise SystemExit(not job(track))
+    finally:
+        # A job that fails early must not keep the others waiting.
+        track.arrive()
+
+
+def run_together(jobs: Sequence[Callable[[Track], bool]], folder: Path, is_rehearsal: bool) -> int:
+    """Gives how many failed."""
+    context = multiprocessing.get_context("spawn")
+    with tempfile.TemporaryDirectory() as scratch:
+        track = Track(
+            folder, Path(scratch), is_rehearsal, context.Barrier(len(jobs)), context.Lock()
+        )
+        processes = [context.Process(target=attempt, args=(job, track)) for job in jobs]
+        for process in processes:
+            process.start()
+        for process in processes:
+            process.join()
+    return sum(process.exitcode != 0 for process in processes)
