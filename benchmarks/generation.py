@@ -110,8 +110,11 @@ def compile_timed(source: Path, library: Path, *options: str) -> float:
 
 
 def measure_bandwidth(library: Path) -> float:
-    printed = run_quietly(BUILD / "bin" / "dlc", "bench", library, "--profile", "--seconds=0.1")
-    return float(re.findall(r"([\d.]+) GB/s", printed)[0]) * 1e9
+    """The best of a few, since other work on the host only ever lowers it."""
+    command = partial(
+        run_quietly, BUILD / "bin" / "dlc", "bench", library, "--profile", "--seconds=0"
+    )
+    return max(float(re.findall(r"([\d.]+) GB/s", command())[0]) for _ in range(5)) * 1e9
 
 
 def compare_speeds(name: str, folder: Path, rounds: int) -> list[float]:
