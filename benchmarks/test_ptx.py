@@ -18,7 +18,7 @@ def test_no_spills(name: str, precision: str, tmp_path: Path) -> None:
     """What is compiled for sm_80 must do for a later card too."""
     path = tmp_path / "model.ptx"
     strict = "--warn-on-spills", "--warn-on-local-memory-usage", "--warning-as-error"
-    for gpu, cards in (("sm_80", ["sm_80", "sm_90"]), ("sm_90", ["sm_90"])):
+    for gpu, cards in (("sm_80", ["sm_80", "sm_90"]), ("sm_90a", ["sm_90a"])):
         options = ["--target=cuda", "--emit=ptx", f"--gpu={gpu}", f"--precision={precision}"]
         run_compiler((SUITE | OTHERS)[name].fetch(), path, options)
         for card in cards:

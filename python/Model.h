@@ -81,24 +81,24 @@ private:
 template <typename Use>
 nb::dict Model::withSession(Use use) {
   auto &idle = instance->idle;
-  std::unique_ptr<Session> session;
-  if (idle.empty()) {
-    session = std::make_unique<Session>(instance->original);
-  } else {
-    session = std::move(idle.back());
-    idle.pop_back();
-  }
-  session->context.selectFunction(function);
-  session->inputs.resize(inputPorts.size());
-  session->outputs.resize(outputPorts.size());
+  auto giveBack = [&](Session *session) { idle.emplace_back(session); };
   try {
-    nb::dict results = use(*session);
-    idle.push_back(std::move(session));
-    return results;
-  } catch (...) {
-    idle.push_back(std::move(session));
-    throw;
+    if (idle.empty())
+      idle.push_back(std::make_unique<Session>(instance->original));
+    std::unique_ptr<Session, decltype(giveBack)> session(idle.back().release(),
+                                                         giveBack);
+    idle.pop_back();
+    session->context.selectFunction(function);
+    session->inputs.resize(inputPorts.size());
+    session->outputs.resize(outputPorts.size());
+    return use(*session);
+  } catch (const loader::Error &error) {
+    if (!instance->device ||
+        !nb::cast<bool>(nb::module_::import_("dlc._cuda")
+                            .attr("free_spare_after")(error.what())))
+      throw;
   }
+  return withSession(use);
 }
 
 void bindSequence(nb::module_ &module);

@@ -1,13 +1,18 @@
 """The inputs and weights of the timed models, which follow from seeds."""
 
+import json
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
+from safetensors.numpy import save_file
 
 from library import Array
 
 TOKENS = 128
+# The relative L2 error allowed of fp16 against fp32.
+TOLERANCE = 1e-2
 
 
 def make_images(batch: int) -> list[Array]:
@@ -32,14 +37,21 @@ INPUTS: dict[str, Callable[[int], list[Array]]] = {
 }
 
 
-def draw_weights(shapes: Mapping[str, Sequence[int]]) -> dict[str, Array]:
-    """Their scales keep the activations near 1."""
-    weights = {}
-    for name, shape in shapes.items():
-        values = np.random.default_rng(zlib.crc32(name.encode())).standard_normal(shape, np.float32)
-        if len(shape) > 1:
-            values /= np.float32(np.sqrt(values[0].size))
-        else:
-            values = values / 10 + name.endswith(("weight", "running_var"))
-        weights[name] = values
-    return weights
+def draw_weight(name: str, shape: Sequence[int]) -> Array:
+    """Its scale keeps the activations near 1."""
+    values = np.random.default_rng(zlib.crc32(name.encode())).standard_normal(shape, np.float32)
+    if len(shape) > 1:
+        values /= np.sqrt(values[0].size)
+    else:
+        values /= 10
+        values += name.endswith(("weight", "running_var"))
+    return values
+
+
+def write_weights(folder: Path, network: str, scratch: Path) -> Path | None:
+    shapes = json.loads((folder / f"{network}.json").read_text())
+    if not shapes:
+        return None
+    path = scratch / f"{network}.safetensors"
+    save_file({name: draw_weight(name, shape) for name, shape in shapes.items()}, path)
+    return path

@@ -8,13 +8,14 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from collections.abc import Callable
-from functools import partial
-from itertools import groupby
 from pathlib import Path
 
 from answers import check_answers
 from library import Gpu
+from sweep import sweep
+from timing import race_all
 
 HERE = Path(__file__).resolve().parent
 LIMIT_SECONDS = 450
@@ -45,15 +46,18 @@ def sanitizer(arguments: argparse.Namespace) -> int:
     return sum(tool.wait() for tool in tools)
 
 
+def python(arguments: argparse.Namespace) -> int:
+    """The Python package with PyTorch's tensors, streams and threads, and training."""
+    sys.path.insert(0, str(HERE / "python"))
+    from interop import check_interop
+
+    return check_interop()
+
+
 def times(arguments: argparse.Namespace, compiles: bool = True) -> int:
     """The timed models against PyTorch, eager and compiled."""
-    # Here, so that the other steps do not wait for PyTorch.
-    from timing import race, run_together
-
-    print("Ratios above 1 mean that dlc is faster; a product's eager time is cuBLAS's", flush=True)
-    cases = sorted({path.name.partition(".")[0] for path in HERE.glob("timed/*.so")})
-    jobs = [partial(race, name=case, compiles=compiles) for case in cases]
-    return run_together(jobs, HERE / "timed", arguments.rehearse)
+    print("Ratios above 1 mean that dlc is faster; a product's eager time is cuBLAS's")
+    return race_all(HERE / "timed", arguments.rehearse, compiles)
 
 
 def verdict(arguments: argparse.Namespace) -> int:
@@ -64,23 +68,13 @@ def verdict(arguments: argparse.Namespace) -> int:
 
 def schedules(arguments: argparse.Namespace) -> int:
     """Each kernel of the timed models under each schedule."""
-    from timing import profile_schedules, run_together
-
-    paths = sorted(HERE.glob("schedules/*.so"), key=lambda path: path.name)
-    cases = [list(group) for _, group in groupby(paths, lambda path: path.name.partition(".")[0])]
-    shares = max(arguments.processes // max(len(cases), 1), 1)
-    results = arguments.results / "schedules.jsonl"
-    results.unlink(missing_ok=True)
-    jobs = [
-        partial(profile_schedules, paths=case[i::shares], results=results)
-        for case in cases
-        for i in range(min(shares, len(case)))
-    ]
-    return run_together(jobs, HERE / "timed", arguments.rehearse)
+    return sweep(
+        HERE, arguments.results / "schedules.jsonl", arguments.processes, arguments.rehearse
+    )
 
 
 STEPS: dict[str, Step] = {
-    step.__name__: step for step in (verdict, answers, sanitizer, times, schedules)
+    step.__name__: step for step in (verdict, answers, sanitizer, python, times, schedules)
 }
 
 
@@ -89,6 +83,7 @@ def supervise(arguments: argparse.Namespace) -> int:
     limit = [] if arguments.rehearse else ["timeout", str(LIMIT_SECONDS)]
     command = [*limit, sys.executable, "-u", *sys.argv, "--inside"]
     arguments.results.mkdir(exist_ok=True)
+    start = time.monotonic()
     with (
         (arguments.results / f"{arguments.step}.txt").open("w") as log,
         subprocess.Popen(
@@ -96,6 +91,7 @@ def supervise(arguments: argparse.Namespace) -> int:
         ) as run,
     ):
         for line in run.stdout or ():
+            line = f"{time.monotonic() - start:5.1f} s  {line}"
             for file in (sys.stdout, log):
                 print(line, end="", file=file, flush=True)
     print(f"{arguments.step}: {'FAILED' if run.returncode else 'passed'}")

@@ -7,7 +7,7 @@ import onnx
 
 PRODUCT = "(float[m, k] a, float[k, n] b) => (y) { y = MatMul(a, b) }"
 ALIGNED = "(float[m, 2048] a, float[2048, 264] b) => (y) { p = MatMul(a, b) y = Tanh(p) }"
-TRANSPOSED = "(float[72, 200] a, float[136, 72] b) => (y) { y = Gemm<transA=1, transB=1>(a, b) }"
+TRANSPOSED = "(float[72, 2000] a, float[264, 72] b) => (y) { y = Gemm<transA=1, transB=1>(a, b) }"
 CONVOLUTION = """(float[n, 3, 37, 37] x, float[32, 3, 5, 5] v, float[72, 32, 3, 3] w) => (y) {
     a = Conv<strides=[2, 2]>(x, v)  b = Relu(a)  y = Conv<pads=[1, 1, 1, 1]>(b, w) }"""
 ATTENTION = """(float[3, m, 64] q, float[3, n, 64] k, float[3, n, 64] v, float[m, n] mask) => (y) {

@@ -1,9 +1,9 @@
 """Runs a compiled library through its C API, with nothing but ctypes and NumPy."""
 
 import ctypes
-import json
-import struct
-from collections.abc import Callable, Mapping, Sequence
+import statistics
+import time
+from collections.abc import Callable, Sequence
 from ctypes import byref, c_int32, c_int64, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any
@@ -70,6 +70,17 @@ class Gpu:
     def wait(self) -> None:
         self.call("cuCtxSynchronize")
 
+    def measure(self, call: Callable[[], object], rounds: int) -> float:
+        """The median time of a call, over rounds of 20 that are waited for together."""
+        times = []
+        for count in [20] * (1 + rounds) if rounds else [0, 1]:
+            start = time.perf_counter()
+            for _ in range(count):
+                call()
+            self.wait()
+            times.append((time.perf_counter() - start) / 20)
+        return statistics.median(times[1:])
+
     def upload(self, array: Array) -> int:
         address, size = c_uint64(), c_size_t(array.nbytes)
         self.call("cuMemAlloc_v2", byref(address), size)
@@ -128,19 +139,6 @@ class Library:
         """Gives a call on the default stream that leaves `outputs` on the GPU."""
         arguments = self.context, self.describe(arrays, gpu.upload), self.outputs, None
         return lambda: self.check(self.api.m_run_on_device(*arguments))
-
-
-def write_safetensors(path: Path, arrays: Mapping[str, Array]) -> None:
-    """All are float32."""
-    header, end = {}, 0
-    for name, array in arrays.items():
-        offsets = [end, end := end + array.nbytes]
-        header[name] = {"dtype": "F32", "shape": array.shape, "data_offsets": offsets}
-    text = json.dumps(header).encode()
-    with path.open("wb") as file:
-        file.write(struct.pack("<Q", len(text)) + text)
-        for array in arrays.values():
-            array.tofile(file)
 
 
 def measure_error(actual: Array, expected: Array) -> float:

@@ -4,6 +4,8 @@ import argparse
 import json
 import os
 import shutil
+import subprocess
+import sys
 import tarfile
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,6 +16,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import nanobind
 import numpy as np
 import onnx
 from numpy.typing import NDArray
@@ -22,12 +25,18 @@ from dlc._compiler import run_compiler
 from graphs import GRAPHS
 from kernels import TOLERANCES, list_kernels
 from operators import NODE_TESTS, list_node_tests, load_node_test, read_refusals
+from schedules import FOR_BATCH_ONE, FOR_LARGE_BATCHES
 from suite import BUILD
 
 HERE = Path(__file__).resolve().parent
 PACK, MODELS = BUILD / "gpu-check", BUILD / "gpu-models"
 CASES = ["resnet50-1", "resnet50-32", "bert-1", "bert-32", "product-4096"]
 FLOAT = onnx.TensorProto.FLOAT
+NETWORK = """import nn
+model Network {
+  table, first, second = nn.Embedding(50, 64), nn.Linear(64, 128), nn.Linear(128, 64)
+  fn forward(x: f32[n, 64], i: i64[n]) -> (y: f32[n, 64]) = second(tanh(first(x + table(i))))
+}"""
 Job = Callable[[], None]
 Arrays = Sequence[NDArray[Any]]
 
@@ -99,13 +108,40 @@ def pack_timed(folder: Path, arguments: argparse.Namespace) -> Iterator[Job]:
 
 
 def pack_schedules(folder: Path, arguments: argparse.Namespace) -> Iterator[Job]:
-    for case, gpu in product(arguments.cases, arguments.gpus):
-        yield partial(compile_case, case, folder / f"{case}.{gpu}.so", f"--gpu={gpu}")
+    for case in arguments.cases:
+        targets = {gpu: gpu for gpu in arguments.gpus}
+        for schedule in FOR_BATCH_ONE if case.endswith("-1") else FOR_LARGE_BATCHES:
+            targets[schedule.name] = schedule.target
+        for name, target in targets.items():
+            yield partial(compile_case, case, folder / f"{case}.{name}.so", f"--gpu={target}")
+
+
+def pack_package(folder: Path, python: str) -> None:
+    """Its native module is built for the interpreter that the GPU's machine has."""
+    tree, cmake = BUILD / "gpu-python", Path(sys.executable).with_name("cmake")
+    environment = os.environ | {"PYTHONPATH": str(Path(nanobind.__file__).parents[1])}
+    run = partial(subprocess.run, check=True, env=environment, stdout=subprocess.DEVNULL)
+    run([cmake, "--preset=default", "-B", tree, f"-DPython_EXECUTABLE={shutil.which(python)}"])
+    run([cmake, "--build", tree, "--target", "_native"])
+    for each in (BUILD, tree):
+        ignored = shutil.ignore_patterns("bin", "__pycache__")
+        shutil.copytree(each / "python" / "dlc", folder, ignore=ignored, dirs_exist_ok=True)
+
+
+def pack_python(folder: Path, arguments: argparse.Namespace) -> Iterator[Job]:
+    yield partial(pack_package, folder / "dlc", arguments.python)
+    (source := folder / "network.dl").write_text(NETWORK)
+    training = ["--train", "--loss=mse", "--optimizer=sgd"]
+    targets = {"cpu": ["--cpu=x86-64-v3"], "cuda": ["--target=cuda", f"--gpu={arguments.gpus[-1]}"]}
+    for (name, options), target in product({"network": [], "trainer": training}.items(), targets):
+        output = folder / f"{name}.{target}.so"
+        yield partial(run_compiler, source, output, ["--seed=0", *options, *targets[target]])
 
 
 PARTS = {
     "nodes": pack_nodes,
     "kernels": pack_kernels,
+    "python": pack_python,
     "timed": pack_timed,
     "schedules": pack_schedules,
 }
@@ -114,8 +150,11 @@ PARTS = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="*", choices=PARTS, default=PARTS, help="to make anew")
-    parser.add_argument("--gpus", nargs="+", default=["sm_90"], help="what to compile for")
+    parser.add_argument(
+        "--gpus", nargs="+", default=["sm_80", "sm_90a"], help="what to compile for"
+    )
     parser.add_argument("--cases", nargs="+", default=CASES, help="the models and their batches")
+    parser.add_argument("--python", default=sys.executable, help="like that beside the GPU")
     parser.add_argument("--every", type=int, default=1, help="take only each Nth node test")
     arguments = parser.parse_args()
     for name in arguments.parts:

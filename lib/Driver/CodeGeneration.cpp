@@ -111,6 +111,7 @@ LogicalResult dlc::generateCode(ModuleOp module, const Backend &backend,
   CompiledProgram program = describeProgram(module);
   program.hosts = backend.getHosts();
   program.gpu = backend.getGPU();
+  program.needsExactGPU = backend.needsExactGPU();
   if (!program.states.empty() &&
       llvm::any_of(program.functions.front().outputs,
                    [](const TensorSignature &output) {

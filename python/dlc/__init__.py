@@ -76,6 +76,10 @@ def compile(
 
     if output is not None and Path(output).suffix != ".so":
         raise CompileError(f"{output}: only a .so file can be loaded")
+    if target == "cuda" and gpu is None and output is None:
+        from ._cuda import find_architecture
+
+        gpu = find_architecture(device)
     is_path = isinstance(model, str | os.PathLike)
     options = list_options(
         dims,
@@ -120,7 +124,11 @@ def load(
     try:
         return Model(path, threads or 0, device, weights, None if seed is None else seed % 2**64)
     except RunError as error:
-        raise LoadError(*error.args) from None
+        from ._cuda import free_spare_after
+
+        if not free_spare_after(str(error)):
+            raise LoadError(*error.args) from None
+    return load(path, threads=threads, device=device, weights=weights, seed=seed)
 
 
 def get_prefix() -> str:

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import re
 import threading
 from collections import defaultdict, deque
 from ctypes import byref, c_size_t, c_uint64, c_void_p
@@ -13,6 +14,7 @@ DEFAULT_STREAM = 1
 _OUT_OF_MEMORY = 2
 _NOT_READY = 600
 _UNTIMED_EVENT = 2
+_CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
 
 
 @functools.cache
@@ -44,12 +46,16 @@ class Gpu:
         """For each stream, what its queued work reads, behind an event that follows that work."""
         self.holding = threading.Lock()
 
-    def attempt(self, function: str, *arguments: object) -> int:
+    def __enter__(self) -> None:
+        """Makes it the thread's current GPU, for other libraries too."""
         _check(self.driver.cuCtxPushCurrent_v2(self.context))
-        try:
+
+    def __exit__(self, *_: object) -> None:
+        self.driver.cuCtxPopCurrent_v2(byref(c_void_p()))
+
+    def attempt(self, function: str, *arguments: object) -> int:
+        with self:
             return int(getattr(self.driver, function)(*arguments))
-        finally:
-            self.driver.cuCtxPopCurrent_v2(byref(c_void_p()))
 
     def call(self, function: str, *arguments: object) -> None:
         _check(self.attempt(function, *arguments))
@@ -116,6 +122,27 @@ class Gpu:
 get_gpu = functools.cache(Gpu)
 
 
+def free_spare_after(message: str) -> bool:
+    """Whether an error was for lack of a GPU's memory, and there is more now."""
+    found = re.match(r"out of memory on GPU (\d+)", message)
+    return found is not None and get_gpu(int(found[1])).free_spare()
+
+
+def find_architecture(number: int) -> str | None:
+    """The `--gpu` that suits a card best. None if there is no such card, or it is too old."""
+    device, major, minor = ctypes.c_int(), ctypes.c_int(), ctypes.c_int()
+    try:
+        driver = _load_driver()
+        _check(driver.cuInit(0))
+        _check(driver.cuDeviceGet(byref(device), number))
+        _check(driver.cuDeviceGetAttribute(byref(major), _CAPABILITY_MAJOR, device))
+        _check(driver.cuDeviceGetAttribute(byref(minor), _CAPABILITY_MINOR, device))
+    except RunError:
+        return None
+    capability = 10 * major.value + minor.value
+    return None if capability < 80 else "sm_90a" if capability == 90 else f"sm_{capability}"
+
+
 class Block:
     """Memory that goes back to its GPU's spares when nothing refers to it."""
 
@@ -129,6 +156,7 @@ class Block:
     def __del__(self) -> None:
         if not hasattr(self, "address"):
             return
+        # Those streams may be gone by now, so no event can be recorded on them.
         if self.is_on_other_streams:
             self.gpu.attempt("cuCtxSynchronize")
         self.gpu.spare[self.stream, self.size].append(self.address)

@@ -78,7 +78,11 @@ def _bind(value: Any, tensor: TensorInfo, device: int, stream: int) -> tuple[int
         return array.address, array.shape, array
     if (given := value.__dlpack_device__()[1]) != device:
         raise RunError(f"input {tensor.name!r} is on GPU {given}, but the model on GPU {device}")
-    address, element, shape, strides, owner = read_capsule(value.__dlpack__(stream=stream))
+    # PyTorch exports only what needs no gradient, and lies on the current GPU.
+    if getattr(value, "requires_grad", False):
+        value = value.detach()
+    with get_gpu(device):
+        address, element, shape, strides, owner = read_capsule(value.__dlpack__(stream=stream))
     if element != _TYPES.get(tensor.dtype.name):
         name = next((name for name, known in _TYPES.items() if known == element), "unknown")
         raise RunError(f"input {tensor.name!r} has type {name}, but the model needs {tensor.dtype}")

@@ -52,7 +52,7 @@ class Conversation:
         """Reuses what the decoder has of them. Returns how many were new."""
         if not tokens:
             raise RunError("the prompt is empty")
-        kept = len(os.path.commonprefix([self.tokens, tokens[:-1]]))  # type: ignore[type-var]
+        kept = len(os.path.commonprefix([self.tokens, tokens[:-1]]))
         try:
             self.decoder.rewind(kept)
         except RunError:

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx_support import build, ints
-from support import EXECUTABLE, command, needs_tool, run
+from support import EXECUTABLE, command, needs_tool, run, write_model
 
 
 def draw(*shape):
@@ -91,6 +91,13 @@ def test_a_model_in_halves_uses_tensor_cores(network, precision):
     assert find_factors(emit_ptx()) == {precision.replace("fp", "f")}
 
 
+@pytest.mark.parametrize("gpu", ["sm_80", "sm_90a"])
+def test_inputs_in_halves_are_read_in_place(gpu):
+    graph = "(float16[256, 256] a, float16[256, 256] b) => (y) { y = MatMul(a, b) }"
+    write_model("model.onnx", graph)
+    assert re.findall(r"\.entry ([a-z]+)", emit_ptx(f"--gpu={gpu}")) == ["matmul"]
+
+
 def test_no_precision_is_dropped_unasked():
     save("transformer")
     assert not re.search(r"f16|tf32", emit_ptx())
@@ -107,7 +114,9 @@ def test_attention_is_one_kernel(precision):
 
 
 @needs_tool("ptxas")
-@pytest.mark.parametrize(("gpu", "precision"), [("sm_80", "fp32"), ("sm_90", "fp16")])
+@pytest.mark.parametrize(
+    ("gpu", "precision"), [("sm_80", "fp32"), ("sm_90", "fp16"), ("sm_90a", "bf16")]
+)
 @pytest.mark.parametrize("network", NETWORKS)
 def test_ptx_assembles_without_spills(network, gpu, precision):
     save(network)

@@ -15,7 +15,7 @@ from onnx_support import ints, normal
 from support import GLIBC, PAIR, command, load_standin, needs_standin, refusal, run, write_model
 
 import dlc
-from dlc._cuda import get_gpu
+from dlc._cuda import find_architecture, get_gpu
 from dlc._native import make_exporter
 
 pytestmark = needs_standin
@@ -84,6 +84,7 @@ def test_choice_of_gpu(built, monkeypatch):
 
 def test_exhausted_memory_leaves_the_model_usable_and_leaks_nothing(built, monkeypatch):
     gc.collect()
+    get_gpu(0).free_spare()
     before = load_standin().dlc_standin_count_bytes()
     x, causes = normal(100, 8), set()
     expected = dlc.load(built("chain")).run({"x": x})["y"]
@@ -131,6 +132,39 @@ def test_a_bad_index_fails_its_own_call_only(built, place):
     np.testing.assert_array_equal(model.run({"x": x, "i": ints(1, -1)})["y"], x[[1, -1]])
 
 
+def test_a_call_waits_for_its_checks_and_no_longer():
+    graph = "(float[n] x, int64[m] i) => (y) { a = Gather(x, i) b = Softmax(a) y = CumSum(b, z) }"
+    graph = graph.replace("{", "{ z = Constant<value_int=0>()")
+    model, x = dlc.compile(write_model("m.onnx", graph), target="cuda"), normal(5)
+    y = model.run({"x": dlc.to_device(x), "i": ints(1, 1)})["y"]
+    assert get_gpu(0).attempt("cuStreamQuery", ctypes.c_void_p(1)) == 600
+    np.testing.assert_allclose(y.numpy(), [0.5, 1])
+
+
+def test_spare_arrays_make_room_for_the_model(built, monkeypatch):
+    model, x = dlc.load(built("chain")), normal(100, 8)
+    for use in (lambda: model.run({"x": x}), lambda: dlc.load(built("chain")).run({"x": x})):
+        dlc.to_device(np.zeros(100_000))
+        monkeypatch.setenv("DLC_STANDIN_MEMORY", str(load_standin().dlc_standin_count_bytes()))
+        np.testing.assert_allclose(use()["y"].sum(), 100, 1e-5)
+        monkeypatch.delenv("DLC_STANDIN_MEMORY")
+
+
+def test_the_card_at_hand_decides_unless_the_library_is_kept(monkeypatch):
+    path = write_model("m.onnx", CHAIN)
+    dlc.compile(path, "kept.so", target="cuda")
+    assert "sm_80 or later" in command("info", "kept.so")
+    for gpus, architecture in {"90": "sm_90a", "103": "sm_103", "75": None, "": None}.items():
+        monkeypatch.setenv("DLC_STANDIN_GPUS", gpus)
+        assert find_architecture(0) == architecture
+
+
+def test_hopper_code_runs_on_no_later_card(monkeypatch):
+    monkeypatch.setenv("DLC_STANDIN_GPUS", "100")
+    with pytest.raises(dlc.LoadError, match=r"for sm_90 only, and GPU 0 \(.*\) is sm_100"):
+        dlc.compile(write_model("m.onnx", CHAIN), target="cuda", gpu="sm_90a")
+
+
 def test_work_is_only_queued_and_follows_changes_of_stream(built):
     model, x = dlc.load(built("chain")), normal(6, 8)
     first, second = create_stream(), create_stream()
@@ -170,8 +204,30 @@ def test_inputs_need_no_alignment_but_the_right_type(built):
     np.testing.assert_array_equal(model.run(inputs)["sum"].numpy(), a[1:] + a[:-1])
     with pytest.raises(dlc.RunError, match="'a' has type int32, but the model needs float32"):
         model.run(inputs | {"a": Foreign(array, 0, (8, 3), code=0)})
-    with pytest.raises(dlc.RunError, match="input 'a' is not in the memory of GPU 0"):
-        model.run(inputs | {"a": Foreign(array, a.ctypes.data - array.address, (8, 3))})
+    pinned = np.ones((8, 3), np.float32)
+    get_gpu(0).call("cuMemHostRegister_v2", ctypes.c_void_p(pinned.ctypes.data), pinned.nbytes, 0)
+    for host in a, pinned:
+        with pytest.raises(dlc.RunError, match="input 'a' is not in the memory of GPU 0"):
+            model.run(inputs | {"a": Foreign(array, host.ctypes.data - array.address, (8, 3))})
+
+
+def test_a_tensor_that_needs_a_gradient_or_a_current_gpu(built):
+    class Tensor(Foreign):
+        requires_grad = True
+
+        def detach(self):
+            self.requires_grad = False
+            return self
+
+        def __dlpack__(self, stream):
+            # As in PyTorch. The stand-in refuses this call unless a GPU is current.
+            assert not self.requires_grad
+            assert load_standin().cuCtxSynchronize() == 0
+            return super().__dlpack__(stream)
+
+    a = normal(8, 3)
+    inputs = {"a": Tensor(dlc.to_device(a), 0, a.shape), "b": a}
+    np.testing.assert_array_equal(dlc.load(built("pair")).run(inputs)["sum"].numpy(), 2 * a)
 
 
 def test_a_foreign_input_lives_until_it_has_been_read(built):

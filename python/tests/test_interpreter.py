@@ -119,7 +119,14 @@ MODELS = {
     "{ c = MatMul(a, b) }",
     "softmax": "(float[3, 4000] x) => (float[3, 4000] y) { y = Softmax(x) }",
     "relu": "(float[1000] x) => (float[1000] y) { y = Relu(x) }",
+    "hopper": "(float16[64, 384] a, float16[384, 32] b) => (float16[64, 32] c) "
+    "{ c = MatMul(a, b) }",
 }
+HOPPER = (
+    "#cuda.target<capability = 90, ptx = 80, multiprocessors = 1, sharedBytes = 232448, "
+    "wgmma = true, forced = <m = 64, n = 32, k = 64, warpsM = 4, warpsN = 1, stages = 3, "
+    "prefetch = true, wgmma = true>>"
+)
 
 # A model, a change to its PTX, and the words of the fault.
 BUGS = {
@@ -133,12 +140,20 @@ BUGS = {
     "past shared memory": ("product", r"(ldmatrix.*\+)\d{4}\]", r"\g<1>99840]", "out of bounds"),
     "a wild address": ("relu", r"param_1\]", "param_3]", "no live allocation"),
     "a misaligned vector": ("relu", r"(st\.global.*\[%\w+)\]\, ", r"\1+4],", "misaligned"),
-    "too little alignment": ("product", r"\.align 128", ".align 4", "misaligned"),
+    "too little alignment": ("product", r"\.align 1024", ".align 4", "misaligned"),
     "writing what is read as constant": ("relu", r"param_2\]", "param_1]", "read as constant"),
     "half a shuffle": ("softmax", r"16, 31, -1;", "16,31,255;", "takes no part"),
     "a warp leaves early": ("softmax", r"(@%\w+ )bra\s+\S+;", r"\1ret;", "deadlock"),
     "the wrong size of block": ("relu", r"reqntid 128", "reqntid 64", "block of this size"),
     "an argument too few": ("relu", r",\s+\.param [^,]*param_3", "", "arguments are not those"),
+    "no fence": ("hopper", r"fence\.proxy\S+;", "", "with no fence"),
+    "a product outlasts its stage": ("hopper", r"(wgmma\.wait\S+\s+)1", r"\g<1>3", "race"),
+    "a late wait for the last kernel": (
+        "hopper",
+        r"(?s)(griddepcontrol\.wait;)(.*)ret;",
+        r"\2\1ret;",
+        "the last kernel may still be running",
+    ),
     "an unknown opcode": ("relu", r"max\.NaN", "mix.NaN", "unknown instruction"),
     "an unknown modifier": ("relu", r"max\.NaN", "max.sat", "unknown modifier .sat"),
 }
@@ -149,7 +164,8 @@ def libraries(tmp_path_factory):
     folder = tmp_path_factory.mktemp("planted")
     for name, graph in MODELS.items():
         model = write_model(folder / f"{name}.onnx", graph)
-        command(model, "--target=cuda", "-o", folder / f"{name}.so")
+        gpu = HOPPER if name == "hopper" else "sm_80"
+        command(model, "--target=cuda", f"--gpu={gpu}", "-o", folder / f"{name}.so")
     return {name: (folder / f"{name}.so").read_bytes() for name in MODELS}
 
 

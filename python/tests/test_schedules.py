@@ -83,7 +83,7 @@ CHOSEN = {
         packs=1
         mr=4 nr=24 width=8 mc=28 prefetch
         packs=1
-        m=64 n=64 k=32 warpsM=2 warpsN=2 stages=3 prefetch
+        m=64 n=64 k=64 warpsM=2 warpsN=2 stages=3 prefetch
         packs=0
     """,
     "l = nn.Conv2d(256, 64, 1); export fn f(x: f32[1, 256, 56, 56]) = l(x)": """

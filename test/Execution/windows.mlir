@@ -1,6 +1,7 @@
 // RUN: dlc-check %s --random-schedules=1
 // RUN: dlc-check %s --gpu=sm_80 --random-schedules=1
 // RUN: dlc-check %s --gpu=sm_80 --precision=fp16 --tolerance=2e-3 --random-schedules=2
+// RUN: dlc-check %s --gpu=sm_90a --precision=fp16 --tolerance=2e-3 --random-schedules=4
 // RUN: dlc-check %s --cpu=native --external-weights
 
 func.func @first_layer(%x: !graph.tensor<f32[n, 3, h, w]>,

@@ -15,6 +15,12 @@ void standin::checkAlignment(uint64_t address, size_t size) {
                 std::to_string(GlobalMemory::getOffset(address)));
 }
 
+static Region &getGlobal(Warp &warp, uint64_t address) {
+  if (warp.live & ~warp.hasAwaitedLastKernel)
+    throw Fault("race: the last kernel may still be running");
+  return warp.block->global.get(address);
+}
+
 namespace {
 struct Place {
   Region &region;
@@ -29,7 +35,7 @@ struct Space {
     checkAlignment(address, size);
     if (isShared || (isGeneric && address >> 60 == 1))
       return {warp.block->shared, address - (isShared ? 0 : sharedWindow)};
-    return {warp.block->global.get(address), GlobalMemory::getOffset(address)};
+    return {getGlobal(warp, address), GlobalMemory::getOffset(address)};
   }
 
   bool isShared, isGeneric;
@@ -56,9 +62,14 @@ static void decodeLoadOrStore(Decoder &d) {
       if (isParameter) {
         source = &warp.block->launch.parameters.at(at + total - 1) + 1 - total;
       } else if (auto [region, offset] = space.find(warp, at, total); loads) {
+        if (isConstant && !region.isVariable &&
+            warp.block->launch.kernel->awaitsLastKernel)
+          throw Fault(
+              "race: ptxas may move this above the wait for the last kernel");
         source = region.read(offset, total, stamp);
       } else {
         target = region.write(offset, total, stamp);
+        warp.hasUnfencedWrites |= &region == &warp.block->shared;
       }
       for (size_t i = 0; i < count; ++i) {
         uint64_t &value = warp.registers[values[i]][lane];
@@ -106,6 +117,7 @@ static std::vector<Warp::Copy> &getOpenGroup(Warp &warp, unsigned lane) {
 static void decodeWait(Decoder &d) {
   d.expectOperands(1);
   d.instruction.run = [pending = d.getLiteral(0)](Warp &warp, Mask mask) {
+    warp.hasUnfencedWrites = true;
     forEachLane(mask, [&](unsigned lane) {
       for (Warp::Copies &groups = warp.copies[lane];
            groups.size() > pending + 1; groups.pop_front())
@@ -135,28 +147,49 @@ static void decodeAsyncCopy(Decoder &d) {
   if (!(size == 16 && d.take("cg")) &&
       !((size == 4 || size == 8 || size == 16) && d.take("ca")))
     throw Fault("unknown size of copy");
-  d.instruction.run =
-      [=, to = d.getAddress(0), from = d.getAddress(1),
-       valid = d.getRegister(d.operands.size() - 1)](Warp &warp, Mask mask) {
-        forEachLane(mask, [&](unsigned lane) {
-          Warp::Copy copy{to.get(warp, lane), size, {}};
-          uint64_t source = from.get(warp, lane);
-          auto count = static_cast<uint32_t>(warp.registers[valid][lane]);
-          checkAlignment(copy.target, size);
-          checkAlignment(source, size);
-          if (count > size)
-            throw Fault("out of bounds: more is read than is copied");
-          Stamp stamp = warp.getStamp(lane);
-          if (count > 0)
-            std::memcpy(copy.bytes,
-                        warp.block->global.get(source).read(
-                            GlobalMemory::getOffset(source), count, stamp),
-                        count);
-          stamp.isOpen = true;
-          warp.block->shared.write(copy.target, size, stamp);
-          getOpenGroup(warp, lane).push_back(copy);
-        });
-      };
+  d.instruction.run = [=, to = d.getAddress(0), from = d.getAddress(1),
+                       valid = d.getRegister(d.operands.size() - 1)](
+                          Warp &warp, Mask mask) {
+    forEachLane(mask, [&](unsigned lane) {
+      Warp::Copy copy{to.get(warp, lane), size, {}};
+      uint64_t source = from.get(warp, lane);
+      auto count = static_cast<uint32_t>(warp.registers[valid][lane]);
+      checkAlignment(copy.target, size);
+      checkAlignment(source, size);
+      if (count > size)
+        throw Fault("out of bounds: more is read than is copied");
+      Stamp stamp = warp.getStamp(lane);
+      if (count > 0)
+        std::memcpy(copy.bytes,
+                    getGlobal(warp, source)
+                        .read(GlobalMemory::getOffset(source), count, stamp),
+                    count);
+      stamp.isOpen = true;
+      warp.block->shared.write(copy.target, size, stamp);
+      getOpenGroup(warp, lane).push_back(copy);
+    });
+  };
+}
+
+static void decodeDependency(Decoder &d) {
+  bool waits = d.take("wait");
+  if (!waits)
+    d.require({"launch_dependents"});
+  d.getKernel().awaitsLastKernel |= waits;
+  d.instruction.run = [=](Warp &warp, Mask mask) {
+    warp.hasAwaitedLastKernel |= waits ? mask : 0;
+  };
+}
+
+/// It has no effect, but an address out of bounds would be a mistake.
+static void decodePrefetch(Decoder &d) {
+  d.require({"global", "L2"});
+  d.instruction.run = [address = d.getAddress(0)](Warp &warp, Mask mask) {
+    forEachLane(mask, [&](unsigned lane) {
+      uint64_t at = address.get(warp, lane);
+      warp.block->global.get(at).get(GlobalMemory::getOffset(at), 1);
+    });
+  };
 }
 
 bool standin::decodeAccess(Decoder &d) {
@@ -166,6 +199,10 @@ bool standin::decodeAccess(Decoder &d) {
     decodeCompareAndSwap(d);
   } else if (d.name == "cp") {
     decodeAsyncCopy(d);
+  } else if (d.name == "griddepcontrol") {
+    decodeDependency(d);
+  } else if (d.name == "prefetch") {
+    decodePrefetch(d);
   } else if (d.name == "cvta") {
     uint64_t sign = d.take("to") ? -1 : 1;
     uint64_t shift = Space(d).isShared ? sign * sharedWindow : 0;

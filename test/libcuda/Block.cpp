@@ -118,6 +118,9 @@ static void start(Warp &warp, Block &block, unsigned firstThread,
   warp.paths = {{0, warp.live}};
   for (Warp::Copies &groups : warp.copies)
     groups.clear();
+  warp.products = {{}};
+  warp.hasUnfencedWrites = false;
+  warp.hasAwaitedLastKernel = launch.kernel->awaitsLastKernel ? 0 : warp.live;
 }
 
 void Launch::run(GlobalMemory &memory) const {
@@ -136,7 +139,11 @@ void Launch::run(GlobalMemory &memory) const {
           arrived += warp.run() ? std::popcount(warp.live) : 0;
         if (arrived > 0 && arrived < threads)
           throw Fault("deadlock: some threads never reach a barrier");
+        running.hasUnfencedWrites =
+            std::ranges::any_of(warps, &Warp::hasUnfencedWrites);
       }
+      if (std::ranges::count(warps, 0, &Warp::hasAwaitedLastKernel))
+        throw Fault("race: it may end before the last kernel does");
     } catch (const Fault &fault) {
       memory.endKernel();
       throw Fault("kernel " + kernel->name + ", block " +

@@ -8,7 +8,8 @@ add_library(cuda SHARED
   Floats.cpp
   Integers.cpp
   Memory.cpp
-  Parser.cpp)
+  Parser.cpp
+  Warpgroups.cpp)
 set_target_properties(cuda PROPERTIES SOVERSION 1)
 target_compile_options(cuda PRIVATE -Wall -Wextra -march=x86-64-v3 -ffp-contract=off
                        -fno-math-errno -Wno-missing-field-initializers)

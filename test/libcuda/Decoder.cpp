@@ -49,7 +49,7 @@ Decoder::Decoder(Scope &scope, std::string_view opcode,
 
 void Decoder::decode() {
   if (!decodeControl() && !decodeAccess(*this) && !decodeCollective(*this) &&
-      !decodeConversion(*this)) {
+      !decodeWarpgroup(*this) && !decodeConversion(*this)) {
     Type type = takeType();
     if (!(type.isFloat() && decodeFloat(*this, type)) &&
         !decodeInteger(*this, type))

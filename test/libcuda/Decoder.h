@@ -78,6 +78,7 @@ public:
   std::vector<Register> getList(size_t position, size_t count);
   Address getAddress(size_t position);
   uint64_t getLiteral(size_t position) const;
+  Kernel &getKernel() { return scope.kernel; }
 
   /// An instruction whose result in each lane is a function of its operands
   /// there.
@@ -114,6 +115,7 @@ private:
 /// Each gives false if the instruction is not of its kind.
 bool decodeAccess(Decoder &decoder);
 bool decodeCollective(Decoder &decoder);
+bool decodeWarpgroup(Decoder &decoder);
 bool decodeConversion(Decoder &decoder);
 bool decodeFloat(Decoder &decoder, Type type);
 bool decodeInteger(Decoder &decoder, Type type);

@@ -12,6 +12,7 @@
 
 #include <cstring>
 #include <mutex>
+#include <set>
 #include <sstream>
 
 using namespace standin;
@@ -26,8 +27,12 @@ struct CUctx_st {
   std::string fault;
 };
 
+struct CUgraphNode_st {
+  Launch launch;
+  const CUgraphNode_st *last = nullptr;
+};
 struct CUgraph_st {
-  std::vector<Work> work;
+  std::deque<CUgraphNode_st> nodes;
 };
 struct CUgraphExec_st : CUgraph_st {};
 
@@ -44,7 +49,6 @@ struct CUstream_st {
 
   std::deque<Work> queue;
   uint64_t done = 0;
-  std::unique_ptr<CUgraph_st> capture;
 };
 
 struct CUevent_st {
@@ -74,6 +78,7 @@ struct Refusal {
 struct State {
   std::mutex mutex;
   GlobalMemory memory;
+  std::set<Address> pinned;
   std::map<int, CUctx_st> contexts;
   /// Never freed, since events may outlive them. The first is the default one.
   std::deque<CUstream_st> streams{1};
@@ -146,12 +151,7 @@ static CUstream_st &getStream(cuda::Stream stream) {
 }
 
 static int enqueue(const char *name, cuda::Stream handle, const Work &work) {
-  return serveInContext(name, [&] {
-    if (CUstream_st &stream = getStream(handle); stream.capture)
-      stream.capture->work.push_back(work);
-    else
-      stream.queue.push_back(work);
-  });
+  return serveInContext(name, [&] { getStream(handle).queue.push_back(work); });
 }
 
 static char *reach(Address address, size_t size) {
@@ -195,10 +195,21 @@ static void checkLimits(const Launch &launch) {
   require(kernel.parameterBytes <= 4096, "the kernel has too many parameters");
 }
 
+static Launch makeLaunch(const cuda::KernelNode &node) {
+  Launch launch{reinterpret_cast<Kernel *>(node.function),
+                std::to_array(node.grid), std::to_array(node.block),
+                node.sharedBytes};
+  checkLimits(launch);
+  launch.parameters =
+      readParameters(*launch.kernel, node.parameters, node.extra);
+  return launch;
+}
+
 extern "C" {
 #define DLC_DECLARE(name, ...) int name(__VA_ARGS__);
 using namespace cuda;
 DLC_CUDA_FUNCTIONS(DLC_DECLARE)
+DLC_CUDA_OPTIONAL_FUNCTIONS(DLC_DECLARE)
 #undef DLC_DECLARE
 
 /// For tests: how often a function has been called, and what is allocated.
@@ -320,9 +331,11 @@ int cuModuleGetFunction(Function *function, Module module, const char *name) {
 
 int cuFuncSetAttribute(Function function, int attribute, int value) {
   return serveInContext(__func__, [&] {
-    require(attribute == maxDynamicSharedBytes && value <= 99 << 10,
+    auto *kernel = reinterpret_cast<Kernel *>(function);
+    require(attribute == maxDynamicSharedBytes &&
+                value <= (kernel->isForHopper ? 227 : 99) << 10,
             "some cards have less shared memory");
-    reinterpret_cast<Kernel *>(function)->maxDynamicSharedBytes = value;
+    kernel->maxDynamicSharedBytes = value;
   });
 }
 
@@ -330,13 +343,14 @@ int cuLaunchKernel(Function function, unsigned gridX, unsigned gridY,
                    unsigned gridZ, unsigned blockX, unsigned blockY,
                    unsigned blockZ, unsigned sharedBytes, Stream stream,
                    void **each, void **packed) {
-  Launch launch{reinterpret_cast<Kernel *>(function),
-                {gridX, gridY, gridZ},
-                {blockX, blockY, blockZ},
-                sharedBytes};
+  Launch launch;
   int result = serveInContext("", [&] {
-    checkLimits(launch);
-    launch.parameters = readParameters(*launch.kernel, each, packed);
+    launch = makeLaunch({function,
+                         {gridX, gridY, gridZ},
+                         {blockX, blockY, blockZ},
+                         sharedBytes,
+                         each,
+                         packed});
   });
   return result ? result : enqueue(__func__, stream, [launch] {
     launch.run(state.memory);
@@ -362,11 +376,23 @@ int cuMemFree_v2(Address address) {
   return serveInContext(__func__, [&] { state.memory.release(address); });
 }
 
+/// Only tests call it.
+int cuMemHostRegister_v2(Address address, size_t, unsigned) {
+  return serveInContext(__func__, [&] { state.pinned.insert(address); });
+}
+
 int cuPointerGetAttribute(void *value, int attribute, Address address) {
   return serve(__func__, [&] {
     Region *region = state.memory.find(address);
-    require(attribute == pointerDevice && region, "the address is not a GPU's");
-    *static_cast<int *>(value) = region->device;
+    require(attribute == pointerDevice || attribute == pointerMemoryType,
+            "unknown attribute");
+    require(region || state.pinned.contains(address),
+            "the address is not a GPU's");
+    constexpr int hostMemory = 1;
+    *static_cast<int *>(value) = attribute == pointerDevice
+                                     ? (region ? region->device : 0)
+                                 : region ? deviceMemory
+                                          : hostMemory;
   });
 }
 
@@ -407,8 +433,14 @@ int cuStreamDestroy_v2(Stream stream) { return cuStreamSynchronize(stream); }
 int cuStreamSynchronize(Stream handle) {
   return serveInContext(__func__, [&] {
     CUstream_st &stream = getStream(handle);
-    require(!stream.capture, "the stream is being captured");
     stream.runUntil(stream.getEnd());
+  });
+}
+
+/// Only tests call it.
+int cuStreamQuery(Stream stream) {
+  return serveInContext(__func__, [&] {
+    require(getStream(stream).queue.empty(), "work is queued", notReady);
   });
 }
 
@@ -465,31 +497,45 @@ int cuEventElapsedTime(float *milliseconds, Event start, Event end) {
   });
 }
 
-int cuStreamBeginCapture_v2(Stream stream, int) {
+int cuGraphCreate(Graph *graph, unsigned) {
+  return serveWithMemory(__func__, [&] { *graph = new CUgraph_st; });
+}
+
+int cuGraphAddKernelNode(Node *node, Graph graph, const Node *earlier,
+                         size_t count, const KernelNode *kernel) {
   return serveInContext(__func__, [&] {
-    require(&getStream(stream) == stream && !stream->capture,
-            "the stream cannot be captured");
-    stream->capture = std::make_unique<CUgraph_st>();
+    require(count <= 1, "only chains of nodes are known");
+    *node = &graph->nodes.emplace_back(makeLaunch(*kernel),
+                                       count ? *earlier : nullptr);
   });
 }
 
-int cuStreamEndCapture(Stream stream, Graph *graph) {
+int cuGraphAddDependencies_v2(Graph, const Node *from, const Node *to,
+                              const Edge *edge, size_t count) {
   return serveInContext(__func__, [&] {
-    *graph = getStream(stream).capture.release();
-    require(*graph, "the stream is not being captured");
+    require(count == 1 && !(*to)->last && edge->type == programmaticEdge &&
+                edge->fromPort == programmaticPort,
+            "only chains of programmatic edges are known");
+    require((*to)->launch.kernel->awaitsLastKernel,
+            "the kernel would race with the one before");
+    (*to)->last = *from;
   });
 }
 
 int cuGraphInstantiateWithFlags(GraphExec *result, Graph graph,
                                 unsigned long long) {
-  return serveWithMemory(__func__,
-                         [&] { *result = new CUgraphExec_st{*graph}; });
+  return serveWithMemory(__func__, [&] {
+    for (size_t i = 1; i < graph->nodes.size(); ++i)
+      require(graph->nodes[i].last == &graph->nodes[i - 1],
+              "only chains of nodes are known");
+    *result = new CUgraphExec_st{*graph};
+  });
 }
 
 int cuGraphLaunch(GraphExec graph, Stream stream) {
-  return enqueue(__func__, stream, [all = graph->work] {
-    for (const Work &work : all)
-      work();
+  return enqueue(__func__, stream, [nodes = graph->nodes] {
+    for (const CUgraphNode_st &node : nodes)
+      node.launch.run(state.memory);
   });
 }
 

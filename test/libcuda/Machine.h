@@ -67,6 +67,11 @@ struct Kernel {
   size_t staticSharedBytes = 0;
   size_t maxDynamicSharedBytes = 48 << 10;
   unsigned requiredThreads = 0, maxThreads = 1024;
+  /// Its target is sm_90a.
+  bool isForHopper = false;
+  /// It may start early, and then must not touch global memory until it has
+  /// waited.
+  bool awaitsLastKernel = false;
 };
 
 struct Program {
@@ -93,6 +98,8 @@ struct Block {
   Region shared;
   unsigned number;
   unsigned epoch = 0;
+  /// Of any warp, at the last barrier.
+  bool hasUnfencedWrites = false;
 };
 
 struct Warp {
@@ -124,6 +131,11 @@ struct Warp {
   Mask live;
   std::vector<Path> paths;
   std::array<Copies, warpSize> copies;
+  /// The same for `wgmma`. Each entry checks that its operands are unchanged.
+  std::deque<std::vector<std::function<void(Warp &)>>> products;
+  /// It has written shared memory that `wgmma` may not see yet.
+  bool hasUnfencedWrites;
+  Mask hasAwaitedLastKernel;
 };
 
 } // namespace standin

@@ -55,6 +55,8 @@ public:
   size_t size() const { return bytes.size(); }
 
   const int device;
+  /// It is one of a module's, such as a table.
+  bool isVariable = false;
 
 private:
   struct Word {

@@ -59,6 +59,7 @@ private:
   Program &module;
   GlobalMemory &memory;
   int device;
+  bool isForHopper = false;
   std::map<std::string, uint64_t, std::less<>> globals;
   std::vector<Declaration> sharedVariables;
 };
@@ -79,8 +80,9 @@ std::string Parser::advance() {
     return std::isalnum(c) || std::strchr("_$%.-", c);
   };
   tokenStart = position;
-  while (position < text.size() && isInWord(text[position]))
-    ++position;
+  while (position < text.size() &&
+         (isInWord(text[position]) || text.substr(position, 2) == "::"))
+    position += text[position] == ':' ? 2 : 1;
   if (position == tokenStart && position < text.size())
     ++position;
   if (token.empty() && tokenStart == text.size())
@@ -92,6 +94,7 @@ void Parser::parseModule() {
   expect(".version");
   advance();
   expect(".target");
+  isForHopper = token == "sm_90a";
   module.capability =
       std::strtol(advance().erase(0, std::strlen("sm_")).c_str(), nullptr, 10);
   expect(".address_size");
@@ -145,6 +148,7 @@ void Parser::parseGlobal() {
   uint64_t address = memory.allocate(variable.size, device);
   module.variables.push_back(globals[variable.name] = address);
   Region &region = memory.get(address);
+  region.isVariable = true;
   std::memset(region.get(0, variable.size), 0, variable.size);
   if (take("=")) {
     take("{");
@@ -175,6 +179,7 @@ void Parser::parseKernel() {
   std::string name = advance();
   Kernel &kernel = module.kernels[name];
   kernel.name = name;
+  kernel.isForHopper = isForHopper;
   Scope scope{kernel, {}, globals, {}, {}};
   for (std::string special : {"%tid.", "%ntid.", "%ctaid.", "%nctaid."})
     for (char axis : {'x', 'y', 'z'})

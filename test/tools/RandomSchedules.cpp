@@ -2,6 +2,7 @@
 
 #include "RandomSchedules.h"
 #include "Random.h"
+#include "dlc/Dialect/Kernel/Analysis/Contraction.h"
 #include "dlc/Target/CPU/IR/CPUAttrs.h"
 #include "dlc/Target/CUDA/IR/CUDAAttrs.h"
 #include "mlir/Pass/Pass.h"
@@ -101,9 +102,22 @@ private:
     int64_t groupM = random.between(1, 3);
     int64_t k = random.pick<int64_t>({16, 32});
     int64_t stages = random.between(2, 4);
+    bool prefetch = random.oneIn(2);
+    DotOp dot = Contraction::get(nest).getDot();
+    bool wgmma = cuda::getTarget(nest).getWgmma() && dot &&
+                 isHalf(dot.getPrecision().value_or(dot.getType()));
+    if (wgmma) {
+      warpsM *= 4;
+      warpsN = 1;
+      m = 16 * warpsM;
+      n = random.pick<int64_t>({16, 32, 64, 128, 192});
+      k = n > 128 ? 64 : random.pick<int64_t>({16, 32, 64, 128});
+      stages = std::min<int64_t>(stages, 3);
+      prefetch &= stages > 2;
+    }
     nest.setScheduleAttr(cuda::MatmulAttr::get(nest.getContext(), m, n, k,
                                                warpsM, warpsN, stages, groupM,
-                                               random.oneIn(2)));
+                                               prefetch, wgmma));
   }
 
   test::Random random;

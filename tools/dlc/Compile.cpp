@@ -147,7 +147,8 @@ static void printLibraryInfo(const std::string &path) {
     outs() << "context   " << model->context_length() << " tokens\n";
   printTraining(*model);
   if (model->gpu()) {
-    outs() << "gpu       sm_" << model->gpu() << " or later\n";
+    outs() << "gpu       sm_" << model->gpu()
+           << (model->gpu_only() ? " only\n" : " or later\n");
     return;
   }
   outs() << "cpu       " << model->cpu()->str();

@@ -87,6 +87,7 @@ struct CompiledProgram {
   std::vector<Host> hosts;
   /// The GPU's compute capability, as in 80; 0 if kernels run on the processor.
   uint32_t gpu = 0;
+  bool needsExactGPU = false;
   /// Sorted by name.
   std::vector<Parameter> parameters;
   std::vector<Variable> variables;

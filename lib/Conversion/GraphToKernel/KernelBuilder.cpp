@@ -62,6 +62,7 @@ void KernelBuilder::copy(ArrayRef<Dim> shape, const Storage &from,
 /// The border is two slabs for each padded axis. Along the axes before that
 /// one, a slab spans only the operand, so that the slabs do not overlap.
 void KernelBuilder::fillBorder(PadOp pad) {
+  launch.op.setBorder(true);
   ArrayRef<Dim> inner = getShape(pad.getInput());
   ArrayRef<Dim> outer = pad.getType().getShape();
   size_t first = std::ranges::mismatch(inner, outer).in1 - inner.begin();

@@ -7,10 +7,12 @@
 #include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
 namespace dlc {
 #define GEN_PASS_DEF_CONVERTTOLLVMPASS
@@ -35,6 +37,7 @@ void ConvertToLLVMPass::runOnOperation() {
   ub::populateUBToLLVMConversionPatterns(types, patterns);
   populateFuncToLLVMConversionPatterns(types, patterns);
   populateMathToLLVMConversionPatterns(types, patterns);
+  populateNVVMToLLVMConversionPatterns(patterns);
   populateSCFToControlFlowConversionPatterns(patterns);
   populateVectorToLLVMConversionPatterns(types, patterns);
 
@@ -42,7 +45,9 @@ void ConvertToLLVMPass::runOnOperation() {
   target.addLegalOp<ModuleOp>();
   target.markOpRecursivelyLegal<ModuleOp>(
       [&](ModuleOp other) { return other != module; });
-  target.addLegalDialect("nvvm");
+  target.addLegalDialect<NVVM::NVVMDialect>();
+  // LLVM has no intrinsic for it, so it becomes inline assembly.
+  target.addIllegalOp<NVVM::WgmmaMmaAsyncOp>();
   ConversionConfig config;
   config.allowPatternRollback = false;
   if (failed(applyFullConversion(module, target, std::move(patterns), config)))

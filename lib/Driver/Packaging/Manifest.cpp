@@ -77,7 +77,7 @@ public:
             program.gpu, &parameters, &builtIn, program.stateBytes, &variables,
             &places, &faster, &metadata, &states,
             program.generation.contextLength, &program.generation.endTokens,
-            &files));
+            &files, program.needsExactGPU));
     const uint8_t *bytes = builder.GetBufferPointer();
     return {bytes, bytes + builder.GetSize()};
   }

@@ -13,8 +13,11 @@ using mlir::OpPassManager;
 
 namespace {
 struct CUDABackend final : Backend {
-  CUDABackend(StringRef gpu, uint32_t capability)
-      : gpu(gpu), capability(capability) {}
+  CUDABackend(StringRef gpu, TargetAttr target) : gpu(gpu), target(target) {}
+
+  void addGraphPasses(OpPassManager &function) const override {
+    function.addPass(createPadChannelsPass());
+  }
 
   void addTargetPass(OpPassManager &passes) const override {
     passes.addPass(createAttachTargetPass({gpu}));
@@ -46,6 +49,7 @@ struct CUDABackend final : Backend {
     kernels.addPass(mlir::createCSEPass());
     kernels.addPass(kernel::createSimplifyLoopsPass());
     passes.addPass(createScheduleLoopsPass());
+    passes.addPass(createFuseLaunchesPass());
     passes.addPass(program::createMergeKernelsPass());
   }
 
@@ -54,7 +58,8 @@ struct CUDABackend final : Backend {
     return {{llvm::Triple("x86_64-unknown-linux-gnu"), "x86-64"}};
   }
 
-  uint32_t getGPU() const override { return capability; }
+  uint32_t getGPU() const override { return target.getCapability(); }
+  bool needsExactGPU() const override { return target.getWgmma(); }
 
   void addLoweringPasses(OpPassManager &passes, size_t) const override {
     addTargetPass(passes);
@@ -66,11 +71,11 @@ struct CUDABackend final : Backend {
     mlir::OwningOpRef kernels =
         program.lookupSymbol<mlir::ModuleOp>(kernelsModuleName);
     kernels.get()->remove();
-    return compileToPTX(*kernels, getTarget(program), stopsAtLLVM);
+    return compileToPTX(*kernels, target, stopsAtLLVM);
   }
 
   std::string gpu;
-  uint32_t capability;
+  TargetAttr target;
 };
 } // namespace
 
@@ -79,5 +84,5 @@ std::unique_ptr<Backend> cuda::createBackend(StringRef gpu, Location loc) {
   FailureOr<TargetAttr> target = TargetAttr::lookup(gpu, loc);
   if (failed(target))
     return nullptr;
-  return std::make_unique<CUDABackend>(gpu, target->getCapability());
+  return std::make_unique<CUDABackend>(gpu, *target);
 }

@@ -50,6 +50,7 @@ class Stepper:
         What is not given, here or to `fit`, is what the `train` block of a .dl file says.
         """
         from .._compiler import is_language_file, list_options, read_settings
+        from .._cuda import find_architecture
 
         self._settings = read_settings(model)
         loss = loss or self._settings.get("loss")
@@ -68,7 +69,7 @@ class Stepper:
             typical_dims,
             target=target,
             cpu=cpu,
-            gpu=gpu,
+            gpu=gpu or (find_architecture(device) if target == "cuda" else None),
             precision=precision,
             train=True,
             loss=loss,

@@ -16,6 +16,10 @@ bool Device::loadDriver(DlcCall &call) {
                      "the model was compiled for a GPU, and needs NVIDIA's "
                      "driver: %s",
                      dlerror());
+#define DLC_FIND(name, ...)                                                    \
+  name = reinterpret_cast<decltype(name)>(dlsym(library, #name));
+  DLC_CUDA_OPTIONAL_FUNCTIONS(DLC_FIND)
+#undef DLC_FIND
   auto find = [&]<typename Function>(Function &function, const char *name) {
     function = reinterpret_cast<Function>(dlsym(library, name));
     return function ||
@@ -36,11 +40,13 @@ bool Device::checkCapability(DlcCall &call) const {
   cuDeviceGetAttribute(&major, capabilityMajor, handle);
   cuDeviceGetAttribute(&minor, capabilityMinor, handle);
   int needed = static_cast<int>(getManifest().gpu());
-  return 10 * major + minor >= needed ||
-         call.fail(DLC_DEVICE_FAILED,
-                   "the model was compiled for sm_%d or later, and GPU %d (%s) "
-                   "is sm_%d%d",
-                   needed, number, name, major, minor);
+  int found = 10 * major + minor;
+  bool isOnly = getManifest().gpu_only();
+  return (isOnly ? found == needed : found >= needed) ||
+         call.fail(
+             DLC_DEVICE_FAILED,
+             "the model was compiled for sm_%d %s, and GPU %d (%s) is sm_%d",
+             needed, isOnly ? "only" : "or later", number, name, found);
 }
 
 bool Device::open(DlcCall &call, int ordinal) {

@@ -28,12 +28,13 @@ void Session::open(int ordinal, const Session *original) {
   if (!check(scope.result, action) ||
       !check(device->cuStreamCreate(&ownStream, nonBlockingStream), action) ||
       !check(device->cuEventCreate(&finished, untimedEvent), action) ||
+      !check(device->cuEventCreate(&checked, untimedEvent), action) ||
       !check(device->cuEventCreate(&timers[0], 0), action) ||
       !check(device->cuEventCreate(&timers[1], 0), action) ||
       (!original && !device->load(*this, ownStream)) ||
       !reserve(fault, sizeof(DlcFault), "a context"))
     return;
-  if (!launcher.open(*device.get(), ownStream))
+  if (!launcher.open(*device.get()))
     fail(DLC_OUT_OF_RESOURCES, "out of memory for a context");
 }
 
@@ -54,7 +55,7 @@ void Session::close() {
       release(port.staging);
   release(scratch);
   release(fault);
-  for (Event event : {finished, timers[0], timers[1]})
+  for (Event event : {finished, checked, timers[0], timers[1]})
     if (event)
       device->cuEventDestroy_v2(event);
   if (ownStream)
@@ -82,25 +83,40 @@ void Session::run(void (*program)(DlcCall *)) {
     placeInput(index);
 
   program(this);
+  // A later call could not undo what the caller does with wrong results. So
+  // this one waits for its checks, but the kernels after those keep the GPU
+  // busy.
+  const char *action = "use the stream";
+  bool awaitsChecks = isOnDevice && proceeds() && launcher.hasChecks() &&
+                      launcher.flushChecks(current) &&
+                      check(device->cuEventRecord(checked, current), action);
   if (proceeds() && launcher.flush(current) && outputs)
     deliverOutputs();
   launcher.discard();
+  if (awaitsChecks &&
+      check(device->cuStreamWaitEvent(ownStream, checked, 0), action))
+    waitFor(ownStream);
 
-  isUnfinished =
-      isOnDevice && !hasChecks() && proceeds() &&
-      check(device->cuEventRecord(finished, current), "use the stream");
+  isUnfinished = isOnDevice && proceeds() &&
+                 check(device->cuEventRecord(finished, current), action);
   if (!isUnfinished)
     wait();
 }
 
 bool Session::wait() {
+  if (proceeds())
+    launcher.flush(current);
+  return waitFor(current);
+}
+
+bool Session::waitFor(Stream queue) {
   const char *action = "run the model on the GPU";
   DlcFault found = {};
-  if (proceeds() && launcher.flush(current) && hasChecks())
+  if (proceeds() && hasChecks())
     check(device->cuMemcpyDtoHAsync_v2(&found, fault.address, sizeof(found),
-                                       current),
+                                       queue),
           action);
-  if (check(device->cuStreamSynchronize(current), action) && found.message)
+  if (check(device->cuStreamSynchronize(queue), action) && found.message)
     dlc_rt_fail_check(this, found.message, found.first, found.second);
   mayHaveFault = hasFailed();
   return !hasFailed();
@@ -195,10 +211,12 @@ bool Session::reserve(Memory &memory, int64_t bytes, const char *purpose,
 /// GPU for good.
 bool Session::checkIsOnDevice(const void *data, const char *kind,
                               const manifest::Tensor &tensor) {
-  int number = -1;
-  device->cuPointerGetAttribute(&number, pointerDevice,
-                                reinterpret_cast<Address>(data));
-  return number == device->number ||
+  // Pinned memory of the host has a GPU's number too.
+  int number = -1, type = 0;
+  auto address = reinterpret_cast<Address>(data);
+  device->cuPointerGetAttribute(&number, pointerDevice, address);
+  device->cuPointerGetAttribute(&type, pointerMemoryType, address);
+  return (number == device->number && type == deviceMemory) ||
          fail(DLC_INVALID_ARGUMENT, "%s '%s' is not in the memory of GPU %d",
               kind, tensor.name()->c_str(), device->number);
 }

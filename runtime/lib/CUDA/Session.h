@@ -56,6 +56,8 @@ private:
                        const manifest::Tensor &tensor);
   void deliverOutputs();
   bool wait();
+  /// Also reports any check that has failed by then.
+  bool waitFor(Stream queue);
 
   Launcher launcher;
   Stream ownStream = nullptr;
@@ -64,6 +66,8 @@ private:
   /// The end of the last call, if that was not waited for.
   Event finished = nullptr;
   bool isUnfinished = false;
+  /// The end of a call's last kernel with checks.
+  Event checked = nullptr;
   Event timers[2] = {};
   Memory fault;
   bool mayHaveFault = true;

@@ -36,3 +36,13 @@ kernel.func @term(%x: !kernel.buffer<f32>) {
     }
   }
 }
+
+// -----
+
+kernel.func @wgmma_on_another_gpu(%x: !kernel.buffer<f16>) {
+  // expected-error @+1 {{can use wgmma only on halves, and on sm_90a}}
+  kernel.for contraction [d0 to n, d1 to n]
+      schedule #cuda.matmul<m = 64, n = 16, k = 16, warpsM = 4, warpsN = 1, stages = 2, wgmma = true> {
+    %0 = kernel.dot %x[d0 + d2], %x[d1 + d2] over [d2 to 4] precision f16 : f16, f16 -> f32
+  }
+}

@@ -1,10 +1,10 @@
 // RUN: dlc-opt %s --cuda-lower-kernels | dlc-opt | FileCheck %s
 
-// Threads, shared bytes and words.
-// CHECK: llvm.mlir.global internal constant @sum(dense<[64, 8, 3]>
-// CHECK: llvm.mlir.global internal constant @product(dense<[32, 2048, 4]>
+// Threads, shared bytes, words, and whether it has checks.
+// CHECK: llvm.mlir.global internal constant @sum(dense<[64, 8, 3, 0]>
+// CHECK: llvm.mlir.global internal constant @product(dense<[32, 2048, 4, 0]>
 // CHECK: module @kernels
-// CHECK: llvm.mlir.global external @dlc_shared() {{.*}}alignment = 128
+// CHECK: llvm.mlir.global external @dlc_shared() {{.*}}alignment = 1024
 
 // CHECK-LABEL: llvm.func @sum(
 // CHECK-SAME: {llvm.noalias, llvm.readonly}

@@ -22,6 +22,21 @@ template <typename T>
 struct Plain<T> {
   using Type = T;
 };
+template <>
+struct Plain<const CUDA_KERNEL_NODE_PARAMS_v1> {
+  using Type = const dlc::cuda::KernelNode;
+  static_assert(sizeof(Type) == sizeof(CUDA_KERNEL_NODE_PARAMS_v1) &&
+                offsetof(Type, sharedBytes) ==
+                    offsetof(CUDA_KERNEL_NODE_PARAMS_v1, sharedMemBytes) &&
+                offsetof(Type, extra) ==
+                    offsetof(CUDA_KERNEL_NODE_PARAMS_v1, extra));
+};
+template <>
+struct Plain<const CUgraphEdgeData> {
+  using Type = const dlc::cuda::Edge;
+  static_assert(sizeof(Type) == sizeof(CUgraphEdgeData) &&
+                offsetof(Type, type) == offsetof(CUgraphEdgeData, type));
+};
 template <typename Result, typename... Arguments>
 struct Plain<Result(Arguments...)> {
   using Type = typename Plain<Result>::Type(typename Plain<Arguments>::Type...);
@@ -32,6 +47,7 @@ namespace dlc::cuda {
   static_assert(                                                               \
       std::is_same_v<Plain<decltype(::name)>::Type, int(__VA_ARGS__)>, #name);
 DLC_CUDA_FUNCTIONS(CHECK_FUNCTION)
+DLC_CUDA_OPTIONAL_FUNCTIONS(CHECK_FUNCTION)
 
 #define CHECK_CONSTANT(name, original, value)                                  \
   static_assert(name == original, #name);

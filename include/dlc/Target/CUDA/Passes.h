@@ -5,6 +5,7 @@
 
 #include "dlc/Dialect/Program/IR/ProgramOps.h"
 #include "dlc/Target/CUDA/IR/CUDAAttrs.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
 

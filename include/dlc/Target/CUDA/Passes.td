@@ -19,6 +19,14 @@ def AttachTargetPass : CUDAPass<"cuda-attach-target"> {
   ];
 }
 
+def PadChannelsPass : Pass<"cuda-pad-channels", "::mlir::func::FuncOp"> {
+  let summary = "Give convolutions of halves a multiple of four channels";
+  let description = [{
+    The three channels of an image would be fetched two bytes at a time. Both the
+    input and the filter get zeros, so no NaN can arise from the new products.
+  }];
+}
+
 def ScheduleContractionsPass : CUDAPass<"cuda-schedule-contractions"> {
   let summary = "Give contractions and attention the largest tiles that fit";
   let description = [{
@@ -52,6 +60,19 @@ def ScheduleLoopsPass : CUDAPass<"cuda-schedule-loops"> {
     along the rows of a softmax, a team of threads takes each outer iteration:
     part of a warp, or a block for long rows. Rows of dynamic length get one
     launch of each kind.
+  }];
+}
+
+def FuseLaunchesPass : CUDAPass<"cuda-fuse-launches"> {
+  let summary = "Run independent kernels side by side, in one launch";
+  let description = [{
+    Moves a launch up to an earlier one that it need not follow, and gives that
+    kernel its nest too. Each nest gets a range of the blocks. This horizontal
+    fusion saves launches, and fills a GPU that one kernel would not, as with
+    the projections of queries, keys and values.
+
+    All blocks of a kernel take the same registers and shared memory. So two
+    contractions must have the same tiles, and any other nest must be small.
   }];
 }
 

@@ -40,6 +40,8 @@ public:
   virtual std::vector<Host> getHosts() const = 0;
   /// The compute capability, as in 80; 0 if kernels run on the host.
   virtual uint32_t getGPU() const { return 0; }
+  /// Whether later GPUs cannot run the code.
+  virtual bool needsExactGPU() const { return false; }
   /// Lowers the kernels into modules within the program's, for one of those.
   virtual void addLoweringPasses(mlir::OpPassManager &passes,
                                  size_t host) const = 0;

@@ -41,8 +41,8 @@ Dim kernel::countFlops(FuncOp function) {
         dot ? dot.getTerm().empty() : isa<AttendOp, mlir::math::FmaOp>(op);
     SmallVector<Loop> loops = getLoopsInScope(op);
     // All columns share their scores.
-    if (op->getParentOfType<AttendOp>())
-      loops[function.getNest().getIndices().size() - 1].extent = 1;
+    if (auto attend = op->getParentOfType<AttendOp>())
+      loops[getLoopsInScope(attend->getParentOp()).size() - 1].extent = 1;
     flops += countIterations(loops) * (isFused ? 2 : 1);
   });
   return flops;

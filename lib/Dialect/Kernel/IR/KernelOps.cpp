@@ -127,8 +127,8 @@ static LogicalResult verifyIndicesAreBound(Operation *op) {
 }
 
 LogicalResult FuncOp::verifyRegions() {
-  if (!llvm::hasSingleElement(*getBody()) || !isa<ForOp>(getBody()->front()))
-    return emitOpError("must hold exactly one kernel.for");
+  if (getBody()->empty() || !llvm::all_of(*getBody(), llvm::IsaPred<ForOp>))
+    return emitOpError("must hold kernel.for, and nothing else");
   if (!llvm::all_of(getBody()->getArgumentTypes(), llvm::IsaPred<BufferType>))
     return emitOpError("takes only buffers");
   return failure(walk([](Operation *op) {

@@ -67,7 +67,8 @@ void DemoteBuffersPass::runOnOperation() {
         buffers.insert(buffer);
   }
 
-  for (Value buffer : buffers) {
+  // From the last, since a pool's input may follow its result.
+  for (Value buffer : llvm::reverse(buffers)) {
     Type half = chooseType(buffer);
     if (!half)
       continue;
@@ -118,6 +119,18 @@ static bool holdsOnly(Type half, Value buffer, ArrayRef<Operation *> users) {
   return hasHalves && !getOuterType(buffer);
 }
 
+/// Whether it is a load for a maximum that is then rounded. That commutes.
+static bool isRoundedAfterMaximum(Operation *user, Type half) {
+  auto reduce = dyn_cast<ReduceOp>(user->getParentOp());
+  return isa<LoadOp>(user) && user->hasOneUse() && reduce &&
+         reduce.getCombiner() == Combiner::Max &&
+         reduce.getYielded() == user->getResult(0) &&
+         llvm::all_of(reduce->getUsers(), [&](Operation *next) {
+           return isa<arith::TruncFOp>(next) &&
+                  next->getResult(0).getType() == half;
+         });
+}
+
 /// Whether it is a load, or a contraction with few rows for its least sizes.
 static bool mayBeMemoryBound(Operation *user) {
   constexpr int64_t fewRows = 16;
@@ -146,8 +159,16 @@ Type DemoteBuffersPass::chooseType(Value buffer) {
         llvm::all_of(users, mayBeMemoryBound)))
     return nullptr;
   mlir::Builder builder(&getContext());
+  auto readers =
+      llvm::filter_to_vector(users, std::not_fn(llvm::IsaPred<StoreOp>));
+  auto isOnlyRounded = [&](Type half) {
+    return buffer.getDefiningOp<program::AllocOp>() && !readers.empty() &&
+           llvm::all_of(readers, [&](Operation *user) {
+             return isRoundedAfterMaximum(user, half);
+           });
+  };
   for (Type half : {builder.getBF16Type(), builder.getF16Type()})
-    if (holdsOnly(half, buffer, users))
+    if (holdsOnly(half, buffer, users) || isOnlyRounded(half))
       return half;
   return nullptr;
 }
@@ -220,25 +241,28 @@ void DemoteBuffersPass::forwardCopiedInput(Value buffer,
   if (writers.size() != 1 || !buffer.getDefiningOp<program::AllocOp>())
     return;
   Launch writer = launches[writers.front()];
-  mlir::IRRewriter rewriter(&getContext());
-  (void)mlir::runRegionDCE(rewriter, writer.function.getRegion());
-  mlir::Block &body = *writer.function.getNest().getBody();
-  auto load = dyn_cast<LoadOp>(body.front());
-  auto store = dyn_cast<StoreOp>(body.back());
-  if (!load || !store || load->getNextNode() != store ||
-      store.getValue() != load.getResult() ||
-      load.getOffset() != store.getOffset())
+  Value target = writer.getArgument(buffer);
+  auto store = dyn_cast<StoreOp>(*target.user_begin());
+  auto load = store ? store.getValue().getDefiningOp<LoadOp>() : nullptr;
+  if (!load || !target.hasOneUse() || load.getOffset() != store.getOffset() ||
+      load.getShift() || store.getShift() ||
+      !isa<mlir::BlockArgument>(load.getBuffer()))
     return;
   Value input = writer.getBuffer(load.getBuffer());
   if (!isa<mlir::BlockArgument>(input) || input.getType() != buffer.getType())
     return;
 
-  launches.erase(writer.op);
+  store.erase();
+  mlir::IRRewriter rewriter(&getContext());
+  (void)mlir::runRegionDCE(rewriter, writer.function.getRegion());
   for (Operation *user : llvm::to_vector(buffer.getUsers())) {
-    if (Launch reader = launches.lookup(user); reader.op) {
-      reader.getArgument(buffer).replaceAllUsesWith(reader.getArgument(input));
-      reader.dropUnusedArguments();
-    }
+    Launch reader = launches[user];
+    reader.getArgument(buffer).replaceAllUsesWith(reader.getArgument(input));
+    reader.dropUnusedArguments();
   }
-  writer.erase(symbols);
+  // The kernel may have widened other inputs too.
+  if (writer.op.getBuffers().empty()) {
+    launches.erase(writer.op);
+    writer.erase(symbols);
+  }
 }

@@ -16,7 +16,7 @@ using mlir::OperationEquivalence;
 
 static size_t hashBody(kernel::FuncOp function) {
   llvm::hash_code hash(0);
-  function.getNest().walk([&](Operation *op) {
+  function.getBody()->walk([&](Operation *op) {
     hash = llvm::hash_combine(hash, op->getName(), op->hashProperties());
   });
   return hash;

@@ -15,7 +15,7 @@ using namespace dlc::cpu;
 namespace LLVM = mlir::LLVM;
 
 static LogicalResult checkLegal(kernel::FuncOp kernel) {
-  auto check = [](kernel::Nest nest) -> mlir::WalkResult {
+  auto check = [&](kernel::Nest nest) -> mlir::WalkResult {
     Attribute schedule = nest.getScheduleAttr();
     auto dot = dyn_cast<kernel::DotOp>(*nest);
     if (dot && dot.getBitFields() &&
@@ -28,6 +28,7 @@ static LogicalResult checkLegal(kernel::FuncOp kernel) {
          !getMatmulSchedule(cast<kernel::Nest>(dot->getParentOp()))))
       return dot.emitOpError("is grouped, but not scheduled and packed");
     if (isa<kernel::AttendOp>(*nest) ||
+        (nest->getParentOp() == kernel && nest->getPrevNode()) ||
         (schedule && !isa<LoopsAttr, MatmulAttr>(schedule)))
       return nest.emitOpError("cannot be lowered for a processor");
     return success();

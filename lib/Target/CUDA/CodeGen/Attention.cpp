@@ -88,6 +88,7 @@ void AttentionEmitter::emit() {
     });
     thread.commitCopies();
   };
+  thread.awaitLastKernel();
   queries.fetch(0, block.firstRow, 0);
   fetch(0);
 

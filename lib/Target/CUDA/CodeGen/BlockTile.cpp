@@ -1,4 +1,4 @@
-// The one generator of matrix products and convolutions.
+// The tile of a product that a block computes, and its epilogue.
 
 #include "BlockTile.h"
 
@@ -11,8 +11,6 @@ using namespace dlc::kernel;
 BlockTile::BlockTile(Thread &thread, ForOp nest)
     : schedule(getMatmulSchedule(nest)), thread(thread), nest(nest) {
   Contraction contraction = Contraction::get(nest);
-  thread.setGrid(countBlocks(contraction),
-                 schedule.getWarpsM() * schedule.getWarpsN() * warpThreads);
   rows = {contraction.m.front(), schedule.getM()};
   columns = {contraction.n, schedule.getN()};
   ArrayRef<Loop> loops = contraction.batch;
@@ -71,13 +69,41 @@ std::pair<Dim, Dim> BlockTile::clamp(const SharedTile::Axis &axis,
   return {thread.bind(min(index, units - 1), units) * width, units - index};
 }
 
+void BlockTile::prefetchEpilogue() {
+  for (LoadOp load : nest.getOps<LoadOp>()) {
+    Access access = getAccesses(load).front();
+    if (load.getShift() || !isa<mlir::BlockArgument>(access.buffer) ||
+        !access.offset.usesIndex(rows.loop.id) ||
+        getRun(access, columns.loop) == 0)
+      continue;
+    int64_t width = lineBytes / getElementBytes(access.buffer);
+    int64_t inRow = llvm::divideCeil(columns.tile, width);
+    for (int64_t first = 0; first < rows.tile * inRow;
+         first += thread.threads) {
+      Dim number = first + thread.id;
+      IndexMap indices = batch;
+      indices[rows.loop.id] =
+          min(firstRow + floorDiv(number, inRow), rows.loop.extent - 1);
+      indices[columns.loop.id] = min(firstColumn + mod(number, inRow) * width,
+                                     columns.loop.extent - 1);
+      thread.formulas.when(rows.tile * inRow - number, [&] {
+        thread.prefetch(thread.formulas.emitAddress(
+            thread.getBuffer(access.buffer),
+            thread.getMemoryType(getScalarType(access.buffer)),
+            substituteIndices(access.offset, indices)));
+      });
+    }
+  }
+}
+
 void BlockTile::finish(WarpTile &warp, ValueRange accumulators) {
   using enum WarpTile::Side;
   Type type = accumulators.front().getType();
   int64_t bytes = getByteWidth(type);
   // Operands and addresses take about twice as many registers as the
-  // accumulators.
-  thread.hasRegisterPressure |= std::ssize(accumulators) * bytes / 4 > 32;
+  // accumulators, unless the operands stay in shared memory.
+  thread.hasRegisterPressure |=
+      std::ssize(accumulators) * bytes / 4 > (schedule.getWgmma() ? 64 : 32);
   // The padding spreads the rows of a warp over the banks.
   int64_t pitch = columns.tile + 8;
   thread.awaitCopies(0);
@@ -101,7 +127,7 @@ void BlockTile::finish(WarpTile &warp, ValueRange accumulators) {
   int64_t runsInRow = columns.tile / width;
   int64_t passes = rows.tile * runsInRow / thread.threads;
   // Enough to have several loads in flight, and not so many that code grows.
-  int64_t unrolled = std::min<int64_t>(passes, 4);
+  int64_t unrolled = std::gcd<int64_t>(passes, 4);
   Value product = Contraction::get(nest).product->getResult(0);
   thread.repeat(passes / unrolled, {}, [&](const Dim &step, ValueRange) {
     Instances instances;
@@ -124,85 +150,4 @@ void BlockTile::finish(WarpTile &warp, ValueRange accumulators) {
     LoopEmitter(thread).emitBlock(*nest.getBody(), instances);
     return Values();
   });
-}
-
-/// While one block of depth is multiplied, the next `stages - 1` are on their
-/// way. Each step has one barrier: it shows everyone the block that has
-/// arrived, and frees the stage that the next fetch overwrites.
-void cuda::emitContraction(Thread &thread, ForOp nest, DotOp dot) {
-  BlockTile block(thread, nest);
-  Type precision = dot.getPrecision().value_or(nullptr);
-  int64_t stages = block.schedule.getStages();
-  SharedTile::Axis depth{getLoops(dot).front(), block.schedule.getK()};
-  depth.loop.extent = substituteIndices(depth.loop.extent, block.batch);
-  SharedTile left(thread, getAccesses(dot).front(), precision, block.rows,
-                  depth, stages, block.batch);
-  SharedTile right(thread, getAccesses(dot).back(), precision, block.columns,
-                   depth, stages, block.batch);
-  WarpTile warp = block.getWarpTile(block.columns.tile, precision,
-                                    dot.getType(), &left, right);
-
-  auto getStage = [&](const Dim &step) {
-    return thread.bind(mod(step, stages), stages);
-  };
-  auto fetch = [&](const Dim &step) {
-    Dim stage = getStage(step);
-    left.fetch(stage, block.firstRow, step * depth.tile);
-    right.fetch(stage, block.firstColumn, step * depth.tile);
-    thread.commitCopies();
-  };
-  size_t leftCount = 0;
-  auto loadOperands = [&](const Dim &stage, const Dim &along) {
-    Values operands = warp.load(WarpTile::Rows, left, stage, along);
-    leftCount = operands.size();
-    operands.append(warp.load(WarpTile::Columns, right, stage, along));
-    return operands;
-  };
-  auto multiply = [&](ValueRange operands, ValueRange accumulators) {
-    return warp.multiply(operands.take_front(leftCount),
-                         operands.drop_front(leftCount), accumulators);
-  };
-
-  for (int64_t step : llvm::seq(stages - 1))
-    fetch(step);
-  Values carried = warp.makeZeros();
-  size_t accumulatorCount = carried.size();
-  // To prefetch, the barrier comes before a block's last multiplication, which
-  // then hides the first reads of the next block.
-  bool prefetches = block.schedule.getPrefetch();
-  if (prefetches) {
-    thread.awaitCopies(stages - 2);
-    carried.append(loadOperands(0, 0));
-  }
-  auto multiplyAsRead = [&](const Dim &step, ValueRange accumulators) {
-    thread.awaitCopies(stages - 2);
-    fetch(step + stages - 1);
-    Dim stage = getStage(step);
-    return thread.repeat(
-        depth.tile / warp.getStep(), accumulators,
-        [&](const Dim &part, ValueRange next) {
-          return multiply(loadOperands(stage, part * warp.getStep()), next);
-        });
-  };
-  auto multiplyBehindReads = [&](const Dim &step, ValueRange values) {
-    Values accumulators = values.take_front(accumulatorCount);
-    Values operands = values.drop_front(accumulatorCount);
-    fetch(step + stages - 1);
-    Dim stage = getStage(step);
-    for (int64_t along = 0; along < depth.tile; along += warp.getStep()) {
-      int64_t next = (along + warp.getStep()) % depth.tile;
-      if (next == 0) {
-        thread.awaitCopies(stages - 2);
-        stage = getStage(step + 1);
-      }
-      accumulators = multiply(
-          std::exchange(operands, loadOperands(stage, next)), accumulators);
-    }
-    accumulators.append(operands);
-    return accumulators;
-  };
-  Dim steps = ceilDiv(depth.loop.extent, depth.tile);
-  carried = prefetches ? thread.repeat(steps, carried, multiplyBehindReads)
-                       : thread.repeat(steps, carried, multiplyAsRead);
-  block.finish(warp, ValueRange(carried).take_front(accumulatorCount));
 }

@@ -10,13 +10,15 @@ namespace dlc::cuda {
 /// The tile of the result that a block computes.
 class BlockTile {
 public:
-  /// Sets the grid.
   BlockTile(Thread &thread, kernel::ForOp nest);
 
   /// The warp's part of a tile with these rows and any columns.
   WarpTile getWarpTile(int64_t columns, Type precision, Type accumulatorType,
                        const SharedTile *left, const SharedTile &right);
 
+  /// Has what the epilogue loads for each element, such as a residual, brought
+  /// into the L2 cache.
+  void prefetchEpilogue();
   /// Runs the rest of the nest's body on the product's elements. They go
   /// through shared memory first, so that neighbouring threads have
   /// neighbouring ones.

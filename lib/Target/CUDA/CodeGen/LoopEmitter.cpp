@@ -12,38 +12,20 @@ using namespace dlc::kernel;
 namespace arith = mlir::arith;
 namespace math = mlir::math;
 
-static constexpr int64_t blockThreads = 128;
 /// A row of up to this many elements for each thread is unrolled. Passes over
 /// it then share their loads, and it stays in registers.
 static constexpr int64_t maxUnrolled = 32;
 
-static SmallVector<int64_t> getTile(Nest nest) {
-  LoopsAttr schedule = getLoopsSchedule(nest);
-  return schedule ? llvm::to_vector(schedule.getTile().asArrayRef())
-                  : SmallVector<int64_t>(nest.getIndices().size(), 1);
-}
-
-static int64_t getThreads(Nest nest) {
-  return getLoopsSchedule(nest) ? getLoopsSchedule(nest).getThreads() : 1;
-}
-
 void LoopEmitter::emitKernel(ForOp nest) {
-  teamSize = getThreads(nest);
-  bool hasBarriers = false;
-  nest.walk([&](Operation *op) {
-    hasBarriers |=
-        isa<SortOp>(op) || (teamSize > warpThreads && isa<ReduceOp, DotOp>(op));
-  });
-  int64_t threads = hasBarriers ? teamSize : blockThreads;
+  teamSize = getTeamSize(nest);
   Dim tiles = nest.getOrdered() ? 1 : countTiles(getLoops(nest), getTile(nest));
-  thread.setGrid(ceilDiv(tiles * teamSize, threads), threads);
-
-  Dim global = thread.block * threads + thread.id;
+  Dim global = thread.block * thread.threads + thread.id;
   const IndexRanges &ranges = thread.formulas.getRanges();
   Dim number = floorDiv(global, teamSize, ranges);
   rank = thread.bind(mod(global, teamSize, ranges), teamSize);
   allocateScratch(nest, number, tiles);
 
+  thread.awaitLastKernel();
   Instance root;
   root.isActive = 1 - rank;
   auto body = [&](Instances &instances, ValueRange) {
@@ -185,7 +167,7 @@ Values LoopEmitter::emitLoops(Nest nest, const Instances &outer,
   SmallVector<Loop> loops = getLoops(nest);
   for (Loop &loop : loops)
     loop.extent = resolve(loop.extent, outer.front());
-  if (getThreads(nest) == 1)
+  if (getTeamSize(nest) == 1)
     return emitInOrder(loops, {}, outer, carried, body);
 
   Instance member = outer.front();
@@ -223,7 +205,7 @@ void LoopEmitter::emitReduction(Nest nest, Instances &instances) {
   auto reduce = dyn_cast<ReduceOp>(*nest);
   arith::AtomicRMWKind kind =
       getArithKind(reduce ? reduce.getCombiner() : Combiner::Sum, type);
-  bool isDivided = getThreads(nest) > 1;
+  bool isDivided = getTeamSize(nest) > 1;
 
   auto loadOperands = [&](const Access &access, const Instances &inner) {
     Values operands = load(access, nullptr, inner);

@@ -28,7 +28,7 @@ class LoopEmitter {
 public:
   explicit LoopEmitter(Thread &thread) : thread(thread) {}
 
-  /// Emits a whole kernel that is no contraction.
+  /// Emits an outermost nest that is no contraction.
   void emitKernel(kernel::ForOp nest);
 
   /// Emits the operations of a block whose results the instances lack.

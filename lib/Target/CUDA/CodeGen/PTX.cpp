@@ -5,6 +5,7 @@
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -29,9 +30,9 @@ static std::unique_ptr<llvm::TargetMachine> createMachine(TargetAttr target) {
   std::string error;
   return std::unique_ptr<llvm::TargetMachine>(
       llvm::TargetRegistry::lookupTarget(triple, error)
-          ->createTargetMachine(
-              triple, "sm_" + std::to_string(target.getCapability()),
-              "+ptx" + std::to_string(target.getPtx()), options, std::nullopt));
+          ->createTargetMachine(triple, target.getArchitecture(),
+                                "+ptx" + std::to_string(target.getPtx()),
+                                options, std::nullopt));
 }
 
 /// Brings in, to be inlined, what the kernels need of runtime/device.
@@ -68,6 +69,18 @@ static void optimize(llvm::Module &code, llvm::TargetMachine &machine) {
       .run(code, modules);
 }
 
+/// ptxas moves a non-coherent load freely, even above the wait for the kernel
+/// that writes its data. LLVM makes one of each load that it knows to be
+/// invariant.
+static void keepLoadsCoherent(llvm::Module &code) {
+  for (llvm::Function &function : code) {
+    for (llvm::Argument &argument : function.args())
+      argument.removeAttr(llvm::Attribute::ReadOnly);
+    for (llvm::Instruction &instruction : llvm::instructions(function))
+      instruction.setMetadata(llvm::LLVMContext::MD_invariant_load, nullptr);
+  }
+}
+
 FailureOr<std::string> cuda::compileToPTX(mlir::ModuleOp kernels,
                                           TargetAttr target, bool stopsAtLLVM) {
   mlir::registerNVVMDialectTranslation(*kernels.getContext());
@@ -81,6 +94,8 @@ FailureOr<std::string> cuda::compileToPTX(mlir::ModuleOp kernels,
   code->setDataLayout(machine->createDataLayout());
   linkDeviceLibrary(*code);
   optimize(*code, *machine);
+  if (target.overlapsKernels())
+    keepLoadsCoherent(*code);
   for (llvm::Function &function : *code)
     if (!function.isIntrinsic() && !function.use_empty())
       return kernels.emitError("a GPU has no function ") << function.getName();

@@ -12,6 +12,9 @@
 //     line 0:  0 1 2 3 4 5 6 7
 //     line 1:  1 0 3 2 5 4 7 6
 //     line 2:  2 3 0 1 6 7 4 5   ...
+//
+// Lines of more than eight chunks are cut into *strips* of eight, which lie one
+// after another. These are also the layouts that `wgmma` knows.
 
 #ifndef DLC_LIB_TARGET_CUDA_CODEGEN_SHAREDTILE_H
 #define DLC_LIB_TARGET_CUDA_CODEGEN_SHAREDTILE_H
@@ -24,7 +27,7 @@ class SharedTile {
 public:
   struct Axis {
     kernel::Loop loop;
-    /// A power of two.
+    /// A power of two, or whole strips.
     int64_t tile;
   };
 
@@ -37,14 +40,25 @@ public:
   /// of the depth is zero, and beyond that of the side is of no meaning.
   void fetch(const Dim &stage, const Dim &sideStart, const Dim &depthStart);
 
+  /// Has the first lines of all the tiles from `sideStart` brought into the L2
+  /// cache. Of the `blocks` that will read them, this is number `rank`.
+  void prefetch(const Dim &sideStart, const Dim &rank, const Dim &blocks);
+
   Value getAddress(const Dim &stage, const Dim &side, const Dim &depth);
+  /// The part from a corner, for `wgmma`.
+  Thread::SharedMatrix describe(const Dim &stage, const Dim &side,
+                                const Dim &depth);
 
   /// fp16 and bf16 are `i16`.
   Type getElementType() const { return type; }
   bool isContiguousInDepth() const { return linesRunInDepth; }
 
 private:
+  int64_t countLines() const { return (linesRunInDepth ? side : depth).tile; }
   Dim getPermutation(const Dim &line) const;
+  Dim getPlainOffset(const Dim &stage, const Dim &line,
+                     const Dim &position) const;
+  Value getSource(const Dim &sideIndex, const Dim &depthIndex);
 
   Thread &thread;
   kernel::Access operand;
@@ -56,6 +70,8 @@ private:
   bool linesRunInDepth;
   /// The elements of one copy.
   int64_t run;
+  /// The elements of a line in one strip.
+  int64_t stripWidth;
   Value memory;
 };
 

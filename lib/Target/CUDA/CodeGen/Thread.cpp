@@ -25,15 +25,17 @@ void cuda::registerDialects(mlir::DialectRegistry &registry) {
 Thread::Thread(kernel::FuncOp kernel, mlir::ModuleOp module)
     : ImplicitLocOpBuilder(kernel.getLoc(), module.getRegion()),
       formulas(*this,
-               [&](StringRef name) { return takeFormula(Dim::symbol(name)); }) {
+               [&](StringRef name) { return takeFormula(Dim::symbol(name)); }),
+      target(getTarget(kernel)) {
   // The host divides once what every thread would.
   formulas.precomputeWith(
       [&](const Dim &formula) { return takeFormula(formula); });
   // Without a size or an initializer, it is the block's dynamic shared memory.
+  // `wgmma` swizzles by the low 10 bits of an address.
   if (module.getBody()->empty())
     LLVM::GlobalOp::create(*this, LLVM::LLVMArrayType::get(getI8Type(), 0),
                            /*isConstant=*/false, LLVM::Linkage::External,
-                           sharedName, Attribute(), /*alignment=*/128,
+                           sharedName, Attribute(), /*alignment=*/1024,
                            sharedSpace);
   setInsertionPointToEnd(module.getBody());
   function = LLVM::LLVMFuncOp::create(
@@ -59,8 +61,7 @@ Value Thread::takeFormula(const Dim &formula) {
                                          getI64Type(), getLoc());
 }
 
-void Thread::setGrid(const Dim &blockCount, int64_t threadCount) {
-  blocks = blockCount;
+void Thread::setGrid(const Dim &blocks, int64_t threadCount) {
   threads = threadCount;
   auto widen = [&](Value value) {
     return arith::ExtUIOp::create(*this, getI64Type(), value);
@@ -72,6 +73,16 @@ void Thread::setGrid(const Dim &blockCount, int64_t threadCount) {
   function->setAttr(NVVM::NVVMDialect::getKernelFuncAttrName(), getUnitAttr());
   function->setAttr(NVVM::NVVMDialect::getReqntidAttrName(),
                     getDenseI32ArrayAttr(static_cast<int32_t>(threads)));
+}
+
+/// Then the next kernel may start. If it could sooner, so could all later ones,
+/// and their waiting blocks would fill the multiprocessors.
+void Thread::awaitLastKernel() {
+  if (!target.overlapsKernels())
+    return;
+  NVVM::GriddepcontrolOp::create(*this, NVVM::GridDepActionKind::wait);
+  NVVM::GriddepcontrolOp::create(*this,
+                                 NVVM::GridDepActionKind::launch_dependents);
 }
 
 Shape Thread::finish() {
@@ -121,17 +132,23 @@ Values Thread::repeat(const Dim &steps, ValueRange carried,
       });
 }
 
+Value Thread::assemble(StringRef text, StringRef constraints, Type resultType,
+                       Value operand, bool hasEffects) {
+  return LLVM::InlineAsmOp::create(
+             *this,
+             resultType ? mlir::TypeRange(resultType) : mlir::TypeRange(),
+             operand, text, constraints, hasEffects,
+             /*is_align_stack=*/false, LLVM::TailCallKind::None,
+             /*asm_dialect=*/nullptr, /*operand_attrs=*/nullptr)
+      .getRes();
+}
+
 /// LLVM's strength reduction cannot see through inline assembly.
 Dim Thread::hide(const Dim &step, const Dim &range) {
   Type word = getI32Type();
-  Value hidden =
-      LLVM::InlineAsmOp::create(
-          *this, word,
-          ValueRange(arith::TruncIOp::create(*this, word, emit(step))),
-          "mov.b32 $0, $1;", "=r,r", /*has_side_effects=*/false,
-          /*is_align_stack=*/false, LLVM::TailCallKind::None,
-          /*asm_dialect=*/nullptr, /*operand_attrs=*/nullptr)
-          .getRes();
+  Value hidden = assemble("mov.b32 $0, $1;", "=r,r", word,
+                          arith::TruncIOp::create(*this, word, emit(step)),
+                          /*hasEffects=*/false);
   // Divisions are cheaper if it still knows that the step is small.
   if (std::optional<int64_t> bound = range.asConstant())
     hidden = arith::AndIOp::create(
@@ -228,12 +245,18 @@ Value Thread::allocateScratch(const Dim &bytes, const Dim &user,
                  emit(start + user * share));
 }
 
-void Thread::copyAsync(Value target, Value source, int64_t bytes,
+/// LLVM has this instruction only from sm_90 on.
+void Thread::prefetch(Value global) {
+  assemble("prefetch.global.L2 [$0];", "l", nullptr, global,
+           /*hasEffects=*/true);
+}
+
+void Thread::copyAsync(Value destination, Value source, int64_t bytes,
                        const Dim &valid) {
   Value size;
   if (valid != bytes)
     size = arith::TruncIOp::create(*this, getI32Type(), emit(valid));
-  NVVM::CpAsyncOp::create(*this, target, source, bytes,
+  NVVM::CpAsyncOp::create(*this, destination, source, bytes,
                           bytes == vectorBytes
                               ? NVVM::LoadCacheModifierKind::CG
                               : NVVM::LoadCacheModifierKind::CA,
@@ -242,8 +265,12 @@ void Thread::copyAsync(Value target, Value source, int64_t bytes,
 
 void Thread::commitCopies() { NVVM::CpAsyncCommitGroupOp::create(*this); }
 
-void Thread::awaitCopies(int64_t pending) {
+void Thread::awaitCopies(int64_t pending, bool isForWgmma) {
   NVVM::CpAsyncWaitGroupOp::create(*this, pending);
+  if (isForWgmma)
+    NVVM::FenceProxyOp::create(
+        *this, NVVM::ProxyKind::async_shared,
+        getAttr<NVVM::SharedSpaceAttr>(NVVM::SharedSpace::shared_cta));
   barrier();
 }
 
@@ -293,20 +320,22 @@ Value Thread::reduceInWarp(Value value, int64_t count,
 }
 
 static Values unpack(Thread &thread, Value aggregate) {
-  return llvm::map_to_vector(llvm::seq<int64_t>(4), [&](int64_t i) -> Value {
-    return LLVM::ExtractValueOp::create(thread, aggregate, i);
-  });
+  auto type = cast<LLVM::LLVMStructType>(aggregate.getType());
+  return llvm::map_to_vector(
+      llvm::seq(std::ssize(type.getBody())), [&](int64_t i) -> Value {
+        return LLVM::ExtractValueOp::create(thread, aggregate, i);
+      });
 }
 
-static Type getFourOf(Type type) {
+static Type getStructOf(size_t count, Type type) {
   return LLVM::LLVMStructType::getLiteral(type.getContext(),
-                                          SmallVector<Type>(4, type));
+                                          SmallVector<Type>(count, type));
 }
 
 Values Thread::loadMatrices(Value row, bool transposes) {
   return unpack(*this,
                 NVVM::LdMatrixOp::create(
-                    *this, getFourOf(getI32Type()), row, 4,
+                    *this, getStructOf(4, getI32Type()), row, 4,
                     transposes ? NVVM::MMALayout::col : NVVM::MMALayout::row,
                     getAttr<NVVM::LdStMatrixShapeAttr>(8, 8),
                     NVVM::LdStMatrixEltType::B16));
@@ -329,7 +358,7 @@ Values Thread::multiplyMatrices(Type precision, ValueRange left,
   return unpack(
       *this,
       NVVM::MmaOp::create(
-          *this, getFourOf(getF32Type()),
+          *this, getStructOf(4, getF32Type()),
           getAttr<NVVM::MMAShapeAttr>(16, 8, precision.isTF32() ? 8 : 16),
           nullptr, nullptr, NVVM::MMALayout::row, NVVM::MMALayout::col, kind,
           kind, a, b, accumulators));
@@ -339,6 +368,42 @@ Value Thread::roundToTF32(Value value) {
   return NVVM::ConvertFloatToTF32Op::create(
       *this, getI32Type(), createOrFold<arith::BitcastOp>(getF32Type(), value),
       NVVM::FPRoundingMode::RNA);
+}
+
+/// Keeps LLVM from moving the making or the use of the values past this point.
+Values Thread::pin(ValueRange values) {
+  return llvm::map_to_vector(values, [&](Value value) -> Value {
+    return assemble("", "=f,0", value.getType(), value, /*hasEffects=*/true);
+  });
+}
+
+Values Thread::startProducts(Type precision,
+                             ArrayRef<std::array<SharedMatrix, 2>> steps,
+                             ValueRange accumulators) {
+  using enum NVVM::MMALayout;
+  Value sums = LLVM::PoisonOp::create(
+      *this, getStructOf(accumulators.size(), getF32Type()));
+  for (auto [i, sum] : llvm::enumerate(pin(accumulators)))
+    sums =
+        LLVM::InsertValueOp::create(*this, sums, sum, static_cast<int64_t>(i));
+  auto type =
+      precision.isF16() ? NVVM::WGMMATypes::f16 : NVVM::WGMMATypes::bf16;
+  NVVM::WgmmaFenceAlignedOp::create(*this);
+  for (const auto &[left, right] : steps)
+    sums = NVVM::WgmmaMmaAsyncOp::create(
+        *this, sums.getType(), sums, left.descriptor, right.descriptor,
+        getAttr<NVVM::MMAShapeAttr>(64, 2 * accumulators.size(), 16), type,
+        type, NVVM::WGMMATypes::f32, NVVM::WGMMAScaleOut::one,
+        NVVM::WGMMAScaleIn::one, NVVM::WGMMAScaleIn::one,
+        left.isContiguousInDepth ? row : col,
+        right.isContiguousInDepth ? col : row, /*satfinite=*/nullptr);
+  NVVM::WgmmaGroupSyncAlignedOp::create(*this);
+  return unpack(*this, sums);
+}
+
+Values Thread::awaitProducts(int64_t pending, ValueRange accumulators) {
+  NVVM::WgmmaWaitGroupSyncOp::create(*this, pending);
+  return pin(accumulators);
 }
 
 Value Thread::call(const Twine &name, Type resultType, ValueRange operands) {

@@ -19,6 +19,9 @@ public:
 
   /// Sets `id` and `block`. It comes before all else.
   void setGrid(const Dim &blocks, int64_t threads);
+  /// Comes before any load or store in global memory, since the kernel may have
+  /// started before the last one has ended.
+  void awaitLastKernel();
   /// Ends the function, and gives the formulas that it takes after the buffers.
   Shape finish();
 
@@ -57,13 +60,16 @@ public:
   /// `user`.
   Value allocateScratch(const Dim &bytes, const Dim &user, const Dim &count);
 
+  /// Has the line at an address brought into the L2 cache.
+  void prefetch(Value global);
   /// Starts a copy of 4, 8 or 16 bytes, of which those from `valid` on are
   /// zeros and are not read.
   void copyAsync(Value shared, Value global, int64_t bytes, const Dim &valid);
   /// Ends a group of copies.
   void commitCopies();
   /// Waits for all but the last `pending` groups of every thread in the block.
-  void awaitCopies(int64_t pending);
+  /// `wgmma` reads shared memory by a path of its own, which needs a fence.
+  void awaitCopies(int64_t pending, bool isForWgmma = false);
 
   //===--------------------------------------------------------------------===//
   // Working together
@@ -81,15 +87,27 @@ public:
                           ValueRange accumulators);
   Value roundToTF32(Value value);
 
+  /// An operand of `wgmma`, with 16 of the depth.
+  struct SharedMatrix {
+    Value descriptor;
+    bool isContiguousInDepth;
+  };
+  /// Starts a group of `wgmma`s, one for each pair of operands. The results may
+  /// only go to the next group, or to `awaitProducts`.
+  Values startProducts(Type precision,
+                       ArrayRef<std::array<SharedMatrix, 2>> steps,
+                       ValueRange accumulators);
+  /// Waits for all but the last `pending` groups.
+  Values awaitProducts(int64_t pending, ValueRange accumulators);
+
   /// Calls a function of runtime/device.
   Value call(const Twine &name, Type resultType, ValueRange operands);
   /// Fills in the `DlcFault`, unless another thread has.
   void fail(Value message, Value first, Value second);
 
   kernel::FormulaEmitter formulas;
-  /// The thread's number in its block, and the block's in the grid.
+  /// The thread's number in its block, and the block's among those of its nest.
   Dim id, block;
-  Dim blocks;
   int64_t threads = 0;
   /// Lifts the limit of 128 registers, at the cost of fewer threads at once.
   bool hasRegisterPressure = false;
@@ -98,9 +116,13 @@ public:
 
 private:
   Value takeFormula(const Dim &formula);
+  Value assemble(StringRef text, StringRef constraints, Type resultType,
+                 Value operand, bool hasEffects);
   Dim hide(const Dim &step, const Dim &range);
+  Values pin(ValueRange values);
   Value shuffle(Value value, int64_t distance, Value members);
 
+  TargetAttr target;
   mlir::LLVM::LLVMFuncOp function;
   DenseSet<Value> readOnly;
   Shape precomputed;

@@ -61,15 +61,17 @@ void SplitKPass::divideContraction(Launch launch, mlir::SymbolTable &symbols) {
   auto retile = [](ForOp loops, TileSize size) {
     loops.setScheduleAttr(chooseTiles(Contraction::get(loops), size));
   };
-  auto countBlocks = [&] { return cuda::countBlocks(contraction); };
+  auto countBlocks = [&] { return cuda::countBlocks(nest); };
 
   // Packing may have changed what fits.
-  TileSize chosen = TileSize::Large;
+  TileSize chosen = TileSize::Huge;
   retile(nest, chosen);
   bool canSplit = contraction.getDot() != nullptr;
   Dim depth = canSplit ? contraction.k.front().extent : 0;
-  for (auto [size, enough] : {std::pair(TileSize::Medium, multiprocessors),
-                              {TileSize::Small, multiprocessors / 2}}) {
+  for (auto [size, enough] :
+       {std::pair(TileSize::Large, multiprocessors * 2 / 3),
+        {TileSize::Medium, multiprocessors},
+        {TileSize::Small, multiprocessors / 2}}) {
     MatmulAttr current = getMatmulSchedule(nest),
                next = chooseTiles(contraction, size);
     if (current.getM() != next.getM() || current.getN() != next.getN()) {
@@ -93,6 +95,10 @@ void SplitKPass::divideContraction(Launch launch, mlir::SymbolTable &symbols) {
                       ? 0
                       : min(steps - leastSteps - leastSaved + 1,
                             multiprocessors + 1 - countBlocks());
+  if (getTarget(nest).getForced()) {
+    parts = min(floorDiv(multiprocessors, countBlocks()), floorDiv(steps, 3));
+    isWorthIt = parts - 1;
+  }
   if (launch.versionOn(orIfLong(isWorthIt, depth), symbols))
     retile(splitReduction(launch, 0, orEnoughFor(parts, depth), unit, symbols)
                .function.getNest(),

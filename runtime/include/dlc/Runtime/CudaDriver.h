@@ -10,6 +10,7 @@ struct CUctx_st;
 struct CUevent_st;
 struct CUfunc_st;
 struct CUgraphExec_st;
+struct CUgraphNode_st;
 struct CUgraph_st;
 struct CUmod_st;
 struct CUstream_st;
@@ -23,7 +24,20 @@ using Function = CUfunc_st *;
 using Graph = CUgraph_st *;
 using GraphExec = CUgraphExec_st *;
 using Module = CUmod_st *;
+using Node = CUgraphNode_st *;
 using Stream = CUstream_st *;
+
+/// `CUDA_KERNEL_NODE_PARAMS_v1`.
+struct KernelNode {
+  Function function;
+  unsigned grid[3], block[3], sharedBytes;
+  void **parameters, **extra;
+};
+
+/// `CUgraphEdgeData`.
+struct Edge {
+  unsigned char fromPort, toPort, type, reserved[5];
+};
 
 // clang-format off
 #define DLC_CUDA_CONSTANTS(X)                                                  \
@@ -36,9 +50,12 @@ using Stream = CUstream_st *;
   X(jitErrorLogBytes, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6)                   \
   X(maxDynamicSharedBytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8) \
   X(pointerDevice, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)                     \
+  X(pointerMemoryType, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)                    \
+  X(deviceMemory, CU_MEMORYTYPE_DEVICE, 2)                                     \
   X(nonBlockingStream, CU_STREAM_NON_BLOCKING, 1)                              \
   X(untimedEvent, CU_EVENT_DISABLE_TIMING, 2)                                  \
-  X(captureThisThread, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, 1)                 \
+  X(programmaticPort, CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC, 1)               \
+  X(programmaticEdge, CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC, 1)                \
   X(argumentsEnd, CU_LAUNCH_PARAM_END_AS_INT, 0)                               \
   X(argumentBuffer, CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT, 1)                  \
   X(argumentBufferSize, CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT, 2)
@@ -78,12 +95,18 @@ using Stream = CUstream_st *;
   X(cuEventElapsedTime, float *, Event, Event)                                 \
   X(cuLaunchKernel, Function, unsigned, unsigned, unsigned, unsigned,          \
     unsigned, unsigned, unsigned, Stream, void **, void **)                    \
-  X(cuStreamBeginCapture_v2, Stream, int)                                      \
-  X(cuStreamEndCapture, Stream, Graph *)                                       \
+  X(cuGraphCreate, Graph *, unsigned)                                          \
+  X(cuGraphAddKernelNode, Node *, Graph, const Node *, size_t,                 \
+    const KernelNode *)                                                        \
   X(cuGraphInstantiateWithFlags, GraphExec *, Graph, unsigned long long)       \
   X(cuGraphDestroy, Graph)                                                     \
   X(cuGraphLaunch, GraphExec, Stream)                                          \
   X(cuGraphExecDestroy, GraphExec)
+
+/// A driver from before CUDA 12.3 lacks these.
+#define DLC_CUDA_OPTIONAL_FUNCTIONS(X)                                         \
+  X(cuGraphAddDependencies_v2, Graph, const Node *, const Node *,              \
+    const Edge *, size_t)
 // clang-format on
 
 #define DLC_DEFINE(name, original, value) inline constexpr int name = value;
@@ -93,6 +116,7 @@ DLC_CUDA_CONSTANTS(DLC_DEFINE)
 struct Driver {
 #define DLC_DECLARE(name, ...) int (*name)(__VA_ARGS__);
   DLC_CUDA_FUNCTIONS(DLC_DECLARE)
+  DLC_CUDA_OPTIONAL_FUNCTIONS(DLC_DECLARE)
 #undef DLC_DECLARE
 };
 

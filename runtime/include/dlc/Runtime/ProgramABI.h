@@ -38,6 +38,8 @@ struct DlcDeviceKernel {
   int64_t threads;
   int64_t sharedBytes;
   int64_t words;
+  /// Whether it can fill in the `DlcFault`.
+  int64_t hasChecks;
 };
 
 /// Where a call finds the states that are kept in place.

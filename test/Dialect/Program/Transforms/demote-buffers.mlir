@@ -37,3 +37,16 @@ func.func @main(%x: !graph.tensor<f32[n, n]>) -> (!graph.tensor<f32[n, n]>, !gra
   %2 = graph.matmul %0, %0 : <f32[n, n]>, <f32[n, n]> -> <f32[n, n]>
   return %1, %2 : !graph.tensor<f32[n, n]>, !graph.tensor<f32[n, n]>
 }
+
+// -----
+
+// Rounding commutes with a maximum, so the pool's input is stored rounded too.
+// CHECK-LABEL: program.entry
+// CHECK: program.launch @matmul({{.*}}) : f16, f16{{$}}
+// CHECK: program.launch @reduce({{.*}}) : f16, f16{{$}}
+func.func @main(%x: !graph.tensor<f32[n, 64, 64]>) -> !graph.tensor<f32[n, 1, 64]> {
+  %0 = graph.matmul %x, %x precision f16 : <f32[n, 64, 64]>, <f32[n, 64, 64]> -> <f32[n, 64, 64]>
+  %1 = graph.reduce max %0 axes [1] : <f32[n, 64, 64]> -> <f32[n, 1, 64]>
+  %2 = graph.matmul %1, %x precision f16 : <f32[n, 1, 64]>, <f32[n, 64, 64]> -> <f32[n, 1, 64]>
+  return %2 : !graph.tensor<f32[n, 1, 64]>
+}

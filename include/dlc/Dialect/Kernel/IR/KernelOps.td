@@ -55,7 +55,8 @@ def Kernel_FuncOp : Kernel_Op<"func", [
   let summary = "a kernel";
   let description = [{
     The arguments are buffers, and the body is one `kernel.for`, whose
-    iterations threads share.
+    iterations threads share. A GPU also takes several that are independent, and
+    runs them side by side.
 
     ```mlir
     kernel.func @copy(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
@@ -72,6 +73,7 @@ def Kernel_FuncOp : Kernel_Op<"func", [
       "$sym_name `` custom<RegionWithArguments>($region) attr-dict";
   let hasRegionVerifier = 1;
   let extraClassDeclaration = [{
+    /// The first.
     ForOp getNest();
   }];
 }

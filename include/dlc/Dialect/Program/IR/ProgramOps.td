@@ -256,6 +256,7 @@ def Program_LaunchOp : Program_Op<"launch", [
   let description = [{
     With `if`, only where that formula is positive. That is how a target offers
     kernels for different sizes. `messages` replace those of the kernel's checks.
+    A `border` overwrites nothing that an earlier launch has written.
 
     ```mlir
     program.launch @copy(%x, %y) : f32, f32
@@ -265,10 +266,10 @@ def Program_LaunchOp : Program_Op<"launch", [
   let arguments = (ins FlatSymbolRefAttr:$kernel,
                        Variadic<Kernel_BufferType>:$buffers,
                        OptionalAttr<Sym_DimAttr>:$condition,
-                       OptionalAttr<StrArrayAttr>:$messages);
+                       OptionalAttr<StrArrayAttr>:$messages, UnitAttr:$border);
   let assemblyFormat = [{
     $kernel `(` $buffers `)` (`if` custom<Dim>($condition)^)?
-    (`messages` $messages^)? attr-dict
+    (`messages` $messages^)? (`border` $border^)? attr-dict
     `:` custom<BufferTypes>(type($buffers))
   }];
 }
