@@ -75,7 +75,7 @@ gpu-pack: product
 gpu-rehearse: build
 	tar -xf build/gpu-check.tar.xz -C build
 	LD_LIBRARY_PATH=build/test/libcuda $$($(BIN)/python benchmarks/suite.py) \
-	  build/gpu-check/check.py --rehearse $(ARGS)
+	  build/gpu-check/check.py --rehearse $(or $(ARGS),verdict)
 
 bench: product
 	@scripts/bootstrap benchmarks/requirements.txt

@@ -98,6 +98,12 @@ def test_inputs_in_halves_are_read_in_place(gpu):
     assert re.findall(r"\.entry ([a-z]+)", emit_ptx(f"--gpu={gpu}")) == ["matmul"]
 
 
+def test_the_main_loop_stays_rolled():
+    """Unrolled, it takes ptxas thirty times as long."""
+    save("transformer", TYPES["fp16"])
+    assert '.pragma "nounroll"' in emit_ptx("--gpu=sm_90a")
+
+
 def test_no_precision_is_dropped_unasked():
     save("transformer")
     assert not re.search(r"f16|tf32", emit_ptx())

@@ -2,11 +2,11 @@
 
 // Small tiles, over parts of K. The second kernel has the epilogue.
 // CHECK-LABEL: kernel.func @matmul(
-// CHECK: kernel.reduce sum [d{{.*}} to 16]
+// CHECK: kernel.reduce sum [d{{.*}} to 24]
 // CHECK: math.tanh
 // CHECK-LABEL: kernel.func @matmul_0(
-// CHECK-NEXT: kernel.for contraction [d{{.*}} to 16, d{{.*}} to 32, d{{.*}} to 128] schedule #cuda.matmul<m = 32, n = 64
-// CHECK-NEXT: kernel.dot {{.*}} to 192]
+// CHECK-NEXT: kernel.for contraction [d{{.*}} to 24, d{{.*}} to 32, d{{.*}} to 128] schedule #cuda.matmul<m = 32, n = 64
+// CHECK-NEXT: kernel.dot {{.*}} to 128]
 // CHECK-NEXT: kernel.store
 func.func @main(%a: !graph.tensor<f32[32, 3072]>, %b: !graph.tensor<f32[3072, 128]>)
     -> !graph.tensor<f32[32, 128]> {

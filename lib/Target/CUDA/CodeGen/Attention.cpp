@@ -89,6 +89,7 @@ void AttentionEmitter::emit() {
     thread.commitCopies();
   };
   thread.awaitLastKernel();
+  thread.startNextKernel();
   queries.fetch(0, block.firstRow, 0);
   fetch(0);
 

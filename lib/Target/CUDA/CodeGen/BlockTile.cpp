@@ -69,33 +69,6 @@ std::pair<Dim, Dim> BlockTile::clamp(const SharedTile::Axis &axis,
   return {thread.bind(min(index, units - 1), units) * width, units - index};
 }
 
-void BlockTile::prefetchEpilogue() {
-  for (LoadOp load : nest.getOps<LoadOp>()) {
-    Access access = getAccesses(load).front();
-    if (load.getShift() || !isa<mlir::BlockArgument>(access.buffer) ||
-        !access.offset.usesIndex(rows.loop.id) ||
-        getRun(access, columns.loop) == 0)
-      continue;
-    int64_t width = lineBytes / getElementBytes(access.buffer);
-    int64_t inRow = llvm::divideCeil(columns.tile, width);
-    for (int64_t first = 0; first < rows.tile * inRow;
-         first += thread.threads) {
-      Dim number = first + thread.id;
-      IndexMap indices = batch;
-      indices[rows.loop.id] =
-          min(firstRow + floorDiv(number, inRow), rows.loop.extent - 1);
-      indices[columns.loop.id] = min(firstColumn + mod(number, inRow) * width,
-                                     columns.loop.extent - 1);
-      thread.formulas.when(rows.tile * inRow - number, [&] {
-        thread.prefetch(thread.formulas.emitAddress(
-            thread.getBuffer(access.buffer),
-            thread.getMemoryType(getScalarType(access.buffer)),
-            substituteIndices(access.offset, indices)));
-      });
-    }
-  }
-}
-
 void BlockTile::finish(WarpTile &warp, ValueRange accumulators) {
   using enum WarpTile::Side;
   Type type = accumulators.front().getType();
@@ -127,7 +100,7 @@ void BlockTile::finish(WarpTile &warp, ValueRange accumulators) {
   int64_t runsInRow = columns.tile / width;
   int64_t passes = rows.tile * runsInRow / thread.threads;
   // Enough to have several loads in flight, and not so many that code grows.
-  int64_t unrolled = std::gcd<int64_t>(passes, 4);
+  int64_t unrolled = std::gcd<int64_t>(passes, 8);
   Value product = Contraction::get(nest).product->getResult(0);
   thread.repeat(passes / unrolled, {}, [&](const Dim &step, ValueRange) {
     Instances instances;

@@ -16,9 +16,6 @@ public:
   WarpTile getWarpTile(int64_t columns, Type precision, Type accumulatorType,
                        const SharedTile *left, const SharedTile &right);
 
-  /// Has what the epilogue loads for each element, such as a residual, brought
-  /// into the L2 cache.
-  void prefetchEpilogue();
   /// Runs the rest of the nest's body on the product's elements. They go
   /// through shared memory first, so that neighbouring threads have
   /// neighbouring ones.

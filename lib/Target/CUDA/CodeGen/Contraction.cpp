@@ -78,10 +78,12 @@ void ContractionEmitter::emit() {
   thread.awaitLastKernel();
   for (int64_t step : llvm::seq(lead))
     fetch(step);
-  block.prefetchEpilogue();
-  block.finish(warp, block.schedule.getWgmma()      ? multiplyByWarpgroups()
-                     : block.schedule.getPrefetch() ? multiplyBehindReads()
-                                                    : multiplyAsRead());
+  Values accumulators = block.schedule.getWgmma()      ? multiplyByWarpgroups()
+                        : block.schedule.getPrefetch() ? multiplyBehindReads()
+                                                       : multiplyAsRead();
+  // Any sooner, its blocks would crowd onto the few multiprocessors with room.
+  thread.startNextKernel();
+  block.finish(warp, accumulators);
 }
 
 void ContractionEmitter::fetch(const Dim &step) {

@@ -26,6 +26,7 @@ void LoopEmitter::emitKernel(ForOp nest) {
   allocateScratch(nest, number, tiles);
 
   thread.awaitLastKernel();
+  thread.startNextKernel();
   Instance root;
   root.isActive = 1 - rank;
   auto body = [&](Instances &instances, ValueRange) {

@@ -75,22 +75,28 @@ void Thread::setGrid(const Dim &blocks, int64_t threadCount) {
                     getDenseI32ArrayAttr(static_cast<int32_t>(threads)));
 }
 
-/// Then the next kernel may start. If it could sooner, so could all later ones,
-/// and their waiting blocks would fill the multiprocessors.
 void Thread::awaitLastKernel() {
   if (!target.overlapsKernels())
     return;
   NVVM::GriddepcontrolOp::create(*this, NVVM::GridDepActionKind::wait);
-  NVVM::GriddepcontrolOp::create(*this,
-                                 NVVM::GridDepActionKind::launch_dependents);
+}
+
+void Thread::startNextKernel() {
+  if (target.overlapsKernels())
+    NVVM::GriddepcontrolOp::create(*this,
+                                   NVVM::GridDepActionKind::launch_dependents);
 }
 
 Shape Thread::finish() {
   LLVM::ReturnOp::create(*this, ValueRange());
+  // No card has more, so no registers need be spared for more blocks.
+  constexpr int64_t mostSharedBytes = 228 << 10;
+  int64_t blocks =
+      std::min(maxBlockThreads / threads,
+               mostSharedBytes / std::max<int64_t>(sharedBytes, 1));
   // Left to itself, ptxas would spill a few registers to fit one more block.
-  function->setAttr(
-      NVVM::NVVMDialect::getMinctasmAttrName(),
-      getI32IntegerAttr(hasRegisterPressure ? 1 : maxBlockThreads / threads));
+  function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
+                    getI32IntegerAttr(hasRegisterPressure ? 1 : blocks));
   function.setFunctionType(LLVM::LLVMFunctionType::get(
       getType<LLVM::LLVMVoidType>(),
       llvm::to_vector(function.front().getArgumentTypes())));
@@ -124,10 +130,9 @@ Values Thread::repeat(const Dim &steps, ValueRange carried,
             getContext(), /*disable=*/getBoolAttr(true), {}, {}, {}, {}, {},
             {});
         getBlock()->getParentOp()->setAttr(
-            "llvm.loop_annotation",
-            LLVM::LoopAnnotationAttr::get(getContext(), {}, {}, {}, unrolling,
-                                          {}, {}, {}, {}, {}, {}, {}, {}, {},
-                                          {}, {}));
+            "loop_annotation", LLVM::LoopAnnotationAttr::get(
+                                   getContext(), {}, {}, {}, unrolling, {}, {},
+                                   {}, {}, {}, {}, {}, {}, {}, {}, {}));
         return body(hide(step, steps), values);
       });
 }

@@ -22,6 +22,9 @@ public:
   /// Comes before any load or store in global memory, since the kernel may have
   /// started before the last one has ended.
   void awaitLastKernel();
+  /// Lets the next kernel's blocks take their places, and wait there. It comes
+  /// after that wait, or all later kernels would start too.
+  void startNextKernel();
   /// Ends the function, and gives the formulas that it takes after the buffers.
   Shape finish();
 

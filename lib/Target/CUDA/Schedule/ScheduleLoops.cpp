@@ -74,6 +74,14 @@ static void scheduleAlone(ForOp nest) {
   Tile tile = chooseVectors(nest);
   if (!nest.getOrdered())
     tileTranspose(nest, tile);
+  // A thread takes all channels of a pixel, so that its neighbours have the
+  // next pixels.
+  if (std::optional<int64_t> last = tile.size() > 1
+                                        ? nest.getExtents().back().asConstant()
+                                        : std::nullopt;
+      last > 1 && last <= 4 && tile.back() == 1 && !nest.getOrdered() &&
+      nest.getOps<Nest>().empty() && !hasScratch(nest))
+    tile.back() = *last;
   setSchedule(nest, tile);
 }
 

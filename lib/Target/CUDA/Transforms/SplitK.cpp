@@ -70,7 +70,8 @@ void SplitKPass::divideContraction(Launch launch, mlir::SymbolTable &symbols) {
   Dim depth = canSplit ? contraction.k.front().extent : 0;
   for (auto [size, enough] :
        {std::pair(TileSize::Large, multiprocessors * 2 / 3),
-        {TileSize::Medium, multiprocessors},
+        {TileSize::Medium, getTarget(nest).getWgmma() ? multiprocessors * 2 / 3
+                                                      : multiprocessors},
         {TileSize::Small, multiprocessors / 2}}) {
     MatmulAttr current = getMatmulSchedule(nest),
                next = chooseTiles(contraction, size);
@@ -85,8 +86,8 @@ void SplitKPass::divideContraction(Launch launch, mlir::SymbolTable &symbols) {
   if (!canSplit)
     return;
 
-  // A second launch takes about as long as six steps of depth.
-  constexpr int64_t leastSteps = 6, leastSaved = 18;
+  // A second launch takes about as long as four steps of depth.
+  constexpr int64_t leastSteps = 4, leastSaved = 12;
   int64_t unit = getMatmulSchedule(nest).getK();
   Dim steps = ceilDiv(depth, unit);
   Dim parts = min(floorDiv(2 * multiprocessors, countBlocks()),
@@ -95,6 +96,7 @@ void SplitKPass::divideContraction(Launch launch, mlir::SymbolTable &symbols) {
                       ? 0
                       : min(steps - leastSteps - leastSaved + 1,
                             multiprocessors + 1 - countBlocks());
+  // A benchmark of schedules splits whatever it can.
   if (getTarget(nest).getForced()) {
     parts = min(floorDiv(multiprocessors, countBlocks()), floorDiv(steps, 3));
     isWorthIt = parts - 1;
