@@ -27,4 +27,4 @@ def test_no_spills(name: str, precision: str, tmp_path: Path) -> None:
     # A kernel with tiles is one that fetches them.
     tiled = [code for code in re.split(r"\.entry ", path.read_text()) if "cp.async" in code]
     assert tiled
-    assert {"mma.sync" in code for code in tiled} == {precision == "fp16"}
+    assert {"mma" in code for code in tiled} == {precision == "fp16"}
