@@ -76,7 +76,8 @@ def write_random_model(folder: Path) -> None:
 
 def build_for_genai(name: str) -> Path:
     # The builder needs PyTorch to be loaded first.
-    builder = "import torch, runpy; runpy.run_module('onnxruntime_genai.models.builder', run_name='__main__')"
+    module = "onnxruntime_genai.models.builder"
+    builder = f"import torch, runpy; runpy.run_module('{module}', run_name='__main__')"
 
     def build(folder: Path) -> None:
         run_quietly(

@@ -255,6 +255,23 @@ def torchvision_classifier(name: str, side: int) -> Network:
     return classifier(model, side)
 
 
+def torchvision_segmenter(name: str, side: int) -> Network:
+    import torchvision
+
+    model = torchvision.models.get_model(name, weights_backbone=None)
+    randomize(model, torch.randn(4, 3, side, side))
+    return classifier(model, side)
+
+
+def torchvision_detector(name: str, side: int) -> Network:
+    import torchvision
+
+    model = torchvision.models.get_model(name, weights_backbone=None)
+    randomize(model, torch.randn(4, 3, side, side))
+    inputs = {"pixel_values": torch.randn(1, 3, side, side)}
+    return Network(model, inputs, ["boxes", "scores", "classes"], {})
+
+
 def perceptron(widths: str, side: int) -> Network:
     first, *rest = map(int, widths.split("-"))
     layers: list[nn.Module] = []
@@ -315,6 +332,8 @@ BUILDERS = {
     "timm": timm_classifier,
     "timm-untrained": timm_untrained,
     "torchvision": torchvision_classifier,
+    "torchvision-detector": torchvision_detector,
+    "torchvision-segmenter": torchvision_segmenter,
     "perceptron": perceptron,
     "yolo": yolo,
 }

@@ -202,9 +202,10 @@ def compare_footprint(name: str, folder: Path) -> None:
     example = HERE.parent / "examples" / "generate" / "generate.c"
     run_quietly("clang-22", f"-I{folder}", example, library, "-o", program)
     theirs: list[str | Path] = [build_llama("llama-bench"), "-m", convert_for_llama(name, "Q4_0")]
+    theirs += ["-fa", "1", "-r", "1", "-p", "0", "-n", "0"]
     peaks = [
         f"{measure_peak(program, *map(str, TOKENS[:length])):.0f} MB against "
-        f"{measure_peak(*theirs, '-fa', '1', '-r', '1', '-p', '0', '-n', '0', '-pg', f'{length},64'):.0f}"
+        f"{measure_peak(*theirs, '-pg', f'{length},64'):.0f}"
         f" for {length} tokens"
         for length in DEPTHS
     ]
@@ -282,9 +283,8 @@ def main() -> None:
         if "speed" in options.only:
             ratios = {name: compare_speeds(name, folder, options.rounds) for name in options.models}
             if counted := [ratio for name in trained for ratio in ratios[name]]:
-                print(
-                    f"\ngeometric mean {statistics.geometric_mean(counted):.2f}x, least {min(counted):.2f}x"
-                )
+                mean = statistics.geometric_mean(counted)
+                print(f"\ngeometric mean {mean:.2f}x, least {min(counted):.2f}x")
         for name in trained:
             if "quality" in options.only:
                 compare_quality(name, folder)

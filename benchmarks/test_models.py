@@ -42,7 +42,7 @@ def test_minilm(cpu: str) -> None:
 @pytest.mark.parametrize("name", ["vit", "vgg16", "gpt2", *OTHERS, *DYNAMO])
 def test_model(name: str) -> None:
     model = MODELS[name]
-    compiled = check(model, "native", [(1, 24), (1 if name.startswith("yolo") else 2, 37)])
+    compiled = check(model, "native", [(1, 24), (1 if name.startswith(("yolo", "ssd")) else 2, 37)])
     if name.startswith(RESIZABLE):
         cropped = model.inputs()["pixel_values"][..., :192, :160]
         compare(compiled, model.fetch(), {"pixel_values": cropped})

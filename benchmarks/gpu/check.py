@@ -14,8 +14,8 @@ from pathlib import Path
 
 from answers import check_answers
 from library import Gpu
-from sweep import sweep
 from timing import race_all
+from tuning import sweep
 
 HERE = Path(__file__).resolve().parent
 LIMIT_SECONDS = 450

@@ -1,4 +1,4 @@
-"""Checks the Python package on a GPU, beside PyTorch. The same models on the processor are right."""
+"""Checks the Python package on a GPU, beside PyTorch, against the same models on the processor."""
 
 import threading
 import traceback

@@ -37,7 +37,7 @@ model Network {
   table, first, second = nn.Embedding(50, 64), nn.Linear(64, 128), nn.Linear(128, 64)
   fn forward(x: f32[n, 64], i: i64[n]) -> (y: f32[n, 64]) = second(tanh(first(x + table(i))))
 }"""
-Job = Callable[[], None]
+Job = Callable[[], object]
 Arrays = Sequence[NDArray[Any]]
 
 

@@ -5,6 +5,8 @@ import os
 import sys
 import time
 from collections.abc import Iterator
+from itertools import takewhile
+from operator import eq
 
 from . import load
 from ._errors import Error, RunError
@@ -52,7 +54,7 @@ class Conversation:
         """Reuses what the decoder has of them. Returns how many were new."""
         if not tokens:
             raise RunError("the prompt is empty")
-        kept = len(os.path.commonprefix([self.tokens, tokens[:-1]]))
+        kept = len(list(takewhile(bool, map(eq, self.tokens, tokens[:-1]))))
         try:
             self.decoder.rewind(kept)
         except RunError:

@@ -55,9 +55,11 @@ FORMS = {
     "merged": f"""(int64[b, n] input_ids, {GROWING}, bool[1] use_cache_branch) => {OUTPUTS} {{
       {PROJECT} {SPLIT}
       yh, present_k, present_v = If(use_cache_branch) <
-        then_branch = later () => (y1, k1, v1) {{ y1, k1, v1 = Attention(qh, kh, vh, , past_k, past_v) }},
+        then_branch = later () => (y1, k1, v1) {{
+          y1, k1, v1 = Attention(qh, kh, vh, , past_k, past_v) }},
         else_branch = first () => (y2, k2, v2) {{
-          y2 = Attention<is_causal = 1>(qh, kh, vh) k2 = Identity(kh) v2 = Identity(vh) }}> {JOIN}""",
+          y2 = Attention<is_causal = 1>(qh, kh, vh)
+          k2 = Identity(kh) v2 = Identity(vh) }}> {JOIN}""",
 }
 
 _draw = np.random.default_rng(0).normal

@@ -11,7 +11,8 @@ import dlc
 
 LOWEST = np.finfo(np.float32).min
 SOURCE = """
-export fn main(q: f32[2, {group}, m, 24], k: f32[2, 1, n, 24], v: f32[2, 1, n, 40], mask: {mask}[m, n]) {{
+export fn main(q: f32[2, {group}, m, 24], k: f32[2, 1, n, 24], v: f32[2, 1, n, 40],
+               mask: {mask}[m, n]) {{
   scores = q @ k.T
   return softmax({masked}) @ v
 }}

@@ -193,7 +193,8 @@ def test_a_stream_grows_its_state():
 def test_other_inputs_stay_with_the_decoder():
     Path("net.dl").write_text("""import nn
     cache = nn.KVCache()
-    export fn main(input_ids: i64[b, n], position_ids: i64[b, n], bias: f32[2]) -> (logits: f32[b, 2]) =
+    export fn main(input_ids: i64[b, n], position_ids: i64[b, n],
+                   bias: f32[2]) -> (logits: f32[b, 2]) =
       sum(cache(f32(input_ids)[:, none, :, none], position_ids), [1, 2]) + bias
     """)
     model = dlc.compile("net.dl")

@@ -2,7 +2,7 @@
 // RUN:   --dlc-convert-to-llvm | FileCheck %s
 
 // The steps come in the order that ProgramABI.h lays down.
-// CHECK-LABEL: llvm.func @copy(!llvm.ptr, i64, i64, !llvm.ptr)
+// CHECK-LABEL: llvm.func @copy(!llvm.ptr, i64, i64, !llvm.ptr, !llvm.ptr)
 // CHECK-LABEL: llvm.func @dlc_program(
 // CHECK-NEXT: llvm.call @[[ENTRY:[a-z_.0-9]*]](
 // CHECK: constant @[[MESSAGE:.*]]("too long\00")

@@ -44,16 +44,17 @@ private:
     int64_t kc = dot.getIndices().empty() ? 0 : random.between(0, 5);
     int64_t mc = mr * random.between(1, 4);
     Dim size = product(dot.getExtents()) * nest.getExtents().back();
-    bool packs =
-        dot.getGrouped() || (isa<mlir::BlockArgument>(dot.getRhs()) &&
-                             size == atFirstIteration(size) && random.oneIn(2));
+    bool packs = dot.getGrouped() ||
+                 (isa<mlir::BlockArgument>(dot.getRhs()) && !dot.isPaired() &&
+                  size == atFirstIteration(size) && random.oneIn(2));
     if (dot.getGrouped()) {
       width = std::min(width, cpu::getTarget(nest).getVectorBytes() / 4);
       nr = width * random.between(1, 3);
     }
     dot.setPack(packs ? std::optional(nr) : std::nullopt);
-    nest.setScheduleAttr(cpu::MatmulAttr::get(
-        nest.getContext(), mr, nr, width, mc, kc, packs && random.oneIn(2)));
+    nest.setScheduleAttr(cpu::MatmulAttr::get(nest.getContext(), mr, nr, width,
+                                              mc, kc, packs && random.oneIn(2),
+                                              nr * random.between(0, 3)));
   }
 
   /// Only innermost nests are tiled, since tiles multiply all that is inside.

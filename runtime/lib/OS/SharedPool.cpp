@@ -25,8 +25,8 @@ struct Work {
 
 } // namespace
 
-static void runTasks(const void *arguments, int64_t begin, int64_t end,
-                     void *) {
+static void runTasks(const void *arguments, int64_t begin, int64_t end, void *,
+                     int64_t *) {
   const auto &work = *static_cast<const Work *>(arguments);
   for (int64_t index = begin; index < end; ++index)
     work.function(work.job, static_cast<int32_t>(index));
@@ -44,7 +44,7 @@ void SharedPool::run(void *user, int32_t count,
     self.isTaken.store(false, std::memory_order_release);
   }
   if (!isDone)
-    runTasks(&work, 0, count, nullptr);
+    runTasks(&work, 0, count, nullptr, nullptr);
 }
 
 dlc_executor *dlc_model_create_pool(int32_t threads) {

@@ -81,9 +81,10 @@ bool ThreadPool::run(DlcKernel kernel, const void *arguments, int64_t tasks,
   if (!reserveThreads(tasks, cycles))
     return false;
   int64_t count = countThreads(size, tasks, cycles);
+  int64_t memo = 0;
   if (count <= 1) {
     if (tasks > 0)
-      kernel(arguments, 0, tasks, scratch.data());
+      kernel(arguments, 0, tasks, scratch.data(), &memo);
     return true;
   }
 
@@ -107,7 +108,7 @@ bool ThreadPool::run(DlcKernel kernel, const void *arguments, int64_t tasks,
   delegated += tasks;
   auto isDone = [&] { return finished.load(acquire) == delegated; };
   for (int owner = 0; owner < job.threads && (owner == 0 || !isDone()); ++owner)
-    while (int64_t ran = runChunk(job, jobs, 0, owner))
+    while (int64_t ran = runChunk(job, jobs, 0, owner, memo))
       delegated -= ran;
   for (unsigned spins = 1; !isDone(); ++spins) {
     relaxCpu();
@@ -123,9 +124,10 @@ void ThreadPool::delegate(const Job &job) {
   auto work = [](void *pool, int32_t thread) {
     auto &self = *static_cast<ThreadPool *>(pool);
     const Job &job = self.published;
+    int64_t memo = 0;
     for (int step = 0; step < job.threads; ++step)
-      while (
-          self.runChunk(job, self.jobs, thread, (thread + step) % job.threads))
+      while (self.runChunk(job, self.jobs, thread,
+                           (thread + step) % job.threads, memo))
         continue;
   };
   executor.parallel_for(executor.user, job.threads, work, this);
@@ -177,7 +179,7 @@ bool ThreadPool::readJob(uint64_t number, Job &job) const {
 /// Runs one chunk of `owner`'s share and returns how many tasks that was: none
 /// if the share is used up, as it always is once the job is over.
 int64_t ThreadPool::runChunk(const Job &job, uint64_t number, int thread,
-                             int owner) {
+                             int owner, int64_t &memo) {
   int64_t start = partStart(job.tasks, job.threads, owner);
   int64_t tasks = partStart(job.tasks, job.threads, owner + 1) - start;
   int64_t units = std::min<int64_t>(job.units, tasks);
@@ -207,7 +209,7 @@ int64_t ThreadPool::runChunk(const Job &job, uint64_t number, int thread,
   int64_t begin = start + partStart(tasks, units, first);
   int64_t end = start + partStart(tasks, units, first + taken);
   job.kernel(job.arguments, begin, end,
-             job.scratch + job.scratchStride * thread);
+             job.scratch + job.scratchStride * thread, &memo);
   return end - begin;
 }
 
@@ -234,10 +236,11 @@ void ThreadPool::work(int thread) {
     if (!readJob(number, job) || thread >= job.threads)
       continue;
     wakeHelpersOf(thread, job.threads);
+    int64_t memo = 0;
     for (int step = 0; step < job.threads; ++step) {
       int64_t total = 0;
       int owner = (thread + step) % job.threads;
-      while (int64_t ran = runChunk(job, number, thread, owner))
+      while (int64_t ran = runChunk(job, number, thread, owner, memo))
         total += ran;
       if (total)
         finished.fetch_add(total, release);

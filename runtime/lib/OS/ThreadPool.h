@@ -82,7 +82,8 @@ private:
   void publish(const Job &job);
   bool readJob(uint64_t number, Job &job) const;
   void wakeHelpersOf(int thread, int count);
-  int64_t runChunk(const Job &job, uint64_t number, int thread, int owner);
+  int64_t runChunk(const Job &job, uint64_t number, int thread, int owner,
+                   int64_t &memo);
 
   void delegate(const Job &job);
   void work(int thread);

@@ -85,6 +85,8 @@ Value Generator::takeStep(Value x) {
     return (this->*random.pick(thatJump))(x);
   if (!isSmooth && random.oneIn(12))
     return random.oneIn(3) ? decodedWeights(x) : quantizedLayer(x);
+  if (!isSmooth && random.oneIn(40))
+    return wideLayer(x);
   if (random.oneIn(2))
     return (this->*random.pick(forAnyType))(x);
   return isFloat(x) ? (this->*random.pick(forFloats))(x) : integral(x);

@@ -54,6 +54,7 @@ private:
   Value scan(Value x);
   Value rowwise(Value x);
   Value matmul(Value x);
+  Value wideLayer(Value x);
   Value attention(Value x);
   Value window(Value x);
 

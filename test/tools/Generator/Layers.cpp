@@ -54,6 +54,37 @@ Value Generator::matmul(Value x) {
          getScale(getShape(x).end()[isLeft ? -1 : -2]);
 }
 
+/// Large enough for paired products. Its rows may be zero, tiny, huge or
+/// sparse, and its features unscaled. The scales are undone, so that each row's
+/// error shows.
+Value Generator::wideLayer(Value) {
+  Dim rows = random.oneIn(2) ? Dim::symbol("m") : Dim(random.between(20, 45));
+  Dim depth = random.between(90, 200), features = random.between(200, 280);
+  auto addConstant = [&](ArrayRef<Dim> shape) {
+    Value value = addArgument(shape, floatType);
+    unsigned position = function.getNumArguments() - 1;
+    llvm::erase(variables, value);
+    function.removeArgAttr(position, "test.variable");
+    function.setArgAttr(position, "test.constant", builder.getUnitAttr());
+    return lift(value);
+  };
+  Expr x = lift(addArgument({rows, depth}, floatType));
+  Expr weights = addConstant({depth, features}) * getScale(depth);
+  if (random.oneIn(2)) {
+    Expr units = (addConstant({depth, 1}) * 5).apply(Fn::Exp);
+    x = x * units.reshape({1, depth});
+    weights = weights / units;
+  }
+  if (random.oneIn(8))
+    weights = weights.atLeast(0);
+  // A threshold of 2 leaves nothing of a row.
+  Expr threshold = lift(addArgument({rows, 1}, floatType)) + 0.3;
+  Expr kept = lift(addArgument({rows, depth}, floatType)) - threshold;
+  x = x * kept.atLeast(0) * 0.25;
+  Expr scales = (lift(addArgument({rows, 1}, floatType)) * 25).apply(Fn::Exp);
+  return lift(builder.matmul(x * scales, weights)) / scales;
+}
+
 Value Generator::attention(Value x) {
   if (getRank(x) < 2 || estimate(getTensorType(x).getNumElements()) > 20000)
     return nullptr;

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <ctime>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <random>
@@ -21,7 +22,7 @@ template <typename Body>
 static void launch(ThreadPool &pool, int64_t tasks, int64_t cycles,
                    const Body &body) {
   DlcKernel kernel = [](const void *body, int64_t begin, int64_t end,
-                        void *scratch) {
+                        void *scratch, int64_t *) {
     (*static_cast<const Body *>(body))(begin, end, scratch);
   };
   ASSERT_TRUE(pool.run(kernel, &body, tasks, cycles));
@@ -61,6 +62,26 @@ TEST(ThreadPool, RunsEveryTaskOnce) {
         std::this_thread::sleep_for(random() % 400 * 1us);
       }
     }
+  }
+}
+
+TEST(ThreadPool, KeepsEachThreadsMemoForOneLaunch) {
+  ThreadPool pool(4);
+  for (int round = 0; round < 100; ++round) {
+    struct Calls {
+      std::mutex mutex;
+      std::map<void *, int64_t> byScratch;
+    } calls;
+    DlcKernel kernel = [](const void *arguments, int64_t, int64_t,
+                          void *scratch, int64_t *memo) {
+      Calls &calls = **static_cast<Calls *const *>(arguments);
+      std::scoped_lock lock(calls.mutex);
+      EXPECT_EQ((*memo)++, calls.byScratch[scratch]++);
+    };
+    Calls *arguments = &calls;
+    ASSERT_TRUE(pool.reserveScratch(64));
+    ASSERT_TRUE(
+        pool.run(kernel, static_cast<void *>(&arguments), 1000, manyCycles));
   }
 }
 

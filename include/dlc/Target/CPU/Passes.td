@@ -114,6 +114,11 @@ def ScheduleContractionsPass
     that pays. The register tile is the one that needs the fewest cycles, edge
     tiles included. Blocks keep a panel in the L2 cache while it is reused.
 
+    On a processor with separate adders and 32 registers, a contraction of `f32` with
+    constant weights may be *paired*: two of three products become two adds and one
+    FMA. Each thread then copies and scales a block of rows, in a `shared` nest. Weights
+    that are sparse, uneven, short fractions or not finite keep the plain tile.
+
     A contraction with few rows and an rhs that is contiguous along K is better
     vectorised along K. It loses its mark, and is left to `cpu-schedule-loops`.
   }];

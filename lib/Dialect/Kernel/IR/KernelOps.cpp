@@ -41,7 +41,8 @@ void DotOp::build(OpBuilder &builder, OperationState &state, Type accumulator,
                   mlir::TypeAttr precision) {
   build(builder, state, accumulator, lhs.buffer, lhs.offset, rhs.buffer,
         rhs.offset, precision, /*pack=*/nullptr, /*grouped=*/false,
-        /*bitFields=*/false, /*streamed=*/false, {}, {},
+        /*bitFields=*/false, /*streamed=*/false, /*pairSums=*/{}, nullptr,
+        nullptr, {}, {},
         /*schedule=*/nullptr);
   addLoops<DotOp>(builder, state, loops);
 }
@@ -144,6 +145,9 @@ LogicalResult ReduceOp::verifyRegions() {
 }
 
 LogicalResult ForOp::verifyRegions() {
+  if (getShared() && (getBody()->empty() || !isa<ForOp>(getBody()->back()) ||
+                      !cast<ForOp>(getBody()->back()).getContraction()))
+    return emitOpError("is shared, but does not end in a contraction");
   if (!getContraction())
     return success();
   auto inner = getOps<Nest>();
@@ -185,6 +189,11 @@ LogicalResult DotOp::verify() {
        !llvm::is_contained<Dim>({1, 2, 4}, getExtents().end()[-2]) ||
        !getElementType(getRhs()).isUnsignedInteger(8)))
     return emitOpError("needs groups of bytes with 1, 2 or 4 fields each");
+  if (isPaired() && (getPairSums().size() != 2 || !getLhsSumOffset() ||
+                     !getRhsSumOffset() || getIndices().size() != 2 ||
+                     getExtents().back() != 3 || !getType().isF32()))
+    return emitOpError(
+        "needs two sums, and steps of three floats, to be paired");
   if (mlir::Region &term = getTerm(); !term.empty()) {
     SmallVector<Type> pair(2, getType());
     auto yield =

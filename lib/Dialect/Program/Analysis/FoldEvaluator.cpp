@@ -249,6 +249,11 @@ Step Interpreter::transfer(Operation *op) {
       else
         std::memcpy(element, value + i, size);
     };
+    if (isLoad && columns.table.empty() && columns.stride == 0) {
+      move(0, sizeof(T));
+      std::fill_n(value, frame.length, *value);
+      return;
+    }
     if (columns.getRun(first) < 4) {
       for (int64_t i = 0, length = frame.length; i < length; ++i)
         move(i, sizeof(T));

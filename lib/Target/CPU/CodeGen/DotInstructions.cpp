@@ -148,6 +148,25 @@ Value cpu::emitGroupedStep(ImplicitLocOpBuilder &b, DotOp dot, Value lhs,
               {accumulator, viewAs(b, lhs, element), viewAs(b, rhs, element)});
 }
 
+/// Left to itself, LLVM would reorder these, and then move and spill registers.
+/// The plain FMA fills the time that the adds take.
+Value cpu::emitPairedStep(ImplicitLocOpBuilder &builder, ValueRange a,
+                          ValueRange b, Value accumulator) {
+  constexpr llvm::StringLiteral code = "vaddps $4, $8, $1\n"
+                                       "vaddps $5, $7, $2\n"
+                                       "vfmadd231ps $6, $9, $0\n"
+                                       "vfmadd231ps $1, $2, $0";
+  Values operands = {accumulator, a[0], a[1], a[2], b[0], b[1], b[2]};
+  auto results = LLVM::InlineAsmOp::create(
+      builder,
+      LLVM::LLVMStructType::getLiteral(
+          builder.getContext(), SmallVector<Type>(3, accumulator.getType())),
+      operands, code, "=v,=&v,=&v,0,v,v,v,v,v,v", /*has_side_effects=*/true,
+      /*is_align_stack=*/false, LLVM::TailCallKind::None,
+      /*asm_dialect=*/nullptr, /*operand_attrs=*/nullptr);
+  return LLVM::ExtractValueOp::create(builder, results.getRes(), 0);
+}
+
 Value cpu::extractFields(ImplicitLocOpBuilder &b, Value bytes, int64_t bits,
                          int64_t field) {
   auto splat = [&](int64_t number) {

@@ -22,6 +22,10 @@ void emitMatrixStep(mlir::ImplicitLocOpBuilder &builder, kernel::DotOp dot,
 void separateRows(mlir::ImplicitLocOpBuilder &builder, Value &left,
                   Value &right);
 
+/// Adds `(a0 + b1) * (a1 + b0) + a2 * b2`, for three vectors of each operand.
+Value emitPairedStep(mlir::ImplicitLocOpBuilder &builder, ValueRange a,
+                     ValueRange b, Value accumulator);
+
 /// One bit field of each byte in a vector of `i32`.
 Value extractFields(mlir::ImplicitLocOpBuilder &builder, Value bytes,
                     int64_t bits, int64_t field);

@@ -44,7 +44,8 @@ static mlir::func::FuncOp lowerKernel(kernel::FuncOp kernel,
   Type integer = builder.getI64Type();
   auto function = mlir::func::FuncOp::create(
       builder, kernel.getSymName(),
-      builder.getFunctionType({pointer, integer, integer, pointer}, {}));
+      builder.getFunctionType({pointer, integer, integer, pointer, pointer},
+                              {}));
   builder.setInsertionPointToStart(function.addEntryBlock());
 
   int32_t words = 0;
@@ -68,7 +69,8 @@ static mlir::func::FuncOp lowerKernel(kernel::FuncOp kernel,
   interface.tasks = TileEmitter::countTasks(nest);
   Dim begin = formulas.bindIndex(function.getArgument(1), interface.tasks);
   Dim end = formulas.bindIndex(function.getArgument(2), interface.tasks + 1);
-  TileEmitter emitter(builder, formulas, call, function.getArgument(3));
+  TileEmitter emitter(builder, formulas, call, function.getArgument(3),
+                      function.getArgument(4));
   emitter.emitFor(nest, Tile{{instance}}, Range{begin, end});
   mlir::func::ReturnOp::create(builder);
 

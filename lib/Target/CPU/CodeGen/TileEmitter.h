@@ -57,8 +57,10 @@ struct Range {
 class TileEmitter {
 public:
   TileEmitter(mlir::ImplicitLocOpBuilder &builder,
-              kernel::FormulaEmitter &formulas, Value call, Value scratch)
-      : builder(builder), formulas(formulas), call(call), scratch(scratch) {}
+              kernel::FormulaEmitter &formulas, Value call, Value scratch,
+              Value memo)
+      : builder(builder), formulas(formulas), call(call), scratch(scratch),
+        memo(memo) {}
 
   /// Emits some of the tasks that `countTasks` counts, or else the whole nest.
   void emitFor(kernel::ForOp nest, const Tile &tile,
@@ -79,6 +81,8 @@ private:
                    std::optional<Range> tasks, ValueRange carried,
                    TileBody body,
                    std::optional<Range> lastTiles = std::nullopt);
+  void emitShared(kernel::ForOp nest, const Instance &outer,
+                  const Range &tasks);
   Values forEachTile(const Dim &extent, int64_t size, int64_t width,
                      std::optional<Range> tiles, ValueRange carried,
                      SlotBody body);
@@ -124,6 +128,8 @@ private:
   /// A vector with the bits that start at each lane's element.
   Value loadGroups(Place place, int64_t bits, Lanes lanes);
   void prefetchStream(kernel::DotOp dot, const Tile &tile);
+  /// Fetches what a stream will reach a little after `place`.
+  void prefetchAhead(const Place &place, int64_t elements);
   Values loadTransposed(Place corner, int64_t count, Lanes lanes);
   void store(Value value, const Place &place, Lanes lanes);
   Value emitAddresses(const Place &place, Lanes lanes);
@@ -133,6 +139,7 @@ private:
   kernel::FormulaEmitter &formulas;
   Value call;
   Value scratch;
+  Value memo;
   Dim scratchUsed;
   Dim scratchPeak;
 };

@@ -1,6 +1,7 @@
 // The loops around tiles: whole tiles, leftovers, and a thread's share of both.
 
 #include "ContractionEmitter.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace dlc;
@@ -23,7 +24,15 @@ static Dim countTasksFrom(Nest nest, int64_t first) {
   return tasks;
 }
 
+/// For a shared nest, the tasks of one iteration. The last may have fewer.
+static Dim countInnerTasks(ForOp nest) {
+  return atFirstIteration(
+      TileEmitter::countTasks(cast<ForOp>(nest.getBody()->back())));
+}
+
 Dim TileEmitter::countTasks(ForOp nest) {
+  if (nest.getShared())
+    return product(nest.getExtents()) * countInnerTasks(nest);
   return getMatmulSchedule(nest) ? ContractionEmitter::countTasks(nest)
                                  : countTasksFrom(nest, 0);
 }
@@ -35,6 +44,8 @@ void TileEmitter::emitFor(ForOp nest, const Tile &tile,
       ContractionEmitter(*this, nest, instance).emit(tasks);
     return;
   }
+  if (nest.getShared() && tasks)
+    return emitShared(nest, tile.instances.front(), *tasks);
   if (!nest.getSchedule() || getLoopsSchedule(nest).getTasks() == 0)
     tasks.reset();
   emitLoops(nest, 0, tile, tasks, {}, [&](Tile &inner, ValueRange) {
@@ -42,6 +53,44 @@ void TileEmitter::emitFor(ForOp nest, const Tile &tile,
     for (Operation &op : *nest.getBody())
       emitOp(&op, inner);
     return Values();
+  });
+}
+
+/// A thread gets its tasks in several chunks. The memo says for which
+/// iteration, counted from 1, it has already filled the scratch.
+void TileEmitter::emitShared(ForOp nest, const Instance &outer,
+                             const Range &tasks) {
+  Dim inner = countInnerTasks(nest);
+  Range iterations =
+      product(nest.getExtents()) == 1 ? Range{0, 1} : cover(tasks, inner);
+  formulas.forEach(iterations.begin, iterations.end, [&](const Dim &number) {
+    Tile tile{{outer}};
+    for (auto [id, index] : llvm::zip_equal(
+             nest.getIndices(),
+             delinearize(number, nest.getExtents(), formulas.getRanges())))
+      tile.instances.front().indices[id] = index;
+    for (ScratchOp op : nest.getOps<ScratchOp>())
+      emitOp(op, tile);
+
+    Value tag = formulas.emit(number + 1);
+    Value isNew = arith::CmpIOp::create(
+        builder, arith::CmpIPredicate::ne, tag,
+        mlir::LLVM::LoadOp::create(builder, tag.getType(), memo));
+    formulas.when(formulas.bindIndex(
+                      arith::ExtUIOp::create(builder, tag.getType(), isNew)),
+                  [&] {
+                    Tile own = tile;
+                    for (Operation &op : llvm::drop_end(*nest.getBody()))
+                      if (!isa<ScratchOp>(op))
+                        emitOp(&op, own);
+                    mlir::LLVM::StoreOp::create(builder, tag, memo);
+                  });
+
+    auto last = cast<ForOp>(nest.getBody()->back());
+    Range part = clip(tasks, number, inner);
+    part.end = formulas.bindIndex(formulas.emit(
+        min(part.end, resolve(countTasks(last), tile.instances.front()))));
+    formulas.when(part.end - part.begin, [&] { emitFor(last, tile, part); });
   });
 }
 

@@ -123,10 +123,9 @@ Value TileEmitter::loadGroups(Place place, int64_t bits, Lanes lanes) {
 /// window, and too few cache misses overlap.
 void TileEmitter::prefetchStream(DotOp dot, const Tile &tile) {
   constexpr size_t fewRows = 4;
-  constexpr int64_t distance = 4096;
   Access rhs = getAccesses(dot).back();
   Type element = getScalarType(rhs.buffer);
-  int64_t bytes = getByteWidth(element), line = cacheLineBytes / bytes;
+  int64_t line = cacheLineBytes / getByteWidth(element);
   std::set<Dim, DimLess> lines;
   std::map<Dim, size_t, DimLess> uses;
   for (const Instance &instance : tile.instances) {
@@ -137,10 +136,19 @@ void TileEmitter::prefetchStream(DotOp dot, const Tile &tile) {
     lines.insert(place.offset - mod(place.offset.getConstantTerm(), line));
   }
   for (const Dim &offset : lines)
+    prefetchAhead(
+        {tile.instances.front().values.at(rhs.buffer), element, offset, 1}, 1);
+}
+
+void TileEmitter::prefetchAhead(const Place &place, int64_t elements) {
+  constexpr int64_t distance = 4096;
+  int64_t bytes = getByteWidth(place.elementType);
+  for (int64_t done = 0; place.stride && done < elements * bytes;
+       done += cacheLineBytes)
     LLVM::Prefetch::create(
         builder,
-        formulas.emitAddress(tile.instances.front().values.at(rhs.buffer),
-                             element, offset + distance / bytes),
+        formulas.emitAddress(place.buffer, place.elementType,
+                             place.offset + (distance + done) / bytes),
         /*rw=*/0, /*hint=*/3, /*cache=*/1);
 }
 

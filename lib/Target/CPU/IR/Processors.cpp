@@ -60,7 +60,8 @@ static TargetAttr describe(mlir::Builder builder, StringRef name,
       builder.getStrArrayAttr(features), vectorBytes, vectorRegisters, l2Bytes,
       /*loadsPerCycle=*/2, /*memoryBandwidth=*/7,
       listDots(builder, features, llvm::Triple(triple).isAArch64(),
-               vectorBytes));
+               vectorBytes),
+      /*separateAdders=*/name.starts_with("znver"));
 }
 
 FailureOr<TargetAttr> TargetAttr::lookup(StringRef name, Location loc) {

@@ -20,6 +20,10 @@ RegisterTile chooseRegisterTile(const kernel::Contraction &contraction,
                                 TargetAttr target, int64_t width,
                                 int64_t panel = 0);
 
+/// The same if its products are paired.
+RegisterTile choosePairedTile(const kernel::Contraction &contraction,
+                              TargetAttr target, int64_t width);
+
 } // namespace dlc::cpu
 
 #endif // DLC_LIB_TARGET_CPU_SCHEDULE_REGISTERTILE_H

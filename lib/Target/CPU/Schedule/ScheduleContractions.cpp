@@ -1,5 +1,6 @@
 // Chooses register tiles and cache blocks for contractions.
 
+#include "Pairing.h"
 #include "RegisterTile.h"
 #include "dlc/Dialect/Program/IR/Launches.h"
 #include "dlc/Target/CPU/Passes.h"
@@ -17,16 +18,19 @@ namespace {
 /// Schedules one contraction.
 class Scheduler : Contraction {
 public:
-  Scheduler(ForOp loops, program::Launch launch)
+  Scheduler(ForOp loops, program::Launch launch, Pairing &pairing)
       : Contraction(get(loops)), dot(getDot()), launch(launch),
-        target(getTarget(loops)), l2Bytes(target.getL2Bytes()),
+        pairing(pairing), target(getTarget(loops)),
+        l2Bytes(target.getL2Bytes()),
         lhsBytes(getByteWidth(getElementType(lhs.buffer))),
         rhsBytes(getByteWidth(getElementType(rhs.buffer))) {}
 
-  void schedule();
+  void schedule(mlir::SymbolTable &symbols);
 
 private:
   bool isBetterAsDotProducts();
+  bool isWorthPairing();
+  void schedulePaired(Pairing::Weights &weights, mlir::SymbolTable &symbols);
   void groupK();
   bool shouldPack(int64_t nr);
   int64_t chooseKc(int64_t nr);
@@ -53,6 +57,7 @@ private:
 
   DotOp dot;
   program::Launch launch;
+  Pairing &pairing;
   TargetAttr target;
   int64_t l2Bytes, lhsBytes, rhsBytes;
 };
@@ -60,12 +65,16 @@ private:
 struct ScheduleContractionsPass
     : cpu::impl::ScheduleContractionsPassBase<ScheduleContractionsPass> {
   void runOnOperation() override {
+    Pairing pairing;
     auto visit = [&](program::Launch launch, mlir::SymbolTable &symbols) {
+      SmallVector<ForOp> nests;
       launch.function.walk([&](ForOp nest) {
         if (nest.getContraction() && !nest.getSchedule() &&
             Contraction::get(nest).getDot())
-          Scheduler(nest, launch).schedule();
+          nests.push_back(nest);
       });
+      for (ForOp nest : nests)
+        Scheduler(nest, launch, pairing).schedule(symbols);
     };
     if (failed(program::forEachLaunch(getOperation(), visit)))
       signalPassFailure();
@@ -73,9 +82,12 @@ struct ScheduleContractionsPass
 };
 } // namespace
 
-void Scheduler::schedule() {
+void Scheduler::schedule(mlir::SymbolTable &symbols) {
   if (isBetterAsDotProducts())
     return nest.setContraction(false);
+  if (isWorthPairing())
+    if (Pairing::Weights *weights = pairing.findWeights(*this, launch, symbols))
+      return schedulePaired(*weights, symbols);
   groupK();
   int64_t width = target.getVectorBytes() / getByteWidth(getAccumulatorType());
   if (std::optional<int64_t> columns = n.extent.asConstant())
@@ -89,7 +101,7 @@ void Scheduler::schedule() {
   if (prefetch && launch.isFixed(rhs.buffer))
     dot.setStreamed(true);
   nest.setScheduleAttr(MatmulAttr::get(nest.getContext(), mr, nr, width,
-                                       chooseMc(mr), kc, prefetch));
+                                       chooseMc(mr), kc, prefetch, /*nc=*/0));
 }
 
 /// With hardly a row to share it, transposing the rhs would cost more than
@@ -103,6 +115,53 @@ bool Scheduler::isBetterAsDotProducts() {
   llvm::erase_if(
       rows, [&](const Loop &loop) { return rhs.offset.usesIndex(loop.id); });
   return !isReused() && count(rows) < 8;
+}
+
+/// Compares the cycles for one row, on one core.
+bool Scheduler::isWorthPairing() {
+  if (!target.pairsProducts() || nest != launch.function.getNest() ||
+      !batch.empty() || k.empty())
+    return false;
+  // A recurrent layer often has a single row, and then its steps are too short.
+  if (!m.front().extent.isConstant() &&
+      launch.op->getParentOfType<program::ForOp>())
+    return false;
+  auto depth = static_cast<double>(count(k)),
+       rows = static_cast<double>(count(m));
+  double lanes = static_cast<double>(target.getVectorBytes()) / 4;
+  double vectors = std::ceil(static_cast<double>(count(n)) / lanes);
+  double fetching = static_cast<double>(estimateRhsBytes()) /
+                    static_cast<double>(target.getMemoryBandwidth()) / rows;
+  // Threads that divide the panels of a large rhs each copy the row.
+  double copies = estimateRhsBytes() > l2Bytes / 4 && rows < 512 ? 2 : 1;
+  double copying = copies * (4 * depth / lanes + 60);
+  double plain = depth * vectors / 2, paired = (0.72 * depth / 2 + 3) * vectors;
+  return std::max(paired, fetching) + copying <
+         0.95 * std::max(plain, fetching);
+}
+
+void Scheduler::schedulePaired(Pairing::Weights &weights,
+                               mlir::SymbolTable &symbols) {
+  int64_t width = target.getVectorBytes() / 4;
+  auto [mr, vectors] = choosePairedTile(*this, target, width);
+  // Paired tiles are narrow, and so read the lhs more often. A block of it must
+  // stay in cache for several panels.
+  int64_t nr = vectors * width, terms = 576, nc = 256;
+  int64_t kBlocks =
+      count(k) > 2 * terms ? llvm::divideCeil(count(k), terms) : 1;
+  int64_t kc = kBlocks > 1 ? llvm::divideCeil(count(k), 3 * kBlocks) : 0;
+  bool prefetch = estimateRhsBytes() > l2Bytes / 16;
+  dot.setStreamed(prefetch);
+  // Blocks are equal for the typical size. With few panels, threads had better
+  // divide the rows than each copy them all.
+  int64_t mc = chooseMc(mr), blocks = llvm::divideCeil(count(m), mc);
+  if (count(m) >= 80 && count(n) <= 4 * count(m))
+    blocks = llvm::alignTo(blocks, 2);
+  if (blocks > 1 || m.front().extent.isConstant())
+    mc = llvm::alignTo(llvm::divideCeil(count(m), blocks), mr);
+  nest.setScheduleAttr(MatmulAttr::get(nest.getContext(), mr, nr, width, mc, kc,
+                                       prefetch, kc ? nc : 0));
+  Pairing::rewrite(*this, launch, weights, symbols);
 }
 
 /// Splits the steps of one dot instruction off the last K loop.

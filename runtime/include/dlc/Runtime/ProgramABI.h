@@ -27,9 +27,11 @@ extern "C" {
 struct DlcCall;
 
 /// Runs tasks [begin, end) of a kernel. `scratch` belongs to the calling
-/// thread, is aligned to 64 bytes, and has the size that was reserved.
+/// thread, is aligned to 64 bytes, and has the size that was reserved. `memo`
+/// is 0 in a thread's first call of a launch, and then what its last call left,
+/// so that a kernel can tell what the scratch holds.
 using DlcKernel = void (*)(const void *arguments, int64_t begin, int64_t end,
-                           void *scratch);
+                           void *scratch, int64_t *memo);
 
 /// What stands for a kernel on a GPU. The manifest's launch gives its name in
 /// `dlc_ptx`. Its parameters are the words of `arguments`, with the address of

@@ -89,15 +89,20 @@ def Kernel_ForOp : Kernel_NestOp<"for", [
     one `kernel.dot` or `kernel.attend` in its body, and the others are batch
     loops. Simplification leaves such loops alone.
 
+    Several threads may work on one iteration of a `shared` nest. Its body ends in
+    a contraction, which they divide. Each runs the rest for itself, and so that
+    may write only scratch.
+
     ```mlir
     kernel.for [d0 to batch, d1 to 384] { ... }
     ```
   }];
   let arguments = !con(nestArguments, (ins UnitAttr:$ordered,
-                                           UnitAttr:$contraction));
+                                           UnitAttr:$contraction, UnitAttr:$shared));
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat =
       !strconcat("(`ordered` $ordered^)? (`contraction` $contraction^)?",
+                 "(`shared` $shared^)?",
                  nestFormat, "$region attr-dict");
   let hasRegionVerifier = 1;
   let builders = [OpBuilder<(ins "ArrayRef<Loop>":$loops)>];
@@ -172,6 +177,10 @@ def Kernel_DotOp : Kernel_NestOp<"dot", [IsolatedFromAbove]> {
     lowest first, and the loop before the last has a step for each. A `streamed`
     rhs comes from main memory, in the order of its addresses.
 
+    A `paired` dot has a last loop of three steps, the first two of which may be
+    computed as `(a0 + b1) * (a1 + b0) - a0 * a1 - b0 * b1`. Its two further buffers
+    hold the sums of `a0 * a1` and of `b0 * b1`. A NaN in the first forbids that.
+
     ```mlir
     %0 = kernel.dot %a[64 * d0 + d2], %b[32 * d2 + d1] over [d2 to 64] : f32
     %1 = kernel.dot %u[d2], %i[d2] over [d2 to 64] : ui8, i8 -> i32
@@ -185,7 +194,10 @@ def Kernel_DotOp : Kernel_NestOp<"dot", [IsolatedFromAbove]> {
       (ins Arg<Kernel_BufferType, "", [MemRead]>:$lhs, Sym_DimAttr:$lhsOffset,
            Arg<Kernel_BufferType, "", [MemRead]>:$rhs, Sym_DimAttr:$rhsOffset,
            OptionalAttr<PrecisionAttr>:$precision, OptionalAttr<I64Attr>:$pack,
-           UnitAttr:$grouped, UnitAttr:$bitFields, UnitAttr:$streamed),
+           UnitAttr:$grouped, UnitAttr:$bitFields, UnitAttr:$streamed,
+           Arg<Variadic<Kernel_BufferType>, "", [MemRead]>:$pairSums,
+           OptionalAttr<Sym_DimAttr>:$lhsSumOffset,
+           OptionalAttr<Sym_DimAttr>:$rhsSumOffset),
       nestArguments);
   let results = (outs Kernel_Scalar:$result);
   let assemblyFormat = !strconcat([{
@@ -193,7 +205,9 @@ def Kernel_DotOp : Kernel_NestOp<"dot", [IsolatedFromAbove]> {
     $rhs `[` custom<Dim>($rhsOffset) `]` `over`
   }], nestFormat, [{
     (`precision` $precision^)? (`pack` $pack^)? (`grouped` $grouped^)?
-    (`bit_fields` $bitFields^)? (`streamed` $streamed^)? attr-dict
+    (`bit_fields` $bitFields^)? (`streamed` $streamed^)?
+    (`paired` `(` $pairSums^ `:` type($pairSums) `)`
+     `[` custom<Dim>($lhsSumOffset) `,` custom<Dim>($rhsSumOffset) `]`)? attr-dict
     `:` custom<DotTypes>(type($lhs), type($rhs), type($result))
     (`term` `` custom<RegionWithArguments>($term)^)?
   }]);
@@ -205,6 +219,7 @@ def Kernel_DotOp : Kernel_NestOp<"dot", [IsolatedFromAbove]> {
   ];
   let hasVerifier = 1;
   let extraClassDeclaration = [{
+    bool isPaired() { return !getPairSums().empty(); }
     int64_t getGroupBits(Value operand) {
       return 8 * getExtents().back().getConstantTerm() *
              getByteWidth(getElementType(operand));

@@ -41,13 +41,14 @@ def CPU_TargetAttr : CPU_Attr<"Target", "target"> {
   let description = [{
     `name` and `features` are LLVM's, and generated code uses no other features
     beyond the baseline of `triple`. The rest is for one core.
-    `memoryBandwidth` is in bytes per cycle.
+    `memoryBandwidth` is in bytes per cycle. With `separateAdders`, as many
+    vector adds as FMAs can start in the same cycle.
   }];
   let parameters = (ins "::mlir::StringAttr":$name, "::mlir::StringAttr":$triple,
                         "::mlir::ArrayAttr":$features, "int64_t":$vectorBytes,
                         "int64_t":$vectorRegisters, "int64_t":$l2Bytes,
                         "int64_t":$loadsPerCycle, "int64_t":$memoryBandwidth,
-                        "::mlir::ArrayAttr":$dots);
+                        "::mlir::ArrayAttr":$dots, Flag:$separateAdders);
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
     /// Takes LLVM's name for a processor, or "native". Reports any other.
@@ -55,6 +56,8 @@ def CPU_TargetAttr : CPU_Attr<"Target", "target"> {
 
     bool has(StringRef feature) const;
     Host getHost() const;
+    /// With 16 registers, no paired tile is faster than the plain one.
+    bool pairsProducts() const { return getSeparateAdders() && getVectorRegisters() >= 32; }
     /// The first of `dots`, which also stands for any other arithmetic.
     DotAttr getFMA() const { return ::llvm::cast<DotAttr>(getDots()[0]); }
     /// The instruction for such types, in either order, or else that one. A null
@@ -92,13 +95,16 @@ def CPU_MatmulAttr : CPU_Schedule<"Matmul", "matmul"> {
     - `kc`: how many iterations of the first K loop all those rows go through
       together; 0 for all.
     - `prefetch`: fetch the next packed panel while working on this one.
+    - `nc`: how many columns meet one block of K before the next starts, so that
+      the lhs stays in cache; 0 for one panel.
 
     ```mlir
     #cpu.matmul<mr = 6, nr = 64, width = 16, mc = 258, kc = 1024>
     ```
   }];
   let parameters = (ins "int64_t":$mr, "int64_t":$nr, "int64_t":$width,
-                        "int64_t":$mc, IntOr<"0">:$kc, Flag:$prefetch);
+                        "int64_t":$mc, IntOr<"0">:$kc, Flag:$prefetch,
+                        IntOr<"0">:$nc);
 }
 
 #endif // DLC_TARGET_CPU_IR_CPUOPS_TD

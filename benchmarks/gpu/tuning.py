@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -49,7 +50,8 @@ def sweep(folder: Path, results: Path, processes: int, is_rehearsal: bool) -> in
     """Writes a line of JSON for each library. Gives how many differ from their case's first."""
     paths = sorted(folder.glob("schedules/*.so"), key=lambda x: (".sm_" not in x.name, x.name))
     cases = {path.name.partition(".")[0] for path in paths}
-    gpu, failures, expected = Gpu(), 0, {}
+    gpu, failures = Gpu(), 0
+    expected: dict[str, Any] = {}
     with (
         tempfile.TemporaryDirectory() as scratch,
         results.open("w") as file,
