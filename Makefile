@@ -4,6 +4,8 @@ BIN := .venv/bin
 BUILD := $(BIN)/cmake --build --preset default
 SOURCES = $(shell git ls-files -co --exclude-standard '*.c' '*.cpp' '*.h')
 export PYTHONPATH := $(CURDIR)/build/python
+# ONNX Runtime would otherwise send usage statistics.
+export ORT_DISABLE_TELEMETRY := 1
 
 .PHONY: build demo examples docs configure product lint format fuzz gpu-pack gpu-rehearse \
         test test-models test-package test-cuda test-random bench bench-training bench-language \

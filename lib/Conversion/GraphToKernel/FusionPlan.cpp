@@ -182,18 +182,38 @@ static bool isExpansion(Operation *op, int64_t &budget) {
          });
 }
 
-/// A mask is quadratic in the length, and what it follows from only linear.
+/// Whether a kernel can go through this view and still move whole vectors.
+static bool keepsRows(Operation *op) {
+  if (auto transpose = dyn_cast<TransposeOp>(op))
+    return transpose.getPermutation().back() ==
+           transpose.getType().getRank() - 1;
+  return isa<ReshapeOp>(op);
+}
+
+/// A mask is quadratic in the length, and what it follows from only linear. But
+/// a bias that was made with its heads last is transposed just once.
 void FusionPlan::recomputeMasks(const Attention &attention) {
+  auto storeTransposed = [&](Value bias) {
+    while (isa_and_present<BroadcastOp, ReshapeOp>(bias.getDefiningOp()))
+      bias = bias.getDefiningOp()->getOperand(0);
+    if (auto transpose = bias.getDefiningOp<TransposeOp>();
+        transpose && !keepsRows(transpose))
+      materialized.insert(bias);
+  };
   for (Operation *member : attention.members) {
     for (Value operand : member->getOperands()) {
-      SmallVector<Operation *> steps = {skipBroadcast(operand).getDefiningOp()};
-      if (int64_t budget = 12; !isExpansion(steps.front(), budget))
+      if (isa<ElementwiseOp>(member))
+        storeTransposed(operand);
+      SmallVector<Value> steps = {skipBroadcast(operand)};
+      if (int64_t budget = 12;
+          !isExpansion(steps.front().getDefiningOp(), budget))
         continue;
-      while (!steps.empty())
-        if (auto step = dyn_cast<ElementwiseOp>(steps.pop_back_val());
+      while (!steps.empty()) {
+        storeTransposed(steps.back());
+        if (auto step = steps.pop_back_val().getDefiningOp<ElementwiseOp>();
             step && recomputed.insert(step).second)
-          for (Value input : step.getInputs())
-            steps.push_back(input.getDefiningOp());
+          llvm::append_range(steps, step.getInputs());
+      }
     }
   }
 }
@@ -210,14 +230,6 @@ void FusionPlan::findAttention() {
     attentions[product] = *attention;
     recomputeMasks(*attention);
   }
-}
-
-/// Whether a kernel can store through this view and still write whole vectors.
-static bool keepsRows(Operation *op) {
-  if (auto transpose = dyn_cast<TransposeOp>(op))
-    return transpose.getPermutation().back() ==
-           transpose.getType().getRank() - 1;
-  return isa<ReshapeOp>(op);
 }
 
 /// A contraction reads its operands from memory, through any views. Dot

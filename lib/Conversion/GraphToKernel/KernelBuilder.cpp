@@ -224,6 +224,18 @@ Value KernelBuilder::evaluate(const Dim &formula) {
   return kernel::EvalOp::create(*this, getI64Type(), formula);
 }
 
+/// Whether they are constants that need neither wrapping nor a check.
+static bool isKnownToBeBelow(Value indices, const Dim &size) {
+  auto constant = skipBroadcast(indices).getDefiningOp<ConstantOp>();
+  if (!constant || !size.isConstant())
+    return false;
+  ArrayRef values(reinterpret_cast<const int64_t *>(constant.getBytes().data()),
+                  constant.getBytes().size() / sizeof(int64_t));
+  return llvm::all_of(values, [&](int64_t index) {
+    return 0 <= index && index < size.getConstantTerm();
+  });
+}
+
 /// How far into `tensor` the indices at `position` lead, from the `first` on.
 template <typename Op>
 Value KernelBuilder::findIndexed(Op op, Value tensor, Index position,
@@ -236,6 +248,12 @@ Value KernelBuilder::findIndexed(Op op, Value tensor, Index position,
     const Dim &size = getShape(tensor)[axis];
     Value given = getElement(indices, position);
     Value limit = evaluate(size);
+    Value stride = evaluate(storage.at(tensor).strides[axis]);
+    if (isKnownToBeBelow(indices, size)) {
+      shift = createOrFold<arith::AddIOp>(
+          arith::MulIOp::create(*this, given, stride), shift);
+      continue;
+    }
     Value wrapped = arith::SelectOp::create(
         *this, arith::CmpIOp::create(*this, CmpIPredicate::slt, given, zero),
         arith::AddIOp::create(*this, given, limit), given);
@@ -245,8 +263,7 @@ Value KernelBuilder::findIndexed(Op op, Value tensor, Index position,
         *this, isValid, given, size,
         describeAt(op.getLoc(), "an index is out of range for its axis"));
     Value step = arith::MulIOp::create(
-        *this, arith::SelectOp::create(*this, isValid, wrapped, zero),
-        evaluate(storage.at(tensor).strides[axis]));
+        *this, arith::SelectOp::create(*this, isValid, wrapped, zero), stride);
     shift = createOrFold<arith::AddIOp>(step, shift);
   }
   return shift;

@@ -22,6 +22,7 @@ struct CPUBackend final : Backend {
   void addGraphPasses(OpPassManager &function) const override {
     function.addPass(graph::createComputeOnCodesPass(
         {/*hasSignedActivations=*/variants.front().host.triple.isAArch64()}));
+    function.addPass(graph::createSkipPaddingPass());
   }
 
   void addTargetPass(OpPassManager &passes) const override {

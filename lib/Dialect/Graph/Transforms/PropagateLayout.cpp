@@ -1,5 +1,6 @@
 // Pushes transposes towards the outputs until they cancel.
 
+#include "GroupNorms.h"
 #include "dlc/Dialect/Graph/Transforms/Matchers.h"
 #include "dlc/Dialect/Graph/Transforms/Passes.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -118,6 +119,12 @@ Operation *PropagateLayoutPass::moveTransposePast(Operation *op) {
       moved = convolveChannelsFirst(conv, transpose, builder);
     if (moved)
       replacement = builder.transpose(moved, transpose.getPermutation());
+  } else if (auto reshape = dyn_cast<ReshapeOp>(op)) {
+    TransposeOp transpose = matchGroupNorm(reshape);
+    if (transpose && channelsLast.contains(transpose.getInput())) {
+      channelsLast.insert(moved = normalizeChannelsLast(reshape, builder));
+      replacement = builder.transpose(moved, transpose.getPermutation());
+    }
   } else if (TransposeOp transpose = chooseTranspose(op)) {
     moved = Relayout(builder, transpose.getPermutation()).repeat(op);
     if (moved)

@@ -20,37 +20,95 @@ static Value getCorners(GraphBuilder &b, Node &node) {
   return b.concat({first.atMost(second), first.atLeast(second)}, 1);
 }
 
-static Expr getArea(const Expr &low, const Expr &high) {
-  Expr sides = (high - low).atLeast(0);
-  return sides.slice(1, 0, 1) * sides.slice(1, 1, 1);
+// One instruction each, unlike those that pass on a NaN. A box with one
+// overlaps nothing anyway.
+static Expr getLarger(const Expr &x, const Expr &y) {
+  return (x < y).select(y, x);
+}
+static Expr getSmaller(const Expr &x, const Expr &y) {
+  return (y < x).select(y, x);
 }
 
-/// Takes corners as [2, 2, boxes], best box first, and gives the positions of
-/// those that survive. Each step keeps one, and drops all that overlap it.
-static Value suppress(GraphBuilder &b, Expr corners, const Dim &limit,
-                      Value threshold) {
-  Dim count = getShape(corners).back();
-  Expr low = corners.slice(0, 0, 1);
-  Expr high = corners.slice(0, 1, 1);
-  Expr areas = getArea(low, high);
-  Expr position(b, b.iota(count));
+namespace {
+/// Each member has an element for each box.
+struct Boxes {
+  /// From corners as [2, 2, boxes].
+  static Boxes get(GraphBuilder &b, Value corners) {
+    auto take = [&](int64_t corner, int64_t axis) {
+      return pick(b, pick(b, corners, 0, corner), 0, axis);
+    };
+    return {take(0, 0), take(0, 1), take(1, 0), take(1, 1)};
+  }
+  /// As a column, so that each can meet all of some others.
+  Boxes toColumn(GraphBuilder &b) const {
+    return {insertAxis(b, top, 1), insertAxis(b, left, 1),
+            insertAxis(b, bottom, 1), insertAxis(b, right, 1)};
+  }
+  Expr getArea() const {
+    Expr zero = top.lift(0);
+    return getLarger(bottom - top, zero) * getLarger(right - left, zero);
+  }
+  Expr overlaps(const Boxes &other, Value threshold) const {
+    Expr shared =
+        Boxes{getLarger(top, other.top), getLarger(left, other.left),
+              getSmaller(bottom, other.bottom), getSmaller(right, other.right)}
+            .getArea();
+    return (shared > 0) &
+           (shared / (getArea() + other.getArea() - shared) > threshold);
+  }
 
-  // A dropped box has `count` in place of its position.
-  auto step = [&](const Dim &, ValueRange carried) {
-    Value best = carried[1];
-    auto ofBest = [&](Value x) { return b.gather(x, best, 2); };
-    Expr shared = getArea(low.atLeast(ofBest(low)), high.atMost(ofBest(high)));
-    Expr overlaps =
-        (shared > 0) & (shared / (areas + ofBest(areas) - shared) > threshold);
-    Expr left =
-        (~flatten(b, overlaps) & (position > best)).select(carried[0], count);
-    Expr next = left.reduce(Combiner::Min, 0);
-    b.continueIf(b.bind(next < count).front());
-    return Values{left, next, best};
+  Expr top, left, bottom, right;
+};
+} // namespace
+
+/// Which of the boxes that are `open` survive: those that no earlier survivor
+/// overlaps. Each step settles at least one more, and a few usually settle all.
+static Expr findSurvivors(GraphBuilder &b, const Boxes &boxes, const Expr &open,
+                          Value threshold) {
+  Dim count = getShape(open).front();
+  Expr position(b, b.iota(count));
+  Expr hides = boxes.toColumn(b).overlaps(boxes, threshold) &
+               (insertAxis(b, position, 1) < position);
+  auto step = [&](const Dim &, ValueRange last) {
+    Expr next =
+        open &
+        ~flatten(b,
+                 (hides & insertAxis(b, last[0], 1)).reduce(Combiner::Max, 0));
+    b.continueIf(
+        b.bind(next.apply(Fn::Xor, last[0]).reduce(Combiner::Max, 0)).front());
+    return Values{next};
   };
-  return flatten(
-      b,
-      b.loop(min(limit, count), {position, listSizes(b, Dim(0))}, step).back());
+  return {b, b.loop(count, open, step).front()};
+}
+
+/// Takes corners as [2, 2, boxes], and the candidates among them, best first.
+/// Each block of those first meets all that have been kept, in one kernel.
+static Value suppress(GraphBuilder &b, Value corners, Value candidates,
+                      const Dim &limit, Value threshold) {
+  constexpr int64_t blockSize = 256;
+  Dim count = getShape(candidates).front();
+  auto step = [&](const Dim &number, ValueRange carried) {
+    Value kept = carried.front();
+    Dim first = number * blockSize,
+        room = max(limit - getShape(kept).front(), 0);
+    Value block =
+        b.sliceAxis(candidates, 0, first, min(count - first, blockSize));
+    Boxes boxes = Boxes::get(b, b.gather(corners, block, 2));
+    Expr isHidden = Boxes::get(b, b.gather(corners, kept, 2))
+                        .toColumn(b)
+                        .overlaps(boxes, threshold)
+                        .reduce(Combiner::Max, 0);
+    Expr survives =
+        findSurvivors(b, boxes, ~flatten(b, isHidden), threshold).toIndex();
+    Dim taken = min(b.bind(survives.sum(0)).front(),
+                    min(room, getShape(block).front()));
+    b.continueIf(room - taken);
+    return Values{
+        b.concat({kept, b.gather(block, b.sort(1 - survives, taken), 0)}, 0)};
+  };
+  return b
+      .loop(ceilDiv(count, blockSize), fill(b, b.getI64Type(), 0, {0}), step)
+      .front();
 }
 
 static Value importNonMaxSuppression(GraphBuilder &b, Node &node) {
@@ -77,8 +135,7 @@ static Value importNonMaxSuppression(GraphBuilder &b, Node &node) {
       row = isLikely.select(row, -HUGE_VAL);
     }
     Value order = b.sort(row, count, /*isDescending=*/true);
-    Expr candidates(b, b.gather(pick(b, corners, 0, image), order, 2));
-    Value kept = b.gather(order, suppress(b, candidates, limit, overlap), 0);
+    Value kept = suppress(b, pick(b, corners, 0, image), order, limit, overlap);
     auto repeat = [&](const Dim &value) {
       return b.broadcastTo(b.sizes(value, {}), getShape(kept));
     };

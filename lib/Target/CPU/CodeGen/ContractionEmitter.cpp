@@ -255,7 +255,8 @@ void ContractionEmitter::emitPrefetch(const Strip &strip, const Dim &number,
                       : 1;
   Dim tiles = min(steps.back(), floorDiv(m.extent, mr));
   Dim stride = ceilDiv(nr, max(tiles, 1));
-  int64_t lines = dot.isPaired() ? group : 1;
+  // A paired step is long enough to fetch all that a single tile must.
+  int64_t lines = dot.isPaired() ? llvm::divideCeil(nr * group, line) : 1;
   if (stride.isConstant())
     lines = llvm::divideCeil(stride.getConstantTerm() * group, line);
   else
@@ -275,7 +276,8 @@ void ContractionEmitter::emitPrefetch(const Strip &strip, const Dim &number,
 }
 
 /// With the accumulators filling the registers, a long epilogue would spill
-/// them all over. It runs in a loop over the stored tile instead.
+/// them all over. It runs in a loop over the stored tile instead. So does that
+/// of an edge tile, which is then quicker to compile.
 void ContractionEmitter::emitEpilogue(const Strip &strip, ArrayRef<Slot> rows,
                                       ValueRange accumulators) {
   size_t columns = strip.columns.size();
@@ -287,7 +289,7 @@ void ContractionEmitter::emitEpilogue(const Strip &strip, ArrayRef<Slot> rows,
                  llvm::none_of(epilogue, [](Operation *op) {
                    return isa<mlir::math::MathDialect>(op->getDialect());
                  });
-  if (isShort || rows.size() == 1) {
+  if ((isShort && std::ssize(rows) == mr) || rows.size() == 1) {
     for (auto [i, slot] : llvm::enumerate(rows))
       emitEpilogueRow(strip, slot.position,
                       accumulators.slice(i * columns, columns));

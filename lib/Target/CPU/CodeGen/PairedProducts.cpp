@@ -39,7 +39,10 @@ Values ContractionEmitter::emitPairedProducts(const Strip &strip,
   };
   auto load = [&](const Access &access, Place place, const Dim &which) {
     place.offset += which * *access.offset.getStride(third.id);
-    return broadcastLike(builder, emitter.load(place, lanes), type);
+    return broadcastLike(builder,
+                         extendOperand(builder, emitter.load(place, lanes),
+                                       access.buffer, dot.getType()),
+                         type);
   };
   // Calls `body` for each accumulator, with the operands of some of a step's
   // thirds.

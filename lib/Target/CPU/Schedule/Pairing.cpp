@@ -45,13 +45,28 @@ static bool isGatheredFrom(Value buffer, mlir::SymbolTable &symbols) {
   });
 }
 
+/// The `f32` constant that a buffer is, or that it holds exactly in 16 bits.
+static program::ConstantOp findFloats(Value buffer) {
+  auto fold = buffer ? buffer.getDefiningOp<program::FoldOp>() : nullptr;
+  if (fold && fold->getNumOperands() == 1 && isHalf(getElementType(buffer))) {
+    mlir::Block *copy = fold.getKernel().getNest().getBody();
+    if (llvm::all_of(*copy, llvm::IsaPred<LoadOp, arith::TruncFOp,
+                                          arith::BitcastOp, StoreOp>) &&
+        getAccesses(&copy->front()).front().offset ==
+            getAccesses(&copy->back()).front().offset)
+      buffer = fold->getOperand(0);
+  }
+  return buffer && getElementType(buffer).isF32()
+             ? buffer.getDefiningOp<program::ConstantOp>()
+             : nullptr;
+}
+
 Pairing::Weights *Pairing::findWeights(const Contraction &contraction,
                                        Launch launch,
                                        mlir::SymbolTable &symbols) {
   DotOp dot = contraction.getDot();
   Value buffer = launch.getBuffer(contraction.rhs.buffer);
-  auto constant =
-      buffer ? buffer.getDefiningOp<program::ConstantOp>() : nullptr;
+  program::ConstantOp constant = findFloats(buffer);
   Matrix rhs(contraction);
   Dim rowStride = rhs.offset.getStride(rhs.k.id).value_or(0),
       columnStride = rhs.offset.getStride(rhs.n.id).value_or(0);
@@ -60,7 +75,6 @@ Pairing::Weights *Pairing::findWeights(const Contraction &contraction,
        rhs.k.extent, rhs.n.extent, rowStride, columnStride});
   if (!constant || !layout || !dot.getTerm().empty() || dot.getPrecision() ||
       contraction.rhs.buffer != dot.getRhs() ||
-      !getElementType(buffer).isF32() ||
       !getElementType(dot.getLhs()).isF32() || !dot.getType().isF32() ||
       contraction.lhs.offset.getStride(contraction.k.back().id) != 1 ||
       isGatheredFrom(buffer, symbols))
@@ -80,7 +94,10 @@ Pairing::Weights *Pairing::findWeights(const Contraction &contraction,
           dense.push_back(elements.data()[k * (*layout)[3] + n * (*layout)[4]]);
       elements = dense;
     }
-    if (std::optional<Balance> balance = Balance::find(elements, columns))
+    // An fp16 that is scaled down may lose digits.
+    std::optional<Balance> balance = Balance::find(elements, columns);
+    if (balance && !(getElementType(buffer).isF16() &&
+                     *llvm::max_element(balance->columnScales) > 1))
       entry->second = {std::move(*balance)};
   }
   return entry->second ? &*entry->second : nullptr;
@@ -108,7 +125,8 @@ static Dim locateInPanels(const Matrix &rhs, int64_t nr, const Dim &step,
 }
 
 static void makeBuffers(Pairing::Weights &weights, const Matrix &rhs,
-                        Value source, int64_t nr, mlir::SymbolTable &symbols) {
+                        Value buffer, int64_t nr, mlir::SymbolTable &symbols) {
+  Value source = findFloats(buffer);
   const Balance &balance = weights.balance;
   ScalarBuilder b(source.getDefiningOp()->getNextNode(),
                   getElementType(source));
@@ -123,13 +141,15 @@ static void makeBuffers(Pairing::Weights &weights, const Matrix &rhs,
 
   Dim steps = ceilDiv(rhs.k.extent, 3), k = rhs.k.index();
   Value panels = program::AllocOp::create(
-      b, source.getType(), ceilDiv(rhs.n.extent, nr) * steps * 3 * nr, {});
+      b, buffer.getType(), ceilDiv(rhs.n.extent, nr) * steps * 3 * nr, {});
   Launch pack = Launch::create(b, b.getLoc(), symbols, "pack");
   pack.enterLoops(b, {rhs.k, rhs.n});
   Value weight = b.load({pack.getArgument(source), rhs.offset});
   weight =
       b.mul(weight, b.load({pack.getArgument(columnInverses), rhs.n.index()}));
   weight = b.mul(weight, b.load({pack.getArgument(rowInverses), k}));
+  if (Type stored = getElementType(buffer); isHalf(stored))
+    weight = roundToHalf(b, weight, stored);
   b.store(weight, {pack.getArgument(panels),
                    locateInPanels(rhs, nr, mod(k, steps), floorDiv(k, steps))});
   weights.panels = pack.foldIfKnown(symbols);

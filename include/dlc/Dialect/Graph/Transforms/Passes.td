@@ -57,6 +57,9 @@ def PropagateLayoutPass
     transposes. One sweep in program order moves the second past the
     operations that work in any layout, until it meets its inverse. What
     remains is at the edges of the graph.
+
+    A group or instance norm flattens each group, which would fix the layout. So it is
+    spelled out, with sums for each channel that are then added up by group.
   }];
 }
 
@@ -67,6 +70,16 @@ def FoldScalesPass : Pass<"graph-fold-scales", "::mlir::func::FuncOp"> {
     `contract(x, w * s) + (b * s + t)`, which removes batch normalisation. The
     constants must be finite, and the intermediate values used nowhere else.
     The new weights are left for `graph-fold-constants` to compute.
+  }];
+}
+
+def SkipPaddingPass : Pass<"graph-skip-padding", "::mlir::func::FuncOp"> {
+  let summary = "Split dilated convolutions so that they multiply no padding";
+  let description = [{
+    Where a third or more of its products would be with zeros, a convolution becomes
+    one matmul for each tap, over just the pixels for which that tap lies in the
+    image. The results are padded and added. It must have unit strides, one group,
+    and a filter that is a finite constant.
   }];
 }
 
