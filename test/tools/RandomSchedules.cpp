@@ -53,8 +53,7 @@ private:
     }
     dot.setPack(packs ? std::optional(nr) : std::nullopt);
     nest.setScheduleAttr(cpu::MatmulAttr::get(nest.getContext(), mr, nr, width,
-                                              mc, kc, packs && random.oneIn(2),
-                                              nr * random.between(0, 3)));
+                                              mc, kc, packs && random.oneIn(2)));
   }
 
   /// Only innermost nests are tiled, since tiles multiply all that is inside.

@@ -43,9 +43,6 @@ ContractionEmitter::ContractionEmitter(TileEmitter &emitter, ForOp nest,
   if (int64_t size = schedule.getKc())
     kBlocks =
         max(ceilDiv(emitter.resolve(dot.getExtents().front(), outer), size), 1);
-  // The parts of a dynamic last panel would share their accumulators.
-  if (kBlocks != 1 && n.extent.isConstant())
-    panelsInGroup = std::max<int64_t>(schedule.getNc() / nr, 1);
   if (ArrayRef<Dim> k = dot.getExtents(); k.size() > 1) {
     Dim length = emitter.resolve(k.back(), outer);
     if (!provablyLessEqual(length, maxRunningTerms))
@@ -58,8 +55,7 @@ void ContractionEmitter::emit(std::optional<Range> tasks) {
   int64_t rowBytes = nr * getByteWidth(dot.getType());
   tileAccumulators = emitter.allocateScratch(mr * rowBytes);
   if (kBlocks * runs != 1)
-    blockAccumulators =
-        emitter.allocateScratch(panelsInGroup * schedule.getMc() * rowBytes);
+    blockAccumulators = emitter.allocateScratch(schedule.getMc() * rowBytes);
   emitLevel(0, Tile{{outer}}, tasks, 0);
 }
 
@@ -88,88 +84,50 @@ void ContractionEmitter::emitLevel(size_t level, const Tile &batch,
           clip(step), block);
     });
 
-  auto forEachStrip = [&](const Range &panels,
-                          function_ref<void(Strip, const Dim &)> body) {
-    emitter.forEachTile(
-        n.extent, nr, lanes.width, panels, {},
-        [&](const Dim &panel, ArrayRef<Slot> columns, ValueRange) {
-          Range tiles = clip(panel).value_or(Range{0, steps.back()});
-          Dim first = block * steps.back();
-          body(
-              {batch, columns, first, {first + tiles.begin, first + tiles.end}},
-              panel);
-          return Values();
-        });
-  };
-  if (panelsInGroup == 1)
-    return forEachStrip(range, [&](const Strip &strip, const Dim &) {
-      formulas.forEach(0, kBlocks * runs,
-                       [&](const Dim &step) { emitStrip(strip, step); });
-    });
-
-  auto bind = [&](const Dim &formula) {
-    return formulas.bindIndex(formulas.emit(formula));
-  };
-  formulas.forEach(
-      0, ceilDiv(range.end - range.begin, panelsInGroup),
-      [&](const Dim &group) {
-        Dim first = bind(range.begin + group * panelsInGroup);
-        Dim end = bind(min(first + panelsInGroup, range.end));
-        formulas.forEach(0, kBlocks * runs, [&](const Dim &step) {
-          forEachStrip({first, end}, [&](Strip strip, const Dim &panel) {
-            strip.placeInGroup = panel - first;
-            // After the group's last panel comes its first again, or else the
-            // next group.
-            Dim isLast = 1 - min(end - 1 - panel, 1),
-                isOver = 1 - min(kBlocks - 1 - step, 1);
-            Dim depth = product(dot.getExtents()),
-                length =
-                    schedule.getKc() * product(dot.getExtents().drop_front());
-            strip.nextBlock =
-                depth +
-                isLast * ((1 - isOver) * (length - (end - first) * depth) -
-                          isOver * step * length);
-            emitStrip(strip, step);
-          });
-        });
+  emitter.forEachTile(
+      n.extent, nr, lanes.width, range, {},
+      [&](const Dim &panel, ArrayRef<Slot> columns, ValueRange) {
+        Range tiles = clip(panel).value_or(Range{0, steps.back()});
+        Dim first = block * steps.back();
+        emitStrip(
+            {batch, columns, first, {first + tiles.begin, first + tiles.end}});
+        return Values();
       });
 }
 
-void ContractionEmitter::emitStrip(const Strip &strip, const Dim &step) {
+void ContractionEmitter::emitStrip(const Strip &strip) {
   size_t columns = strip.columns.size();
   mlir::ImplicitLocOpBuilder &builder = emitter.builder;
   Value zero = mlir::arith::ConstantOp::create(
       builder, builder.getZeroAttr(emitter.getTileType(dot.getType(), lanes)));
 
-  Dim kBlock = kBlocks == 1 ? 0 : floorDiv(step, runs);
-  emitter.forEachTile(
-      m.extent, mr, 1, strip.tiles, {},
-      [&](const Dim &number, ArrayRef<Slot> rows, ValueRange) {
-        Dim inBlock = rows.front().position - strip.firstTile * mr +
-                      strip.placeInGroup * schedule.getMc();
-        // Each block starts from zero, which keeps the running sums short.
-        Values zeros(rows.size() * columns, zero);
-        Values fresh =
-            dot.isPaired()
-                ? emitPairedProducts(strip, number, rows, kBlock, zeros)
-                : emitProducts(strip, number, rows, kBlock,
-                               step - kBlock * runs, zeros);
-        Values accumulators = formulas.when(step, fresh, [&] {
-          Values totals =
-              reload(blockAccumulators, inBlock, rows.size(), columns);
-          for (auto [total, term] : llvm::zip_equal(totals, fresh))
-            total = emitter.add(total, term);
-          return totals;
-        });
+  formulas.forEach(0, kBlocks * runs, [&](const Dim &step) {
+    Dim kBlock = kBlocks == 1 ? 0 : floorDiv(step, runs);
+    emitter.forEachTile(
+        m.extent, mr, 1, strip.tiles, {},
+        [&](const Dim &number, ArrayRef<Slot> rows, ValueRange) {
+          Dim inBlock = rows.front().position - strip.firstTile * mr;
+          // Each block starts from zero, which keeps the running sums short.
+          Values zeros(rows.size() * columns, zero);
+          Values fresh = dot.isPaired() ? emitPairedProducts(strip, number, rows, kBlock, zeros) :
+              emitProducts(strip, number, rows, kBlock, step - kBlock * runs, zeros);
+          Values accumulators = formulas.when(step, fresh, [&] {
+            Values totals =
+                reload(blockAccumulators, inBlock, rows.size(), columns);
+            for (auto [total, term] : llvm::zip_equal(totals, fresh))
+              total = emitter.add(total, term);
+            return totals;
+          });
 
-        Dim blocksLeft = kBlocks * runs - 1 - step;
-        formulas.when(blocksLeft, [&] {
-          spill(blockAccumulators, inBlock, accumulators, columns);
+          Dim blocksLeft = kBlocks * runs - 1 - step;
+          formulas.when(blocksLeft, [&] {
+            spill(blockAccumulators, inBlock, accumulators, columns);
+          });
+          formulas.when(1 - blocksLeft,
+                        [&] { emitEpilogue(strip, rows, accumulators); });
+          return Values();
         });
-        formulas.when(1 - blocksLeft,
-                      [&] { emitEpilogue(strip, rows, accumulators); });
-        return Values();
-      });
+  });
 }
 
 Tile ContractionEmitter::makeTile(const Strip &strip, ArrayRef<Slot> rows) {
@@ -232,7 +190,7 @@ Values ContractionEmitter::emitRowPairs(const Tile &step, Values accumulators,
   return accumulators;
 }
 
-/// In a packed operand, what is needed next usually lies right after the
+/// In a packed operand, what is needed next lies right after the
 /// current block of K. Each tile of rows fetches an equal slice of it.
 void ContractionEmitter::emitPrefetch(const Strip &strip, const Dim &number,
                                       const Tile &step, const Dim &kBlock) {
@@ -266,7 +224,7 @@ void ContractionEmitter::emitPrefetch(const Strip &strip, const Dim &number,
   if (!current.stride)
     return;
   Dim next =
-      current.offset + (strip.nextBlock.value_or(length) - position) * nr;
+      current.offset + (length - position) * nr;
   Dim slice = next + ((number - strip.firstTile) * length + position) * stride;
   for (int64_t i : llvm::seq(lines))
     mlir::LLVM::Prefetch::create(

@@ -2,11 +2,10 @@
 //
 //   for each batch
 //     for each block of rows
-//       for each group of panels, which is usually just one
+//       for each panel of columns
 //         for each block of K
-//           for each panel of columns in the group
-//             for each tile of rows in the block
-//               sum the products; after the last block, run the epilogue
+//           for each tile of rows in the block
+//             sum the products; after the last block, run the epilogue
 //
 // A task is one tile of rows against one panel, so that any number of threads
 // gets even shares, while neighbouring tasks still share a panel.
@@ -34,21 +33,16 @@ private:
     ArrayRef<Slot> columns;
     Dim firstTile;
     Range tiles;
-    Dim placeInGroup;
-    /// How many rows of a panel lie between this block of K and the next one
-    /// used.
-    std::optional<Dim> nextBlock;
   };
 
   void emitLevel(size_t level, const Tile &batch, std::optional<Range> tasks,
                  const Dim &block);
-  void emitStrip(const Strip &strip, const Dim &step);
+  void emitStrip(const Strip &strip);
   Values emitProducts(const Strip &strip, const Dim &number,
                       ArrayRef<Slot> rows, const Dim &kBlock, const Dim &run,
                       Values accumulators);
   Values emitPairedProducts(const Strip &strip, const Dim &number,
-                            ArrayRef<Slot> rows, const Dim &kBlock,
-                            Values zeros);
+                            ArrayRef<Slot> rows, const Dim &kBlock, Values zeros);
   Values emitRowPairs(const Tile &step, Values accumulators, size_t columns);
   void emitPrefetch(const Strip &strip, const Dim &number, const Tile &step,
                     const Dim &kBlock);
@@ -77,7 +71,6 @@ private:
   /// The steps of each level: batch loops, blocks, panels, and tiles.
   Shape steps;
   Dim kBlocks = 1;
-  int64_t panelsInGroup = 1;
   /// Blocks are cut from the first K loop. If the last is long too, each
   /// is divided into this many runs of it.
   Dim runs = 1;

@@ -101,7 +101,7 @@ void Scheduler::schedule(mlir::SymbolTable &symbols) {
   if (prefetch && launch.isFixed(rhs.buffer))
     dot.setStreamed(true);
   nest.setScheduleAttr(MatmulAttr::get(nest.getContext(), mr, nr, width,
-                                       chooseMc(mr), kc, prefetch, /*nc=*/0));
+                                       chooseMc(mr), kc, prefetch));
 }
 
 /// With hardly a row to share it, transposing the rhs would cost more than
@@ -144,23 +144,24 @@ void Scheduler::schedulePaired(Pairing::Weights &weights,
                                mlir::SymbolTable &symbols) {
   int64_t width = target.getVectorBytes() / 4;
   auto [mr, vectors] = choosePairedTile(*this, target, width);
-  // Paired tiles are narrow, and so read the lhs more often. A block of it must
-  // stay in cache for several panels.
-  int64_t nr = vectors * width, terms = 576, nc = 256;
+  int64_t nr = vectors * width, terms = 576;
   int64_t kBlocks =
       count(k) > 2 * terms ? llvm::divideCeil(count(k), terms) : 1;
   int64_t kc = kBlocks > 1 ? llvm::divideCeil(count(k), 3 * kBlocks) : 0;
   bool prefetch = estimateRhsBytes() > l2Bytes / 16;
   dot.setStreamed(prefetch);
+  // Paired tiles are narrow, and so read the lhs more often. A block of it must
+  // stay in cache.
+  int64_t fitting = std::max<int64_t>(l2Bytes * 5 / 8 / (count(k) * lhsBytes) / mr, 3) * mr;
   // Blocks are equal for the typical size. With few panels, threads had better
   // divide the rows than each copy them all.
-  int64_t mc = chooseMc(mr), blocks = llvm::divideCeil(count(m), mc);
+  int64_t mc = std::min(chooseMc(mr), fitting), blocks = llvm::divideCeil(count(m), mc);
   if (count(m) >= 80 && count(n) <= 4 * count(m))
     blocks = llvm::alignTo(blocks, 2);
   if (blocks > 1 || m.front().extent.isConstant())
     mc = llvm::alignTo(llvm::divideCeil(count(m), blocks), mr);
   nest.setScheduleAttr(MatmulAttr::get(nest.getContext(), mr, nr, width, mc, kc,
-                                       prefetch, kc ? nc : 0));
+                                       prefetch));
   Pairing::rewrite(*this, launch, weights, symbols);
 }
 
