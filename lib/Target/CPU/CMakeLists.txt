@@ -1,2 +1,2 @@
-dlc_library(DLCTargetCPU FOLDERS . IR Transforms Schedule CodeGen
+dlc_library(DLCTargetCPU FOLDERS . IR Transforms Winograd Schedule CodeGen
   LINK DLCGraphTransforms DLCKernelTransforms DLCProgramTransforms DLCTargetCommon)

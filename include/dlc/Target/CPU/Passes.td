@@ -67,13 +67,15 @@ def SplitReductionsPass : CPUPass<"cpu-split-reductions", "::mlir::ModuleOp"> {
 }
 
 def WinogradPass : CPUPass<"cpu-winograd", "::mlir::ModuleOp"> {
-  let summary = "Compute 3x3 convolutions with Winograd's minimal filtering";
+  let summary = "Compute convolutions with Winograd's minimal filtering";
   let description = [{
-    Uses F(4x4) or F(2x2) where a cost model prefers it to the direct form. That
-    saves up to three quarters of the multiplications, but makes the weights up
-    to four times larger. The convolution must have unit strides, and `f32`
-    weights that are constants, prepared or variables. It is found by its strides,
-    so its taps must still be loops of their own.
+    Gives each axis of a window up to ten points, or none, as a cost model prefers
+    and as far as the rounding error allows. For 3x3 that is at most F(6x4), which
+    saves seven ninths of the multiplications and makes the weights five times
+    larger. A stride splits the taps into phases, which are summed as channels are.
+    A dilation spreads out a tile. The weights must be `f32` constants, prepared or
+    variables. A convolution is found by its strides, so its taps must still be loops
+    of their own.
 
     The input is transformed tile by tile, multiplied by the transformed weights
     in one batched matmul, and transformed back. If the weights are small or the
@@ -82,8 +84,8 @@ def WinogradPass : CPUPass<"cpu-winograd", "::mlir::ModuleOp"> {
     tile that the transforms would spoil is computed again directly.
   }];
   let options = [
-    Option<"forcedSize", "size", "int64_t", "0",
-           "The side of an output tile, 2 or 4, whatever it costs">
+    Option<"forcedPoints", "points", "int64_t", "0",
+           "How many points each axis gets, whatever it costs">
   ];
 }
 

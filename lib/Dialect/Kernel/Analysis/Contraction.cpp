@@ -49,27 +49,39 @@ SmallVector<Operation *> Contraction::getEpilogue() const {
   return epilogue;
 }
 
+static Convolution::Axis matchAxis(const Loop &pixel, const Loop &tap,
+                                   const Dim &offset) {
+  Dim pixelStep = offset.getStride(pixel.id).value_or(0),
+      tapStep = offset.getStride(tap.id).value_or(0);
+  auto divide = [](const Dim &whole, const Dim &unit) -> int64_t {
+    constexpr int64_t largest = 64;
+    for (int64_t ratio = 1; unit != 0 && ratio <= largest; ++ratio)
+      if (whole == unit * ratio)
+        return ratio;
+    return 0;
+  };
+  if (int64_t stride = divide(pixelStep, tapStep))
+    return {pixel, tap, stride, 1};
+  if (int64_t dilation = divide(tapStep, pixelStep))
+    return {pixel, tap, 1, dilation};
+  return {pixel, tap};
+}
+
 std::optional<Convolution> Convolution::match(ForOp nest) {
   std::optional<Contraction> contraction = Contraction::match(nest);
-  if (!contraction || !contraction->getDot() || !contraction->batch.empty() ||
+  if (!contraction || !contraction->getDot() || contraction->batch.size() > 1 ||
       contraction->k.size() < 2)
     return std::nullopt;
   Convolution found{*contraction};
-  SmallVector<Loop> others = found.m;
-  llvm::erase_if(others, [](const Loop &loop) { return loop.extent == 1; });
-
-  // A step of a tap moves as far through the input as a step of its pixel.
-  for (const Loop &tap : llvm::reverse(found.getTaps())) {
-    std::optional<Dim> stride = found.lhs.offset.getStride(tap.id);
-    if (!stride || others.empty() ||
-        stride != found.lhs.offset.getStride(others.back().id))
-      return std::nullopt;
-    found.pixels.insert(found.pixels.begin(), others.pop_back_val());
-  }
-  if (others.size() > 1)
+  ArrayRef<Loop> pixels = found.m, taps = ArrayRef(found.k).drop_back();
+  while (pixels.size() > taps.size() + 1 && pixels.back().extent == 1)
+    pixels = pixels.drop_back();
+  if (pixels.size() != taps.size() + 1)
     return std::nullopt;
-  found.pixels.insert(found.pixels.begin(), others.empty()
-                                                ? Loop{getFreshIndex(nest), 1}
-                                                : others.front());
+  found.image = pixels.front();
+  found.group =
+      found.batch.empty() ? Loop{getFreshIndex(nest), 1} : found.batch.front();
+  for (auto [pixel, tap] : llvm::zip_equal(pixels.drop_front(), taps))
+    found.axes.push_back(matchAxis(pixel, tap, found.lhs.offset));
   return found;
 }

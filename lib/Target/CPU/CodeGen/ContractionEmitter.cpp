@@ -109,8 +109,11 @@ void ContractionEmitter::emitStrip(const Strip &strip) {
           Dim inBlock = rows.front().position - strip.firstTile * mr;
           // Each block starts from zero, which keeps the running sums short.
           Values zeros(rows.size() * columns, zero);
-          Values fresh = dot.isPaired() ? emitPairedProducts(strip, number, rows, kBlock, zeros) :
-              emitProducts(strip, number, rows, kBlock, step - kBlock * runs, zeros);
+          Values fresh =
+              dot.isPaired()
+                  ? emitPairedProducts(strip, number, rows, kBlock, zeros)
+                  : emitProducts(strip, number, rows, kBlock,
+                                 step - kBlock * runs, zeros);
           Values accumulators = formulas.when(step, fresh, [&] {
             Values totals =
                 reload(blockAccumulators, inBlock, rows.size(), columns);
@@ -223,8 +226,7 @@ void ContractionEmitter::emitPrefetch(const Strip &strip, const Dim &number,
       emitter.locate(contraction.rhs, nullptr, step, instance);
   if (!current.stride)
     return;
-  Dim next =
-      current.offset + (length - position) * nr;
+  Dim next = current.offset + (length - position) * nr;
   Dim slice = next + ((number - strip.firstTile) * length + position) * stride;
   for (int64_t i : llvm::seq(lines))
     mlir::LLVM::Prefetch::create(

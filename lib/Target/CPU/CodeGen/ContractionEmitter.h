@@ -42,7 +42,8 @@ private:
                       ArrayRef<Slot> rows, const Dim &kBlock, const Dim &run,
                       Values accumulators);
   Values emitPairedProducts(const Strip &strip, const Dim &number,
-                            ArrayRef<Slot> rows, const Dim &kBlock, Values zeros);
+                            ArrayRef<Slot> rows, const Dim &kBlock,
+                            Values zeros);
   Values emitRowPairs(const Tile &step, Values accumulators, size_t columns);
   void emitPrefetch(const Strip &strip, const Dim &number, const Tile &step,
                     const Dim &kBlock);

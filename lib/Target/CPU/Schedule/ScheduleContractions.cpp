@@ -152,16 +152,18 @@ void Scheduler::schedulePaired(Pairing::Weights &weights,
   dot.setStreamed(prefetch);
   // Paired tiles are narrow, and so read the lhs more often. A block of it must
   // stay in cache.
-  int64_t fitting = std::max<int64_t>(l2Bytes * 5 / 8 / (count(k) * lhsBytes) / mr, 3) * mr;
+  int64_t fitting =
+      std::max<int64_t>(l2Bytes * 5 / 8 / (count(k) * lhsBytes) / mr, 3) * mr;
   // Blocks are equal for the typical size. With few panels, threads had better
   // divide the rows than each copy them all.
-  int64_t mc = std::min(chooseMc(mr), fitting), blocks = llvm::divideCeil(count(m), mc);
+  int64_t mc = std::min(chooseMc(mr), fitting),
+          blocks = llvm::divideCeil(count(m), mc);
   if (count(m) >= 80 && count(n) <= 4 * count(m))
     blocks = llvm::alignTo(blocks, 2);
   if (blocks > 1 || m.front().extent.isConstant())
     mc = llvm::alignTo(llvm::divideCeil(count(m), blocks), mr);
-  nest.setScheduleAttr(MatmulAttr::get(nest.getContext(), mr, nr, width, mc, kc,
-                                       prefetch));
+  nest.setScheduleAttr(
+      MatmulAttr::get(nest.getContext(), mr, nr, width, mc, kc, prefetch));
   Pairing::rewrite(*this, launch, weights, symbols);
 }
 

@@ -41,14 +41,20 @@ struct Contraction {
   Access lhs, rhs;
 };
 
-/// A contraction whose `lhs` is read through a window that slides by one tap.
+/// A contraction whose `lhs` is read through a window. Its K loops are one for
+/// each axis of the window, and then the input channels.
 struct Convolution : Contraction {
   static std::optional<Convolution> match(ForOp nest);
 
-  /// The M loops: the images, and then one for each axis of the window.
-  SmallVector<Loop> pixels;
-  /// The K loops: one for each axis of the window, and the input channels.
-  ArrayRef<Loop> getTaps() const { return ArrayRef(k).drop_back(); }
+  struct Axis {
+    Loop pixel, tap;
+    /// How far a step of each moves through the input. One of them is 1, or
+    /// else both are 0 and the window does not slide.
+    int64_t stride = 0, dilation = 0;
+  };
+  SmallVector<Axis, 2> axes;
+  /// These may have a single iteration, and an index that nothing uses.
+  Loop image, group;
   const Loop &getChannel() const { return k.back(); }
 };
 

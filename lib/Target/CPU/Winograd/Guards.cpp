@@ -1,6 +1,6 @@
 // Finds where Winograd's form would be less right than the direct one.
 
-#include "WinogradGuards.h"
+#include "Guards.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace dlc;
@@ -28,14 +28,15 @@ static Value emitReduction(ImplicitLocOpBuilder &builder, Combiner combiner,
   return reduce;
 }
 
-bool cpu::hasDesignedFilter(ArrayRef<float> filters, int64_t channels,
-                            int64_t features) {
+bool cpu::winograd::hasDesignedFilter(ArrayRef<float> filters, int64_t channels,
+                                      int64_t features) {
   std::vector<int64_t> designed(features);
   std::vector<bool> isUsed(features);
   int64_t count = channels * features;
   for (int64_t i : llvm::seq(count)) {
-    auto taps = llvm::map_range(
-        llvm::seq(9), [&](int64_t tap) { return filters[tap * count + i]; });
+    auto taps =
+        llvm::map_range(llvm::seq(std::ssize(filters) / count),
+                        [&](int64_t tap) { return filters[tap * count + i]; });
     designed[i % features] += llvm::all_of(taps, [&](float tap) {
       return std::floor(tap * denominator) == tap * denominator ||
              std::abs(tap) == std::abs(filters[i]);
@@ -48,8 +49,9 @@ bool cpu::hasDesignedFilter(ArrayRef<float> filters, int64_t channels,
   });
 }
 
-Value cpu::emitIsDesigned(ImplicitLocOpBuilder &builder, const Loop &channel,
-                          function_ref<SmallVector<Value>()> loadTaps) {
+Value cpu::winograd::emitIsDesigned(
+    ImplicitLocOpBuilder &builder, const Loop &channel,
+    function_ref<SmallVector<Value>()> loadTaps) {
   auto compare = [&](CmpFPredicate predicate, Value lhs, Value rhs) {
     return arith::CmpFOp::create(builder, predicate, lhs, rhs);
   };
@@ -85,8 +87,9 @@ Value cpu::emitIsDesigned(ImplicitLocOpBuilder &builder, const Loop &channel,
       compare(CmpFPredicate::OGT, magnitude, emitFloat(builder, 0)));
 }
 
-Value cpu::emitIsSpoilt(ImplicitLocOpBuilder &builder, const Access &outputs,
-                        ArrayRef<Loop> pixels, const Loop &feature) {
+Value cpu::winograd::emitIsSpoilt(ImplicitLocOpBuilder &builder,
+                                  const Access &outputs, ArrayRef<Loop> pixels,
+                                  const Loop &feature) {
   // A pixel's magnitude is the L1 norm of its features.
   Shape room = getExtents(pixels);
   Access norms{

@@ -10,21 +10,21 @@
 // The transforms also divide, so counts come out inexact. Filters that may be
 // meant to count are recognised by their weights.
 
-#ifndef DLC_LIB_TARGET_CPU_TRANSFORMS_WINOGRADGUARDS_H
-#define DLC_LIB_TARGET_CPU_TRANSFORMS_WINOGRADGUARDS_H
+#ifndef DLC_LIB_TARGET_CPU_WINOGRAD_GUARDS_H
+#define DLC_LIB_TARGET_CPU_WINOGRAD_GUARDS_H
 
 #include "dlc/Dialect/Kernel/IR/Nests.h"
 
-namespace dlc::cpu {
+namespace dlc::cpu::winograd {
 
 /// Whether any feature's filter is designed and not learnt: for half of the
-/// channels or more, its nine weights are short fractions, zeros or of one
-/// magnitude. `filters` is [3][3][channels][features].
+/// channels or more, its weights are short fractions, zeros or of one
+/// magnitude. `filters` is [taps][channels][features].
 bool hasDesignedFilter(ArrayRef<float> filters, int64_t channels,
                        int64_t features);
 
 /// The same test for one feature, when the weights are not yet known.
-/// `loadTaps` gives the nine of the current channel.
+/// `loadTaps` gives those of the current channel.
 Value emitIsDesigned(mlir::ImplicitLocOpBuilder &builder,
                      const kernel::Loop &channel,
                      function_ref<SmallVector<Value>()> loadTaps);
@@ -35,6 +35,6 @@ Value emitIsSpoilt(mlir::ImplicitLocOpBuilder &builder,
                    const kernel::Access &outputs, ArrayRef<kernel::Loop> pixels,
                    const kernel::Loop &feature);
 
-} // namespace dlc::cpu
+} // namespace dlc::cpu::winograd
 
-#endif // DLC_LIB_TARGET_CPU_TRANSFORMS_WINOGRADGUARDS_H
+#endif // DLC_LIB_TARGET_CPU_WINOGRAD_GUARDS_H
