@@ -97,7 +97,10 @@ void Scheduler::schedule(mlir::SymbolTable &symbols) {
   int64_t nr = vectors * width, kc = chooseKc(nr);
   if (dot.getGrouped() || shouldPack(nr))
     dot.setPack(nr);
-  bool prefetch = dot.getPack() && estimateRhsBytes() > l2Bytes / 16;
+  // Within other loops, a batch of small matrices is used again from the cache.
+  int64_t matrices =
+      isReused() && nest == launch.function.getNest() ? count(batch) : 1;
+  bool prefetch = dot.getPack() && matrices * estimateRhsBytes() > l2Bytes / 16;
   if (prefetch && launch.isFixed(rhs.buffer))
     dot.setStreamed(true);
   nest.setScheduleAttr(MatmulAttr::get(nest.getContext(), mr, nr, width,
@@ -153,12 +156,17 @@ void Scheduler::schedulePaired(Pairing::Weights &weights,
   // Paired tiles are narrow, and so read the lhs more often. A block of it must
   // stay in cache.
   int64_t fitting =
-      std::max<int64_t>(l2Bytes * 5 / 8 / (count(k) * lhsBytes) / mr, 3) * mr;
+      std::max<int64_t>(l2Bytes * 5 / 8 / (count(k) * lhsBytes) / mr, 3) *
+      mr; // But few rows would not hide the fetching of all weights by each
+          // thread.
+  constexpr int64_t fewRows = 80;
+  if (count(m) < fewRows)
+    fitting = std::max<int64_t>(fitting, llvm::alignTo(count(m), mr));
   // Blocks are equal for the typical size. With few panels, threads had better
   // divide the rows than each copy them all.
   int64_t mc = std::min(chooseMc(mr), fitting),
           blocks = llvm::divideCeil(count(m), mc);
-  if (count(m) >= 80 && count(n) <= 4 * count(m))
+  if (count(m) >= fewRows && count(n) <= 4 * count(m))
     blocks = llvm::alignTo(blocks, 2);
   if (blocks > 1 || m.front().extent.isConstant())
     mc = llvm::alignTo(llvm::divideCeil(count(m), blocks), mr);

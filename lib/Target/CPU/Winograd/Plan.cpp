@@ -65,21 +65,23 @@ static int64_t estimateTiles(const Plan &plan) {
   return estimate(plan.conv.nest, product(plan.getTiles()));
 }
 
+/// These count for one group.
 static int64_t countWeightBytes(const Plan &plan) {
-  return 4 * plan.countPoints() * plan.groups * plan.countPhases() *
-         plan.channels * plan.features;
+  return 4 * plan.countPoints() * plan.countPhases() * plan.channels *
+         plan.features;
 }
 
 /// Those of a tile's transformed inputs and products.
 static int64_t countTileBytes(const Plan &plan) {
-  return 4 * plan.countPoints() * plan.groups *
+  return 4 * plan.countPoints() *
          (plan.countPhases() * plan.channels + plan.features);
 }
 
 static int64_t chooseBlock(const Plan &plan, TargetAttr target) {
   constexpr int64_t smallBlock = 12, block = 24;
-  if (countWeightBytes(plan) <= target.getL2Bytes() * 5 / 8 &&
-      estimateTiles(plan) >= 4 * smallBlock)
+  if (plan.groups > 1)
+    return block;
+  if (countWeightBytes(plan) <= target.getL2Bytes() * 5 / 8)
     return smallBlock;
   // Otherwise each block fetches all the weights again, which has to be less
   // than the traffic that it saves.
@@ -89,55 +91,56 @@ static int64_t chooseBlock(const Plan &plan, TargetAttr target) {
              : 0;
 }
 
-/// Cycles on one core. With one point, that is the direct form.
+/// Cycles for one group, on one core. With one point, that is the direct form.
 static double estimateCycles(const Plan &plan, bool transformsFilters,
                              TargetAttr target) {
-  kernel::DotOp dot = plan.conv.getDot();
-  int64_t lanes = target.getVectorBytes() / 4;
-  auto count = [&](int64_t elements) {
-    return static_cast<double>(llvm::divideCeil(elements, lanes));
+  auto real = [](int64_t count) { return static_cast<double>(count); };
+  auto countVectors = [&](int64_t elements) {
+    return real(llvm::divideCeil(4 * elements, target.getVectorBytes()));
   };
-  auto tiles = static_cast<double>(estimateTiles(plan)),
-       points = static_cast<double>(plan.countPoints()),
-       depth = static_cast<double>(plan.countPhases() * plan.channels);
-  double results = static_cast<double>(plan.groups) * count(plan.features);
-  // Weights come from main memory, since a whole model's seldom fit in cache.
-  double fetching = static_cast<double>(countWeightBytes(plan)) /
-                    static_cast<double>(target.getMemoryBandwidth());
+  double tiles = real(estimateTiles(plan)), points = real(plan.countPoints()),
+         depth = real(plan.countPhases() * plan.channels),
+         results = countVectors(plan.features);
   double multiplying =
-      tiles * points * results *
-      (depth / static_cast<double>(target.getFMA().getUnits()) + 2);
+      tiles * points * results * (depth / real(target.getFMA().getUnits()) + 2);
+  // Weights come from main memory, since a whole model's seldom fit in cache.
+  double fetching =
+      real(countWeightBytes(plan)) / real(target.getMemoryBandwidth());
+  auto overlap = [&] {
+    return std::max(multiplying, fetching) +
+           0.2 * std::min(multiplying, fetching);
+  };
   if (points == 1) {
-    // Only the direct form may round its operands and take several at once, or
-    // pair them.
+    // Only the direct form may be paired, or round its operands and take
+    // several at once.
+    kernel::DotOp dot = plan.conv.getDot();
     Type type = dot.getPrecision().value_or(dot.getType());
-    bool isPaired = target.pairsProducts() && !transformsFilters &&
-                    plan.groups == 1 && depth >= 128 && plan.features >= 128;
-    return std::max(multiplying * (isPaired ? 0.85 : 1), fetching) /
-           static_cast<double>(
-               target.findDot(type, type, dot.getType()).getGroup());
+    if (target.pairsProducts() && !transformsFilters && tiles >= 128 &&
+        plan.features >= 128)
+      multiplying *= 0.85;
+    return overlap() /
+           real(target.findDot(type, type, dot.getType()).getGroup());
   }
 
+  // Its products have fewer rows, and so more edge tiles.
+  multiplying *= 1.1;
   double perVector = 1.5;
   for (const Axis &axis : plan.axes)
-    perVector += 0.3 * static_cast<double>(axis.points);
-  // Between separate kernels, many tiles leave the cache.
-  if (plan.blockTiles == 0 &&
-      estimateTiles(plan) * countTileBytes(plan) > 4 * target.getL2Bytes())
-    perVector += 4;
-  double inputs = static_cast<double>(plan.countPhases()) *
-                  count(plan.groups * plan.channels);
-  auto outputs = static_cast<double>(
-      llvm::product_of(plan.list(std::mem_fn(&Axis::getOutputs))));
+    perVector += real(axis.points * axis.points) / 20;
+  // Between separate kernels, tiles pass from core to core, or even leave the
+  // cache.
+  if (plan.blockTiles == 0)
+    perVector +=
+        tiles * real(countTileBytes(plan)) > real(4 * target.getL2Bytes()) ? 6
+                                                                           : 2;
+  double inputs = real(plan.countPhases()) * countVectors(plan.channels);
+  double outputs =
+      real(llvm::product_of(plan.list(std::mem_fn(&Axis::getOutputs))));
   constexpr double perGuardedPixel = 6, perFilterVector = 80;
-  double cycles =
-      tiles * (points * (inputs + results) * perVector +
-               outputs * static_cast<double>(plan.groups) * perGuardedPixel);
-  if (transformsFilters)
-    cycles += points * depth * results * perFilterVector;
-  // These products have few rows, which hide the fetching only in part.
-  return cycles + 1.1 * std::max(multiplying, fetching) +
-         0.2 * std::min(multiplying, fetching);
+  return overlap() +
+         tiles * (points * (inputs + results) * perVector +
+                  outputs * perGuardedPixel) +
+         (transformsFilters ? points * depth * results * perFilterVector : 0);
 }
 
 //===----------------------------------------------------------------------===//
@@ -191,8 +194,7 @@ std::optional<Plan> Plan::choose(const Convolution &conv,
   double fewest =
       forcedPoints ? 0
                    : 0.85 * estimateCycles(direct, transformsFilters, target);
-  for (Plan &plan : llvm::drop_begin(plans)) {
-    // Both are unrolled.
+  for (Plan &plan : llvm::drop_begin(plans)) { // Both are unrolled.
     constexpr int64_t maxPoints = 64, maxPhases = 8;
     if (plan.countPoints() > maxPoints || plan.countPhases() > maxPhases)
       continue;

@@ -17,15 +17,15 @@ public:
            mlir::SymbolTable &symbols)
       : Plan(plan), original(original), dot(conv.getDot()), weights(weights),
         symbols(symbols), builder(original.op.getLoc(), original.op),
-        tiles(getTiles()), inputWidth(countPhases() * groups * channels),
-        outputWidth(groups * features), freshIndex(getFreshIndex(dot) + 1) {}
+        tiles(getTiles()), inputWidth(countPhases() * channels),
+        freshIndex(getFreshIndex(dot) + 1) {}
 
   void emitAsKernels();
   void emitInBlocks();
 
 private:
   /// Some consecutive tiles, and the buffers that hold them as
-  /// [point][tile][phase][group][channel] and [point][tile][group][feature].
+  /// [point][tile][phase][channel] and [point][tile][feature].
   struct Block {
     Dim first;
     Dim count;
@@ -43,7 +43,7 @@ private:
   void startKernel(StringRef kind);
   SmallVector<Loop> makeLoops(ArrayRef<Dim> extents);
   Shape enterLoops(ArrayRef<Dim> extents);
-  IndexMap getCorner(const Dim &tile, const Dim &group);
+  IndexMap getCorner(const Dim &tile);
   IndexMap locateOutput(IndexMap corner, ArrayRef<Dim> index);
   Shape getTileShape();
 
@@ -53,7 +53,9 @@ private:
   mlir::SymbolTable &symbols;
   mlir::ImplicitLocOpBuilder builder;
   Shape tiles;
-  int64_t inputWidth, outputWidth;
+  int64_t inputWidth;
+  /// Groups have nothing in common, so each block has just one.
+  Dim group;
   Launch current;
   IndexRanges ranges;
   unsigned freshIndex;
@@ -82,7 +84,7 @@ void Rewriter::emitAsKernels() {
                                     {});
   };
   Value inputs = allocate(inputWidth);
-  Value products = allocate(outputWidth);
+  Value products = allocate(features);
 
   startKernel("winograd_input");
   emitInputTransform({0, count, count, current.getArgument(inputs), nullptr});
@@ -97,15 +99,16 @@ void Rewriter::emitAsKernels() {
 
 void Rewriter::emitInBlocks() {
   startKernel("winograd");
-  Dim first =
-      enterLoops(ceilDiv(product(tiles), blockTiles)).front() * blockTiles;
+  Shape index = enterLoops({groups, ceilDiv(product(tiles), blockTiles)});
+  group = index.front();
+  Dim first = index.back() * blockTiles;
   Dim count = min(product(tiles) - first, blockTiles, ranges);
   auto allocate = [&](int64_t width) {
     return ScratchOp::create(builder, weights.getType(),
                              getPlaneSize(blockTiles, width) * countPoints());
   };
   Block block{first, count, blockTiles, allocate(inputWidth),
-              allocate(outputWidth)};
+              allocate(features)};
   emitInputTransform(block);
   emitProducts(block);
   emitOutputTransform(block);
@@ -132,7 +135,7 @@ Shape Rewriter::enterLoops(ArrayRef<Dim> extents) {
 }
 
 /// The convolution's indices at a tile's first output.
-IndexMap Rewriter::getCorner(const Dim &tile, const Dim &group) {
+IndexMap Rewriter::getCorner(const Dim &tile) {
   Shape position = delinearize(tile, tiles, ranges);
   IndexMap corner = {{conv.image.id, position.front()}, {conv.group.id, group}};
   for (auto [axis, number] : llvm::zip_equal(axes, llvm::drop_begin(position)))
@@ -159,9 +162,9 @@ void Rewriter::emitInputTransform(const Block &block) {
   mlir::OpBuilder::InsertionGuard guard(builder);
   Shape shape = {block.count};
   llvm::append_range(shape, list(std::mem_fn(&Axis::phases)));
-  shape.append({groups, channels});
+  shape.push_back(channels);
   Shape index = enterLoops(shape);
-  IndexMap corner = getCorner(block.first + index.front(), index.end()[-2]);
+  IndexMap corner = getCorner(block.first + index.front());
   corner[conv.getChannel().id] = index.back();
   Value input = current.getArgument(original.getBuffer(dot.getLhs()));
 
@@ -186,9 +189,8 @@ void Rewriter::emitInputTransform(const Block &block) {
 
 void Rewriter::emitProducts(const Block &block) {
   mlir::OpBuilder::InsertionGuard guard(builder);
-  Shape index = enterLoops({countPoints(), groups, block.count, features});
-  const Dim &point = index[0], &group = index[1], &tile = index[2],
-            &feature = index[3];
+  Shape index = enterLoops({countPoints(), block.count, features});
+  const Dim &point = index[0], &tile = index[1], &feature = index[2];
   SmallVector<Loop> depth = makeLoops({countPhases(), channels});
   Dim phase = getIndices(depth).front(), channel = getIndices(depth).back();
   auto locate = [&](int64_t width, const Dim &position) {
@@ -196,22 +198,21 @@ void Rewriter::emitProducts(const Block &block) {
            position;
   };
   Dim weight =
-      linearize({point, group, phase, channel, feature},
-                {countPoints(), groups, countPhases(), channels, features});
+      linearize({group, point, phase, channel, feature},
+                {groups, countPoints(), countPhases(), channels, features});
   Value sum = DotOp::create(
       builder, builder.getF32Type(),
-      Access{block.inputs,
-             locate(inputWidth, (phase * groups + group) * channels + channel)},
+      Access{block.inputs, locate(inputWidth, phase * channels + channel)},
       Access{current.getArgument(weights), weight}, depth);
-  StoreOp::create(builder, sum, block.products,
-                  locate(outputWidth, group * features + feature));
+  StoreOp::create(builder, sum, block.products, locate(features, feature));
 }
 
 /// Each tile goes to scratch, from where the convolution's own epilogue takes
 /// the outputs that exist.
 void Rewriter::emitOutputTransform(const Block &block) {
   mlir::OpBuilder::InsertionGuard guard(builder);
-  Shape position = enterLoops({block.count, groups}), shape = getTileShape();
+  Dim tile = enterLoops(block.count).front();
+  Shape shape = getTileShape();
   Value outputs = ScratchOp::create(builder, weights.getType(), product(shape));
   {
     mlir::OpBuilder::InsertionGuard guard(builder);
@@ -220,16 +221,15 @@ void Rewriter::emitOutputTransform(const Block &block) {
     for (int64_t point : llvm::seq(countPoints()))
       products.push_back(LoadOp::create(
           builder, Access{block.products,
-                          getPlaneSize(block.capacity, outputWidth) * point +
-                              position[0] * outputWidth +
-                              position[1] * features + feature}));
+                          getPlaneSize(block.capacity, features) * point +
+                              tile * features + feature}));
     for (Value value : transformOutput(builder, getTransforms(), products)) {
       StoreOp::create(builder, value, outputs, feature);
       feature += features;
     }
   }
 
-  IndexMap corner = getCorner(block.first + position[0], position[1]);
+  IndexMap corner = getCorner(block.first + tile);
   emitFallback(outputs, corner);
   Shape existing = shape;
   for (auto [axis, count] : llvm::zip(axes, existing))

@@ -9,7 +9,7 @@
 namespace dlc::cpu::winograd {
 
 /// Adds kernels before `original` that do its work. `weights` are the
-/// transformed filters, as [point][group][phase][channel][feature].
+/// transformed filters, as [group][point][phase][channel][feature].
 void rewrite(const Plan &plan, program::Launch original, Value weights,
              mlir::SymbolTable &symbols);
 

@@ -164,7 +164,7 @@ Value Candidate::transformFilters(mlir::SymbolTable &symbols) {
   // Constants have been tested already.
   Value poison =
       getKnownWeights(filters).empty() ? findPoison(builder, symbols) : nullptr;
-  Shape shape = {countPoints(), groups, countPhases(), channels, features};
+  Shape shape = {groups, countPoints(), countPhases(), channels, features};
   Value result =
       program::AllocOp::create(builder, filters.getType(), product(shape), {});
   Launch writer = Launch::create(builder, builder.getLoc(), symbols, "filters");
@@ -190,7 +190,7 @@ Value Candidate::transformFilters(mlir::SymbolTable &symbols) {
          llvm::enumerate(transformFilter(builder, getTransforms(), taps)))
       StoreOp::create(
           builder, value, writer.getArgument(result),
-          linearize({static_cast<int64_t>(point), index[0],
+          linearize({index[0], static_cast<int64_t>(point),
                      static_cast<int64_t>(number), index[1], index[2]},
                     shape));
   }
