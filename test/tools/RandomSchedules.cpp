@@ -52,8 +52,9 @@ private:
       nr = width * random.between(1, 3);
     }
     dot.setPack(packs ? std::optional(nr) : std::nullopt);
-    nest.setScheduleAttr(cpu::MatmulAttr::get(
-        nest.getContext(), mr, nr, width, mc, kc, packs && random.oneIn(2)));
+    nest.setScheduleAttr(cpu::MatmulAttr::get(nest.getContext(), mr, nr, width,
+                                              mc, kc, packs && random.oneIn(2),
+                                              random.oneIn(2)));
   }
 
   /// Only innermost nests are tiled, since tiles multiply all that is inside.

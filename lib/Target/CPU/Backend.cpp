@@ -46,6 +46,7 @@ struct CPUBackend final : Backend {
   void addSchedulingPasses(OpPassManager &passes) const override {
     OpPassManager &each = passes.nest<kernel::FuncOp>();
     each.addPass(kernel::createSimplifyLoopsPass());
+    each.addPass(createMergeGroupsPass());
     each.addPass(kernel::createNormalizeContractionsPass());
     passes.addPass(createChoosePrecisionPass());
     passes.addPass(

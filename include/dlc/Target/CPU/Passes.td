@@ -89,6 +89,16 @@ def WinogradPass : CPUPass<"cpu-winograd", "::mlir::ModuleOp"> {
   ];
 }
 
+def MergeGroupsPass : CPUPass<"cpu-merge-groups", "::dlc::kernel::FuncOp"> {
+  let summary = "Let one vector hold the features of several small groups";
+  let description = [{
+    A grouped convolution of `f32` whose groups fill a half or a quarter of a vector
+    gets one loop over all its features. It is then no contraction, and is scheduled
+    as a depthwise one is. A shuffle gives each lane the channel of its own group.
+    Expects simplified loops.
+  }];
+}
+
 def ChoosePrecisionPass : CPUPass<"cpu-choose-precision", "::mlir::ModuleOp"> {
   let summary = "Keep a dot's `precision` only where rounding makes it faster";
   let description = [{

@@ -18,8 +18,8 @@ static Shape countSteps(ArrayRef<Loop> batch, const Loop &m, const Loop &n,
   Dim blocks =
       provablyLessEqual(tiles, maxTiles) ? 1 : ceilDiv(tiles, maxTiles);
   Shape steps = getExtents(batch);
-  steps.append(
-      {blocks, ceilDiv(n.extent, schedule.getNr()), ceilDiv(tiles, blocks)});
+  steps.insert(schedule.getRowsFirst() ? steps.begin() : steps.end(), blocks);
+  steps.append({ceilDiv(n.extent, schedule.getNr()), ceilDiv(tiles, blocks)});
   return steps;
 }
 
@@ -73,15 +73,16 @@ void ContractionEmitter::emitLevel(size_t level, const Tile &batch,
   if (steps[level] == 1)
     range = {0, 1};
 
-  size_t blockLevel = batchLoops.size();
-  if (level <= blockLevel)
+  size_t blockLevel = schedule.getRowsFirst() ? 0 : batchLoops.size();
+  if (level <= batchLoops.size())
     return formulas.forEach(range.begin, range.end, [&](const Dim &step) {
       if (level == blockLevel)
         return emitLevel(level + 1, batch, clip(step), step);
-      emitLevel(
-          level + 1,
-          TileEmitter::expand(batch, batchLoops[level], Slot{step, nullptr}, 1),
-          clip(step), block);
+      emitLevel(level + 1,
+                TileEmitter::expand(batch,
+                                    batchLoops[level - (level > blockLevel)],
+                                    Slot{step, nullptr}, 1),
+                clip(step), block);
     });
 
   emitter.forEachTile(
@@ -217,7 +218,12 @@ void ContractionEmitter::emitPrefetch(const Strip &strip, const Dim &number,
   Dim tiles = min(steps.back(), floorDiv(m.extent, mr));
   Dim stride = ceilDiv(nr, max(tiles, 1));
   // A paired step is long enough to fetch all that a single tile must.
-  int64_t lines = dot.isPaired() ? llvm::divideCeil(nr * group, line) : 1;
+  int64_t typicalTiles =
+      dot.isPaired()
+          ? 1
+          : estimate(dot, atFirstIteration(contraction.m.front().extent)) / mr;
+  int64_t lines =
+      llvm::divideCeil(nr * group, line * std::max<int64_t>(typicalTiles, 1));
   if (stride.isConstant())
     lines = llvm::divideCeil(stride.getConstantTerm() * group, line);
   else

@@ -1,7 +1,7 @@
 // The loops around the register tile of a contraction.
 //
 //   for each batch
-//     for each block of rows
+//     for each block of rows, or else those two the other way round
 //       for each panel of columns
 //         for each block of K
 //           for each tile of rows in the block

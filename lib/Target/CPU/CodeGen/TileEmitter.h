@@ -125,6 +125,7 @@ private:
                const Instance &instance);
   Values loadAll(const kernel::Access &access, Value shift, const Tile &tile);
   Value load(const Place &place, Lanes lanes);
+  Value loadAndShuffle(const Place &place, Lanes lanes);
   /// A vector with the bits that start at each lane's element.
   Value loadGroups(Place place, int64_t bits, Lanes lanes);
   void prefetchStream(kernel::DotOp dot, const Tile &tile);

@@ -77,7 +77,47 @@ Value TileEmitter::getMask(const Place &place, Lanes lanes) {
                        getTileType(builder.getI1Type(), lanes));
 }
 
+/// Null unless the lanes lie near each other, at known distances. Only their
+/// own elements are read.
+Value TileEmitter::loadAndShuffle(const Place &place, Lanes lanes) {
+  mlir::DenseIntElementsAttr mask;
+  if (place.stride == 0 || place.stride == 1 || place.shift ||
+      (place.mask && !mlir::matchPattern(place.mask, mlir::m_Constant(&mask))))
+    return nullptr;
+  Dim lane = formulas.getLanes(lanes.width),
+      offset = place.offset + place.stride.value_or(0) * lane;
+  auto near =
+      getNearOffsets(offset, lane.asAtom()->id, lanes.width, place.elementType);
+  if (!near)
+    return nullptr;
+  // Starting at a whole vector, neighbouring loads cross no more cache lines
+  // than they must.
+  Dim first = substituteIndices(offset, {{lane.asAtom()->id, 0}});
+  auto [least, most] = std::ranges::minmax(*near);
+  int64_t slack = llvm::mod(first.getConstantTerm() + least, lanes.width);
+  auto length =
+      static_cast<int64_t>(llvm::alignTo(most - least + 1, lanes.width));
+  if (most - least + slack < length)
+    least -= slack;
+  SmallVector<bool> isRead(length);
+  for (auto [number, position] : llvm::enumerate(*near))
+    isRead[position -= least] |= !mask || mask.getValues<bool>()[number];
+
+  auto type = VectorType::get(length, builder.getI1Type());
+  Place span{place.buffer,
+             place.elementType,
+             first + least,
+             1,
+             nullptr,
+             arith::ConstantOp::create(
+                 builder, mlir::DenseElementsAttr::get(type, isRead))};
+  Value elements = load(span, {lanes.index, length});
+  return mlir::vector::ShuffleOp::create(builder, elements, elements, *near);
+}
+
 Value TileEmitter::load(const Place &place, Lanes lanes) {
+  if (Value shuffled = loadAndShuffle(place, lanes))
+    return shuffled;
   Type type = getTileType(getMemoryType(place.elementType),
                           place.stride == 0 ? Lanes() : lanes);
   auto getZero = [&]() -> Value {

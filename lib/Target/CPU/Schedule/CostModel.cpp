@@ -17,14 +17,40 @@ Lanes cpu::getLanes(Nest nest) {
           schedule.getWidth()};
 }
 
-std::optional<Dim> cpu::getLaneStride(const Dim &offset, Lanes lanes) {
-  if (lanes.width == 1)
-    return 0;
-  constexpr unsigned lane = std::numeric_limits<unsigned>::max();
-  Dim position = Dim::index(lanes.index) * lanes.width + Dim::index(lane);
+static constexpr unsigned laneIndex = std::numeric_limits<unsigned>::max();
+
+static Dim splitOffLanes(const Dim &offset, Lanes lanes) {
+  Dim position = Dim::index(lanes.index) * lanes.width + Dim::index(laneIndex);
   return substituteIndices(offset, {{lanes.index, position}},
-                           {{lane, lanes.width}})
-      .getStride(lane);
+                           {{laneIndex, lanes.width}});
+}
+
+std::optional<Dim> cpu::getLaneStride(const Dim &offset, Lanes lanes) {
+  return lanes.width == 1 ? 0
+                          : splitOffLanes(offset, lanes).getStride(laneIndex);
+}
+
+std::optional<SmallVector<int64_t>> cpu::getNearOffsets(const Dim &offset,
+                                                        unsigned lane,
+                                                        int64_t count,
+                                                        Type element) {
+  // Not every processor can mask smaller elements.
+  if (getByteWidth(element) < 4)
+    return std::nullopt;
+  Dim varying;
+  for (const Term &term : offset.getTerms())
+    if (Dim(term).usesIndex(lane))
+      varying += Dim(term);
+  Dim first = substituteIndices(varying, {{lane, 0}});
+  SmallVector<int64_t> offsets;
+  for (int64_t i : llvm::seq(count)) {
+    std::optional<int64_t> distance =
+        (substituteIndices(varying, {{lane, i}}) - first).asConstant();
+    if (!distance || std::abs(*distance) >= 3 * count)
+      return std::nullopt;
+    offsets.push_back(*distance);
+  }
+  return offsets;
 }
 
 /// Whether a scalar differs from lane to lane.
@@ -55,10 +81,17 @@ static int64_t getTicks(Operation *op, Lanes lanes, TargetAttr target) {
   int64_t ticks = 0;
   for (const Access &access : getAccesses(op)) {
     std::optional<Dim> stride = getLaneStride(access.offset, lanes);
-    int64_t perLane = isa<StoreOp>(op) ? 2 * ticksPerCycle : ticksPerCycle;
-    ticks += !gathers && (stride == 0 || stride == 1)
-                 ? ticksPerCycle / target.getLoadsPerCycle()
-                 : perLane * lanes.width;
+    if (!gathers && (stride == 0 || stride == 1))
+      ticks += ticksPerCycle / target.getLoadsPerCycle();
+    else if (isa<StoreOp>(op))
+      ticks += 2 * ticksPerCycle * lanes.width;
+    else if (auto near =
+                 getNearOffsets(splitOffLanes(access.offset, lanes), laneIndex,
+                                lanes.width, getScalarType(access.buffer));
+             near && !(load && load.getShift()))
+      ticks += ticksPerCycle * (1 + std::abs(near->back()) / lanes.width);
+    else
+      ticks += ticksPerCycle * lanes.width;
   }
   return std::max(ticks, ticksPerCycle / target.getFMA().getUnits());
 }

@@ -21,6 +21,11 @@ Lanes getLanes(kernel::Nest nest);
 /// How far apart the lanes of a vector are in memory, if evenly.
 std::optional<Dim> getLaneStride(const Dim &offset, Lanes lanes);
 
+/// Where each of `count` lanes lies, counted from the first, if all lie within
+/// a few vectors. A shuffle of those is much faster than a gather.
+std::optional<SmallVector<int64_t>>
+getNearOffsets(const Dim &offset, unsigned lane, int64_t count, Type element);
+
 /// The ticks that a nest takes, with the given vectors or else with those of
 /// its schedule.
 Dim estimateTicks(kernel::Nest nest, Lanes lanes);

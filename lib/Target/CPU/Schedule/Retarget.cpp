@@ -22,7 +22,8 @@ static void retarget(const Contraction &contraction, MatmulAttr old) {
       chooseRegisterTile(contraction, target, width, old.getNr());
   nest.setScheduleAttr(MatmulAttr::get(nest.getContext(), mr, vectors * width,
                                        width, llvm::alignTo(old.getMc(), mr),
-                                       old.getKc(), /*prefetch=*/false));
+                                       old.getKc(), /*prefetch=*/false,
+                                       old.getRowsFirst()));
 }
 
 namespace {

@@ -32,6 +32,8 @@ private:
   bool isWorthPairing();
   void schedulePaired(Pairing::Weights &weights, mlir::SymbolTable &symbols);
   void groupK();
+  int64_t estimateStreamedBytes();
+  bool hasNarrowGroups();
   bool shouldPack(int64_t nr);
   int64_t chooseKc(int64_t nr);
   int64_t chooseMc(int64_t mr);
@@ -97,14 +99,12 @@ void Scheduler::schedule(mlir::SymbolTable &symbols) {
   int64_t nr = vectors * width, kc = chooseKc(nr);
   if (dot.getGrouped() || shouldPack(nr))
     dot.setPack(nr);
-  // Within other loops, a batch of small matrices is used again from the cache.
-  int64_t matrices =
-      isReused() && nest == launch.function.getNest() ? count(batch) : 1;
-  bool prefetch = dot.getPack() && matrices * estimateRhsBytes() > l2Bytes / 16;
+  bool prefetch = dot.getPack() && estimateStreamedBytes() > l2Bytes / 16;
   if (prefetch && launch.isFixed(rhs.buffer))
     dot.setStreamed(true);
   nest.setScheduleAttr(MatmulAttr::get(nest.getContext(), mr, nr, width,
-                                       chooseMc(mr), kc, prefetch));
+                                       chooseMc(mr), kc, prefetch,
+                                       hasNarrowGroups()));
 }
 
 /// With hardly a row to share it, transposing the rhs would cost more than
@@ -170,8 +170,8 @@ void Scheduler::schedulePaired(Pairing::Weights &weights,
     blocks = llvm::alignTo(blocks, 2);
   if (blocks > 1 || m.front().extent.isConstant())
     mc = llvm::alignTo(llvm::divideCeil(count(m), blocks), mr);
-  nest.setScheduleAttr(
-      MatmulAttr::get(nest.getContext(), mr, nr, width, mc, kc, prefetch));
+  nest.setScheduleAttr(MatmulAttr::get(nest.getContext(), mr, nr, width, mc, kc,
+                                       prefetch, /*rowsFirst=*/false));
   Pairing::rewrite(*this, launch, weights, symbols);
 }
 
@@ -191,6 +191,25 @@ void Scheduler::groupK() {
   substituteIndices(dot, {{outer.id, outer.index() * size + group.index()}});
   dot.setGrouped(true);
   static_cast<Contraction &>(*this) = get(nest);
+}
+
+/// The matrices of a batch of weights follow each other in memory. But if other
+/// loops repeat them, they come from the cache.
+int64_t Scheduler::estimateStreamedBytes() {
+  SmallVector<Loop> matrices, repeats, all = getLoopsInScope(nest);
+  for (const Loop &loop : llvm::drop_end(all, 2))
+    (rhs.offset.usesIndex(loop.id) ? matrices : repeats).push_back(loop);
+  return estimateRhsBytes() *
+         (isReused() && count(repeats) <= 2 ? count(matrices) : 1);
+}
+
+/// Whether each row of the lhs holds all of the batch, as a grouped
+/// convolution's does, and all the weights fit in cache. Threads then divide
+/// the rows, as they do in the kernels around.
+bool Scheduler::hasNarrowGroups() {
+  return batch.size() == 1 && !k.empty() && isReused() &&
+         lhs.offset.getStride(batch.back().id) == k.back().extent &&
+         count(batch) * estimateRhsBytes() <= l2Bytes / 2 && count(m) >= 128;
 }
 
 bool Scheduler::shouldPack(int64_t nr) {

@@ -181,8 +181,9 @@ std::optional<Plan> Plan::choose(const Convolution &conv,
       for (const Axis &choice : listChoices(axis))
         plans.emplace_back(shorter).axes.push_back(choice);
 
-  // In a group of few channels, the guard would often find a window of zeros.
-  constexpr int64_t leastInGroup = 16;
+  // Smaller groups were measured to gain nothing. Their guards would also often
+  // find a window of zeros.
+  constexpr int64_t leastInGroup = 48;
   Plan direct = plans.front();
   if (!forcedPoints && std::min(direct.channels, direct.features) <
                            (direct.groups > 1 ? leastInGroup : 2))

@@ -95,13 +95,15 @@ def CPU_MatmulAttr : CPU_Schedule<"Matmul", "matmul"> {
     - `kc`: how many iterations of the first K loop all those rows go through
       together; 0 for all.
     - `prefetch`: fetch the next packed panel while working on this one.
+    - `rowsFirst`: the blocks of rows are outside the batch loops.
 
     ```mlir
     #cpu.matmul<mr = 6, nr = 64, width = 16, mc = 258, kc = 1024>
     ```
   }];
   let parameters = (ins "int64_t":$mr, "int64_t":$nr, "int64_t":$width,
-                        "int64_t":$mc, IntOr<"0">:$kc, Flag:$prefetch);
+                        "int64_t":$mc, IntOr<"0">:$kc, Flag:$prefetch,
+                        Flag:$rowsFirst);
 }
 
 #endif // DLC_TARGET_CPU_IR_CPUOPS_TD
