@@ -22,6 +22,7 @@ struct CPUBackend final : Backend {
   void addGraphPasses(OpPassManager &function) const override {
     function.addPass(graph::createComputeOnCodesPass(
         {/*hasSignedActivations=*/variants.front().host.triple.isAArch64()}));
+    function.addPass(graph::createFoldGatesPass());
     function.addPass(graph::createSkipPaddingPass());
   }
 
@@ -56,6 +57,7 @@ struct CPUBackend final : Backend {
     passes.addPass(program::createPackOperandsPass());
     passes.addPass(program::createShareTablesPass());
     passes.addPass(program::createHoistParametersPass());
+    passes.addPass(createFuseBordersPass());
     passes.addPass(program::createMergeKernelsPass());
     OpPassManager &merged = passes.nest<kernel::FuncOp>();
     merged.addPass(mlir::createCSEPass());

@@ -136,6 +136,16 @@ def ScheduleContractionsPass
   }];
 }
 
+def FuseBordersPass : CPUPass<"cpu-fuse-borders", "::mlir::ModuleOp"> {
+  let summary = "Fill a pad's border in the kernel that writes its inside";
+  let description = [{
+    A launch that fills a border with a constant joins the launch just before it, if
+    that only stores to the same buffer. Each slab of the border becomes a further
+    nest. A thread that runs a share of the first nest runs the same share of the
+    others, and so writes the border beside its own rows.
+  }];
+}
+
 def ScheduleLoopsPass : CPUPass<"cpu-schedule-loops", "::dlc::kernel::FuncOp"> {
   let summary = "Choose vectors, unrolling and tasks for all other nests";
   let description = [{

@@ -146,13 +146,39 @@ static Value mergePads(PadOp op, GraphBuilder &builder) {
                        low);
 }
 
+/// Looks into a first piece that is such a concat too.
+static SmallVector<Value> listPieces(ConcatOp op) {
+  auto first = op.getInputs().front().getDefiningOp<ConcatOp>();
+  if (!first || first.getAxis() != op.getAxis())
+    return op.getInputs();
+  SmallVector<Value> pieces = listPieces(first);
+  llvm::append_range(pieces, op.getInputs().drop_front());
+  return pieces;
+}
+
+/// In a DenseNet each concat repeats the last one and adds a piece. As a piece
+/// itself, the last can then lie in place, and nothing is copied.
+static Value extendConcat(ConcatOp op, GraphBuilder &builder) {
+  ValueRange prefix = op.getInputs().drop_back();
+  if (prefix.size() < 2)
+    return nullptr;
+  for (Operation *user : prefix.back().getUsers()) {
+    auto last = dyn_cast<ConcatOp>(user);
+    if (last && last->getBlock() == op->getBlock() &&
+        last->isBeforeInBlock(op) && last.getAxis() == op.getAxis() &&
+        llvm::equal(listPieces(last), prefix))
+      return builder.concat({last, op.getInputs().back()}, op.getAxis());
+  }
+  return nullptr;
+}
+
 namespace {
 struct SimplifyPass : graph::impl::SimplifyPassBase<SimplifyPass> {
   void runOnOperation() override {
-    if (failed(applyRules(getOperation(), dropNeutralOperand, expandPower,
-                          reduceUnflattened, sinkBroadcast,
-                          moveSplat<ReshapeOp>, moveSplat<TransposeOp>,
-                          sliceAtConstantIndex, gatherScales, mergePads)))
+    if (failed(applyRules(
+            getOperation(), dropNeutralOperand, expandPower, reduceUnflattened,
+            sinkBroadcast, moveSplat<ReshapeOp>, moveSplat<TransposeOp>,
+            sliceAtConstantIndex, gatherScales, mergePads, extendConcat)))
       signalPassFailure();
   }
 };

@@ -14,6 +14,13 @@ using namespace dlc;
 using namespace dlc::cpu;
 namespace LLVM = mlir::LLVM;
 
+/// Only a kernel's first nest may use scratch, which it keeps from call to
+/// call.
+static bool isSimple(kernel::Nest nest) {
+  return nest->getRegion(0).getOps<kernel::Nest>().empty() &&
+         nest->getRegion(0).getOps<kernel::ScratchOp>().empty();
+}
+
 static LogicalResult checkLegal(kernel::FuncOp kernel) {
   auto check = [&](kernel::Nest nest) -> mlir::WalkResult {
     Attribute schedule = nest.getScheduleAttr();
@@ -28,7 +35,8 @@ static LogicalResult checkLegal(kernel::FuncOp kernel) {
          !getMatmulSchedule(cast<kernel::Nest>(dot->getParentOp()))))
       return dot.emitOpError("is grouped, but not scheduled and packed");
     if (isa<kernel::AttendOp>(*nest) ||
-        (nest->getParentOp() == kernel && nest->getPrevNode()) ||
+        (nest->getParentOp() == kernel && nest->getPrevNode() &&
+         !isSimple(nest)) ||
         (schedule && !isa<LoopsAttr, MatmulAttr>(schedule)))
       return nest.emitOpError("cannot be lowered for a processor");
     return success();
@@ -65,16 +73,30 @@ static mlir::func::FuncOp lowerKernel(kernel::FuncOp kernel,
     interface.symbols.push_back(Dim::symbol(name));
     return takeArgument(integer);
   });
-  kernel::ForOp nest = kernel.getNest();
-  interface.tasks = TileEmitter::countTasks(nest);
+  auto nests = llvm::to_vector(kernel.getOps<kernel::ForOp>());
+  Dim tasks = TileEmitter::countTasks(nests.front());
+  interface.tasks = nests.size() == 1 ? tasks : max(tasks, 1);
   Dim begin = formulas.bindIndex(function.getArgument(1), interface.tasks);
   Dim end = formulas.bindIndex(function.getArgument(2), interface.tasks + 1);
   TileEmitter emitter(builder, formulas, call, function.getArgument(3),
                       function.getArgument(4));
-  emitter.emitFor(nest, Tile{{instance}}, Range{begin, end});
+  formulas.when(nests.size() == 1 ? 1 : tasks, [&] {
+    emitter.emitFor(nests.front(), Tile{{instance}}, Range{begin, end});
+  });
+  Dim ticks = estimateTicks(nests.front());
+  for (kernel::ForOp nest : llvm::drop_begin(nests)) {
+    auto getShare = [&](const Dim &task) {
+      return formulas.bindIndex(formulas.emit(
+          floorDiv(task * TileEmitter::countTasks(nest), interface.tasks)));
+    };
+    Range share{getShare(begin), getShare(end)};
+    formulas.when(share.end - share.begin,
+                  [&] { emitter.emitFor(nest, Tile{{instance}}, share); });
+    ticks += estimateTicks(nest);
+  }
   mlir::func::ReturnOp::create(builder);
 
-  interface.cycles = floorDiv(estimateTicks(nest), ticksPerCycle) + extraCycles;
+  interface.cycles = floorDiv(ticks, ticksPerCycle) + extraCycles;
   interface.scratchBytes = emitter.getScratchBytes();
   interface.attachTo(function);
   kernel.erase();

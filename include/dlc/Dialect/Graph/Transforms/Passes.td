@@ -73,6 +73,15 @@ def FoldScalesPass : Pass<"graph-fold-scales", "::mlir::func::FuncOp"> {
   }];
 }
 
+def FoldGatesPass : Pass<"graph-fold-gates", "::mlir::func::FuncOp"> {
+  let summary = "Multiply weights, not pixels, by the gates of squeeze-and-excite";
+  let description = [{
+    Turns `conv(x * g, w)` into `matmul(x, g * w)`, where the convolution is
+    pointwise, `g` is a sigmoid or a hard one with a value for each image and channel,
+    and there are far more pixels than features. That saves a pass over the image.
+  }];
+}
+
 def SkipPaddingPass : Pass<"graph-skip-padding", "::mlir::func::FuncOp"> {
   let summary = "Split dilated convolutions so that they multiply no padding";
   let description = [{

@@ -55,8 +55,8 @@ def Kernel_FuncOp : Kernel_Op<"func", [
   let summary = "a kernel";
   let description = [{
     The arguments are buffers, and the body is one `kernel.for`, whose
-    iterations threads share. A GPU also takes several that are independent, and
-    runs them side by side.
+    iterations threads share. It may also be several that are independent, which
+    then run side by side.
 
     ```mlir
     kernel.func @copy(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
