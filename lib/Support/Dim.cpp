@@ -66,22 +66,24 @@ llvm::hash_code dlc::hash_value(const Dim &dim) {
 }
 
 Dim::Dim(int64_t constant, std::vector<Term> unsorted) : constant(constant) {
-  llvm::sort(unsorted, [](const Term &lhs, const Term &rhs) {
+  auto isBefore = [](const Term &lhs, const Term &rhs) {
     return compareFactors(lhs, rhs) < 0;
-  });
-  std::vector<Term> merged;
+  };
+  // Moving terms is what costs, and most come in order.
+  if (!llvm::is_sorted(unsorted, isBefore))
+    llvm::sort(unsorted, isBefore);
+  Term *last = nullptr;
   for (Term &term : unsorted) {
-    if (term.factors.empty())
-      this->constant = wrappingAdd(this->constant, term.coefficient);
-    else if (merged.empty() || compareFactors(merged.back(), term) != 0)
-      merged.push_back(std::move(term));
-    else
-      merged.back().coefficient =
-          wrappingAdd(merged.back().coefficient, term.coefficient);
+    if (!term.factors.empty() && (!last || isBefore(*last, term))) {
+      last = &term;
+      continue;
+    }
+    int64_t &sum = term.factors.empty() ? this->constant : last->coefficient;
+    sum = wrappingAdd(sum, std::exchange(term.coefficient, 0));
   }
-  llvm::erase_if(merged, [](const Term &term) { return !term.coefficient; });
-  if (!merged.empty())
-    terms = std::make_shared<const std::vector<Term>>(std::move(merged));
+  llvm::erase_if(unsorted, [](const Term &term) { return !term.coefficient; });
+  if (!unsorted.empty())
+    terms = std::make_shared<const std::vector<Term>>(std::move(unsorted));
 }
 
 Dim::Dim(Term term) : Dim(0, {std::move(term)}) {}
@@ -130,19 +132,24 @@ bool Dim::usesIndex(unsigned id) const {
 }
 
 std::optional<Dim> Dim::getStride(unsigned id) const {
-  Dim stride;
-  for (Term term : getTerms()) {
-    const auto *index = llvm::find_if(term.factors, [&](const AtomRef &atom) {
-      return atom->kind == Atom::Kind::Index && atom->id == id;
+  auto isIndex = [&](const AtomRef &atom) {
+    return atom->kind == Atom::Kind::Index && atom->id == id;
+  };
+  auto hidesIndex = [&](const AtomRef &atom) {
+    return llvm::any_of(atom->operands, [&](const Dim &operand) {
+      return operand.usesIndex(id);
     });
-    bool found = index != term.factors.end();
-    if (found)
-      term.factors.erase(index);
-    Dim others(std::move(term));
-    if (others.usesIndex(id))
+  };
+  Dim stride;
+  for (const Term &term : getTerms()) {
+    auto power = llvm::count_if(term.factors, isIndex);
+    if (power > 1 || llvm::any_of(term.factors, hidesIndex))
       return std::nullopt;
-    if (found)
-      stride += others;
+    if (power == 1) {
+      Term others = term;
+      llvm::erase_if(others.factors, isIndex);
+      stride += Dim(std::move(others));
+    }
   }
   return stride;
 }
@@ -156,19 +163,28 @@ Dim operator+(const Dim &lhs, const Dim &rhs) {
     sum.constant = constant;
     return sum;
   }
-  std::vector<Term> terms = *lhs.terms;
-  llvm::append_range(terms, rhs.getTerms());
+  std::vector<Term> terms;
+  terms.reserve(lhs.terms->size() + rhs.terms->size());
+  std::ranges::merge(
+      *lhs.terms, *rhs.terms, std::back_inserter(terms),
+      [](const Term &a, const Term &b) { return compareFactors(a, b) < 0; });
   return {constant, std::move(terms)};
 }
 
 Dim operator*(const Dim &lhs, const Dim &rhs) {
+  if (lhs == 1 || rhs == 0)
+    return rhs;
+  if (rhs == 1 || lhs == 0)
+    return lhs;
   std::vector<Term> terms;
-  for (const Term &right : rhs.getTerms())
+  terms.reserve((lhs.getTerms().size() + 1) * (rhs.getTerms().size() + 1) - 1);
+  for (const Term &right : lhs.constant ? rhs.getTerms() : ArrayRef<Term>())
     terms.push_back(
         {wrappingMul(lhs.constant, right.coefficient), right.factors});
   for (const Term &left : lhs.getTerms()) {
-    terms.push_back(
-        {wrappingMul(left.coefficient, rhs.constant), left.factors});
+    if (rhs.constant)
+      terms.push_back(
+          {wrappingMul(left.coefficient, rhs.constant), left.factors});
     for (const Term &right : rhs.getTerms()) {
       Term &term = terms.emplace_back(
           Term{wrappingMul(left.coefficient, right.coefficient), {}});

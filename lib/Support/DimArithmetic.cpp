@@ -191,8 +191,10 @@ Dim dlc::substitute(const Dim &dim,
     }
   };
   auto rebuild = [&](const std::shared_ptr<const Atom> &atom) {
-    if (atom->operands.empty())
-      return replace(*atom).value_or(Dim(Term{1, {atom}}));
+    if (atom->operands.empty()) {
+      std::optional<Dim> value = replace(*atom);
+      return value ? *value : Dim(Term{1, {atom}});
+    }
     Dim result = substitute(atom->operands.front(), replace, ranges);
     for (const Dim &operand : llvm::drop_begin(atom->operands))
       result =
@@ -200,14 +202,17 @@ Dim dlc::substitute(const Dim &dim,
     return atom->kind == Atom::Kind::Load ? loadWord(result) : result;
   };
 
+  Dim sum = dim.getConstantTerm();
   std::vector<Term> terms;
   for (const Term &term : dim.getTerms()) {
-    Dim next =
-        product(llvm::map_to_vector(term.factors, rebuild)) * term.coefficient;
-    terms.push_back({next.getConstantTerm(), {}});
+    Dim next = 1;
+    for (const auto &atom : term.factors)
+      next *= rebuild(atom);
+    next *= term.coefficient;
+    sum += next.getConstantTerm();
     llvm::append_range(terms, next.getTerms());
   }
-  return {dim.getConstantTerm(), std::move(terms)};
+  return {sum.getConstantTerm(), std::move(terms)};
 }
 
 Dim dlc::substituteIndices(const Dim &dim, const IndexMap &values,

@@ -132,7 +132,7 @@ HOPPER = (
 BUGS = {
     "no barrier": ("product", r"bar\.sync\s+0;", "", "race at byte"),
     "no barrier between warps": ("softmax", r"bar\.sync\s+0;", "", "race at byte"),
-    "too short a wait": ("product", r"wait_group\s+2", "wait_group 3", "still being copied"),
+    "too short a wait": ("product", r"wait_group\s+3", "wait_group 4", "still being copied"),
     "no commit": ("product", r"cp\.async\.commit_group;", "", "still being copied"),
     "all blocks do one part": ("relu", r"%ctaid\.x", "0", "race at byte"),
     "all warps use one slot": ("softmax", r"(st\.shared\.b32\s+)\[%\w+", r"\1[128", "race at byte"),

@@ -133,8 +133,14 @@ def test_box_suppression():
             (9, 0, 0),
             (9, 5, 2),
             (1, 1, 0),
+            (1500, 2**63 - 1, 0.1),
         ]
     ]
+    # In a row of boxes that each overlap only the next, each one's fate hangs on all before it.
+    starts = np.arange(700, dtype=np.float32)[None, :, None]
+    row = {"boxes": starts * np.float32([1, 0, 1, 0]) + np.float32([0, 0, 2, 1])}
+    row |= {"scores": -starts.reshape(1, 1, -1), "least": np.float32([-1000])}
+    samples += [row | {"most": ints(most)} for most in (128, 129, 1000)]
     assert_agrees(model, *samples)
 
 

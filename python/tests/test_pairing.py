@@ -1,5 +1,6 @@
 """Paired products must be as right as plain ones, for every row."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 from onnx_support import build, compile_model, normal
@@ -81,3 +82,12 @@ def test_designed_weights_stay_plain(weights):
     model, is_paired = compile_layer(weights)
     assert not is_paired
     assert_as_right_as_plain(model, normal(40, K) * np.float32(np.arange(K) % 7 + 1), weights)
+
+
+@pytest.mark.parametrize("half", [np.float16, ml_dtypes.bfloat16])
+def test_weights_of_16_bits(half):
+    weights = (normal(400, N) / 16).astype(half).astype(np.float32)
+    model, is_paired = compile_layer(weights)
+    assert is_paired
+    assert "f16 -> f32" in command("model.onnx", "--cpu=znver4", "--emit=kernels")
+    assert_as_right_as_plain(model, normal(23, 400), weights)

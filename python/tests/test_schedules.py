@@ -158,9 +158,9 @@ CHOSEN = {
         packs=0
     """,
     "l = nn.Conv2d(128, 128, 3, pad=1, groups=4); export fn f(x: f32[1, 128, 28, 28]) = l(x)": """
-        mr=8 nr=32 width=16 mc=32
+        mr=8 nr=32 width=16 mc=32 prefetch rowsFirst
         packs=1
-        mr=6 nr=16 width=8 mc=18 prefetch
+        mr=6 nr=16 width=8 mc=18 prefetch rowsFirst
         packs=1
         m=32 n=32 k=64 warpsM=2 warpsN=2 stages=6 prefetch
         packs=0

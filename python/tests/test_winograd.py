@@ -45,6 +45,27 @@ def test_a_window_of_zeros_gives_zero():
     assert not y[:, :, 7:10, 14].any()
 
 
+@pytest.mark.parametrize(
+    ("window", "dilations"), [((5, 5), (1, 1)), ((1, 7), (1, 1)), ((3, 3), (2, 3))]
+)
+def test_a_marker_reaches_only_its_own_windows_in_other_forms(window, dilations):
+    filters = normal(64, 64, *window) / 16
+    nodes = f"y = Conv<dilations={list(dilations)}>(x, w)"
+    model = compile_model(build("float[1, 64, 45, 46] x", nodes, "y", w=filters))
+    assert "kernel.if" in command("model.onnx", "--emit=program")
+    span = [(size - 1) * step + 1 for size, step in zip(window, dilations, strict=True)]
+
+    def convolve_here(x, filters):
+        windows = sliding_window_view(x.astype(float), span, (2, 3))
+        taps = windows[..., :: dilations[0], :: dilations[1]]
+        return np.einsum("nchwij,fcij->nfhw", taps, filters, optimize=True)
+
+    x = normal(1, 64, 45, 46)
+    x[0, 3, 5, 5] = x[0, 1, 44, 45] = x[0, 2, 20, 45] = x[0, 9, 44, 13] = 1e9
+    error = abs(model.run({"x": x})["y"] - convolve_here(x, filters))
+    assert (error <= 1e-5 * convolve_here(abs(x), abs(filters))).all()
+
+
 @pytest.mark.parametrize("is_external", [False, True])
 def test_counts_are_exact(is_external):
     x, ones = np.float32(normal(1, 32, 30, 30) > 0), np.ones_like(FILTERS)

@@ -68,7 +68,9 @@ static bool checkInput(DlcCall &call, size_t index) {
                      name);
   if (bytes > 0 && !input.data && !call.shapesOnly)
     return call.fail(DLC_INVALID_ARGUMENT, "input '%s' has null data", name);
-  call.inputBytes[index] = bytes;
+  // The states of several sequences lie apart, with anything in between.
+  bool isState = call.sequence && dlc_model_is_state(static_cast<int>(index));
+  call.inputBytes[index] = isState ? 0 : bytes;
   return true;
 }
 

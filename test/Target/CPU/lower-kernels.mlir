@@ -52,7 +52,19 @@ kernel.func @square(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
 // CHECK: llvm.intr.masked.gather
 kernel.func @strided(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
   kernel.for [d0 to 4] schedule #cpu.loops<tile = [4], width = 4> {
-    %0 = kernel.load %x[3 * d0] : f32
+    %0 = kernel.load %x[30 * d0] : f32
+    kernel.store %0, %y[d0] : f32
+  }
+}
+
+// Lanes that lie near each other need no gather.
+// CHECK-LABEL: func.func @near
+// CHECK: arith.constant dense<[true, false, true, false, true, false, true, false]>
+// CHECK: llvm.intr.masked.load
+// CHECK-NEXT: vector.shuffle {{.*}} [0, 2, 4, 6]
+kernel.func @near(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
+  kernel.for [d0 to 4] schedule #cpu.loops<tile = [4], width = 4> {
+    %0 = kernel.load %x[2 * d0] : f32
     kernel.store %0, %y[d0] : f32
   }
 }

@@ -33,7 +33,7 @@ func.func @main(%x: !graph.tensor<f32[1, 9, 9, 512]>) -> !graph.tensor<f32[1, 7,
 
 // -----
 
-// A strided convolution keeps its weights.
+// With a stride, the weights would grow more than the products shrink.
 // CHECK-LABEL: program.entry
 // CHECK: program.constant {{.*}} tensor<36864xf32>
 // CHECK-NOT: program.fold

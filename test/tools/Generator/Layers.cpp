@@ -120,9 +120,9 @@ Value Generator::window(Value x) {
   Shape low(rank, 0);
   Shape high(rank, 0);
   for (int64_t axis : llvm::seq<int64_t>(1, rank - 1)) {
-    window.push_back(isPlain ? 3 : random.between(1, 3));
+    window.push_back(isPlain ? 3 : random.between(1, rank > 4 ? 3 : 5));
     strides.push_back(isPlain ? 1 : random.between(1, 2));
-    dilations.push_back(isPlain ? 1 : random.between(1, 2));
+    dilations.push_back(isPlain ? 1 : random.pick({1, 1, 2, rank > 4 ? 2 : 6}));
     int64_t span = (window.back() - 1) * dilations.back() + 1;
     low[axis] = span / 2;
     high[axis] = max(span - low[axis] - getShape(x)[axis], (span - 1) / 2);
@@ -139,8 +139,8 @@ Value Generator::window(Value x) {
         random.pick<int64_t>({1, 1, std::gcd(*channels, 4), *channels});
     Shape filter(window.begin(), window.end());
     filter.push_back(*channels / groups);
-    filter.push_back(
-        groups * random.pick<int64_t>({1, 5, isSmooth ? 2 : 32 / groups + 1}));
+    filter.push_back(groups * random.pick<int64_t>(
+                                  {1, 4, 5, isSmooth ? 2 : 32 / groups + 1}));
     Value weights = addArgument(filter, floatType);
     x = lift(builder.conv(x, weights, strides, dilations, groups)) *
         getScale(product(ArrayRef(filter).drop_back()));

@@ -137,10 +137,10 @@ bool Scheduler::isWorthPairing() {
                     static_cast<double>(target.getMemoryBandwidth()) / rows;
   // Threads that divide the panels of a large rhs each copy the row.
   double copies = estimateRhsBytes() > l2Bytes / 4 && rows < 512 ? 2 : 1;
-  double copying = copies * (4 * depth / lanes + 60);
+  double copying = copies * (8 * depth / lanes + 60);
   double plain = depth * vectors / 2, paired = (0.72 * depth / 2 + 3) * vectors;
   return std::max(paired, fetching) + copying <
-         0.95 * std::max(plain, fetching);
+         0.92 * std::max(plain, fetching);
 }
 
 void Scheduler::schedulePaired(Pairing::Weights &weights,

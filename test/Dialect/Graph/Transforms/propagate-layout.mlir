@@ -53,3 +53,22 @@ func.func @pointwise(%x: !graph.tensor<f32[1, 4, 9]>, %w: !graph.tensor<f32[1, 4
   %2 = graph.transpose %1 [0, 2, 1] : <f32[1, 9, 5]> -> <f32[1, 5, 9]>
   return %2 : !graph.tensor<f32[1, 5, 9]>
 }
+
+// A group norm, as PyTorch exports it, has a shift for each group.
+// CHECK-LABEL: @group_norm
+// CHECK-NOT: graph.{{transpose|normalize}}
+// CHECK: graph.reduce sum {{.*}} axes [2] : <f32[n, 4, 5, 6]>
+// CHECK-NOT: graph.{{transpose|normalize}}
+// CHECK: return
+func.func @group_norm(%x: !graph.tensor<f32[n, 5, 6, 6]>, %shift: !graph.tensor<f32[1, 2, 1]>)
+    -> !graph.tensor<f32[n, 4, 5, 6]> attributes {test.sizes = [{n = 0}, {n = 3}]} {
+  %0 = graph.pool max %x window [2, 2] strides [1, 1] dilations [1, 1] : <f32[n, 5, 6, 6]> -> <f32[n, 4, 5, 6]>
+  %1 = graph.transpose %0 [0, 3, 1, 2] : <f32[n, 4, 5, 6]> -> <f32[n, 6, 4, 5]>
+  %2 = graph.reshape %1 : <f32[n, 6, 4, 5]> -> <f32[n, 2, 60]>
+  %3 = graph.normalize %2 axis 2 epsilon 1.0e-5 : <f32[n, 2, 60]>
+  %4 = graph.broadcast %shift : <f32[1, 2, 1]> -> <f32[n, 2, 60]>
+  %5 = graph.elementwise sub %4, %3 : <f32[n, 2, 60]>
+  %6 = graph.reshape %5 : <f32[n, 2, 60]> -> <f32[n, 6, 4, 5]>
+  %7 = graph.transpose %6 [0, 2, 3, 1] : <f32[n, 6, 4, 5]> -> <f32[n, 4, 5, 6]>
+  return %7 : !graph.tensor<f32[n, 4, 5, 6]>
+}

@@ -89,3 +89,15 @@ func.func @reduce_flattened(%x: !graph.tensor<f32[3, 4]>) -> !graph.tensor<f32[1
   %1 = graph.reduce max %0 axes [0] : <f32[12]> -> <f32[1]>
   return %1 : !graph.tensor<f32[1]>
 }
+
+// CHECK-LABEL: @growing_concat
+// CHECK-NEXT: %[[TWO:.*]] = graph.concat %arg0, %arg1
+// CHECK-NEXT: %[[THREE:.*]] = graph.concat %[[TWO]], %arg2
+// CHECK-NEXT: graph.concat %[[THREE]], %arg0
+func.func @growing_concat(%a: !graph.tensor<f32[1]>, %b: !graph.tensor<f32[2]>, %c: !graph.tensor<f32[3]>)
+    -> (!graph.tensor<f32[3]>, !graph.tensor<f32[6]>, !graph.tensor<f32[7]>) {
+  %0 = graph.concat %a, %b axis 0 : <f32[1]>, <f32[2]> -> <f32[3]>
+  %1 = graph.concat %a, %b, %c axis 0 : <f32[1]>, <f32[2]>, <f32[3]> -> <f32[6]>
+  %2 = graph.concat %a, %b, %c, %a axis 0 : <f32[1]>, <f32[2]>, <f32[3]>, <f32[1]> -> <f32[7]>
+  return %0, %1, %2 : !graph.tensor<f32[3]>, !graph.tensor<f32[6]>, !graph.tensor<f32[7]>
+}
