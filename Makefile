@@ -9,7 +9,7 @@ export ORT_DISABLE_TELEMETRY := 1
 
 .PHONY: build demo examples docs configure product lint format fuzz gpu-pack gpu-rehearse \
         test test-models test-package test-cuda test-random bench bench-training bench-language \
-        bench-matmul bench-sweep bench-footprint bench-growth bench-winograd bench-quantized \
+        bench-matmul bench-sweep bench-footprint bench-growth bench-accuracy bench-quantized \
         bench-generation
 
 build: configure
@@ -99,7 +99,7 @@ bench-training bench-language: bench-%: product
 	PYTHONPATH=$$PYTHONPATH:benchmarks $$($(BIN)/python benchmarks/suite.py) \
 	  benchmarks/$*.py $(ARGS)
 
-bench-matmul bench-sweep bench-footprint bench-growth bench-winograd: bench-%: product
+bench-matmul bench-sweep bench-footprint bench-growth bench-accuracy: bench-%: product
 	$(BIN)/python benchmarks/$*.py $(ARGS)
 
 product: configure

@@ -63,7 +63,8 @@ def test_a_marker_reaches_only_its_own_windows_in_other_forms(window, dilations)
     x = normal(1, 64, 45, 46)
     x[0, 3, 5, 5] = x[0, 1, 44, 45] = x[0, 2, 20, 45] = x[0, 9, 44, 13] = 1e9
     error = abs(model.run({"x": x})["y"] - convolve_here(x, filters))
-    assert (error <= 1e-5 * convolve_here(abs(x), abs(filters))).all()
+    # Within its windows, the marker's rounding reaches every feature.
+    assert (error <= 1e-5 * convolve_here(abs(x), abs(filters)).max(1, keepdims=True)).all()
 
 
 @pytest.mark.parametrize("is_external", [False, True])
