@@ -68,6 +68,9 @@ static Dim divideRemainder(const Dim &dividend, const Dim &divisor,
                            const IndexRanges &ranges) {
   if (isBelow(dividend, divisor, ranges))
     return 0;
+  // Long division by a sum can go one too far.
+  if (!divisor.isConstant() && isBelow(dividend + divisor, divisor, ranges))
+    return -1;
 
   // (g * x + y) / (g * n) is x / n if 0 <= y < g.
   Term leading = getLeadingTerm(divisor);

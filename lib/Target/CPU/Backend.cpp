@@ -41,6 +41,7 @@ struct CPUBackend final : Backend {
     passes.addPass(createSplitReductionsPass());
     passes.addPass(program::createFuseConsumersPass());
     passes.addPass(createWinogradPass());
+    passes.addPass(createFuseChainsPass());
     passes.addPass(program::createHoistParametersPass());
   }
 

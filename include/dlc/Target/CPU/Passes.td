@@ -89,6 +89,23 @@ def WinogradPass : CPUPass<"cpu-winograd", "::mlir::ModuleOp"> {
   ];
 }
 
+def FuseChainsPass : CPUPass<"cpu-fuse-chains", "::mlir::ModuleOp"> {
+  let summary = "Take bands of rows depth-first through several layers";
+  let description = [{
+    Up to three convolutions or pools become one kernel, if each is the only reader
+    of the last one's `f32` result and that is too large for the cache. Such are the
+    expand, depthwise and project layers of an inverted residual. A task takes a band
+    of an image's rows through all of them, with the intermediate results and their
+    borders in scratch. The halo that a window needs is computed for both bands.
+
+    A layer's loops must still start with the image and the row.
+  }];
+  let options = [
+    Option<"forcedHeight", "height", "int64_t", "0",
+           "The rows of a band, whatever it costs">
+  ];
+}
+
 def MergeGroupsPass : CPUPass<"cpu-merge-groups", "::dlc::kernel::FuncOp"> {
   let summary = "Let one vector hold the features of several small groups";
   let description = [{
