@@ -44,6 +44,9 @@ private:
     int64_t kc = dot.getIndices().empty() ? 0 : random.between(0, 5);
     int64_t mc = mr * random.between(1, 4);
     Dim size = product(dot.getExtents()) * nest.getExtents().back();
+    for (const Loop &loop : getLoopsInScope(nest))
+      if (dot.getRhsOffset().usesIndex(loop.id))
+        size += loop.extent;
     bool packs = dot.getGrouped() ||
                  (isa<mlir::BlockArgument>(dot.getRhs()) && !dot.isPaired() &&
                   size == atFirstIteration(size) && random.oneIn(2));

@@ -39,10 +39,17 @@ func.func @two_windows(%x: !graph.tensor<f32[2, 22, 9, 3]>, %first: !graph.tenso
 }
 
 // CHECK-LABEL: program.entry "two_readers"
-// CHECK-NOT: @chain
-// CHECK: kernel.func
+// CHECK-COUNT-2: program.launch @pool
 func.func @two_readers(%x: !graph.tensor<f32[1, 8, 8, 3]>) -> (!graph.tensor<f32[1, 4, 4, 3]>, !graph.tensor<f32[1, 2, 2, 3]>) {
   %0 = graph.pool max %x window [2, 2] strides [2, 2] dilations [1, 1] : <f32[1, 8, 8, 3]> -> <f32[1, 4, 4, 3]>
   %1 = graph.pool sum %0 window [2, 2] strides [2, 2] dilations [1, 1] : <f32[1, 4, 4, 3]> -> <f32[1, 2, 2, 3]>
   return %0, %1 : !graph.tensor<f32[1, 4, 4, 3]>, !graph.tensor<f32[1, 2, 2, 3]>
+}
+
+// Matrices that differ from row to row are not packed for a band.
+func.func @batched(%x: !graph.tensor<f32[2, 7, 7, 3]>, %w: !graph.tensor<f32[2, 7, 3, 24]> {test.constant})
+    -> !graph.tensor<f32[2, 7, 3, 24]> {
+  %0 = graph.pool max %x window [1, 3] strides [1, 2] dilations [1, 1] : <f32[2, 7, 7, 3]> -> <f32[2, 7, 3, 3]>
+  %1 = graph.matmul %0, %w : <f32[2, 7, 3, 3]>, <f32[2, 7, 3, 24]> -> <f32[2, 7, 3, 24]>
+  return %1 : !graph.tensor<f32[2, 7, 3, 24]>
 }

@@ -41,6 +41,7 @@ static std::optional<Dim> findDivisor(Nest nest, const Loop &loop) {
       for (const auto &atom : term.factors)
         if (atom->kind == Atom::Kind::FloorDiv &&
             atom->operands[0] == loop.index() &&
+            atom->operands[1] != loop.extent &&
             mod(loop.extent, atom->operands[1]) == 0)
           found = atom->operands[1];
   });

@@ -53,6 +53,9 @@ private:
   /// operand has no size of its own.
   bool canPack() {
     Dim size = getTripCount(k) * n.extent;
+    for (const Loop &loop : getLoopsInScope(nest))
+      if (rhs.offset.usesIndex(loop.id))
+        size += loop.extent;
     return launch.getBuffer(rhs.buffer) && !isCold(nest) &&
            size == atFirstIteration(size);
   }

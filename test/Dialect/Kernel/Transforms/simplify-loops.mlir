@@ -40,3 +40,15 @@ kernel.func @window(%x: !kernel.buffer<f32>, %w: !kernel.buffer<f32>, %y: !kerne
     kernel.store %0, %y[d0] : f32
   }
 }
+
+// An extent keeps its division, which must not split the loop for ever.
+// CHECK-LABEL: kernel.func @divided_extent
+// CHECK-NEXT: kernel.for [d{{.}} to 3, d{{.}} to 12]
+kernel.func @divided_extent(%y: !kernel.buffer<f32>) {
+  kernel.for [d0 to 36] {
+    kernel.for [d1 to 5 - d0 / 12] {
+      %0 = arith.constant 1.0 : f32
+      kernel.store %0, %y[5 * d0 + d1] : f32
+    }
+  }
+}
