@@ -109,7 +109,8 @@ static std::optional<size_t> findTransposedLoop(Nest nest, Lanes lanes) {
       continue;
     for (auto [position, loop] : llvm::enumerate(getLoops(nest)))
       if (load.getOffset().getStride(loop.id) == 1 &&
-          estimate(nest, atFirstIteration(loop.extent), loop.extent) >= lanes.width / 4)
+          estimate(nest, atFirstIteration(loop.extent), loop.extent) >=
+              lanes.width / 4)
         return position;
   }
   return std::nullopt;
