@@ -16,7 +16,7 @@ CHOSEN = {
     "l = nn.Linear(768, 3072); export fn f(x: f32[128, 768]) = l(x)": """
         mr=4 nr=64 width=16 mc=256 prefetch
         packs=1
-        mr=4 nr=24 width=8 mc=256 prefetch
+        mr=6 nr=16 width=8 mc=258 prefetch
         packs=1
         m=64 n=64 k=64 warpsM=2 warpsN=2 stages=3 groupM=8 prefetch
         packs=0
@@ -26,7 +26,7 @@ CHOSEN = {
     "l = nn.Linear(3072, 768); export fn f(x: f32[128, 3072]) = l(x)": """
         mr=4 nr=64 width=16 mc=256 kc=1024 prefetch
         packs=1
-        mr=4 nr=24 width=8 mc=256 kc=1024 prefetch
+        mr=6 nr=16 width=8 mc=258 kc=1536 prefetch
         packs=1
         m=32 n=64 k=64 warpsM=2 warpsN=2 stages=6 groupM=8 prefetch
         packs=0
@@ -100,7 +100,7 @@ CHOSEN = {
     "l = nn.Conv2d(3, 64, 7, stride=2, pad=3); export fn f(x: f32[1, 3, 224, 224]) = l(x)": """
         mr=6 nr=64 width=16 mc=60
         packs=1
-        mr=4 nr=24 width=8 mc=28 prefetch
+        mr=6 nr=16 width=8 mc=30 prefetch
         packs=1
         m=64 n=64 k=64 warpsM=2 warpsN=2 stages=3 prefetch
         packs=0
@@ -110,7 +110,7 @@ CHOSEN = {
     "l = nn.Conv2d(256, 64, 1); export fn f(x: f32[1, 256, 56, 56]) = l(x)": """
         mr=6 nr=64 width=16 mc=516 prefetch
         packs=1
-        mr=4 nr=24 width=8 mc=256 prefetch
+        mr=6 nr=16 width=8 mc=258 prefetch
         packs=1
         m=32 n=64 k=64 warpsM=2 warpsN=2 stages=5 groupM=8 prefetch
         packs=0
@@ -120,7 +120,7 @@ CHOSEN = {
     "l = nn.Conv2d(128, 256, 3, stride=2, pad=1); export fn f(x: f32[1, 128, 28, 28]) = l(x)": """
         mr=6 nr=64 width=16 mc=258 kc=2 prefetch
         packs=1
-        mr=4 nr=24 width=8 mc=256 prefetch
+        mr=6 nr=16 width=8 mc=258 prefetch
         packs=1
         m=32 n=64 k=64 warpsM=2 warpsN=2 stages=6 prefetch
         packs=0
@@ -130,7 +130,7 @@ CHOSEN = {
     "l = nn.Conv2d(64, 64, 3, pad=1); export fn f(x: f32[1, 64, 56, 56]) = l(x)": """
         mr=6 nr=64 width=16 mc=66
         packs=1
-        mr=4 nr=24 width=8 mc=64
+        mr=6 nr=16 width=8 mc=66
         packs=1
         m=32 n=64 k=64 warpsM=2 warpsN=2 stages=6 prefetch
         packs=0
@@ -140,7 +140,7 @@ CHOSEN = {
     "l = nn.Conv2d(256, 256, 3, pad=1); export fn f(x: f32[1, 256, 14, 14]) = l(x)": """
         mr=6 nr=64 width=16 mc=36 prefetch
         packs=1
-        mr=4 nr=24 width=8 mc=256 prefetch
+        mr=6 nr=16 width=8 mc=258 prefetch
         packs=1
         m=32 n=64 k=64 warpsM=2 warpsN=2 stages=6 prefetch
         packs=0
@@ -170,7 +170,7 @@ CHOSEN = {
     "export fn f(a: f32[1024, 1024], b: f32[1024, 1024]) = a @ b": """
         mr=6 nr=64 width=16 mc=258 prefetch
         packs=1
-        mr=4 nr=24 width=8 mc=256 prefetch
+        mr=6 nr=16 width=8 mc=258 prefetch
         packs=1
         m=64 n=64 k=64 warpsM=2 warpsN=2 stages=3 groupM=8 prefetch
         packs=0
@@ -180,7 +180,7 @@ CHOSEN = {
     "export fn f(a: f32[256, 512], b: f32[384, 512]) = a @ b.T": """
         mr=6 nr=64 width=16 mc=258 prefetch
         packs=1
-        mr=4 nr=24 width=8 mc=256 prefetch
+        mr=6 nr=16 width=8 mc=258 prefetch
         packs=1
         m=32 n=64 k=64 warpsM=2 warpsN=2 stages=6 prefetch
         packs=0

@@ -156,6 +156,8 @@ Values ContractionEmitter::emitProducts(const Strip &strip, const Dim &number,
       [&](Tile &step, ValueRange carried) {
         if (schedule.getPrefetch() && std::ssize(rows) == mr && mr > 2)
           emitPrefetch(strip, number, step, kBlock);
+        else if (dot.getStreamed())
+          emitter.prefetchStream(dot, step);
         size_t copies = step.instances.size() / carried.size();
         Values results =
             emitRowPairs(step, carried.take_front(paired), columns);

@@ -172,8 +172,7 @@ Values TileEmitter::accumulateProducts(DotOp dot, const Tile &tile,
                                        ValueRange accumulators,
                                        function_ref<size_t(size_t)> getSum) {
   Values results = accumulators;
-  if (dot.getStreamed())
-    prefetchStream(dot, tile);
+
   // Each operand is loaded just before its first product, to spare registers.
   DenseMap<std::pair<Value, Value>, std::map<Dim, Value, DimLess>> loaded;
   // Unrolled groups go step by step through all accumulators, for the same
@@ -247,8 +246,11 @@ void TileEmitter::emitReduction(Nest nest, Tile &tile) {
         auto getSum = [&](size_t number) {
           return number / copies * partials + number % copies % partials;
         };
-        if (auto dot = dyn_cast<DotOp>(*nest))
+        if (auto dot = dyn_cast<DotOp>(*nest)) {
+          if (dot.getStreamed())
+            prefetchStream(dot, inner);
           return accumulateProducts(dot, inner, carried, getSum);
+        }
 
         for (Operation &op : reduce.getBody()->without_terminator())
           emitOp(&op, inner);

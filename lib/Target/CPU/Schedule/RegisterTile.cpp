@@ -75,6 +75,14 @@ RegisterTile cpu::chooseRegisterTile(const Contraction &contraction,
       target.getVectorRegisters() -
       std::min<int64_t>(llvm::range_size(dot.getTerm().getOps()), 6);
 
+  // With no register to spare, LLVM often spills accumulators. But few rows
+  // gain more from a wide panel, and a plain batch is often just one.
+  const Dim &rows = contraction.m.front().extent;
+  bool isBatch = rows.asAtom() && rows.asAtom()->kind == Atom::Kind::Symbol;
+  if (!dot.getGrouped() && !isBatch &&
+      estimate(dot, atFirstIteration(rows)) > 4)
+    --registers;
+
   // An operand in several parts needs two more to be taken apart.
   int64_t parts = instruction.getRegisters();
   // An instruction of one cycle is an add, whose product waits in a register.
