@@ -3,7 +3,6 @@
 #include "ContractionEmitter.h"
 #include "DotInstructions.h"
 #include "dlc/Target/CPU/IR/CPUAttrs.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace dlc;
@@ -108,6 +107,10 @@ void ContractionEmitter::emitStrip(const Strip &strip) {
         m.extent, mr, 1, strip.tiles, {},
         [&](const Dim &number, ArrayRef<Slot> rows, ValueRange) {
           Dim inBlock = rows.front().position - strip.firstTile * mr;
+          if (std::ssize(rows) == mr && mr > 2)
+            formulas.when(2 + step - kBlocks * runs, [&] {
+              prefetchResiduals(strip, rows.front().position);
+            });
           // Each block starts from zero, which keeps the running sums short.
           Values zeros(rows.size() * columns, zero);
           Values fresh =
@@ -194,53 +197,6 @@ Values ContractionEmitter::emitRowPairs(const Tile &step, Values accumulators,
     }
   }
   return accumulators;
-}
-
-/// In a packed operand, what is needed next lies right after the
-/// current block of K. Each tile of rows fetches an equal slice of it.
-void ContractionEmitter::emitPrefetch(const Strip &strip, const Dim &number,
-                                      const Tile &step, const Dim &kBlock) {
-  const Instance &instance = step.instances.front();
-  Dim position;
-  Dim length = 1;
-  for (const Loop &loop : getLoops(dot)) {
-    bool isBlocked = kBlocks != 1 && loop.id == getLoops(dot).front().id;
-    Dim extent = isBlocked ? schedule.getKc() : loop.extent;
-    position = position * extent + instance.indices.at(loop.id) -
-               (isBlocked ? kBlock * extent : 0);
-    length *= extent;
-  }
-
-  Type stored = getScalarType(contraction.rhs.buffer);
-  int64_t line = cacheLineBytes / getByteWidth(stored);
-  // The rows of a panel that one iteration of the innermost loop takes.
-  int64_t group = dot.getGrouped() || dot.isPaired()
-                      ? dot.getExtents().back().getConstantTerm()
-                      : 1;
-  Dim tiles = min(steps.back(), floorDiv(m.extent, mr));
-  Dim stride = ceilDiv(nr, max(tiles, 1));
-  // A paired step is long enough to fetch all that a single tile must.
-  int64_t typicalTiles =
-      dot.isPaired()
-          ? 1
-          : estimate(dot, atFirstIteration(contraction.m.front().extent)) / mr;
-  int64_t lines =
-      llvm::divideCeil(nr * group, line * std::max<int64_t>(typicalTiles, 1));
-  if (stride.isConstant())
-    lines = llvm::divideCeil(stride.getConstantTerm() * group, line);
-  else
-    stride = min(stride, lines * line / group);
-  TileEmitter::Place current =
-      emitter.locate(contraction.rhs, nullptr, step, instance);
-  if (!current.stride)
-    return;
-  Dim next = current.offset + (length - position) * nr;
-  Dim slice = next + ((number - strip.firstTile) * length + position) * stride;
-  for (int64_t i : llvm::seq(lines))
-    mlir::LLVM::Prefetch::create(
-        emitter.builder,
-        formulas.emitAddress(current.buffer, stored, slice + i * line),
-        /*rw=*/0, /*hint=*/2, /*cache=*/1);
 }
 
 /// With the accumulators filling the registers, a long epilogue would spill

@@ -47,6 +47,7 @@ private:
   Values emitRowPairs(const Tile &step, Values accumulators, size_t columns);
   void emitPrefetch(const Strip &strip, const Dim &number, const Tile &step,
                     const Dim &kBlock);
+  void prefetchResiduals(const Strip &strip, const Dim &firstRow);
   void emitEpilogue(const Strip &strip, ArrayRef<Slot> rows,
                     ValueRange accumulators);
   void emitEpilogueRow(const Strip &strip, const Dim &position,
