@@ -20,8 +20,8 @@ set(common Core/API Core/Buffer Core/Checkpoints Core/Parameters Core/ProgramABI
 set(stateful Sequences/Decoding Sequences/Sampling Sequences/Sequence)
 set(stateless Sequences/Stateless)
 set(formats Draft SafetensorsReader SafetensorsWriter)
-set(CPU CPU/Context CPU/CpuFeatures CPU/NarrowFloats)
-set(Arm CPU/Context CPU/ArmFeatures)
+set(CPU CPU/Context CPU/Sort CPU/CpuFeatures CPU/NarrowFloats)
+set(Arm CPU/Context CPU/Sort CPU/ArmFeatures)
 set(CUDA CUDA/Context CUDA/Device CUDA/Launcher CUDA/Session)
 set(device Math Sort)
 set(flags -fno-exceptions -fno-rtti -fno-threadsafe-statics -Wall -Wextra

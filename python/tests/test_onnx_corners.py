@@ -355,3 +355,13 @@ def test_random_numbers_repeat_only_with_a_seed():
     assert len({run["y"].tobytes() for run in runs}) == 4
     assert (runs[2]["y"] == runs[3]["y"]).all()
     assert len({run["z"].tobytes() for run in runs}) == 1
+
+
+@pytest.mark.parametrize(("element", "scale"), [("int32", 1), ("int64", 2**40)])
+def test_top_k_selects_stably_for_any_count(element, scale):
+    model = compile_model(build(f"{element}[n] x, int64[1] k", "y, at = TopK(x, k)", ["y", "at"]))
+    shuffled = np.random.default_rng(0).integers(-300, 300, 3000).astype(element) * scale
+    for x in shuffled, np.sort(shuffled):
+        for count in 0, 1, 40, 1490, 2999, 3000:
+            at = model.run({"x": x, "k": ints(count)})["at"]
+            np.testing.assert_array_equal(at, np.argsort(-x, kind="stable")[:count])

@@ -60,3 +60,10 @@ func.func @pairs(%a: !graph.tensor<f32[n, 1, d]>, %b: !graph.tensor<f32[1, m, d]
   %4 = graph.reduce sum %3 axes [2] : <f32[n, m, d]> -> <f32[n, m, 1]>
   return %2, %4 : !graph.tensor<f32[n, m, 1]>, !graph.tensor<f32[n, m, 1]>
 }
+
+// Blocks of columns go down the axis together, and the last is cut short.
+func.func @scan_across_columns(%x: !graph.tensor<f32[2, m, 3, n]>) -> !graph.tensor<f32[2, m, 3, n]>
+    attributes {test.sizes = [{m = 5, n = 0}, {m = 1, n = 256}, {m = 7, n = 531}]} {
+  %0 = graph.scan sum %x axis 1 : <f32[2, m, 3, n]>
+  return %0 : !graph.tensor<f32[2, m, 3, n]>
+}

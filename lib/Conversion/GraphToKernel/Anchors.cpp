@@ -223,23 +223,43 @@ static Shape withAxis(ArrayRef<Dim> index, int64_t axis, const Dim &value) {
   return changed;
 }
 
+/// Along any axis but the last, a processor takes a block of columns together,
+/// so that vectors run across them.
 void KernelBuilder::buildAnchor(ScanOp op) {
   ArrayRef<Dim> shape = op.getType().getShape();
   Type type = getScalarType(op);
-  forEach(withAxis(shape, op.getAxis(), 1), [&](Index start) {
-    kernel::Access total{
-        kernel::ScratchOp::create(*this, getBufferType(op), Dim(1)), 0};
-    Value identity = arith::getIdentityValue(
-        getArithKind(convertCombiner(op.getCombiner(), op), type), type, *this,
-        getLoc());
-    kernel::StoreOp::create(*this, identity, total.buffer, total.offset);
-    forEachInOrder(shape[op.getAxis()], [&](Index position) {
-      Shape index = withAxis(start, op.getAxis(), position.front());
-      Value element = getElement(op.getInput(), index);
-      element = combine(op.getCombiner(), op,
-                        kernel::LoadOp::create(*this, total), element);
-      kernel::StoreOp::create(*this, element, total.buffer, total.offset);
-      finish(index, element);
+  int64_t axis = op.getAxis(), last = getRank(op) - 1;
+  int64_t width = axis != last && plan.options.keepsRowsInScratch ? 256 : 1;
+  Shape blocks =
+      withAxis(withAxis(shape, last, ceilDiv(shape.back(), width)), axis, 1);
+  forEach(blocks, [&](Index start) {
+    Dim first = start.back() * width;
+    auto forEachColumn = [&](function_ref<void(const Dim &)> body) {
+      if (width == 1)
+        return body(0);
+      forEach(min(shape.back() - first, width, ranges),
+              [&](Index column) { body(column.front()); });
+    };
+    Value totals =
+        kernel::ScratchOp::create(*this, getBufferType(op), Dim(width));
+    forEachColumn([&](const Dim &column) {
+      Value identity = arith::getIdentityValue(
+          getArithKind(convertCombiner(op.getCombiner(), op), type), type,
+          *this, getLoc());
+      kernel::StoreOp::create(*this, identity, totals, column);
+    });
+    forEachInOrder(shape[axis], [&](Index position) {
+      forEachColumn([&](const Dim &column) {
+        Shape index = withAxis(withAxis(start, last, first + column), axis,
+                               position.front());
+        Value element = getElement(op.getInput(), index);
+        element = combine(
+            op.getCombiner(), op,
+            kernel::LoadOp::create(*this, kernel::Access{totals, column}),
+            element);
+        kernel::StoreOp::create(*this, element, totals, column);
+        finish(index, element);
+      });
     });
   });
 }
@@ -266,7 +286,7 @@ void KernelBuilder::buildAnchor(SortOp op) {
 /// One row of a tensor, which passes over it transform step by step. Along the
 /// last axis each pass keeps its values in scratch for the next. Along any
 /// other, vectors run across rows, and a pass repeats the steps before it. So
-/// does one for a target that keeps no rows in scratch.
+/// does one for a very short row, or a target that keeps no rows in scratch.
 class KernelBuilder::Row {
 public:
   using Step = std::function<Value(Value)>;
@@ -274,7 +294,9 @@ public:
   Row(KernelBuilder &builder, Value input, int64_t axis, Index start)
       : builder(builder), input(input), axis(axis), start(start),
         length(getShape(input)[axis]), type(getScalarType(input)) {
-    if (axis == getRank(input) - 1 && builder.plan.options.keepsRowsInScratch)
+    constexpr int64_t shortRow = 4;
+    if (axis == getRank(input) - 1 && builder.plan.options.keepsRowsInScratch &&
+        !provablyLessEqual(length, shortRow))
       scratch = kernel::ScratchOp::create(
           builder, kernel::BufferType::get(type), length);
   }

@@ -11,7 +11,6 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <numeric>
 
 using namespace dlc;
 using namespace dlc::runtime;
@@ -187,17 +186,4 @@ void dlc_rt_launch(DlcCall *call, const void *kernel, const void *arguments,
   int64_t start = readNanoseconds();
   launch();
   call->addToProfile(id, readNanoseconds() - start, flops, bytes);
-}
-
-void dlc_rt_sort(const int64_t *keys, int64_t *order, int64_t size,
-                 int64_t count) {
-  auto isLess = [=](int64_t i, int64_t j) {
-    return keys[i] < keys[j] || (keys[i] == keys[j] && i < j);
-  };
-  std::iota(order, order + size, int64_t());
-  // A heap turns most keys away at one comparison, but sorts slowly.
-  if (count < size / 8)
-    std::partial_sort(order, order + count, order + size, isLess);
-  else
-    std::sort(order, order + size, isLess);
 }

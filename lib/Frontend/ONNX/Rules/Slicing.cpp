@@ -116,23 +116,24 @@ static Dim condense(GraphBuilder &b, const Dim &size) {
   return hasSignedName(size) ? b.bind(b.sizes(size, {})).front() : size;
 }
 
-/// Pads one axis with its own elements.
+/// Pads one axis with its own elements. Only the edges are gathered, so the
+/// inside can be written in place.
 static Value extend(GraphBuilder &b, StringRef mode, Value x, int64_t axis,
                     const Dim &low, const Dim &high) {
   Dim size = getShape(x)[axis];
-  Value i = b.apply(Fn::Sub,
-                    {b.iota(condense(b, low + size + high)), b.sizes(low, {})});
-  if (mode == "edge") {
-    i = b.apply(Fn::Min, {b.apply(Fn::Max, i, 0), b.sizes(size - 1, {})});
-  } else if (mode == "wrap") {
+  auto takeEdge = [&](const Dim &start, const Dim &count) {
+    Expr i = Expr(b, b.iota(condense(b, count))) + start;
+    if (mode == "edge")
+      return b.gather(x, i.clamp(0, size - 1), axis);
     // Gathering wraps a negative remainder.
-    i = b.apply(Fn::Rem, {i, b.sizes(max(size, 1), {})});
-  } else {
-    Value period = b.sizes(max(size * 2 - 2, 1), {});
-    i = b.apply(Fn::Rem, {b.apply(Fn::Abs, i), period});
-    i = b.apply(Fn::Min, {i, b.apply(Fn::Sub, {period, i})});
-  }
-  return b.gather(x, i, axis);
+    if (mode == "wrap")
+      return b.gather(x, i.apply(Fn::Rem, max(size, 1)), axis);
+    Dim period = max(size * 2 - 2, 1);
+    i = i.apply(Fn::Abs).apply(Fn::Rem, period);
+    return b.gather(x, i.atMost(period - i), axis);
+  };
+  Value before = takeEdge(-low, low);
+  return b.concat({before, x, takeEdge(size, high)}, axis);
 }
 
 /// Removes the elements that negative amounts of padding stand for.

@@ -235,9 +235,13 @@ Values TileEmitter::loadTransposed(Place corner, int64_t count, Lanes lanes) {
       corner.mask = builder.createOrFold<arith::AndIOp>(
           broadcastLike(builder, exists, rowsThatExist.getType()),
           getMask(corner, lanes));
+      // A load from an unmapped page is very slow, even with all lanes masked.
+      corner.shift = builder.createOrFold<arith::SelectOp>(
+          exists, formulas.emit(stride * row), formulas.emit(0));
     }
     rows.push_back(load(corner, lanes));
-    corner.offset += stride;
+    if (!rowsThatExist)
+      corner.offset += stride;
   }
 
   int64_t half = lanes.width / 2;
