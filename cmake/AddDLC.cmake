@@ -90,7 +90,8 @@ function(_dlc_add_reference definitions page)
   add_custom_command(OUTPUT "${output}"
     COMMAND "${MLIR_TABLEGEN_EXE}" ${ARGN} "${CMAKE_CURRENT_SOURCE_DIR}/${definitions}"
             -I "${PROJECT_SOURCE_DIR}/include" -I "${MLIR_INCLUDE_DIRS}" -o "${output}"
-    DEPENDS ${definitions})
+            -d "${output}.d"
+    DEPENDS ${definitions} DEPFILE "${output}.d")
   add_custom_target(dlc-reference-${page} ALL DEPENDS "${output}")
 endfunction()
 
