@@ -217,12 +217,6 @@ void KernelBuilder::buildAnchor(ReduceOp op) {
 // Rows
 //===----------------------------------------------------------------------===//
 
-static Shape withAxis(ArrayRef<Dim> index, int64_t axis, const Dim &value) {
-  Shape changed(index);
-  changed[axis] = value;
-  return changed;
-}
-
 /// Along any axis but the last, a processor takes a block of columns together,
 /// so that vectors run across them.
 void KernelBuilder::buildAnchor(ScanOp op) {
@@ -231,7 +225,7 @@ void KernelBuilder::buildAnchor(ScanOp op) {
   int64_t axis = op.getAxis(), last = getRank(op) - 1;
   int64_t width = axis != last && plan.options.keepsRowsInScratch ? 256 : 1;
   Shape blocks =
-      withAxis(withAxis(shape, last, ceilDiv(shape.back(), width)), axis, 1);
+      withSize(withSize(shape, last, ceilDiv(shape.back(), width)), axis, 1);
   forEach(blocks, [&](Index start) {
     Dim first = start.back() * width;
     auto forEachColumn = [&](function_ref<void(const Dim &)> body) {
@@ -250,7 +244,7 @@ void KernelBuilder::buildAnchor(ScanOp op) {
     });
     forEachInOrder(shape[axis], [&](Index position) {
       forEachColumn([&](const Dim &column) {
-        Shape index = withAxis(withAxis(start, last, first + column), axis,
+        Shape index = withSize(withSize(start, last, first + column), axis,
                                position.front());
         Value element = getElement(op.getInput(), index);
         element = combine(
@@ -268,16 +262,16 @@ void KernelBuilder::buildAnchor(SortOp op) {
   int64_t last = getRank(op) - 1;
   const Dim &size = getShape(op.getInput()).back();
   const Dim &count = op.getType().getShape().back();
-  forEach(withAxis(op.getType().getShape(), last, 1), [&](Index start) {
+  forEach(withSize(op.getType().getShape(), last, 1), [&](Index start) {
     Value keys = kernel::ScratchOp::create(*this, getBufferType(op), size);
     Value order = kernel::ScratchOp::create(*this, getBufferType(op), size);
     forEach(size, [&](Index i) {
-      Value key = getElement(op.getInput(), withAxis(start, last, i.front()));
+      Value key = getElement(op.getInput(), withSize(start, last, i.front()));
       kernel::StoreOp::create(*this, key, keys, i.front());
     });
     kernel::SortOp::create(*this, keys, order, size, count);
     forEach(count, [&](Index i) {
-      finish(withAxis(start, last, i.front()),
+      finish(withSize(start, last, i.front()),
              kernel::LoadOp::create(*this, kernel::Access{order, i.front()}));
     });
   });
@@ -342,7 +336,7 @@ public:
 
 private:
   Shape at(const Dim &position) const {
-    return withAxis(start, axis, position);
+    return withSize(start, axis, position);
   }
 
   Value get(const Dim &position) {
@@ -368,7 +362,7 @@ private:
 
 void KernelBuilder::forEachRow(Value input, int64_t axis,
                                function_ref<void(Row &)> body) {
-  forEach(withAxis(getShape(input), axis, 1), [&](Index start) {
+  forEach(withSize(getShape(input), axis, 1), [&](Index start) {
     Row row(*this, input, axis, start);
     body(row);
   });

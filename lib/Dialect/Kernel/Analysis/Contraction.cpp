@@ -55,10 +55,8 @@ static Convolution::Axis matchAxis(const Loop &pixel, const Loop &tap,
       tapStep = offset.getStride(tap.id).value_or(0);
   auto divide = [](const Dim &whole, const Dim &unit) -> int64_t {
     constexpr int64_t largest = 64;
-    for (int64_t ratio = 1; unit != 0 && ratio <= largest; ++ratio)
-      if (whole == unit * ratio)
-        return ratio;
-    return 0;
+    int64_t ratio = floorDiv(whole, unit).asConstant().value_or(0);
+    return ratio > 0 && ratio <= largest && whole == unit * ratio ? ratio : 0;
   };
   if (int64_t stride = divide(pixelStep, tapStep))
     return {pixel, tap, stride, 1};

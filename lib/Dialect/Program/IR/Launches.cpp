@@ -47,6 +47,17 @@ bool Launch::isFixed(Value argument) {
                        buffer.getDefiningOp());
 }
 
+bool Launch::onlyStores(Value buffer) {
+  return llvm::is_contained(op.getBuffers(), buffer) &&
+         llvm::all_of(getArgument(buffer).getUsers(),
+                      llvm::IsaPred<kernel::StoreOp>);
+}
+
+bool Launch::fillsConstantBorder() {
+  return op.getBorder() && op.getBuffers().size() == 1 &&
+         onlyStores(op.getBuffers().front());
+}
+
 Operation *Launch::findLoopThatKeeps(Value argument) {
   Value buffer = getBuffer(argument);
   Operation *found = op;

@@ -159,9 +159,8 @@ void Scheduler::schedulePaired(Pairing::Weights &weights,
   // Paired tiles are narrow, and so read the lhs more often. A block of it must
   // stay in cache.
   int64_t fitting =
-      std::max<int64_t>(l2Bytes * 5 / 8 / (count(k) * lhsBytes) / mr, 3) *
-      mr; // But few rows would not hide the fetching of all weights by each
-          // thread.
+      std::max<int64_t>(l2Bytes * 5 / 8 / (count(k) * lhsBytes) / mr, 3) * mr;
+  // But few rows would not hide the fetching of all weights by each thread.
   constexpr int64_t fewRows = 80;
   if (count(m) < fewRows)
     fitting = std::max<int64_t>(fitting, llvm::alignTo(count(m), mr));

@@ -14,23 +14,10 @@ using namespace dlc;
 using namespace dlc::kernel;
 using program::Launch;
 
-static bool onlyStores(Launch launch, Value buffer) {
-  return llvm::is_contained(launch.op.getBuffers(), buffer) &&
-         llvm::all_of(launch.getArgument(buffer).getUsers(),
-                      llvm::IsaPred<StoreOp>);
-}
-
 static bool canFuse(Launch producer, Launch border) {
-  if (!producer.op || !border.op.getBorder() ||
-      border.op.getBuffers().size() != 1)
-    return false;
-  Value buffer = border.op.getBuffers().front();
-  Operation *before = border.op->getPrevNode();
-  while (isa_and_present<program::AllocOp>(before))
-    before = before->getPrevNode();
-  return before == producer.op &&
+  return border.fillsConstantBorder() && border.follows(producer) &&
          producer.op.getCondition() == border.op.getCondition() &&
-         onlyStores(producer, buffer) && onlyStores(border, buffer) &&
+         producer.onlyStores(border.op.getBuffers().front()) &&
          llvm::all_of(*border.function.getNest().getBody(),
                       llvm::IsaPred<ForOp>);
 }

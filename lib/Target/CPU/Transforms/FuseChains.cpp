@@ -150,6 +150,11 @@ int64_t FuseChainsPass::chooseBand(llvm::MutableArrayRef<Layer> chain) {
   auto count = [&](const Dim &size) {
     return estimate(getOperation(), size, chain.back().getRow().extent);
   };
+  for (Layer &layer : chain.drop_back())
+    if (4 * count(layer.getImage().extent * layer.getRow().extent) *
+            count(layer.rowSize) <
+        l2Bytes)
+      return 0;
   // Threads need bands to share.
   constexpr int64_t leastBands = 14;
   int64_t bands =
@@ -165,9 +170,7 @@ int64_t FuseChainsPass::chooseBand(llvm::MutableArrayRef<Layer> chain) {
       rows = countInputRows(chain[i], rows).getConstantTerm();
       fresh *= chain[i].stride;
       int64_t rowBytes = 4 * count(layer.rowSize);
-      if (count(layer.getImage().extent * layer.getRow().extent) * rowBytes <
-          l2Bytes)
-        return 0;
+
       scratch += rows * rowBytes;
       // In FMAs for each element. The halo is computed twice.
       constexpr int64_t memoryCost = 16;
@@ -189,16 +192,14 @@ void FuseChainsPass::runOnOperation() {
     return signalPassFailure();
 
   SmallVector<std::vector<Layer>> chains(1);
-  Operation *previous = nullptr;
+  Launch previous;
   for (Launch launch : *launches) {
-    Operation *before = launch.op->getPrevNode();
-    while (isa_and_present<program::AllocOp, graph::AssertOp>(before))
-      before = before->getPrevNode();
     std::vector<Layer> &chain = chains.back();
     bool follows =
-        std::exchange(previous, launch.op) == before && !chain.empty();
-    if (follows && launch.op.getBorder() && !chain.back().border.op &&
-        launch.op.getBuffers() == ValueRange(chain.back().result) &&
+        launch.follows<graph::AssertOp>(std::exchange(previous, launch)) &&
+        !chain.empty();
+    if (follows && launch.fillsConstantBorder() && !chain.back().border.op &&
+        launch.onlyStores(chain.back().result) &&
         llvm::all_of(*launch.function.getNest().getBody(),
                      llvm::IsaPred<ForOp>) &&
         !launch.function.getNest().getIndices().empty()) {

@@ -18,17 +18,13 @@ using program::Launch;
 static constexpr size_t maxNests = 4, maxBuffers = 64, maxDistance = 12;
 
 static bool mustFollow(Launch later, Launch earlier) {
-  bool isBorder =
-      later.op.getBorder() && later.op.getBuffers().size() == 1 &&
-      llvm::all_of(later.function.getBody()->getArgument(0).getUsers(),
-                   llvm::IsaPred<StoreOp>);
   return llvm::any_of(later.op.getBuffers(), [&](Value buffer) {
     if (!llvm::is_contained(earlier.op.getBuffers(), buffer))
       return false;
-    Value theirs = earlier.getArgument(buffer);
-    if (isBorder)
-      return !llvm::all_of(theirs.getUsers(), llvm::IsaPred<StoreOp>);
-    return isWritten(theirs) || isWritten(later.getArgument(buffer));
+    if (later.fillsConstantBorder())
+      return !earlier.onlyStores(buffer);
+    return isWritten(earlier.getArgument(buffer)) ||
+           isWritten(later.getArgument(buffer));
   });
 }
 
@@ -92,10 +88,7 @@ void FuseLaunchesPass::runOnOperation() {
   // The launches before this one, with nothing but buffers between them.
   SmallVector<Launch> run;
   auto visit = [&](Launch launch, mlir::SymbolTable &symbols) {
-    Operation *before = launch.op->getPrevNode();
-    while (isa_and_present<program::AllocOp>(before))
-      before = before->getPrevNode();
-    if (!run.empty() && (run.back().op != before ||
+    if (!run.empty() && (!launch.follows(run.back()) ||
                          isa<program::PrepareOp>(launch.op->getParentOp())))
       run.clear();
     for (Launch earlier : llvm::reverse(ArrayRef(run).take_back(maxDistance))) {

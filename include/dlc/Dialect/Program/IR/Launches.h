@@ -31,6 +31,19 @@ struct Launch {
   /// Whether one of the kernel's buffers is the same in every call.
   bool isFixed(Value argument);
 
+  /// Whether it stores to one of the program's buffers, and never reads it.
+  bool onlyStores(Value buffer);
+  /// Whether it fills the border of its one buffer with a constant.
+  bool fillsConstantBorder();
+  /// Whether nothing but buffers, and any `Skipped`, lies between the two.
+  template <typename... Skipped>
+  bool follows(Launch earlier) {
+    Operation *before = op->getPrevNode();
+    while (isa_and_present<AllocOp, Skipped...>(before))
+      before = before->getPrevNode();
+    return before && before == earlier.op;
+  }
+
   /// The outermost loop around the launch in which nothing changes one of the
   /// kernel's buffers, or else the launch itself.
   Operation *findLoopThatKeeps(Value argument);
