@@ -159,8 +159,8 @@ static SmallVector<Axis, 4> listChoices(const Convolution::Axis &axis) {
   return choices;
 }
 
-/// The direct form's longer sums have errors of their own. On trained filters,
-/// this keeps the transforms' within about twice those.
+/// The direct form's longer sums have errors of their own, against which
+/// the growth counts. docs/performance.md has the errors that this limit gives.
 static bool isAccurate(const Plan &plan) {
   double growth = 1;
   for (const Axis &axis : plan.axes)
@@ -195,7 +195,8 @@ std::optional<Plan> Plan::choose(const Convolution &conv,
   double fewest =
       forcedPoints ? 0
                    : 0.85 * estimateCycles(direct, transformsFilters, target);
-  for (Plan &plan : llvm::drop_begin(plans)) { // Both are unrolled.
+  for (Plan &plan : llvm::drop_begin(plans)) {
+    // Both are unrolled.
     constexpr int64_t maxPoints = 64, maxPhases = 8;
     if (plan.countPoints() > maxPoints || plan.countPhases() > maxPhases)
       continue;
