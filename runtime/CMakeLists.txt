@@ -23,7 +23,7 @@ set(formats Draft SafetensorsReader SafetensorsWriter)
 set(CPU CPU/Context CPU/Sort CPU/CpuFeatures CPU/NarrowFloats)
 set(Arm CPU/Context CPU/Sort CPU/ArmFeatures)
 set(CUDA CUDA/Context CUDA/Device CUDA/Launcher CUDA/Session)
-set(device Math Sort)
+set(device Sort)
 set(flags -fno-exceptions -fno-rtti -fno-threadsafe-statics -Wall -Wextra
           -Wno-missing-field-initializers)
 
@@ -74,8 +74,7 @@ dlc_runtime_object(StatefulArm arm "${Arm};${stateful}" ${arm})
 
 # What kernels on a GPU call. It is linked into them as bitcode.
 set(device_flags --target=nvptx64-nvidia-cuda -march=sm_80 -ffreestanding
-                 "SHELL:-Xclang -target-feature" "SHELL:-Xclang +ptx70"
-                 -ffp-contract=off -fno-math-errno)
+                 "SHELL:-Xclang -target-feature" "SHELL:-Xclang +ptx70")
 string(REPLACE "SHELL:-Xclang " "-Xclang;" plain_flags "${device_flags}")
 dlc_bitcode(device ptx "${device}" ${plain_flags})
 list(TRANSFORM device REPLACE "(.+)" "ptx/\\1.bc" OUTPUT_VARIABLE modules)

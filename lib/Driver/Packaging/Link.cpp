@@ -52,16 +52,11 @@ static Expected<std::string> writeStub(Workspace &workspace, StringRef soname,
   return path;
 }
 
+/// What the runtime calls, and what LLVM does where an instruction is missing.
 static std::vector<std::string> getMathFunctions() {
   std::vector<std::string> functions;
   for (std::string name :
-       {"acos",  "acosh",  "asin",      "asinh",     "atan",  "atan2",
-        "atanh", "cbrt",   "ceil",      "cos",       "cosh",  "erf",
-        "erfc",  "exp",    "exp10",     "exp2",      "expm1", "floor",
-        "fma",   "fmax",   "fmin",      "fmod",      "frexp", "ldexp",
-        "log",   "log10",  "log1p",     "log2",      "modf",  "nearbyint",
-        "pow",   "rint",   "remainder", "roundeven", "round", "sin",
-        "sinh",  "sincos", "sqrt",      "tan",       "tanh",  "trunc"})
+       {"ceil", "exp", "floor", "fma", "roundeven", "sqrt", "trunc"})
     functions.insert(functions.end(), {name, name + "f"});
   return functions;
 }

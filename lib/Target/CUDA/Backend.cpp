@@ -64,6 +64,7 @@ struct CUDABackend final : Backend {
   void addLoweringPasses(OpPassManager &passes, size_t) const override {
     addTargetPass(passes);
     passes.addPass(createLowerKernelsPass());
+    passes.addNestedPass<mlir::ModuleOp>(createExpandMathPass());
   }
 
   FailureOr<std::string> takeDeviceCode(mlir::ModuleOp program,

@@ -1,2 +1,2 @@
-dlc_library(DLCTargetCommon FOLDERS .
+dlc_library(DLCTargetCommon FOLDERS . Math
   LINK DLCProgram)

@@ -20,12 +20,21 @@ func.func @relu(%x: f32) -> f32 {
   return %0 : f32
 }
 
-// Doubles keep their precision.
+// Doubles keep their precision, and call nothing.
 // CHECK-LABEL: func.func @doubles
-// CHECK-NEXT: call @erf(
-// CHECK-NEXT: math.exp
+// CHECK-NOT: {{call |f32|math.erf|math.sin}}
+// CHECK: llvm.mlir.addressof @dlc_two_over_pi
 func.func @doubles(%x: f64) -> f64 {
   %0 = math.erf %x : f64
-  %1 = math.exp %0 : f64
+  %1 = math.sin %0 : f64
   return %1 : f64
+}
+
+// CHECK-LABEL: func.func @divide
+// CHECK: arith.divf {{.*}} : vector<8xf64>
+// CHECK: scf.if
+// CHECK-NEXT: arith.divsi
+func.func @divide(%x: vector<8xi64>, %y: vector<8xi64>) -> vector<8xi64> {
+  %0 = arith.divsi %x, %y : vector<8xi64>
+  return %0 : vector<8xi64>
 }

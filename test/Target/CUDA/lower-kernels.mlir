@@ -12,7 +12,7 @@
 // CHECK-COUNT-5: nvvm.shfl.sync bfly
 // CHECK: nvvm.barrier0
 // CHECK: nvvm.shfl.sync bfly
-// CHECK: llvm.call @dlc_exp_f32
+// CHECK: math.exp
 kernel.func @sum(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
   kernel.for [d0 to 9] schedule #cuda.loops<tile = [1], threads = 64> {
     %0 = kernel.reduce sum [d1 to 256] schedule #cuda.loops<tile = [4], threads = 64> -> f32 {

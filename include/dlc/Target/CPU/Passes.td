@@ -217,13 +217,12 @@ def ReduceStrengthPass : Pass<"cpu-reduce-strength"> {
 def ExpandMathPass : Pass<"cpu-expand-math", "::mlir::ModuleOp"> {
   let summary = "Replace costly scalar functions by inline vector code";
   let description = [{
-    In single precision `exp`, `log`, `erf`, `tanh`, `expm1` and `log1p` become
-    polynomials, good to a few units in the last place, with NaN, infinities
-    and denormals right. The rest call the C library.
+    The functions are those of `MathLibrary.h`. Vectors of integers are divided
+    as doubles where that is exact.
   }];
   let dependentDialects = [
     "::dlc::cpu::CPUDialect", "::mlir::LLVM::LLVMDialect",
-    "::mlir::func::FuncDialect", "::mlir::vector::VectorDialect"
+    "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"
   ];
 }
 

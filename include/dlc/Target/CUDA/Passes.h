@@ -6,6 +6,8 @@
 #include "dlc/Dialect/Program/IR/ProgramOps.h"
 #include "dlc/Target/CUDA/IR/CUDAAttrs.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
 

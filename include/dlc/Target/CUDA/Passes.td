@@ -87,4 +87,13 @@ def LowerKernelsPass : Pass<"cuda-lower-kernels", "::mlir::ModuleOp"> {
   }];
 }
 
+def ExpandMathPass : Pass<"cuda-expand-math", "::mlir::ModuleOp"> {
+  let summary = "Replace scalar functions by inline code";
+  let description = [{
+    The functions are those of `MathLibrary.h`. In single precision, `exp` and
+    `erf` start from the hardware's approximations.
+  }];
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect", "::mlir::scf::SCFDialect"];
+}
+
 #endif // DLC_TARGET_CUDA_PASSES_TD

@@ -190,7 +190,7 @@ void AttentionEmitter::turnIntoWeights(Values &scores, State &state) {
       Value exponent = arith::SubFOp::create(thread, score, origin);
       exponent =
           arith::MulFOp::create(thread, exponent, real(std::numbers::log2e));
-      return thread.call("dlc_exp2_f32", exponent.getType(), exponent);
+      return mlir::math::Exp2Op::create(thread, exponent).getResult();
     };
     Value shrink = weigh(std::exchange(state.runningMax[row], maximum));
     scaleRow(state, row, guard(shrink));

@@ -10,7 +10,6 @@ using namespace dlc;
 using namespace dlc::cuda;
 using namespace dlc::kernel;
 namespace arith = mlir::arith;
-namespace math = mlir::math;
 
 /// A row of up to this many elements for each thread is unrolled. Passes over
 /// it then share their loads, and it stays in registers.
@@ -271,11 +270,6 @@ Value LoopEmitter::reduceInTeam(Value value, arith::AtomicRMWKind kind,
 
 /// Instances with the same operands share a result.
 void LoopEmitter::emitScalarOp(Operation *op, Instances &instances) {
-  bool isCall =
-      isa<math::AcosOp, math::AsinOp, math::AtanOp, math::CosOp, math::ErfOp,
-          math::ExpOp, math::ExpM1Op, math::LogOp, math::Log1pOp, math::PowFOp,
-          math::SinOp, math::TanhOp, arith::RemFOp>(op);
-  Type type = op->getResult(0).getType();
   Values previous;
   Value result;
   for (Instance &instance : instances) {
@@ -284,14 +278,8 @@ void LoopEmitter::emitScalarOp(Operation *op, Instances &instances) {
           return instance.values.at(operand);
         });
     if (!result || operands != previous) {
-      if (isCall) {
-        result = thread.call("dlc_" + op->getName().stripDialect() +
-                                 (type.isF32() ? "_f32" : "_f64"),
-                             type, operands);
-      } else {
-        result = thread.clone(*op)->getResult(0);
-        result.getDefiningOp()->setOperands(operands);
-      }
+      result = thread.clone(*op)->getResult(0);
+      result.getDefiningOp()->setOperands(operands);
     }
     previous = operands;
     instance.values[op->getResult(0)] = result;
