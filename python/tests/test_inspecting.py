@@ -54,6 +54,7 @@ def test_report():
     )
     page = Page("r.html")
     assert page.tags.count("svg") == 3
+    assert page.text.index("The slowest kernels") < page.text.index("Roofline")
     assert "script" not in page.tags
     assert page.text.count(name) >= 3
     assert all(link.startswith("#launch") for link in page.links)

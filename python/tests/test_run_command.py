@@ -119,8 +119,12 @@ def test_bench_makes_up_the_other_inputs(pair):
 def test_profile_accounts_for_all_the_time(product):
     printed = command("bench", product, "--dim=m=64", "--seconds=0.02", "--profile")
     assert "a: float32[64, 256]" in printed
-    shares = [float(share) for share in re.findall(r"(\d+\.\d)%", printed)]
-    assert sum(shares) == pytest.approx(100, abs=0.5)
+    kinds, launches = printed.split("\nlaunch ")
+    assert re.search(r"%  matmul\n", kinds)
+    for table in kinds, launches:
+        shares = [float(share) for share in re.findall(r"(\d+\.\d)%", table)]
+        assert sum(shares) == pytest.approx(100, abs=0.5)
+        assert shares == sorted(shares, reverse=True)
 
 
 def test_trace_counts_the_work(product):

@@ -2,6 +2,7 @@
 
 #include "Profile.h"
 
+#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Format.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -47,28 +48,50 @@ Profile::Profile(const manifest::Manifest &model,
                                       model.launches()->Get(id)->group()) *
                                   1e9 / nanoseconds)
                   : std::nullopt});
+    totalMicroseconds += launches.back().microseconds;
   }
 }
 
-void Profile::printTable(raw_ostream &os) const {
-  double total = 0;
-  size_t width = StringRef("kernel").size();
+std::vector<Profile::Launch> Profile::sortLaunches() const {
+  std::vector<Launch> sorted = launches;
+  std::ranges::sort(sorted, std::greater(), &Launch::microseconds);
+  return sorted;
+}
+
+std::vector<Profile::Kind> Profile::sumByKind() const {
+  MapVector<StringRef, Kind> kinds;
   for (const Launch &launch : launches) {
-    total += launch.microseconds;
-    width = std::max(width, launch.kernel.size());
+    StringRef name = StringRef(launch.kernel).rtrim("0123456789_");
+    Kind &kind = kinds.try_emplace(name, Kind{name.str()}).first->second;
+    ++kind.launches;
+    kind.microseconds += launch.microseconds;
   }
+  auto sorted = to_vector(make_second_range(kinds));
+  std::ranges::sort(sorted, std::greater(), &Kind::microseconds);
+  return {sorted.begin(), sorted.end()};
+}
+
+void Profile::printTable(raw_ostream &os) const {
+  size_t width = StringRef("kernel").size();
+  for (const Launch &launch : launches)
+    width = std::max(width, launch.kernel.size());
   if (roofline)
     os << formatv("\nroofline: {0:f1} GFLOP/s, {1:f1} GB/s from main memory; "
                   "{2:f1} GOP/s in bf16, {3:f1} in int8\n",
                   roofline->flopsPerSecond / 1e9,
                   roofline->bytesPerSecond / 1e9, roofline->bf16PerSecond / 1e9,
                   roofline->int8PerSecond / 1e9);
+  os << "\n count   time (us)   share  kind\n";
+  for (const Kind &kind : sumByKind())
+    os << formatv("{0,6} {1,11:f2} {2,7:p1}  {3}\n", kind.launches,
+                  kind.microseconds, kind.microseconds / totalMicroseconds,
+                  kind.name);
   os << "\nlaunch   time (us)   share  GFLOP/s    GB/s  "
      << (roofline ? "roofline  " : "") << left_justify("kernel", width)
      << "  nodes\n";
-  for (const Launch &launch : launches) {
+  for (const Launch &launch : sortLaunches()) {
     os << formatv("{0,6} {1,11:f2} {2,7:p1} {3,8:f1} {4,7:f1}  ", launch.number,
-                  launch.microseconds, launch.microseconds / total,
+                  launch.microseconds, launch.microseconds / totalMicroseconds,
                   launch.gigaflopsPerSecond, launch.gigabytesPerSecond);
     if (launch.shareOfRoofline)
       os << formatv("{0,8:p0}  ", *launch.shareOfRoofline);

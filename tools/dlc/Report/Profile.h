@@ -29,7 +29,20 @@ public:
     std::optional<double> shareOfRoofline;
   };
 
+  /// The launches of one kind of kernel, such as `matmul`.
+  struct Kind {
+    std::string name;
+    size_t launches = 0;
+    double microseconds = 0;
+  };
+
+  // The slowest first.
+  std::vector<Launch> sortLaunches() const;
+  std::vector<Kind> sumByKind() const;
+
+  /// In the order in which they run.
   std::vector<Launch> launches;
+  double totalMicroseconds = 0;
   /// Only for the processor.
   std::optional<Roofline> roofline;
 };

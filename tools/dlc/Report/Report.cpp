@@ -14,35 +14,38 @@ using llvm::formatv;
 
 DLC_EMBED(dlcReportStyle, DLC_REPORT_STYLE)
 
+/// More make a graph that nobody can read.
+static constexpr size_t maxBoxes = 80;
+
 namespace {
 
 class Page {
 public:
   Page(const Plan &plan, const Profile &profile, llvm::raw_ostream &os)
-      : plan(plan), profile(profile), os(os) {
-    for (const Profile::Launch &launch : profile.launches) {
-      total += launch.microseconds;
-      longest = std::max(longest, launch.microseconds);
-    }
-  }
+      : plan(plan), profile(profile), os(os), total(profile.totalMicroseconds),
+        slowest(profile.sortLaunches()) {}
 
+  void writeSlowest();
   void writeKernels();
   void writeGraph(StringRef graphviz, Workspace &workspace);
   void writeRoofline(const Roofline &roofline);
   void writeArena();
 
 private:
+  std::string summarizeNodes(const Profile::Launch &launch,
+                             size_t length) const;
   void writeDot(llvm::raw_ostream &dot);
   void beginPlot(StringRef across, StringRef up);
   /// Positions are shares of the plot's width and height.
   void addTick(bool isAcross, double position, const Twine &label);
-  static double getX(double share) { return 70 + 1020 * share; }
+  static double getX(double share) { return 90 + 1000 * share; }
   static double getY(double share) { return 360 - 350 * share; }
 
   const Plan &plan;
   const Profile &profile;
   llvm::raw_ostream &os;
-  double total = 0, longest = 0;
+  double total;
+  std::vector<Profile::Launch> slowest;
 };
 
 } // namespace
@@ -60,14 +63,51 @@ static std::string escape(StringRef text) {
   return escaped;
 }
 
+/// The end of the first node's name, which tells most, and a count of the rest.
+std::string Page::summarizeNodes(const Profile::Launch &launch,
+                                 size_t length) const {
+  ArrayRef<std::string> nodes = plan.launches[launch.number].nodes;
+  if (nodes.empty())
+    return "";
+  StringRef first = nodes.front();
+  return (first.size() > length ? "…" : "") + escape(first.take_back(length)) +
+         (nodes.size() > 1 ? formatv(" +{0}", nodes.size() - 1).str() : "");
+}
+
+void Page::writeSlowest() {
+  constexpr size_t shown = 10;
+  auto writeTime = [&](double microseconds, double longest) {
+    os << formatv("<td class=number>{0:f1}<td class=number>{1:p1}<td class=bar>"
+                  "<div style='width:{2:p1}'></div>\n",
+                  microseconds, microseconds / total, microseconds / longest);
+  };
+  constexpr StringRef timeHeadings =
+      "<th class=number>Time (µs)<th class=number>Share<th>";
+  os << "<h2>The slowest kernels</h2><table><tr><th>Kernel<th>Nodes"
+     << timeHeadings;
+  for (const Profile::Launch &launch : ArrayRef(slowest).take_front(shown)) {
+    os << formatv("<tr><td><a href=#launch{0}>{1}</a><td>{2}", launch.number,
+                  escape(launch.kernel), summarizeNodes(launch, 56));
+    writeTime(launch.microseconds, slowest.front().microseconds);
+  }
+  os << "</table><h2>Time by kind</h2><table><tr><th>Kind<th "
+        "class=number>Launches"
+     << timeHeadings;
+  std::vector<Profile::Kind> kinds = profile.sumByKind();
+  for (const Profile::Kind &kind : kinds) {
+    os << formatv("<tr><td>{0}<td class=number>{1}", escape(kind.name),
+                  kind.launches);
+    writeTime(kind.microseconds, kinds.front().microseconds);
+  }
+  os << "</table>\n";
+}
+
 void Page::writeKernels() {
-  std::vector<Profile::Launch> sorted = profile.launches;
-  std::ranges::sort(sorted, std::greater(), &Profile::Launch::microseconds);
-  os << "<h2>Kernels</h2><p>Each launch, the slowest first.</p><div "
+  os << "<h2>All kernels</h2><p>Each launch, the slowest first.</p><div "
         "class=scroll><table><tr><th>Launch<th>Kernel"
         "<th>Time (µs)<th>Share<th>GFLOP/s<th>GB/s<th>Loops and "
         "schedule<th>Nodes";
-  for (const Profile::Launch &launch : sorted)
+  for (const Profile::Launch &launch : slowest)
     os << formatv(
         "\n<tr id=launch{0}><td class=number>{0}<td>{1}<td class=number>{2:f1}"
         "<td class=number>{3:p1}<td class=number>{4:f1}<td class=number>{5:f1}"
@@ -82,31 +122,34 @@ void Page::writeKernels() {
   os << "</table></div>\n";
 }
 
+/// Quick kernels are left out, and their edges pass through.
 void Page::writeDot(llvm::raw_ostream &dot) {
-  constexpr size_t shownNodes = 8, shownLength = 32;
-  dot << "digraph kernels { ranksep=0.25; concentrate=true; edge "
-         "[color=\"#66727f\", "
+  dot << "digraph kernels { ranksep=0.2; edge [color=\"#66727f\", "
          "arrowsize=0.7];"
-         "node [shape=box, margin=\"0.18,0.05\", style=\"rounded,filled\", "
-         "fontname=Helvetica, "
-         "fontsize=10];\n";
-  DenseSet<size_t> shown;
+         "node [shape=box, height=0.3, margin=\"0.2,0.04\", "
+         "style=\"rounded,filled\", "
+         "fontname=Helvetica, fontsize=10];\n";
+  double least = slowest.size() > maxBoxes ? slowest[maxBoxes].microseconds : 0;
+  std::map<size_t, std::set<size_t>> boxes;
   for (const Profile::Launch &launch : profile.launches) {
-    ArrayRef<std::string> nodes = plan.launches[launch.number].nodes;
-    dot << formatv("{0} [href=\"#launch{0}\", fillcolor=\"0.06 {1:f2} 1\", "
-                   "label=<<b>{2}</b>  {3:p1}",
-                   launch.number, 0.6 * launch.microseconds / longest,
-                   escape(launch.kernel), launch.microseconds / total);
-    for (StringRef node : nodes.take_front(shownNodes))
-      dot << "<br/>" << (node.size() > shownLength ? "…" : "")
-          << escape(node.take_back(shownLength));
-    if (nodes.size() > shownNodes)
-      dot << "<br/>and " << nodes.size() - shownNodes << " more";
-    dot << ">];\n";
+    std::set<size_t> sources;
     for (size_t source : plan.launches[launch.number].sources)
-      if (shown.contains(source))
-        dot << source << " -> " << launch.number << ";\n";
-    shown.insert(launch.number);
+      sources.insert(boxes[source].begin(), boxes[source].end());
+    if (launch.microseconds <= least) {
+      // Only the latest, or else a residual stream would join every box.
+      if (!sources.empty())
+        boxes[launch.number] = {*sources.rbegin()};
+      continue;
+    }
+    boxes[launch.number] = {launch.number};
+    dot << formatv("{0} [href=\"#launch{0}\", fillcolor=\"0.06 {1:f2} 1\", "
+                   "label=<{2:p1} <b>{3}</b><br/>{4}>];\n",
+                   launch.number,
+                   0.6 * launch.microseconds / slowest.front().microseconds,
+                   launch.microseconds / total, escape(launch.kernel),
+                   summarizeNodes(launch, 44));
+    for (size_t source : sources)
+      dot << source << " -> " << launch.number << ";\n";
   }
   dot << "}\n";
 }
@@ -122,10 +165,13 @@ void Page::writeGraph(StringRef graphviz, Workspace &workspace) {
   auto file =
       orRefuse(llvm::errorOrToExpected(llvm::MemoryBuffer::getFile(drawing)));
   StringRef svg = file->getBuffer();
-  os << "<h2>Graph</h2><p>Each box is a kernel, with the nodes that are fused "
-        "into it. "
-        "The darker, the slower.</p><div class=scroll>"
-     << svg.substr(svg.find("<svg")) << "</div>\n";
+  os << "<h2>Graph</h2><p>Each box is a kernel, with the first of the nodes "
+        "that "
+        "are fused into it. The darker, the slower. "
+     << (slowest.size() > maxBoxes
+             ? formatv("Only the {0} slowest are shown.", maxBoxes).str()
+             : "")
+     << "</p><div class=scroll>" << svg.substr(svg.find("<svg")) << "</div>\n";
 }
 
 void Page::beginPlot(StringRef across, StringRef up) {
@@ -154,7 +200,7 @@ void Page::writeRoofline(const Roofline &roofline) {
       "main memory; a kernel whose data is in cache can be above the slope. "
       "A circle's area is its share of the time.</p>",
       peak, bandwidth);
-  beginPlot("FLOPs per byte", "GFLOP/s");
+  beginPlot("Arithmetic intensity (FLOPs per byte)", "Speed (GFLOP/s)");
   constexpr int firstPower = -2, decadesAcross = 5, decadesUp = 4;
   int topPower = static_cast<int>(std::ceil(std::log10(peak * 1.2)));
   auto across = [](double x) {
@@ -176,16 +222,39 @@ void Page::writeRoofline(const Roofline &roofline) {
   os << formatv("<path class=roof d='M{0},{1} L{2},{3} H{4}' />\n",
                 getX(across(least)), getY(up(least * bandwidth)),
                 getX(across(peak / bandwidth)), getY(up(peak)), getX(1));
-  for (const Profile::Launch &launch : profile.launches)
-    if (launch.gigaflopsPerSecond > 0)
-      os << formatv(
-          "<a href=#launch{0}><circle cx={1} cy={2} r={3}><title>{4}: "
-          "{5}</title></circle></a>\n",
-          launch.number,
-          getX(across(launch.gigaflopsPerSecond / launch.gigabytesPerSecond)),
-          getY(up(launch.gigaflopsPerSecond)),
-          2 + 30 * std::sqrt(launch.microseconds / total),
-          escape(launch.kernel), escape(launch.nodes));
+  os << formatv("<text x={0} y={1} text-anchor=end>peak of arithmetic</text>"
+                "<text x={2} y={3} text-anchor=end>main memory</text>\n",
+                getX(1), getY(up(peak)) - 8,
+                getX(across(peak / bandwidth / 30)) - 12, getY(up(peak / 30)));
+
+  constexpr size_t maxLabels = 6;
+  SmallVector<std::pair<double, double>> labels;
+  for (const Profile::Launch &launch : slowest) {
+    if (launch.gigaflopsPerSecond == 0)
+      continue;
+    double x = getX(
+               across(launch.gigaflopsPerSecond / launch.gigabytesPerSecond)),
+           y = getY(up(launch.gigaflopsPerSecond)),
+           radius = 2 + 30 * std::sqrt(launch.microseconds / total);
+    os << formatv("<a href=#launch{0}><circle cx={1} cy={2} r={3}><title>{4}: "
+                  "{5}</title></circle></a>\n",
+                  launch.number, x, y, radius, escape(launch.kernel),
+                  escape(launch.nodes));
+    if (labels.size() == maxLabels)
+      continue;
+    // Below the circle, and below any label that is in the way.
+    double line = y + radius + 28;
+    while (llvm::any_of(labels, [&](auto other) {
+      return std::abs(other.first - x) < 90 &&
+             std::abs(other.second - line) < 15;
+    }))
+      line += 15;
+    labels.emplace_back(x, line);
+    os << formatv(
+        "<line class=leader x1={0} y1={1} x2={0} y2={2} />"
+        "<text class=label x={0} y={3} text-anchor=middle>{4}</text>\n",
+        x, y + radius, line - 11, line, escape(launch.kernel));
+  }
   os << "</svg>\n";
 }
 
@@ -206,7 +275,7 @@ void Page::writeArena() {
                 plan.buffers.size(), formatBytes(sum), formatBytes(top));
   if (top == 0)
     return;
-  beginPlot("milliseconds", "");
+  beginPlot("Time within a run (ms)", "Place in the arena");
   for (double share : {0., .25, .5, .75, 1.}) {
     addTick(true, share, formatv("{0:f3}", share * total / 1e3));
     addTick(false, share, formatBytes(share * top));
@@ -276,6 +345,7 @@ mlir::LogicalResult dlc::tool::writeReport(CompileOptions options,
             static_cast<double>(std::filesystem::file_size(running.library)))
      << ", with " << profile.launches.size() << " launches in a run</pre>\n";
   Page writer(plan, profile, os);
+  writer.writeSlowest();
   if (profile.roofline)
     writer.writeRoofline(*profile.roofline);
   writer.writeArena();
