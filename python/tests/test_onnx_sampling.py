@@ -62,20 +62,21 @@ def test_a_pool_finds_its_peaks_and_unpools_them():
     assert_agrees(model, {"x": np.round(normal(2, 3, 6, 8))})
 
 
-@pytest.mark.parametrize("length", [1, 131, 400, 16384, "n"])
-def test_fourier_transforms(length):
+@pytest.mark.parametrize("length", [1, 131, 400, 521, 2 * 263, 2 * 67 * 71, 4096, "n"])
+@pytest.mark.parametrize(("element", "tolerance"), [("float", 2e-6), ("double", 1e-14)])
+def test_fourier_transforms(length, element, tolerance):
     nodes = """
         full = DFT(x)
         half = DFT<onesided=1>(x)
         back = DFT<inverse=1>(full)"""
-    model = compile_text(f"double[2, {length}, 1] x", nodes, ["full", "half", "back"])
-    x = normal(2, 37 if length == "n" else length).astype(float)
-
-    def parts(z):
-        return np.stack([z.real, z.imag], -1)
-
-    expected = {"full": np.fft.fft(x), "half": np.fft.rfft(x), "back": x}
-    assert_gives(model, {"x": x[..., None]}, **{name: parts(z) for name, z in expected.items()})
+    model = compile_text(f"{element}[b, {length}, 1] x", nodes, ["full", "half", "back"])
+    for size in [1, 2, 37, 64, 67, 600, 2 * 263] if length == "n" else [length]:
+        x = normal(2, size).astype(float)
+        outputs = model.run({"x": x[..., None].astype(model.inputs[0].dtype)})
+        for name, exact in {"full": np.fft.fft(x), "half": np.fft.rfft(x), "back": x}.items():
+            error = np.linalg.norm(outputs[name] @ [1, 1j] - exact)
+            assert error <= tolerance * np.linalg.norm(exact), (name, size)
+    assert model.run({"x": np.zeros((0, size, 1), model.inputs[0].dtype)})["full"].size == 0
 
 
 def test_determinants_pivot():

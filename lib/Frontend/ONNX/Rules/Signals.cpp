@@ -1,94 +1,19 @@
 // Import rules for Fourier transforms and mel filters.
 
 #include "Axes.h"
-
-#include <numbers>
+#include "dlc/Dialect/Graph/Builder/Fourier.h"
 
 using namespace dlc;
 using namespace dlc::graph;
 using namespace dlc::onnx_import;
 
-namespace {
-
-struct Complex {
-  Expr real;
-  /// Null for zero.
-  Expr imaginary;
-
-  Complex map(function_ref<Value(Value)> function) const {
-    return {real.lift(function(real)),
-            real.lift(imaginary ? function(imaginary) : Value())};
-  }
-};
-
-} // namespace
-
-template <typename Multiply>
-static Complex multiply(const Complex &x, const Complex &y, Multiply times) {
-  Complex result = {times(x.real, y.real), times(x.real, y.imaginary)};
-  if (x.imaginary)
-    result = {result.real - times(x.imaginary, y.imaginary),
-              result.imaginary + times(x.imaginary, y.real)};
-  return result;
-}
-
-/// exp(sign * 2 pi i * row * column / period), as a matrix.
-static Complex getRoots(GraphBuilder &b, Type type, ArrayRef<Dim> shape,
-                        const Dim &period, double sign) {
-  Expr turns = (iotaAlong(b, shape, 0) * iotaAlong(b, shape, 1)) % period;
-  // Quarter turns come out exact.
-  Expr angle = Expr(b, b.iota(period)).to(b.getF64Type()) *
-               (2 * std::numbers::pi) / period;
-  auto lookUp = [&](Fn fn, double factor) {
-    Expr x = angle.apply(fn) * factor;
-    return Expr(b, b.gather((x.apply(Fn::Abs) > 1e-15).select(x, 0).to(type),
-                            turns, 0));
-  };
-  return {lookUp(Fn::Cos, 1), lookUp(Fn::Sin, sign)};
-}
-
-/// The first `count` terms of the transform of each row of a matrix. A long one
-/// of static length is split as Cooley and Tukey do; any other is one product.
-static Complex transform(GraphBuilder &b, const Complex &x, const Dim &count,
-                         double sign) {
-  Type type = getElementType(x.real);
-  Dim rows = getShape(x.real)[0];
-  Dim length = getShape(x.real)[1];
-  int64_t radix = length.asConstant() > 128 ? 64 : 1;
-  while (mod(length, radix) != 0)
-    --radix;
-  if (radix == 1)
-    return multiply(
-        x, getRoots(b, type, {length, count}, length, sign),
-        [&](Value lhs, Value rhs) { return Expr(b, b.matmul(lhs, rhs)); });
-
-  Dim rest = floorDiv(length, radix);
-  auto swapAndMerge = [&](const Complex &z, ArrayRef<Dim> split,
-                          ArrayRef<Dim> merged) {
-    return z.map([&](Value part) {
-      return b.reshape(b.moveAxis(b.reshape(part, split), 1, 2), merged);
-    });
-  };
-  Complex z =
-      transform(b, swapAndMerge(x, {rows, radix, rest}, {rows * rest, radix}),
-                radix, sign);
-  z = multiply(
-      z.map([&](Value part) { return b.reshape(part, {rows, rest, radix}); }),
-      getRoots(b, type, {rest, radix}, length, sign), std::multiplies());
-  z = transform(b, swapAndMerge(z, {rows, rest, radix}, {rows * radix, rest}),
-                rest, sign);
-  return swapAndMerge(z, {rows, radix, rest}, {rows, length})
-      .map([&](Value part) { return b.sliceAxis(part, 1, 0, count); });
-}
-
-/// Takes the last axis as a real part and, if it has two, an imaginary one.
-static Complex splitParts(GraphBuilder &b, Value x) {
-  int64_t last = getRank(x) - 1;
+/// 1 for real numbers, and 2 for complex ones.
+static Dim countParts(Value x) {
   Dim parts = getShape(x).back();
   if (parts != 1 && parts != 2)
     refuse("the last axis must have the static size 1 or 2, not " +
            parts.str());
-  return {pick(b, x, last, 0), parts == 2 ? pick(b, x, last, 1) : Expr(b, {})};
+  return parts;
 }
 
 static Value importDFT(GraphBuilder &b, Node &node) {
@@ -109,29 +34,24 @@ static Value importDFT(GraphBuilder &b, Node &node) {
                : givesReal ? max(size * 2 - 2, 0)
                            : size;
   b.require(Relation::Le, 1, length, "the transform's length is not positive");
-  Dim half = floorDiv(length, 2) + 1;
-  Dim used = min(size, givesReal ? half : length);
-  Dim count = isOneSided && !isInverse ? half : length;
+  Dim count = isOneSided && !isInverse ? floorDiv(length, 2) + 1 : length;
+  Dim parts = countParts(node.getInput()), used = min(size, length);
 
-  Complex x = splitParts(b, node.getInput()).map([&](Value part) {
-    Expr rows(b, b.moveAxis(b.reshape(part, {before, size, after}), 1, 2));
-    rows = rows.reshape({before * after, size}).slice(1, 0, used);
-    if (givesReal) {
-      // The terms that are left out mirror these, so these count twice.
-      Expr term(b, b.iota(used));
-      rows =
-          (term.equals(0) | (term * 2).equals(length)).select(rows, rows * 2);
-    }
-    return b.pad(rows, rows.lift(0), {0, 0}, {0, length - used});
-  });
-  x = transform(b, x, count, isInverse ? 1 : -1).map([&](Value part) {
-    part = isInverse ? Expr(b, part) / length : part;
-    return b.moveAxis(b.reshape(part, {before, after, count}), 2, 1);
-  });
+  Expr x(b, b.moveAxis(b.reshape(node.getInput(), {before, size, after, parts}),
+                       1, 2));
+  x = x.reshape({before * after, size, parts}).slice(1, 0, used);
+  if (givesReal) {
+    x = invertHalfSpectrum(b, x, length);
+  } else {
+    x = transformRows(b, b.pad(x, x.lift(0), {0, 0, 0}, {0, length - used, 0}),
+                      count, isInverse ? 1 : -1);
+    x = isInverse ? x / length : x;
+  }
   Shape result = around.resize(count);
   result.back() = givesReal ? 1 : 2;
-  return b.reshape(givesReal ? x.real : stack(b, {x.real, x.imaginary}),
-                   result);
+  return b.reshape(
+      b.moveAxis(x.reshape({before, after, count, result.back()}), 2, 1),
+      result);
 }
 
 static Value importSTFT(GraphBuilder &b, Node &node) {
@@ -154,17 +74,17 @@ static Value importSTFT(GraphBuilder &b, Node &node) {
             "frames and their step must be positive");
   b.require(Relation::Le, length, size, "the frame is longer than the signal");
 
-  Shape frames = {max(floorDiv(size - length, step) + 1, 0), length};
-  Value positions = iotaAlong(b, frames, 0) * step + iotaAlong(b, frames, 1);
-  Dim batch = getShape(signal)[0];
-  Complex x = splitParts(b, signal).map([&](Value part) {
-    Expr rows(b, b.gather(part, positions, 1));
-    return (window ? rows * flatten(b, window) : rows)
-        .reshape({batch * frames[0], length});
-  });
+  Dim batch = getShape(signal)[0], parts = countParts(signal);
+  Dim frames = max(floorDiv(size - length, step) + 1, 0);
+  Expr x(b, b.reindex(signal,
+                      {Dim::index(0), Dim::index(1) * step + Dim::index(2),
+                       Dim::index(3)},
+                      {batch, frames, length, parts}));
+  if (window)
+    x = x * b.reshape(window, {length, 1});
   Dim count = node.getFlag("onesided") ? floorDiv(length, 2) + 1 : length;
-  x = transform(b, x, count, -1);
-  return stack(b, {x.real, x.imaginary}).reshape({batch, frames[0], count, 2});
+  return transformRows(b, x.reshape({batch * frames, length, parts}), count, -1)
+      .reshape({batch, frames, count, 2});
 }
 
 static Value importMelWeightMatrix(GraphBuilder &b, Node &node) {
