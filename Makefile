@@ -10,7 +10,7 @@ export ORT_DISABLE_TELEMETRY := 1
 .PHONY: build demo examples docs configure product lint format fuzz gpu-pack gpu-rehearse \
         test test-models test-package test-cuda test-random bench bench-training bench-language \
         bench-matmul bench-sweep bench-footprint bench-growth bench-accuracy bench-quantized \
-        bench-generation
+        bench-generation bench-operators bench-scaling bench-trees
 
 build: configure
 	$(BUILD)
@@ -91,6 +91,16 @@ bench-quantized: product
 	$(RACE) --models others-quantized
 	$(RACE) --models resnet50 bert vit minilm --bf16
 	$(BIN)/python benchmarks/quantized.py
+
+bench-operators: product
+	PYTHONPATH=$$PYTHONPATH:benchmarks $(BIN)/python benchmarks/operators/compare.py $(ARGS)
+
+bench-scaling: product
+	PYTHONPATH=$$PYTHONPATH:benchmarks $(BIN)/python benchmarks/operators/scaling.py $(ARGS)
+
+bench-trees: product
+	@scripts/bootstrap benchmarks/requirements-trees.txt
+	$(BIN)/python benchmarks/trees.py $(ARGS)
 
 bench-generation: product
 	$$($(BIN)/python benchmarks/decoders.py) benchmarks/generation.py $(ARGS)

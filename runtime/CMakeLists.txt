@@ -13,8 +13,8 @@ add_custom_command(OUTPUT "${generated}/Manifest_generated.h"
 add_custom_target(dlc-manifest-header DEPENDS "${generated}/Manifest_generated.h")
 add_dependencies(dlc-generated-headers dlc-manifest-header)
 
-set(common Core/API Core/Buffer Core/Checkpoints Core/Parameters Core/ProgramABI
-           Core/Signature Core/TensorFile Core/Training Core/Variables
+set(common Core/API Core/Buffer Core/Checkpoints Core/Parameters Core/Print
+           Core/ProgramABI Core/Signature Core/TensorFile Core/Training Core/Variables
            OS/CpuCount OS/SharedPool OS/ThreadPool)
 # Most models have no state, and would be a third larger with its code.
 set(stateful Sequences/Decoding Sequences/Sampling Sequences/Sequence)

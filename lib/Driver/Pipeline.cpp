@@ -31,6 +31,7 @@ void dlc::addGraphPasses(OpPassManager &passes) {
   addCleanUp(model);
   model.addPass(graph::createRaisePass());
   model.addPass(graph::createPropagateLayoutPass());
+  model.addPass(graph::createSeparatePoolsPass());
   addCleanUp(model);
   model.addPass(graph::createFoldScalesPass());
   addCleanUp(model);

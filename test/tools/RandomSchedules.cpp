@@ -77,7 +77,8 @@ private:
     if (rank > 0 && nests == 1) {
       llvm::fill(tile, 1);
       tile[random.between(0, rank - 1)] = random.between(1, 3);
-      width = isInVector ? 1 : random.pick<int64_t>({1, 4, 8, 16});
+      bool repeats = !nest->getRegion(0).getOps<RepeatOp>().empty();
+      width = isInVector || repeats ? 1 : random.pick<int64_t>({1, 4, 8, 16});
       vector = random.between(0, rank - 1);
       tile[vector] *= width;
     }

@@ -192,6 +192,21 @@ Value KernelBuilder::sumPairs(ReduceOp op, ArrayRef<Value> pair, Index index) {
   return dot;
 }
 
+Value KernelBuilder::unroll(ReduceOp op, Index index) {
+  Shape extents, position(index);
+  for (int64_t axis : op.getAxes())
+    extents.push_back(getShape(op.getInput())[axis]);
+  Value total;
+  for (int64_t number : llvm::seq(product(extents).getConstantTerm())) {
+    for (auto [axis, each] : llvm::zip_equal(
+             op.getAxes(), kernel::delinearize(number, extents, {})))
+      position[axis] = each;
+    Value term = getElement(op.getInput(), position);
+    total = total ? combine(op.getCombiner(), op, total, term) : term;
+  }
+  return total;
+}
+
 void KernelBuilder::buildAnchor(ReduceOp op) {
   if (SmallVector<Value> pair = findPair(op, plan); !pair.empty())
     return forEach(op.getType().getShape(), [&](Index index) {

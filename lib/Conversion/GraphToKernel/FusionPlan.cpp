@@ -70,9 +70,10 @@ FusionPlan::FusionPlan(mlir::Block &graph, const FusionOptions &options)
   findAttention();
   if (options.readsCodes)
     findDecodedWeights();
+  findSharedTerms();
   // Backwards, so that a sum of two anchors goes with the one that runs last.
   for (Operation &op : llvm::reverse(graph))
-    if (isAnchor(&op) && !grouped.contains(&op))
+    if (isAnchor(&op) && !grouped.contains(&op) && !isUnrolled(&op))
       growGroup(&op);
   materializeOperands();
   placeProducers();
@@ -86,7 +87,8 @@ void FusionPlan::materializeRequiredValues() {
     if (isa<ConstantOp, ParameterOp, VariableOp, LoopOp>(op) ||
         isAssembled(&op))
       materialized.insert_range(op.getResults());
-    if (isa<AssignOp, BindOp, ConcatOp, LoopOp>(op) || updatesVariable(&op))
+    if (isa<AssignOp, BindOp, ConcatOp, DescendOp, LoopOp, PrintOp>(op) ||
+        updatesVariable(&op))
       materialized.insert_range(op.getOperands());
     if (isa<PadOp, GatherOp, ScatterOp>(op))
       materialized.insert(op.getOperand(0));
@@ -159,6 +161,56 @@ void FusionPlan::findDecodedWeights() {
       continue;
     decodingProducts.insert(product);
     recomputed.insert_range(tree);
+  }
+}
+
+/// The operations that make a reduction's terms from windows and broadcasts of
+/// smaller tensors; or none, if any operand is as large as the terms.
+static llvm::SetVector<Operation *> findExpandedTerms(ReduceOp op,
+                                                      const FusionPlan &plan) {
+  llvm::SetVector<Operation *> tree;
+  tree.insert(op.getInput().getDefiningOp());
+  for (size_t i = 0; i < tree.size(); ++i) {
+    Operation *step = tree[i];
+    if (isa_and_present<BroadcastOp, ReindexOp>(step))
+      continue;
+    if (!step || !(isa<ElementwiseOp>(step) || isView(step)) ||
+        plan.isMaterialized(step->getResult(0)) || tree.size() > maxFusedOps)
+      return {};
+    for (Value operand : step->getOperands())
+      tree.insert(operand.getDefiningOp());
+  }
+  tree.remove_if(llvm::IsaPred<BroadcastOp, ReindexOp>);
+  return tree;
+}
+
+/// What several reductions need of such terms, as a bilateral filter's weights,
+/// is never stored. Over a small window they are unrolled, and so can share it
+/// in one kernel.
+void FusionPlan::findSharedTerms() {
+  constexpr int64_t maxUnrolledTerms = 128;
+  llvm::MapVector<Operation *, llvm::SetVector<Operation *>> trees;
+  DenseMap<Operation *, int64_t> sharers;
+  for (ReduceOp op : graph.getOps<ReduceOp>())
+    for (Operation *step : trees[op] = findExpandedTerms(op, *this))
+      ++sharers[step];
+  auto staysInside = [&](Operation *step) {
+    return llvm::all_of(step->getUsers(), [&](Operation *user) {
+      return sharers.contains(user) || trees.contains(user);
+    });
+  };
+  auto isShared = [&](Operation *step) {
+    return !isView(step) && sharers.at(step) > 1;
+  };
+  for (auto &[op, tree] : trees) {
+    if (llvm::none_of(tree, isShared) || !llvm::all_of(tree, staysInside))
+      continue;
+    recomputed.insert_range(tree);
+    Dim terms = 1;
+    for (int64_t axis : cast<ReduceOp>(op).getAxes())
+      terms *= getShape(op->getOperand(0))[axis];
+    if (terms.asConstant() > 0 && terms.asConstant() <= maxUnrolledTerms)
+      unrolled.insert(op);
   }
 }
 
@@ -305,6 +357,9 @@ static bool rereads(Operation *user) {
     return llvm::any_of(
         llvm::zip(pool.getWindow(), pool.getStrides()),
         [](auto axis) { return std::get<0>(axis) > std::get<1>(axis); });
+  if (auto gather = dyn_cast<GatherOp>(user))
+    return !llvm::is_contained({Dim(1), gather.getType().getNumElements()},
+                               product(getShape(gather.getIndices().front())));
   // A single value is cheap to recompute, and as a kernel would be all
   // overhead.
   return isa<BroadcastOp, ReindexOp>(user) &&

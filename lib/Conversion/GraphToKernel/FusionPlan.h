@@ -42,6 +42,9 @@ public:
     return decodingProducts.contains(product);
   }
 
+  /// Whether a reduction is plain scalar code, with a term for each element.
+  bool isUnrolled(Operation *reduce) const { return unrolled.contains(reduce); }
+
   bool isMaterialized(Value value) const {
     return value.getParentBlock() != &graph || materialized.contains(value);
   }
@@ -58,6 +61,7 @@ private:
   void findAttention();
   void recomputeMasks(const Attention &attention);
   void findDecodedWeights();
+  void findSharedTerms();
   void growGroup(Operation *anchor);
   void materializeOperands();
   void placeProducers();
@@ -66,7 +70,9 @@ private:
   DenseSet<Value> materialized;
   DenseMap<Operation *, Attention> attentions;
   DenseSet<Operation *> decodingProducts;
-  /// The steps that decode weights or make a mask. Each user repeats them.
+  DenseSet<Operation *> unrolled;
+  /// The steps that decode weights, or make a mask or shared terms. Each user
+  /// repeats them.
   DenseSet<Operation *> recomputed;
   DenseMap<Value, Group> groups;
   /// The anchors and what they have absorbed.

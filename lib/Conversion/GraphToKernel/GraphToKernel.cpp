@@ -31,6 +31,7 @@ private:
   void convertOp(Operation *op);
   bool isInPlace(Operation *op) const;
   void convertBind(BindOp op);
+  void convertPrint(PrintOp op);
   void convertLoop(LoopOp loop);
   void requireElementToIndex(Operation *op, Value picked);
   void carry(Value value, const Storage &from, Value result, bool isResized);
@@ -205,6 +206,8 @@ void BlockConverter::convertOp(Operation *op) {
     return convertLoop(loop);
   if (auto bind = dyn_cast<BindOp>(op))
     return convertBind(bind);
+  if (auto print = dyn_cast<PrintOp>(op))
+    return convertPrint(print);
   if (isa<AssertOp>(op)) {
     builder.clone(*op);
     return;
@@ -253,6 +256,16 @@ void BlockConverter::convertBind(BindOp op) {
         place.locate(kernel::delinearize(i, getShape(op.getInput()), {})));
   program::BindOp::create(builder, op.getLoc(), place.buffer, offsets,
                           op.getNames());
+}
+
+void BlockConverter::convertPrint(PrintOp op) {
+  const Storage &place = storage.at(op.getInput());
+  Shape layout = {place.offset};
+  for (auto [size, stride] :
+       llvm::zip_equal(getShape(op.getInput()), place.strides))
+    layout.append({size, stride});
+  program::PrintOp::create(builder, op.getLoc(), op.getText(), place.buffer,
+                           layout, op.getFormat(), op.getEndsLine());
 }
 
 /// A carried value lives where the loop's result does.

@@ -3,6 +3,7 @@
 #include "KernelBuilder.h"
 #include "ScalarFunctions.h"
 #include "Views.h"
+#include "dlc/Dialect/Graph/IR/Constants.h"
 #include "dlc/Dialect/Graph/Transforms/Matchers.h"
 #include "dlc/Support/Locations.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -194,6 +195,8 @@ Value KernelBuilder::computeElement(Operation *op, Index index) {
   Value element = llvm::TypeSwitch<Operation *, Value>(op)
                       .Case([&](IotaOp) { return evaluate(index.front()); })
                       .Case([&](GatherOp op) { return gather(op, index); })
+                      .Case([&](ReduceOp op) { return unroll(op, index); })
+                      .Case([&](DescendOp op) { return descend(op, index); })
                       .Case([&](MatMulOp op) { return multiply(op, index); })
                       .Case([&](SizesOp op) {
                         Dim position =
@@ -224,9 +227,28 @@ Value KernelBuilder::evaluate(const Dim &formula) {
   return kernel::EvalOp::create(*this, getI64Type(), formula);
 }
 
-/// Whether they are constants that need neither wrapping nor a check.
+/// Whether each element is known to be `size`.
+static bool isAll(Value tensor, const Dim &size) {
+  while (isa_and_present<BroadcastOp, ReshapeOp>(tensor.getDefiningOp()))
+    tensor = tensor.getDefiningOp()->getOperand(0);
+  auto sizes = tensor.getDefiningOp<SizesOp>();
+  return sizes ? sizes.getValues() == ArrayRef(size)
+               : size.isConstant() &&
+                     matchSplat(tensor) == size.getConstantTerm();
+}
+
+/// Whether they need neither wrapping nor a check.
 static bool isKnownToBeBelow(Value indices, const Dim &size) {
-  auto constant = skipBroadcast(indices).getDefiningOp<ConstantOp>();
+  while (isView(indices.getDefiningOp()))
+    indices = indices.getDefiningOp()->getOperand(0);
+  if (ElementwiseOp upper = matchFn(indices, Fn::Min)) {
+    ElementwiseOp lower = matchFn(upper.getOperand(0), Fn::Max);
+    return lower && isAll(lower.getOperand(1), 0) &&
+           isAll(upper.getOperand(1), size - 1);
+  }
+  if (indices.getDefiningOp<IotaOp>())
+    return provablyLessEqual(getShape(indices).front(), size);
+  auto constant = indices.getDefiningOp<ConstantOp>();
   if (!constant || !size.isConstant())
     return false;
   ArrayRef values(reinterpret_cast<const int64_t *>(constant.getBytes().data()),
@@ -284,6 +306,53 @@ Value KernelBuilder::gather(GatherOp op, Index index) {
   Shape fixed = skipIndexed(op, index.take_front(op.getAxis()),
                             index.drop_front(op.getAxis() + rank));
   return kernel::LoadOp::create(*this, locate(op.getInput(), fixed), shift);
+}
+
+Value KernelBuilder::descend(DescendOp op, Index index) {
+  auto widen = [&](Value word) -> Value {
+    return word.getType().isInteger(64)
+               ? word
+               : arith::ExtUIOp::create(*this, getI64Type(), word);
+  };
+  auto load = [&](Value table, Index start, int64_t axis, Value position) {
+    Value shift = createOrFold<arith::MulIOp>(
+        position, evaluate(storage.at(table).strides[axis]));
+    return kernel::LoadOp::create(*this, locate(table, start), shift)
+        .getResult();
+  };
+  auto compare = [&](CmpIPredicate predicate, Value lhs, Value rhs) -> Value {
+    return arith::CmpIOp::create(*this, predicate, lhs, rhs);
+  };
+  auto mask = [&](Value word, int64_t bits) -> Value {
+    return arith::AndIOp::create(*this, word,
+                                 evaluate((int64_t{1} << bits) - 1));
+  };
+
+  Value root = widen(getElement(op.getRoots(), index.back()));
+  auto steps = kernel::RepeatOp::create(*this, getI64Type(), root);
+  Value node =
+      createBlock(&steps.getRegion())->addArgument(getI64Type(), getLoc());
+  Value link = widen(load(op.getNodes(), {0, 0}, 0, node));
+  Value operand = load(op.getNodes(), {0, 1}, 0, node);
+  Value column = mask(arith::ShRUIOp::create(*this, link, evaluate(1)),
+                      op.getColumnBits());
+  Value key = load(op.getKeys(), {index.front(), 0}, 1, column);
+  Value limit = operand;
+  if (std::optional<int64_t> sets = op.getSets()) {
+    // A key that shares a bit is above what is left of it without those.
+    Value isSet = compare(CmpIPredicate::uge, column, evaluate(*sets));
+    Value outside = arith::XOrIOp::create(
+        *this, key, arith::AndIOp::create(*this, key, operand));
+    limit = arith::SelectOp::create(*this, isSet, outside, operand);
+  }
+  Value child =
+      arith::ShRUIOp::create(*this, link, evaluate(op.getColumnBits() + 1));
+  Value next = arith::AddIOp::create(
+      *this, child, widen(compare(CmpIPredicate::ugt, key, limit)));
+  kernel::ContinueOp::create(*this, next,
+                             arith::TruncIOp::create(*this, getI1Type(), link));
+  setInsertionPointAfter(steps);
+  return load(op.getNodes(), {0, 1}, 0, steps);
 }
 
 void KernelBuilder::scatter(ScatterOp op) {

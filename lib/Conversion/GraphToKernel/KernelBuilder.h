@@ -39,6 +39,8 @@ private:
   Value getElement(Value tensor, Index index);
   Value computeElement(Operation *op, Index index);
   Value gather(graph::GatherOp op, Index index);
+  Value descend(graph::DescendOp op, Index index);
+  Value unroll(graph::ReduceOp op, Index index);
   Value multiply(graph::MatMulOp op, Index index);
   Value sumPairs(graph::ReduceOp op, ArrayRef<Value> pair, Index index);
   template <typename Op>

@@ -26,6 +26,18 @@ static bool isResized(Value value) {
   return loop && loop.isResized(cast<mlir::OpResult>(value).getResultNumber());
 }
 
+/// A reshape of a model's input can stay where that is, which nothing writes.
+static Storage findPlace(Value value, const StorageMap &storage,
+                         mlir::OpBuilder &builder) {
+  auto reshape = value.getDefiningOp<ReshapeOp>();
+  auto input =
+      reshape ? dyn_cast<mlir::BlockArgument>(reshape.getInput()) : nullptr;
+  if (!input || isa<LoopOp>(input.getOwner()->getParentOp()) ||
+      storage.at(input).twin)
+    return allocate(value, builder);
+  return Storage::getDense(storage.at(input).buffer, getShape(value));
+}
+
 void dlc::assignStorage(mlir::Block &graph, const FusionPlan &plan,
                         ArrayRef<std::pair<Value, Storage>> outputs,
                         mlir::OpBuilder &builder, StorageMap &storage) {
@@ -54,7 +66,7 @@ void dlc::assignStorage(mlir::Block &graph, const FusionPlan &plan,
                                         getBufferType(value)),
             getShape(value));
       else if (plan.isMaterialized(value) && !storage.contains(value))
-        storage[value] = allocate(value, builder);
+        storage[value] = findPlace(value, storage, builder);
       bool reshapesStored = isa<ReshapeOp>(op) && plan.isMaterialized(value) &&
                             plan.isMaterialized(op.getOperand(0));
       if (!reshapesStored && !isAssembled(&op))

@@ -52,6 +52,7 @@ private:
   void emitBlock(mlir::Block &block);
   void emitStep(Operation &op, bool isReserved);
   void emitBind(BindOp op);
+  void emitPrint(PrintOp op);
   void emitLoop(ForOp op);
   void emitLaunch(LaunchOp op);
   void reserveLaunch(LaunchOp op);
@@ -164,7 +165,7 @@ LogicalResult Program::read(mlir::ModuleOp module) {
       if (!interfaces.contains(launch.getKernel()))
         return op->emitOpError("needs a kernel that a target has lowered");
     }
-    if (isa<LaunchOp, BindOp>(op))
+    if (isa<LaunchOp, BindOp, PrintOp>(op))
       for (Value buffer : op->getOperands())
         if (Operation *source = buffer.getDefiningOp();
             isa_and_present<ConstantOp, FoldOp, PreparedOp, VariableOp>(
@@ -306,7 +307,7 @@ void HostEmitter::emitBlock(mlir::Block &block) {
 }
 
 void HostEmitter::emitStep(Operation &op, bool isReserved) {
-  if (isa<LaunchOp, BindOp, ForOp, GrowOp>(op))
+  if (isa<LaunchOp, BindOp, PrintOp, ForOp, GrowOp>(op))
     host->startStep();
   llvm::TypeSwitch<Operation *>(&op)
       .Case([&](LaunchOp op) {
@@ -318,6 +319,7 @@ void HostEmitter::emitStep(Operation &op, bool isReserved) {
         });
       })
       .Case([&](BindOp op) { emitBind(op); })
+      .Case([&](PrintOp op) { emitPrint(op); })
       .Case([&](ForOp op) { emitLoop(op); })
       .Case([&](GrowableOp op) { growables[op] = takeArena(); })
       .Case([&](GrowOp op) {
@@ -351,13 +353,27 @@ void HostEmitter::emitBind(BindOp op) {
                                           host->emit(offset * width));
     Value element =
         LLVM::IntToPtrOp::create(*host, host->getPointerType(), address);
-    Value value =
-        emitRuntimeCall(*host, "dlc_rt_read", host->getI64Type(),
-                        {host->call, element, host->emit(graph::maxBoundSize)});
-    if (!name.asAtom()->isSigned)
-      value = arith::MaxSIOp::create(*host, value, host->emit(0));
+    Value value = emitRuntimeCall(*host, "dlc_rt_read", host->getI64Type(),
+                                  {host->call, element});
+    value =
+        arith::MinSIOp::create(*host, value, host->emit(graph::maxBoundSize));
+    value = arith::MaxSIOp::create(
+        *host, value,
+        host->emit(name.asAtom()->isSigned ? -graph::maxBoundSize : 0));
     host->define(name, value);
   }
+}
+
+void HostEmitter::emitPrint(PrintOp op) {
+  Value layout = host->passWords(llvm::map_to_vector(
+      op.getLayout(), [&](const Dim &word) { return host->emit(word); }));
+  Value data = LLVM::IntToPtrOp::create(*host, host->getPointerType(),
+                                        getAddress(op.getBuffer()));
+  emitRuntimeCall(*host, "dlc_rt_print", nullptr,
+                  {host->call, host->emit(program.addMessage(op.getTextAttr())),
+                   data, host->emit(std::ssize(op.getLayout()) / 2), layout,
+                   host->emit(static_cast<int64_t>(op.getFormat())),
+                   host->emit(op.getEndsLine())});
 }
 
 void HostEmitter::reserveLaunch(LaunchOp op) {

@@ -46,8 +46,9 @@ struct CPUBackend final : Backend {
   }
 
   void addSchedulingPasses(OpPassManager &passes) const override {
+    passes.addNestedPass<kernel::FuncOp>(kernel::createSimplifyLoopsPass());
+    passes.addPass(createVersionKernelsPass());
     OpPassManager &each = passes.nest<kernel::FuncOp>();
-    each.addPass(kernel::createSimplifyLoopsPass());
     each.addPass(createMergeGroupsPass());
     each.addPass(kernel::createNormalizeContractionsPass());
     passes.addPass(createChoosePrecisionPass());

@@ -122,6 +122,26 @@ void FormulaEmitter::forEachWhile(const Dim &end,
   });
 }
 
+Values FormulaEmitter::repeat(
+    ValueRange first,
+    function_ref<std::pair<Values, Values>(ValueRange)> step) {
+  auto loop = scf::WhileOp::create(
+      builder, first.getTypes(), first, /*beforeBuilder=*/nullptr,
+      [](mlir::OpBuilder &after, Location loc, ValueRange values) {
+        scf::YieldOp::create(after, loc, values);
+      });
+  Values results = fill(loop.getBefore(), [&] {
+    auto [next, conditions] = step(loop.getBeforeArguments());
+    Value any = conditions.pop_back_val();
+    for (Value condition : conditions)
+      any = arith::OrIOp::create(builder, any, condition);
+    scf::ConditionOp::create(builder, any, next);
+    return Values();
+  });
+  loop.getBeforeBody()->back().erase();
+  return results;
+}
+
 Values FormulaEmitter::when(const Dim &count, ValueRange fallback,
                             function_ref<Values()> body) {
   if (provablyLessEqual(count, 0, ranges))

@@ -128,12 +128,12 @@ void *dlc_rt_output(DlcCall *call, int64_t output) {
   return call->outputs[output].data;
 }
 
-int64_t dlc_rt_read(DlcCall *call, const int64_t *element, int64_t limit) {
+int64_t dlc_rt_read(DlcCall *call, const int64_t *element) {
   int64_t value = 0;
   // It may be in the caller's memory, and so not aligned.
   if (call->proceeds())
     __builtin_memcpy(&value, element, sizeof(value));
-  return std::clamp(value, -limit, limit);
+  return value;
 }
 
 static void *reserveArena(DlcCall *call, int64_t number, int64_t bytes,

@@ -62,11 +62,10 @@ void *dlc_rt_output(DlcCall *call, int64_t output) {
   return asPointer(getSession(call).outputPorts[output].address);
 }
 
-int64_t dlc_rt_read(DlcCall *call, const int64_t *element, int64_t limit) {
+int64_t dlc_rt_read(DlcCall *call, const int64_t *element) {
   if (!call->proceeds())
     return 0;
-  return std::clamp(getSession(call).read(reinterpret_cast<Address>(element)),
-                    -limit, limit);
+  return getSession(call).read(reinterpret_cast<Address>(element));
 }
 
 static void *reserveArena(DlcCall *call, int64_t number, int64_t bytes,

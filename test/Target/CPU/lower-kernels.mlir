@@ -43,8 +43,32 @@ kernel.func @register_tile(%a: !kernel.buffer<f32>, %b: !kernel.buffer<f32>, %c:
 // CHECK-COUNT-8: vector.shuffle
 kernel.func @square(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
   kernel.for [d0 to 4, d1 to 4] schedule #cpu.loops<tile = [4, 4], width = 4, vector = 1> {
-    %0 = kernel.load %x[d0 + 4 * d1] : f32
+    %0 = kernel.load %x[d0 + 40 * d1] : f32
     kernel.store %0, %y[4 * d0 + d1] : f32
+  }
+}
+
+// CHECK-LABEL: func.func @interleaved
+// CHECK-NOT: gather
+// CHECK: llvm.load {{.*}} -> vector<12xi8>
+// CHECK-NOT: scatter
+// CHECK: llvm.store {{.*}} : vector<12xi8>
+kernel.func @interleaved(%x: !kernel.buffer<i8>, %y: !kernel.buffer<i8>) {
+  kernel.for [d0 to 4, d1 to 3] schedule #cpu.loops<tile = [4, 3], width = 4> {
+    %0 = kernel.load %x[3 * d0 + d1] : i8
+    kernel.store %0, %y[3 * d0 + d1 + 2] : i8
+  }
+}
+
+// CHECK-LABEL: func.func @maybe_contiguous
+// CHECK: scf.if
+// CHECK: llvm.intr.masked.gather
+// CHECK: else
+// CHECK: llvm.intr.masked.load
+kernel.func @maybe_contiguous(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
+  kernel.for [d0 to 4] schedule #cpu.loops<tile = [4], width = 4> {
+    %0 = kernel.load %x[n * d0] : f32
+    kernel.store %0, %y[d0] : f32
   }
 }
 

@@ -80,7 +80,7 @@ Value Generator::takeStep(Value x) {
       &G::attention, &G::window, &G::window,  &G::addPositions, &G::layerNorm,
       &G::softmax,   &G::gelu,   &G::scales,  &G::pairs};
   constexpr std::array thatJump = {&G::select, &G::convert, &G::convert,
-                                   &G::narrow, &G::sort};
+                                   &G::narrow, &G::sort,    &G::trees};
   if (!isSmooth && random.oneIn(7))
     return (this->*random.pick(thatJump))(x);
   if (!isSmooth && random.oneIn(12))

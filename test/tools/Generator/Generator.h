@@ -48,6 +48,7 @@ private:
   Value gather(Value x);
   Value scatter(Value x);
   Value sort(Value x);
+  Value trees(Value x);
 
   // Layers.cpp
   Value reduce(Value x);

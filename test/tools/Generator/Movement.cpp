@@ -1,6 +1,7 @@
 // The steps of a random graph that move elements.
 
 #include "Generator.h"
+#include "dlc/Dialect/Graph/Builder/Idioms.h"
 
 using namespace dlc;
 using namespace dlc::graph;
@@ -119,4 +120,28 @@ Value Generator::sort(Value x) {
   if (random.oneIn(2))
     count = min(count, random.between(1, 5));
   return builder.sort(x, count, random.oneIn(2));
+}
+
+/// Each node leads only to later ones, or is a leaf.
+Value Generator::trees(Value x) {
+  if (!isExact(x))
+    return nullptr;
+  constexpr int64_t columnBits = 2, count = 24, firstLeaf = 16;
+  Type word = builder.getIntegerType(random.pick({32, 64}));
+  Expr keys = flatten(builder, builder.getSortKeys(x));
+  keys = stack(builder, {keys * 0, keys, keys & 15, keys % 7}).to(word);
+  Shape nodes;
+  for (int64_t node : llvm::seq(count)) {
+    bool isLeaf = node >= firstLeaf;
+    int64_t child = isLeaf ? node : random.between(node + 1, count - 2);
+    int64_t column = isLeaf ? 0 : random.between(1, 3);
+    nodes.append({(child << columnBits | column) << 1 | (child < firstLeaf),
+                  random.between(0, 9)});
+  }
+  Shape roots(random.between(1, 19));
+  std::ranges::generate(roots, [&] { return random.between(0, count - 1); });
+  return DescendOp::create(
+      builder, keys, builder.convert(builder.sizes(nodes, {count, 2}), word),
+      builder.convert(builder.sizes(roots, Dim(std::ssize(roots))), word),
+      columnBits, random.oneIn(2) ? builder.getI64IntegerAttr(2) : nullptr);
 }

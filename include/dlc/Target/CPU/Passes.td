@@ -153,6 +153,19 @@ def ScheduleContractionsPass
   }];
 }
 
+def VersionKernelsPass : CPUPass<"cpu-version-kernels", "::mlir::ModuleOp"> {
+  let summary = "Give a kernel versions for a dynamic size that is very small";
+  let description = [{
+    Vectors along such a size would be nearly empty. In a version it is a
+    constant, and so they run along another loop.
+
+    - A transposition between two dynamic sizes gets a version for each being 1,
+      2, 3 or 4, as an image's channels are.
+    - A transposition of an image, and a product of weights with a batch of
+      images, get one for images of one pixel.
+  }];
+}
+
 def FuseBordersPass : CPUPass<"cpu-fuse-borders", "::mlir::ModuleOp"> {
   let summary = "Fill a pad's border in the kernel that writes its inside";
   let description = [{

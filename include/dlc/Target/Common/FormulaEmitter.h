@@ -50,6 +50,10 @@ public:
   /// Runs `body` for indices from 0 up to `end`, while what it gives is
   /// positive.
   void forEachWhile(const Dim &end, function_ref<Dim(const Dim &)> body);
+  /// `step` gives the next values and some conditions. It is repeated while any
+  /// of those holds.
+  Values repeat(ValueRange first,
+                function_ref<std::pair<Values, Values>(ValueRange)> step);
 
   /// Gives what `body` does if `count` is positive, and otherwise `fallback`.
   Values when(const Dim &count, ValueRange fallback,

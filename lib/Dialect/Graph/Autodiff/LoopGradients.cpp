@@ -23,6 +23,7 @@ public:
 
 private:
   bool isSteady(ArrayRef<Dim> formulas) const;
+  void findLocalNames();
   Dim countSteps();
 
   Value extend(LoopOp &loop, Value init, Value yielded, Type type);
@@ -73,7 +74,9 @@ void Backward::propagate(LoopOp op) {
 
 LoopReversal::LoopReversal(Backward &outer, LoopOp forward)
     : outer(outer), b(outer.b), forward(forward),
-      step(Dim::symbol(forward.getCounter())) {
+      step(Dim::symbol(forward.getCounter())) {}
+
+void LoopReversal::findLocalNames() {
   localNames.insert(forward.getCounter());
   for (BindOp op : forward.getOps<BindOp>())
     for (const Dim &name : op.getNames())
@@ -139,6 +142,8 @@ void LoopReversal::run(ArrayRef<Value> gradients) {
   if (b.hasFailed())
     return;
 
+  // Only now, since reversing an inner loop may have named its steps.
+  findLocalNames();
   b.setLoc(forward.getLoc());
   // Folding would lead past the views that `extend` gives.
   llvm::SaveAndRestore keepViews(b.keepsOperands, true);

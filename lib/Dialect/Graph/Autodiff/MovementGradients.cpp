@@ -79,8 +79,34 @@ void Backward::propagate(SliceOp op, const Expr &g) {
   });
 }
 
+/// The only axis that a reindex changes, if its formula uses no other.
+static std::optional<int64_t> findReindexedAxis(ReindexOp op) {
+  ArrayRef<Dim> from = getShape(op.getInput()), to = op.getType().getShape();
+  auto changed = llvm::filter_to_vector(
+      llvm::seq<unsigned>(from.size()), [&](unsigned axis) {
+        return from.size() != to.size() ||
+               op.getFormulas()[axis] != Dim::index(axis) ||
+               from[axis] != to[axis];
+      });
+  if (changed.size() != 1 || from.size() != to.size() ||
+      llvm::any_of(llvm::seq<unsigned>(to.size()), [&](unsigned axis) {
+        return axis != changed[0] &&
+               op.getFormulas()[changed[0]].usesIndex(axis);
+      }))
+    return std::nullopt;
+  return changed[0];
+}
+
 void Backward::propagate(ReindexOp op, const Expr &g) {
   add(op.getInput(), [&] {
+    if (std::optional<int64_t> axis = findReindexedAxis(op)) {
+      Value positions = b.reindex(
+          b.iota(getShape(op.getInput())[*axis]),
+          substituteIndices(op.getFormulas()[*axis], {{*axis, Dim::index(0)}}),
+          getShape(op)[*axis]);
+      return b.scatter(getZeroGradient(b, op.getInput()), g, positions, *axis,
+                       Combiner::Sum);
+    }
     Values indices;
     for (auto [size, formula] :
          llvm::zip_equal(getShape(op.getInput()), op.getFormulas()))

@@ -15,9 +15,9 @@ using namespace dlc;
 using namespace dlc::graph;
 using Values = GraphBuilder::Values;
 
-static constexpr int64_t maxRadix = 32;
+static constexpr int64_t maxRadix = 16;
 /// A length up to this is one stage.
-static constexpr int64_t maxLastRadix = 64;
+static constexpr int64_t maxLastRadix = 32;
 /// Up to this many products for a row, one matmul beats stages and transposes.
 static constexpr int64_t maxDirectProducts = 1 << 16;
 

@@ -103,6 +103,8 @@ FailureOr<Tensors> Interpreter::run(mlir::Block &block,
 LogicalResult Interpreter::run(Operation *op) {
   if (auto assertion = dyn_cast<AssertOp>(op))
     return run(assertion);
+  if (isa<PrintOp>(op))
+    return success();
   if (auto loop = dyn_cast<LoopOp>(op))
     return run(loop);
   if (auto bind = dyn_cast<BindOp>(op)) {

@@ -65,8 +65,8 @@ FailureOr<Tensor> graph::evaluateAs(Type elementType, Operation *op,
       llvm::TypeSwitch<Operation *, LogicalResult>(op)
           .Case<SizesOp, IotaOp, ElementwiseOp, ReshapeOp, BroadcastOp,
                 TransposeOp, SliceOp, ReindexOp, PadOp, ConcatOp, GatherOp,
-                ScatterOp, ReduceOp, ScanOp, SortOp, PoolOp, SoftmaxOp,
-                NormalizeOp, MatMulOp, ConvOp>([&](auto primitive) {
+                DescendOp, ScatterOp, ReduceOp, ScanOp, SortOp, PoolOp,
+                SoftmaxOp, NormalizeOp, MatMulOp, ConvOp>([&](auto primitive) {
             return compute(primitive,
                            Evaluation{operands, result, *dims, symbols});
           })

@@ -190,3 +190,38 @@ LogicalResult graph::compute(ScatterOp op, Evaluation e) {
     });
   });
 }
+
+template <typename Word>
+static LogicalResult descend(DescendOp op, Evaluation e) {
+  ArrayRef<Word> keys = e.getInput().getElements<Word>(),
+                 nodes = e.operands[1]->getElements<Word>();
+  auto columns = static_cast<size_t>(e.getInput().getShape().back());
+  Word *result = e.result.getMutableElements<Word>().data();
+  for (int64_t row : llvm::seq(e.result.getShape().front())) {
+    for (size_t node : e.operands[2]->getElements<Word>()) {
+      bool goesOn = true;
+      for (size_t steps = 0; goesOn && node < nodes.size() / 2; ++steps) {
+        Word link = nodes[2 * node], operand = nodes[2 * node + 1];
+        Word column =
+            link >> 1 & llvm::maskTrailingOnes<Word>(op.getColumnBits());
+        if (column >= columns || steps > nodes.size())
+          return op.emitOpError("has a cycle, or a column that does not exist");
+        Word key = keys[row * columns + column];
+        bool isSet =
+            std::cmp_greater_equal(column, op.getSets().value_or(columns));
+        node = (link >> (op.getColumnBits() + 1)) +
+               (isSet ? (key & operand) != 0 : key > operand);
+        goesOn = link & 1;
+      }
+      if (node >= nodes.size() / 2)
+        return op.emitOpError("reaches a node that does not exist");
+      *result++ = nodes[2 * node + 1];
+    }
+  }
+  return success();
+}
+
+LogicalResult graph::compute(DescendOp op, Evaluation e) {
+  return e.result.getElementType().isInteger(32) ? descend<uint32_t>(op, e)
+                                                 : descend<uint64_t>(op, e);
+}

@@ -46,6 +46,7 @@ LogicalResult compute(ReindexOp op, Evaluation e);
 LogicalResult compute(PadOp op, Evaluation e);
 LogicalResult compute(ConcatOp op, Evaluation e);
 LogicalResult compute(GatherOp op, Evaluation e);
+LogicalResult compute(DescendOp op, Evaluation e);
 
 LogicalResult compute(ScatterOp op, Evaluation e);
 LogicalResult compute(ReduceOp op, Evaluation e);

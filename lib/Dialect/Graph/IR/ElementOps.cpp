@@ -58,6 +58,12 @@ LogicalResult IotaOp::verify() {
   return success();
 }
 
+LogicalResult PrintOp::verify() {
+  if (getElementType(getInput()).getIntOrFloatBitWidth() != 64)
+    return emitOpError("needs elements of 64 bits");
+  return success();
+}
+
 LogicalResult BindOp::verify() {
   if (!getElementType(getInput()).isSignlessInteger(64) ||
       getInput().getType().getNumElements() != std::ssize(getNames()) ||

@@ -206,3 +206,21 @@ LogicalResult ScatterOp::inferReturnTypes(MLIRContext *,
              ? verifyCombiner(loc, *adaptor.getCombiner(), *picked)
              : success();
 }
+
+LogicalResult DescendOp::inferReturnTypes(MLIRContext *,
+                                          std::optional<Location> loc,
+                                          Adaptor op,
+                                          SmallVectorImpl<Type> &types) {
+  Type word = getElementType(op.getKeys());
+  if ((!word.isSignlessInteger(32) && !word.isSignlessInteger(64)) ||
+      getElementType(op.getNodes()) != word ||
+      getElementType(op.getRoots()) != word || getRank(op.getKeys()) != 2 ||
+      getRank(op.getNodes()) != 2 || getShape(op.getNodes()).back() != 2 ||
+      getRank(op.getRoots()) != 1)
+    return emitOptionalError(loc, "cannot take ", op.getKeys().getType(),
+                             " through ", op.getNodes().getType(), " from ",
+                             op.getRoots().getType());
+  types.push_back(TensorType::get(
+      {getShape(op.getKeys()).front(), getShape(op.getRoots()).front()}, word));
+  return success();
+}

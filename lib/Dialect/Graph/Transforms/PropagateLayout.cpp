@@ -1,6 +1,7 @@
 // Pushes transposes towards the outputs until they cancel.
 
 #include "GroupNorms.h"
+#include "dlc/Dialect/Graph/Builder/Idioms.h"
 #include "dlc/Dialect/Graph/Transforms/Matchers.h"
 #include "dlc/Dialect/Graph/Transforms/Passes.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -76,17 +77,42 @@ void PropagateLayoutPass::runOnOperation() {
     signalPassFailure();
 }
 
+static bool movesChannelsLast(TransposeOp op) {
+  SmallVector<int64_t> moving = getAxesFrom(0, op);
+  std::rotate(moving.begin() + 1, moving.begin() + 2, moving.end());
+  return op.getPermutation() == ArrayRef(moving);
+}
+
+/// Pools each channel as an image of its own, with vectors along its rows.
+static Value poolChannelsFirst(PoolOp op, TransposeOp transpose,
+                               GraphBuilder &builder) {
+  auto toPlanes = [](ArrayRef<Dim> channelsLast) {
+    Shape shape(channelsLast);
+    shape.front() *= std::exchange(shape.back(), 1);
+    return shape;
+  };
+  Value x =
+      builder.reshape(transpose.getInput(), toPlanes(getShape(transpose)));
+  if (auto pad = op.getInput().getDefiningOp<PadOp>()) {
+    if (toPlanes(getShape(pad)).front() != getShape(x).front())
+      return nullptr;
+    x = PadOp::create(builder, pad.getType().withShape(toPlanes(getShape(pad))),
+                      x, pad.getFiller(), pad.getLow());
+  }
+  x = builder.pool(op.getCombiner(), x, op.getWindow(), op.getStrides(),
+                   op.getDilations());
+  return builder.reshape(
+      x, mlir::applyPermutation(getShape(op), mlir::invertPermutationVector(
+                                                  transpose.getPermutation())));
+}
+
 /// A convolution with a window of one element is a product of its filter and
 /// the input as it was before the channels moved. Null for any other.
 static Value convolveChannelsFirst(ConvOp op, TransposeOp transpose,
                                    GraphBuilder &builder) {
   ArrayRef<Dim> filter = getShape(op.getFilter());
   Shape shape(getShape(transpose.getInput()));
-  int64_t last = std::ssize(shape) - 1;
-  SmallVector<int64_t> moving = llvm::to_vector(llvm::seq(last + 1));
-  std::rotate(moving.begin() + 1, moving.begin() + 2, moving.end());
-  if (transpose.getPermutation() != ArrayRef(moving) ||
-      !getElementType(op).isFloat() || product(filter.drop_back(2)) != 1 ||
+  if (!getElementType(op).isFloat() || product(filter.drop_back(2)) != 1 ||
       llvm::product_of(op.getStrides()) != 1)
     return nullptr;
 
@@ -111,12 +137,18 @@ Operation *PropagateLayoutPass::moveTransposePast(Operation *op) {
   Value replacement;
   if (auto second = dyn_cast<TransposeOp>(op)) {
     replacement = builder.transpose(second.getInput(), second.getPermutation());
-  } else if (auto conv = dyn_cast<ConvOp>(op)) {
+  } else if (isa<ConvOp, PoolOp>(op)) {
     // With no window before it or after it, nothing repays a change of layout.
-    auto transpose = conv.getInput().getDefiningOp<TransposeOp>();
-    if (transpose && !channelsLast.contains(transpose.getInput()) &&
+    Value input = op->getOperand(0);
+    if (auto pad = input.getDefiningOp<PadOp>(); pad && isa<PoolOp>(op))
+      input = pad.getInput();
+    auto transpose = input.getDefiningOp<TransposeOp>();
+    if (transpose && movesChannelsLast(transpose) &&
+        !channelsLast.contains(transpose.getInput()) &&
         !beforeWindows.contains(op))
-      moved = convolveChannelsFirst(conv, transpose, builder);
+      moved = isa<ConvOp>(op)
+                  ? convolveChannelsFirst(cast<ConvOp>(op), transpose, builder)
+                  : poolChannelsFirst(cast<PoolOp>(op), transpose, builder);
     if (moved)
       replacement = builder.transpose(moved, transpose.getPermutation());
   } else if (auto reshape = dyn_cast<ReshapeOp>(op)) {
@@ -183,6 +215,19 @@ Value Relayout::repeat(Operation *op) {
       .Case([&](SliceOp op) {
         return builder.slice(restore(op.getInput()), reorder(op.getStarts()),
                              reorder(op.getSteps()), getType().getShape());
+      })
+      .Case([&](ReindexOp op) -> Value {
+        if (getRank(op) != getRank(op.getInput()))
+          return nullptr;
+        IndexMap axes;
+        for (auto [axis, old] : llvm::enumerate(permutation))
+          axes[axis] = Dim::index(old);
+        auto formulas = llvm::map_to_vector(
+            reorder(op.getFormulas()), [&](const Dim &formula) {
+              return substituteIndices(formula, axes);
+            });
+        return builder.reindex(restore(op.getInput()), formulas,
+                               getType().getShape());
       })
       .Case([&](PadOp op) -> Value {
         // The copy that pads for a window is the place to change layout.

@@ -144,6 +144,13 @@ LogicalResult ReduceOp::verifyRegions() {
   return success();
 }
 
+LogicalResult RepeatOp::verifyRegions() {
+  if (getBody()->getArgumentTypes() != getOperation()->getOperandTypes() ||
+      !isa<ContinueOp>(getBody()->back()))
+    return emitOpError("must take a position, and end in kernel.continue");
+  return success();
+}
+
 LogicalResult ForOp::verifyRegions() {
   if (getShared() && (getBody()->empty() || !isa<ForOp>(getBody()->back()) ||
                       !cast<ForOp>(getBody()->back()).getContraction()))

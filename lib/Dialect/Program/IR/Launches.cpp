@@ -132,17 +132,18 @@ Launch Launch::clone(mlir::SymbolTable &symbols) {
   return copy;
 }
 
+void Launch::restrict(const Dim &condition) {
+  op.setCondition(op.getCondition() ? min(*op.getCondition(), condition)
+                                    : condition);
+}
+
 bool Launch::versionOn(const Dim &condition, mlir::SymbolTable &symbols) {
   if (provablyLessEqual(condition, 0))
     return false;
   if (provablyLessEqual(1, condition))
     return true;
-  auto restrict = [](LaunchOp launch, const Dim &more) {
-    launch.setCondition(
-        launch.getCondition() ? min(*launch.getCondition(), more) : more);
-  };
-  restrict(clone(symbols).op, 1 - condition);
-  restrict(op, condition);
+  clone(symbols).restrict(1 - condition);
+  restrict(condition);
   return true;
 }
 

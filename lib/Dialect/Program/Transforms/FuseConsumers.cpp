@@ -120,7 +120,7 @@ static bool isElementwise(Launch launch) {
 void BlockFuser::run(mlir::Block &block) {
   Launch previous;
   for (Operation &op : llvm::make_early_inc_range(block)) {
-    if (isa<BindOp, GrowOp, ForOp, PrepareOp>(op)) {
+    if (isa<BindOp, GrowOp, ForOp, PrepareOp, PrintOp>(op)) {
       barrier = &op;
       previous = {};
     }

@@ -214,8 +214,37 @@ static Object applyLogic(Emitter &b, Fn fn, const Object &lhs,
   return applyFunction(b, fn, {lhs, rhs});
 }
 
+/// A right shift keeps the sign, as in Python.
+static Object applyBitwise(Emitter &b, StringRef operation,
+                           ArrayRef<Object> operands) {
+  for (const Object &operand : operands)
+    if (operand.isNumeric() &&
+        getElementType(b.toArray(operand).value).isFloat())
+      b.refuse("'" + operation + "' takes whole numbers, and not " +
+               describe(operand) +
+               (operation == "^" ? "; a power is written '**'" : ""));
+  Fn fn = llvm::StringSwitch<Fn>(operation)
+              .Case("&", Fn::And)
+              .Case("|", Fn::Or)
+              .Case("<<", Fn::Shl)
+              .Case(">>", Fn::Shr)
+              .Default(Fn::Xor);
+  return applyElementwise(b, fn, operands,
+                          [&](ArrayRef<Value> values) -> Value {
+                            Expr x(b, values.front());
+                            if (operation == "~")
+                              return x ^ -1;
+                            if (fn != Fn::Shr)
+                              return b.apply(fn, values);
+                            Expr sign = (x < 0).select(x.lift(-1), 0);
+                            return (x ^ sign).apply(fn, values.back()) ^ sign;
+                          });
+}
+
 Object lang::applyUnary(Emitter &b, StringRef operation,
                         const Object &operand) {
+  if (operation == "~")
+    return applyBitwise(b, operation, operand);
   if (operation == "not")
     return applyLogic(b, Fn::Xor, operand, Truth{1});
   return operand.is<Dim>() ? -operand.get<Dim>()
@@ -291,6 +320,8 @@ Object lang::applyBinary(Emitter &b, StringRef operation, const Object &lhs,
     return raise(b, lhs, rhs);
   if (operation == "and" || operation == "or")
     return applyLogic(b, operation == "and" ? Fn::And : Fn::Or, lhs, rhs);
+  if (llvm::is_contained({"&", "|", "^", "<<", ">>"}, operation))
+    return applyBitwise(b, operation, {lhs, rhs});
   if (operation == "==")
     return compareEqual(b, lhs, rhs);
   if (operation == "!=")

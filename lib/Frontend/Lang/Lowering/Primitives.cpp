@@ -3,10 +3,13 @@
 
 #include "Primitives.h"
 #include "Operators.h"
+#include "Print.h"
 #include "Settings.h"
+#include "Subscripts.h"
 #include "Weights/Folding.h"
 #include "Weights/ImportedLayer.h"
 #include "Weights/Weights.h"
+#include "dlc/Dialect/Graph/Builder/Fourier.h"
 #include "dlc/Dialect/Graph/Builder/Random.h"
 
 using namespace dlc;
@@ -114,6 +117,22 @@ static Object broadcastTo(Emitter &b, Args args) {
     b.refuse("cannot broadcast " + describe(args[0]) + " to " +
              describe(args[1]));
   return Array(result);
+}
+
+static Object take(Emitter &b, Args args) {
+  Value x = b.toTensor(args[0]);
+  return Array(
+      b.gather(x, toIndices(b, args[1]).value, b.toAxis(args[2], getRank(x))));
+}
+
+static Object listNonZero(Emitter &b, Args args) {
+  Value x = b.toTensor(args[0]);
+  if (getRank(x) == 0)
+    b.refuse(describe(args[0]) + " has no positions");
+  Objects positions;
+  for (Value indices : findNonZero(b, b.widen(x)))
+    positions.emplace_back(Array(indices));
+  return List(positions);
 }
 
 static Object pad(Emitter &b, Args args) {
@@ -227,6 +246,17 @@ static Object sortPositions(Emitter &b, Args args) {
   return Array(b.sort(x, wanted, b.toFlag(args[1])));
 }
 
+/// Takes `[rows, length, parts]`. A sign of 0 inverts half a spectrum.
+static Object applyFourier(Emitter &b, Args args) {
+  Dim count = b.toShape(List({args[1]})).front();
+  int64_t sign = b.toInteger(args[2]);
+  return Array(computeWide(b, toFloats(b, args[0]), [&](ArrayRef<Value> wide) {
+    b.precision = nullptr;
+    return sign == 0 ? invertHalfSpectrum(b, wide[0], count)
+                     : transformRows(b, wide[0], count, static_cast<int>(sign));
+  }));
+}
+
 static Object pool(Emitter &b, Args args) {
   return Array(computeWide(b, b.toTensor(args[0]), [&](ArrayRef<Value> wide) {
     SmallVector<int64_t> window = b.toIntegers(args[2]);
@@ -314,6 +344,7 @@ Object lang::callPrimitive(Emitter &b, StringRef name,
                            ArrayRef<Object> arguments) {
   static const llvm::StringMap<Object (*)(Emitter &, Args)> primitives = {
       {"_conv", convolve},
+      {"_fourier", applyFourier},
       {"_past", addPast},
       {"_pool", pool},
       {"_present", addPresent},
@@ -340,6 +371,7 @@ Object lang::callPrimitive(Emitter &b, StringRef name,
        }},
       {"load", loadWeights},
       {"move_axis", moveAxis},
+      {"nonzero", listNonZero},
       {"normalize", normalize},
       {"onnx", importLayer},
       {"_pad", pad},
@@ -348,6 +380,7 @@ Object lang::callPrimitive(Emitter &b, StringRef name,
          return addWeight(b, args[0], false);
        }},
       {"parameters", listParameters},
+      {"print", print},
       {"range", makeRange},
       {"read_json", readJSON},
       {"reshape", reshape},
@@ -356,6 +389,7 @@ Object lang::callPrimitive(Emitter &b, StringRef name,
        [](Emitter &b, Args args) -> Object {
          return addWeight(b, args[0], true);
        }},
+      {"take", take},
       {"transpose", transpose},
       {"where", [](Emitter &b,
                    Args args) { return applyFunction(b, Fn::Select, args); }},

@@ -139,9 +139,17 @@ void Interpreter::execute(const Assignment &assignment) {
   const Expression &whole = target.is(Kind::Subscript) ? target[0] : target;
   if (!whole.is(Kind::Name))
     b.refuse("'" + assignment.operation + "' takes one name");
+  // In `x[x < 0] = 0`, the subscript is a mask and declares nothing.
+  auto isMask = [&](const Expression &subscript) {
+    const Object *left = scope->find(subscript.getIndexName());
+    return scope->find(whole.token) && left && left->is<Array, Weight *>() &&
+           graph::getRank(b.toArray(*left).value) > 0 &&
+           subscript.is(Kind::Binary);
+  };
   // Indices are what has no value in the function yet, or says its range.
   bool isIndexed =
       target.is(Kind::Subscript) &&
+      !(target.getRest().size() == 1 && isMask(target[1])) &&
       llvm::all_of(target.getRest(), [&](const Expression &index) {
         return !index.getIndexName().empty() &&
                (index.is(Kind::Binary) || !scope->findOwn(whole.token) ||

@@ -55,11 +55,37 @@ static Object subscriptList(Emitter &b, ArrayRef<Object> items,
   return items[locate(b, position, std::ssize(items)).getConstantTerm()];
 }
 
-/// One for each axis, and `none` for each new axis.
+/// Null unless it is a tensor of booleans with an axis.
+static Value matchMask(Emitter &b, const Object &subscript) {
+  if (!subscript.is<Array, Weight *, List>())
+    return nullptr;
+  Array array = b.toArray(subscript);
+  bool isMask = !array.isElement && getRank(array.value) > 0 &&
+                getElementType(array.value).isInteger(1);
+  return isMask ? array.value : nullptr;
+}
+
+static int64_t countAxes(Emitter &b, const Object &subscript) {
+  Value mask = matchMask(b, subscript);
+  return mask ? getRank(mask) : !subscript.is<None, Ellipsis>();
+}
+
+static Value conformMask(Emitter &b, Value mask, Value base, int64_t axis) {
+  ArrayRef<Dim> shape =
+      getShape(base).drop_front(axis).take_front(getRank(mask));
+  std::string message = "a mask of shape " + toString(getShape(mask)) +
+                        " does not suit axes of shape " + toString(shape);
+  if (!b.mayAgree(getShape(mask), shape))
+    b.refuse(message);
+  return b.conform(mask, shape, message);
+}
+
+/// One for each axis, and `none` for each new axis. A mask stands for the
+/// positions at which it is true.
 static Objects complete(Emitter &b, Value base, ArrayRef<Object> subscripts) {
-  int64_t given = llvm::count_if(subscripts, [](const Object &subscript) {
-    return !subscript.is<None, Ellipsis>();
-  });
+  int64_t given = 0;
+  for (const Object &subscript : subscripts)
+    given += countAxes(b, subscript);
   if (given > getRank(base))
     b.refuse(spell(base.getType()) + " has " +
              count(getRank(base), "axis", "axes") + ", but is given " +
@@ -70,15 +96,23 @@ static Objects complete(Emitter &b, Value base, ArrayRef<Object> subscripts) {
   auto gap = llvm::find(all, Object(Ellipsis()));
   all.insert(gap == all.end() ? gap : all.erase(gap), getRank(base) - given,
              Slice());
+  int64_t axis = 0;
+  for (const Object &subscript : std::exchange(all, {})) {
+    if (Value mask = matchMask(b, subscript))
+      for (Value positions : findNonZero(b, conformMask(b, mask, base, axis)))
+        all.emplace_back(Array(positions));
+    else
+      all.push_back(subscript);
+    axis += countAxes(b, subscript);
+  }
   return all;
 }
 
-static Array toIndices(Emitter &b, const Object &subscript) {
+Array lang::toIndices(Emitter &b, const Object &subscript) {
   Array indices = b.toArray(subscript);
   if (Type type = getElementType(indices.value);
       type.isFloat() || type.isInteger(1))
-    b.refuse("a subscript must be whole, not " + describe(subscript) +
-             (type.isFloat() ? "" : "; 'where' takes a mask"));
+    b.refuse("a subscript must be whole, not " + describe(subscript));
   return indices;
 }
 
@@ -275,6 +309,20 @@ Object lang::replacePart(Emitter &b, const Object &base,
     return List(std::move(items));
   }
   Value whole = b.toTensor(base);
+  // One value for all that a mask picks needs no positions.
+  if (Value mask =
+          subscripts.size() == 1 ? matchMask(b, subscripts[0]) : nullptr;
+      mask &&
+      getRank(mask) + getRank(b.toArray(value).value) <= getRank(whole)) {
+    Value picks = alignTo(b, conformMask(b, mask, whole, 0), 0, getRank(whole));
+    Object next = adds ? applyBinary(b, "+", base, value) : value;
+    Object result =
+        applyFunction(b, Fn::Select, {Array(picks), next, Array(whole)});
+    if (b.toTensor(result).getType() != whole.getType())
+      b.refuse("cannot assign " + describe(value) + " to part of " +
+               describe(base));
+    return result;
+  }
   Objects all = complete(b, whole, subscripts);
   ArrayRef<Object> inner = ArrayRef(all).drop_while(
       [](const Object &each) { return each == Object(Slice()); });

@@ -22,6 +22,9 @@ Array makeElement(Emitter &b, Value value);
 /// The greatest value of an affine formula while the indices run, or null.
 std::optional<Dim> findGreatest(Dim formula, ArrayRef<Emitter::Index> indices);
 
+/// Refuses any but whole numbers.
+Array toIndices(Emitter &b, const Object &subscript);
+
 } // namespace dlc::lang
 
 #endif // DLC_LIB_FRONTEND_LANG_LOWERING_SUBSCRIPTS_H

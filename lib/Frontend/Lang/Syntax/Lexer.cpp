@@ -14,9 +14,10 @@ static constexpr StringRef keywords[] = {
     "none",  "not", "or",     "return", "true",   "while"};
 /// The longest first.
 static constexpr StringRef punctuation[] = {
-    "...", "**", "//", "->", "==", "!=", "<=", ">=", "+=", "-=", "*=",
-    "/=",  ":=", "+",  "-",  "*",  "/",  "%",  "@",  "<",  ">",  "=",
-    "(",   ")",  "[",  "]",  "{",  "}",  ",",  ":",  ";",  "."};
+    "...", "<<=", ">>=", "<<", ">>", "&=", "|=", "^=", "**", "//", "->",
+    "==",  "!=",  "<=",  ">=", "+=", "-=", "*=", "/=", ":=", "+",  "-",
+    "*",   "/",   "%",   "@",  "<",  ">",  "=",  "(",  ")",  "[",  "]",
+    "{",   "}",   ",",   ":",  ";",  ".",  "&",  "|",  "^",  "~"};
 
 static bool continuesName(char c) { return llvm::isAlnum(c) || c == '_'; }
 
@@ -68,11 +69,8 @@ static std::string explain(StringRef token) {
     return "this string has no closing quote";
   if (llvm::isDigit(first) || first == '.')
     return ("'" + token + "' is not a number").str();
-  if (first == '^')
-    return "'^' is not an operator; a power is written '**'";
-  if (StringRef("&|!~").contains(first))
-    return ("'" + token + "' is not an operator; write 'and', 'or' or 'not'")
-        .str();
+  if (first == '!')
+    return "'!' is not an operator; write 'not'";
   if (llvm::isPrint(first))
     return ("unexpected character '" + token + "'").str();
   llvm::SmallVector<llvm::UTF16> units;

@@ -26,6 +26,10 @@ enum Precedence : uint8_t {
   And,
   Not,
   Compare,
+  BitwiseOr,
+  BitwiseXor,
+  BitwiseAnd,
+  Shift,
   Add,
   Multiply,
   Negate,
@@ -259,7 +263,8 @@ Statement Parser::parseStatement() {
 
 Statement Parser::parseSimpleStatement() {
   Expression target = parseTuple();
-  for (StringRef operation : {"=", ":=", "+=", "-=", "*=", "/="})
+  for (StringRef operation :
+       {"=", ":=", "+=", "-=", "*=", "/=", "&=", "|=", "^=", "<<=", ">>="})
     if (takeOnLine(operation))
       return Assignment{std::move(target), next[-1].text, parseTuple()};
   return target;
@@ -391,6 +396,10 @@ static Precedence getPrecedence(StringRef operation) {
       .Case("or", Or)
       .Case("and", And)
       .Cases({"==", "!=", "<", "<=", ">", ">="}, Compare)
+      .Case("|", BitwiseOr)
+      .Case("^", BitwiseXor)
+      .Case("&", BitwiseAnd)
+      .Cases({"<<", ">>"}, Shift)
       .Cases({"+", "-"}, Add)
       .Cases({"*", "/", "//", "%", "@"}, Multiply)
       .Case("**", Power)
@@ -401,10 +410,10 @@ Expression Parser::parseOperation(Precedence above) {
   llvm::SaveAndRestore restoreHeight(height);
   const Token *start = next;
   Expression lhs;
-  if (take("not") || take("-")) {
+  if (take("not") || take("-") || take("~")) {
     descend();
     lhs = make(Kind::Unary, start->text, start,
-               parseOperation(start->text == "-" ? Negate : Not));
+               parseOperation(start->text == "not" ? Not : Negate));
   } else {
     lhs = parsePostfix();
   }
@@ -412,6 +421,8 @@ Expression Parser::parseOperation(Precedence above) {
        !isCutOff() && getPrecedence(next->text) > above;) {
     descend();
     StringRef operation = next++->text;
+    if ((operation == "&" || operation == "|") && sees(operation))
+      fail(operation, "conditions are joined with 'and' and 'or'");
     if (std::exchange(last, getPrecedence(operation)) == Compare &&
         last == Compare)
       fail(operation, "comparisons do not chain; join them with 'and'");

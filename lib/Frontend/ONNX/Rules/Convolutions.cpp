@@ -144,6 +144,14 @@ static Value importConvTranspose(GraphBuilder &b, Node &node) {
                  node.getInput(2));
 }
 
+/// The `x` for which `a * x` is 1 modulo `m`. The two have no common factor.
+static int64_t invertModulo(int64_t a, int64_t m) {
+  a %= m;
+  return a <= 1 ? a : m - (m * invertModulo(m, a) - 1) / a;
+}
+
+/// Each pixel sums the taps that fall on it. Along an axis, those that solve
+/// `tap * dilation + window * stride = pixel` are evenly spaced.
 static Value importCol2Im(GraphBuilder &b, Node &node) {
   Expr x = expectRank(b, node.getInput(), 3, "input");
   Shape image = node.getSizes("image_shape");
@@ -154,25 +162,48 @@ static Value importCol2Im(GraphBuilder &b, Node &node) {
   Ints strides = getAtLeast(1, node, "strides", rank);
   Ints dilations = getAtLeast(1, node, "dilations", rank);
 
-  Shape leading = {getShape(x)[0], floorDiv(getShape(x)[1], product(block))};
-  Shape padded = leading;
-  Shape starts = {0, 0};
-  Shape taps = block;
+  Shape windows;
+  for (size_t i : llvm::seq(rank))
+    windows.push_back(max(countWindows(image[i] + pads[i] + pads[rank + i],
+                                       block[i], strides[i], dilations[i]),
+                          0));
+
+  // These two have the axes [solutions..., pixels...].
+  Expr tapNumber(b, b.sizes(Dim(0), {})), windowNumber = tapNumber;
+  Expr exists(b, b.scalar(b.getI1Type(), 1));
   for (size_t i : llvm::seq(rank)) {
-    starts.push_back(pads[i]);
-    padded.push_back(image[i] + pads[i] + pads[rank + i]);
-    taps.push_back(max(
-        countWindows(padded.back(), block[i], strides[i], dilations[i]), 0));
+    if (!llvm::isInt<31>(strides[i]))
+      refuse("a stride is too large");
+    int64_t common = std::gcd(strides[i], dilations[i]),
+            period = strides[i] / common;
+    Shape shape(2 * rank, 1);
+    shape[i] = ceilDiv(block[i], period);
+    shape[rank + i] = image[i];
+    Expr pixel = iotaAlong(b, shape, static_cast<int64_t>(rank + i)) + pads[i];
+    Expr tap = pixel / common % period *
+                   invertModulo(dilations[i] / common, period) % period +
+               iotaAlong(b, shape, static_cast<int64_t>(i)) * period;
+    Expr start = pixel - tap * dilations[i], window = start / strides[i];
+    exists = exists & ((tap < block[i]) & (start >= 0) & (window < windows[i]) &
+                       (window * strides[i]).equals(start));
+    tapNumber = tapNumber * block[i] + tap;
+    windowNumber = windowNumber * windows[i] + window;
   }
-  SmallVector<Value> indices;
-  for (int64_t i : llvm::seq<int64_t>(rank))
-    indices.push_back(iotaAlong(b, taps, i) * dilations[i] +
-                      iotaAlong(b, taps, i + std::ssize(image)) * strides[i]);
-  taps.insert(taps.begin(), leading.begin(), leading.end());
-  leading.append(image);
-  Value sums = b.scatter(fill(b, getElementType(x), 0, padded), x.reshape(taps),
-                         indices, 2, Combiner::Sum);
-  return b.slice(sums, starts, Ints(rank + 2, 1), leading);
+
+  Shape shape = {getShape(x)[0], floorDiv(getShape(x)[1], product(block))};
+  Dim count = product(block) * product(windows);
+  // Cost models would take a quotient of two names for 0.
+  if (!product(block).isConstant())
+    shape[1] = b.bind(b.sizes(shape[1], {})).front();
+  Expr terms(
+      b, b.gather(
+             x.reshape({shape[0], shape[1], count}),
+             (tapNumber * product(windows) + windowNumber).clamp(0, count - 1),
+             2));
+  shape.append(image);
+  return exists.select(terms, 0)
+      .sum(llvm::to_vector(llvm::seq<int64_t>(2, 2 + std::ssize(image))))
+      .reshape(shape);
 }
 
 ArrayRef<Rule> onnx_import::getConvolutionRules() {

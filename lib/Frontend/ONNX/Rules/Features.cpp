@@ -97,6 +97,41 @@ static Value importOneHotEncoder(GraphBuilder &b, Node &node) {
   return isHot.to(b.getF32Type());
 }
 
+/// For each of `wanted`, the position of the last key that equals it, or else
+/// the number of keys.
+static Expr findLast(GraphBuilder &b, Node &node, Value keys, Value wanted) {
+  keys = b.getSortKeys(keys);
+  Expr key(b, b.getSortKeys(wanted));
+  int64_t count = getShape(keys).front().getConstantTerm();
+  Value order = b.sort(keys, count);
+  Value sorted = b.gather(keys, order, 0);
+  auto search = [&](const Expr &target) {
+    auto take = [&](Value list, const Expr &at) {
+      return Expr(b, b.gather(list, at.clamp(0, count - 1), 0));
+    };
+    Expr at = target.lift(0);
+    for (uint64_t step = llvm::bit_floor<uint64_t>(count); step > 0; step /= 2)
+      at = (take(sorted, at + step) <= target).select(at + step, at);
+    return take(sorted, at).equals(target).select(take(order, at), count);
+  };
+
+  // Keys that lie close together are searched for once, when compiling.
+  constexpr int64_t maxTable = 1 << 15;
+  Shape known = node.matchDims(sorted).value_or(Shape{0, maxTable});
+  int64_t first = known.front().getConstantTerm(),
+          last = known.back().getConstantTerm();
+  if (!llvm::isInt<48>(first) || !llvm::isInt<48>(last) ||
+      last - first >= maxTable)
+    return search(key);
+  int64_t size = last - first + 3;
+  Value table = search(Expr(b, b.iota(size)) + (first - 1));
+  return {b,
+          b.gather(
+              table,
+              (key.clamp(first - 1, last + 1) - (first - 1)).clamp(0, size - 1),
+              0)};
+}
+
 static Value importLabelEncoder(GraphBuilder &b, Node &node) {
   auto getList = [&](const std::string &name) {
     for (StringRef form : {"_tensor", "_int64s", "_floats"})
@@ -113,13 +148,11 @@ static Value importLabelEncoder(GraphBuilder &b, Node &node) {
   checkLength("values", getShape(values).front().getConstantTerm(),
               getShape(keys).front().getConstantTerm());
 
-  // The last of equal keys counts, and -1 is the fallback.
+  if (getShape(keys).front() == 0)
+    refuse("there are no keys");
   Value x = node.getInput();
-  Expr found = matches(insertAxis(b, x, getRank(x)), keys.to(getElementType(x)))
-                   .select(b.iota(getShape(keys).front()), -1)
-                   .reduce(Combiner::Max, getRank(x));
   return b.gather(b.concat({values, flatten(b, fallback).to(type)}, 0),
-                  found.reshape(getShape(x)).atLeast(-1), 0);
+                  findLast(b, node, keys.to(getElementType(x)), x), 0);
 }
 
 /// The maps are the rows of a tensor, and their keys its labels.

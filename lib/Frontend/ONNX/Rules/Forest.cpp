@@ -12,11 +12,6 @@ Forest::Forest(Type featureType, int64_t leaves, int64_t targets)
       !llvm::isInt<31>(leaves * targets))
     refuse("the number of targets is out of range");
   weights.assign(leaves * targets, NAN);
-  heights.assign(leaves, 0);
-  features.assign(leaves, 0);
-  thresholds.assign(leaves, 0);
-  for (int64_t leaf : llvm::seq(leaves))
-    children.append(3, static_cast<double>(leaf));
 }
 
 void Forest::addWeight(int64_t leaf, int64_t target, double weight) {
@@ -26,17 +21,12 @@ void Forest::addWeight(int64_t leaf, int64_t target, double weight) {
   total = std::isnan(total) ? weight : total + weight;
 }
 
-int64_t Forest::addNode(int64_t feature, double threshold,
-                        std::array<int64_t, 3> next) {
-  features.push_back(static_cast<double>(feature));
-  thresholds.push_back(threshold);
-  llvm::append_range(children, next);
-  heights.push_back(
-      1 + std::max({heights[next[0]], heights[next[1]], heights[next[2]]}));
-  return std::ssize(heights) - 1;
+int64_t Forest::addSplit(const Split &split) {
+  splits.push_back(split);
+  return leaves + std::ssize(splits) - 1;
 }
 
-/// The largest feature that is not above `value`, and the largest below it.
+/// The largest feature that is not above `value`.
 double Forest::roundDown(double value) const {
   auto single = static_cast<float>(value);
   return type.isF64()      ? value
@@ -44,32 +34,24 @@ double Forest::roundDown(double value) const {
                            : std::nextafter(single, -INFINITY);
 }
 
-double Forest::getBelow(double value) const {
-  return roundDown(std::nextafter(value, -HUGE_VAL));
-}
-
 /// A binary search: up to each bound, the feature leads to that outcome, and
-/// beyond them all to the last.
-int64_t Forest::addSearch(int64_t feature, ArrayRef<double> bounds,
+/// beyond them all to the last. NaN goes towards `ifMissing`.
+int64_t Forest::addSearch(Column column, ArrayRef<double> bounds,
                           ArrayRef<int64_t> outcomes, int64_t ifMissing) {
   if (bounds.empty())
     return outcomes.front();
   size_t middle = bounds.size() / 2;
-  int64_t low =
-      addSearch(feature, bounds.take_front(middle), outcomes, ifMissing);
-  int64_t high = addSearch(feature, bounds.drop_front(middle + 1),
+  ArrayRef<int64_t> below = outcomes.take_front(middle + 1);
+  int64_t low = addSearch(column, bounds.take_front(middle), below, ifMissing);
+  int64_t high = addSearch(column, bounds.drop_front(middle + 1),
                            outcomes.drop_front(middle + 1), ifMissing);
-  return addNode(feature, bounds[middle], {low, high, ifMissing});
+  column.kind = llvm::is_contained(below, ifMissing) ? Column::MissingLow
+                                                     : Column::MissingHigh;
+  return addSplit({column, bounds[middle], 0, {low, high}});
 }
 
-int64_t Forest::addBranch(Branch branch, int64_t ifTrue, int64_t ifFalse) {
+int64_t Forest::addComparison(Branch branch, int64_t ifTrue, int64_t ifFalse) {
   auto &[feature, test, values, isTrueIfMissing] = branch;
-  if (!llvm::isUInt<31>(feature))
-    refuse(llvm::formatv("there is no feature {0}", feature));
-  int64_t ifMissing =
-      isTrueIfMissing || test == Test::NotEqual ? ifTrue : ifFalse;
-  if (test == Test::NotEqual)
-    std::swap(ifTrue, ifFalse);
   auto pickIf = [&](std::initializer_list<Test> tests) {
     return llvm::is_contained(tests, test) ? ifTrue : ifFalse;
   };
@@ -78,58 +60,105 @@ int64_t Forest::addBranch(Branch branch, int64_t ifTrue, int64_t ifFalse) {
   int64_t equal =
       test == Test::Less || test == Test::Greater ? ifFalse : ifTrue;
 
-  // No feature compares with NaN, and none is below minus infinity.
-  llvm::erase_if(values, [](double value) { return std::isnan(value); });
-  llvm::sort(values);
   Floats bounds;
   Ints outcomes;
   for (double value : values) {
-    if (below != equal && value != -HUGE_VAL) {
-      bounds.push_back(getBelow(value));
+    if (below != equal) {
+      bounds.push_back(value == -HUGE_VAL
+                           ? NAN
+                           : roundDown(std::nextafter(value, -HUGE_VAL)));
       outcomes.push_back(below);
     }
-    if (above != equal || bounds.empty()) {
+    if (above != equal) {
       bounds.push_back(roundDown(value));
       outcomes.push_back(equal);
     }
   }
   outcomes.push_back(values.empty() ? ifFalse : above);
-  return bounds.empty() ? addNode(feature, 0, {ifFalse, ifFalse, ifMissing})
-                        : addSearch(feature, bounds, outcomes, ifMissing);
+  // Only NaN is above infinity.
+  if (values.empty() && isTrueIfMissing) {
+    bounds.push_back(HUGE_VAL);
+    outcomes.push_back(ifTrue);
+  }
+  return addSearch({.feature = feature}, bounds, outcomes,
+                   isTrueIfMissing ? ifTrue : ifFalse);
 }
 
-Expr Forest::predict(GraphBuilder &b, Value samples, ArrayRef<int64_t> roots,
-                     Combiner combiner) const {
-  Dim count = std::ssize(heights);
-  Type index = b.getI32Type();
-  Value featureOf = makeConstant(b, index, features, count, "features");
-  Value thresholdOf = makeConstant(b, type, thresholds, count, "thresholds");
-  Value childOf = makeConstant(b, index, children, count * 3, "children");
+/// A binary search for the word, and then a test of its bits.
+int64_t Forest::addCategories(const Branch &branch, ArrayRef<double> members,
+                              int64_t ifTrue, int64_t ifFalse) {
+  Floats bounds;
+  Ints outcomes;
+  while (!members.empty()) {
+    int64_t first = llvm::divideFloorSigned(std::lround(members.front()),
+                                            categoriesPerWord) *
+                    categoriesPerWord;
+    auto last = static_cast<double>(first + categoriesPerWord - 1);
+    uint32_t bits = uint32_t{branch.isTrueIfMissing} << categoriesPerWord;
+    for (; !members.empty() && members.front() <= last; members.consume_front())
+      bits |= uint32_t{1} << (std::lround(members.front()) - first);
+    bounds.push_back(last);
+    outcomes.push_back(addSplit({{Column::Categories, branch.feature, first},
+                                 0,
+                                 bits,
+                                 {ifFalse, ifTrue}}));
+  }
+  return addSearch({.feature = branch.feature}, ArrayRef(bounds).drop_back(),
+                   outcomes, outcomes.front());
+}
 
-  int64_t depth = 0;
-  for (int64_t root : roots)
-    depth = std::max(depth, heights[root]);
-  Shape shape = {getShape(samples).front(), std::ssize(roots)};
-  Value nodes = b.broadcastTo(listSizes(b, Shape(roots)).to(index), shape);
-  nodes =
-      b.loop(depth, nodes, [&](const Dim &, ValueRange reached) {
-         Expr node(b, reached[0]);
-         Expr x(b,
-                b.gather(samples,
-                         {iotaAlong(b, shape, 0), b.gather(featureOf, node, 0)},
-                         0));
-         Expr way = x.equals(x).select(
-             (x > b.gather(thresholdOf, node, 0)).to(index), 2);
-         return GraphBuilder::Values{b.gather(childOf, node * 3 + way, 0)};
-       }).front();
+/// Whether two nodes give the same weights, as far as `budget` nodes show.
+bool Forest::areAlike(int64_t first, int64_t second, int64_t &budget) const {
+  auto areSame = [](double x, double y) {
+    return x == y || (std::isnan(x) && std::isnan(y));
+  };
+  if (first == second)
+    return true;
+  if (isLeaf(first) || isLeaf(second))
+    return isLeaf(first) && isLeaf(second) &&
+           std::ranges::equal(getWeights(first), getWeights(second), areSame);
+  const Split &x = getSplit(first), &y = getSplit(second);
+  return --budget > 0 && x.column == y.column && areSame(x.bound, y.bound) &&
+         x.categories == y.categories &&
+         areAlike(x.children[0], y.children[0], budget) &&
+         areAlike(x.children[1], y.children[1], budget);
+}
 
-  Floats given = weights;
-  double none = combiner == Combiner::Sum   ? 0
-                : combiner == Combiner::Min ? HUGE_VAL
-                                            : -HUGE_VAL;
-  std::ranges::replace_if(given, [](double x) { return std::isnan(x); }, none);
-  Value table = makeConstant(b, type, given, {leaves, targets}, "weights");
-  Expr total = pick(b, b.reduce(combiner, b.gather(table, nodes, 0), 1), 1, 0);
-  return combiner == Combiner::Sum ? total
-                                   : (~total.equals(none)).select(total, 0);
+int64_t Forest::addBranch(Branch branch, int64_t ifTrue, int64_t ifFalse) {
+  if (!llvm::isUInt<31>(branch.feature))
+    refuse(llvm::formatv("there is no feature {0}", branch.feature));
+  if (branch.test == Test::NotEqual) {
+    std::swap(ifTrue, ifFalse);
+    branch.isTrueIfMissing = false;
+  }
+  // No feature compares with NaN.
+  Floats &values = branch.values;
+  llvm::erase_if(values, [](double value) { return std::isnan(value); });
+  if (branch.test < Test::Equal)
+    return addComparison(branch, ifTrue, ifFalse);
+
+  // Converters write a set as a chain of equalities, each with a copy of the
+  // same subtree.
+  constexpr size_t maxChain = 1024;
+  if (auto next = memberships.find(ifFalse); next != memberships.end()) {
+    const auto &[other, otherIfTrue, otherIfFalse] = next->second;
+    if (int64_t budget = 2048; other.feature == branch.feature &&
+                               other.values.size() < maxChain &&
+                               areAlike(ifTrue, otherIfTrue, budget)) {
+      llvm::append_range(values, other.values);
+      branch.isTrueIfMissing |= other.isTrueIfMissing;
+      ifFalse = otherIfFalse;
+    }
+  }
+  llvm::sort(values);
+  values.erase(llvm::unique(values), values.end());
+  auto isCategory = [](double x) {
+    return x == std::floor(x) && std::abs(x) < 0x1p23;
+  };
+  int64_t node = !values.empty() && llvm::all_of(values, isCategory)
+                     ? addCategories(branch, values, ifTrue, ifFalse)
+                     : addComparison(branch, ifTrue, ifFalse);
+  if (node != ifTrue && node != ifFalse)
+    memberships[node] = {branch, ifTrue, ifFalse};
+  return node;
 }

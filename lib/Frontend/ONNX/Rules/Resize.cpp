@@ -57,11 +57,37 @@ static Expr getCoordinates(GraphBuilder &b, Node &node, const ResizedAxis &r,
                               : x + (r.from - unscale(x.lift(r.to), r)) * 0.5;
 }
 
+/// How often each pixel is repeated, if the axis grows by a whole factor and
+/// the modes take no pixel from a neighbour.
+static std::optional<int64_t> findRepeats(Node &node, const ResizedAxis &r,
+                                          StringRef rounding) {
+  std::optional<int64_t> factor = floorDiv(r.to, r.from).asConstant();
+  if (factor < 2 || r.to != r.from * *factor ||
+      (r.scale &&
+       node.matchNumbers(r.scale) != Floats{static_cast<double>(*factor)}))
+    return std::nullopt;
+  StringRef mode = getCoordinateMode(node);
+  bool repeats = rounding == "floor"
+                     ? mode == "asymmetric" || mode == "tf_half_pixel_for_nn"
+                     : rounding != "ceil" && mode.contains("half_pixel") &&
+                           !mode.starts_with("tf");
+  return repeats || (mode == "asymmetric" && rounding == "round_prefer_floor" &&
+                     factor == 2)
+             ? factor
+             : std::nullopt;
+}
+
 static Value resizeNearest(GraphBuilder &b, Node &node, Value x,
                            const ResizedAxis &r, Expr coordinate) {
   StringRef mode =
       node.getChoice("nearest_mode", {"floor", "ceil", "round_prefer_floor",
                                       "round_prefer_ceil"});
+  if (std::optional<int64_t> factor = findRepeats(node, r, mode)) {
+    Shape index =
+        llvm::map_to_vector<4>(llvm::seq<unsigned>(getRank(x)), Dim::index);
+    index[r.axis] = floorDiv(index[r.axis], *factor);
+    return b.reindex(x, index, withSize(getShape(x), r.axis, r.to));
+  }
   bool roundsUp = mode == "ceil" || mode == "round_prefer_floor";
   if (mode.starts_with("round"))
     coordinate = coordinate + (roundsUp ? -0.5 : 0.5);
@@ -100,11 +126,12 @@ static Value interpolate(GraphBuilder &b, Node &node, Value x,
     total = total + (isWide ? weight.sum(1) : weight);
   }
 
+  Type real = getElementType(x).isFloat() ? getElementType(x) : b.getF64Type();
   Value sum;
   for (const auto &[index, weight] : taps) {
-    Expr pixels(b, b.gather(x, index, r.axis));
-    Expr term = pixels * alignTo(b, (weight / total).to(getElementType(x)),
-                                 r.axis, getRank(pixels));
+    Expr pixels = Expr(b, b.gather(x, index, r.axis)).to(real);
+    Expr term =
+        pixels * alignTo(b, (weight / total).to(real), r.axis, getRank(pixels));
     sum = sum ? sum + term : term;
   }
   return isWide ? pick(b, Expr(b, sum).sum(r.axis + 1), r.axis + 1, 0) : sum;
@@ -181,6 +208,13 @@ static SmallVector<ResizedAxis> getResizedAxes(GraphBuilder &b, Node &node) {
     for (auto [i, r] : llvm::enumerate(axes))
       r.region = pick(b, regions, 1, static_cast<int64_t>(i));
   }
+  // The last axis costs the most for each pixel, so it goes where they are
+  // fewest.
+  std::ranges::sort(axes, {}, [](const ResizedAxis &r) {
+    bool grows = estimate(r.to) > estimate(r.from) &&
+                 hasSymbols(r.to) == hasSymbols(r.from);
+    return std::pair(grows, grows ? -r.axis : r.axis);
+  });
   return axes;
 }
 
@@ -192,8 +226,7 @@ static Value importResize(GraphBuilder &b, Node &node) {
   if (mode == "cubic")
     cubic = node.getFloat("cubic_coeff_a");
   Type type = getElementType(node.getInput());
-  bool rounds = mode != "nearest" && !type.isFloat();
-  Expr x = Expr(b, node.getInput()).to(rounds ? b.getF64Type() : type);
+  Expr x(b, node.getInput());
 
   Expr isInside(b, b.scalar(b.getI1Type(), 1));
   for (const ResizedAxis &r : getResizedAxes(b, node)) {
@@ -217,7 +250,7 @@ static Value importResize(GraphBuilder &b, Node &node) {
   }
   if (getCoordinateMode(node) == "tf_crop_and_resize")
     x = isInside.select(x, node.getFloat("extrapolation_value"));
-  return (rounds ? x.apply(Fn::Round) : x).to(type);
+  return (getElementType(x) == type ? x : x.apply(Fn::Round)).to(type);
 }
 
 ArrayRef<Rule> onnx_import::getResizeRules() {

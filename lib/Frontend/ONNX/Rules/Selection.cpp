@@ -6,33 +6,21 @@ using namespace dlc;
 using namespace dlc::graph;
 using namespace dlc::onnx_import;
 
-/// The positions of the true elements of a vector.
-static Expr findTrue(GraphBuilder &b, Expr mask) {
-  Expr totals(b, b.scan(Combiner::Sum, mask.toIndex(), 0));
-  Dim count = b.bind(totals.reduce(Combiner::Max, 0)).front();
-  // The false elements all go to a place at the front, which is cut off.
-  Value positions =
-      b.scatter(fill(b, b.getI64Type(), 0, count + 1),
-                b.iota(getShape(mask).front()), mask.select(totals, 0), 0);
-  return {b, b.sliceAxis(positions, 0, 1, count)};
-}
-
 static Value importNonZero(GraphBuilder &b, Node &node) {
   Value x = node.getInput();
-  Expr rest = findTrue(b, flatten(b, x).to(b.getI1Type()));
   if (getRank(x) == 0)
-    return fill(b, b.getI64Type(), 0, {0, getShape(rest).front()});
-  rest = insertAxis(b, rest, 0);
-  SmallVector<Value> rows;
-  for (const Dim &size : llvm::reverse(getShape(x).drop_front()))
-    rows.insert(rows.begin(), std::exchange(rest, rest / size) % size);
-  rows.insert(rows.begin(), rest);
+    return fill(b, b.getI64Type(), 0,
+                {0, getShape(findNonZero(b, flatten(b, x)).front()).front()});
+  auto rows =
+      llvm::map_to_vector(findNonZero(b, x), [&](Value positions) -> Value {
+        return insertAxis(b, positions, 0);
+      });
   return b.concat(rows, 0);
 }
 
 static Value importCompress(GraphBuilder &b, Node &node) {
   Value positions =
-      findTrue(b, expectRank(b, node.getInput(1), 1, "condition"));
+      findNonZero(b, expectRank(b, node.getInput(1), 1, "condition")).front();
   if (!node.has("axis"))
     return b.gather(flatten(b, node.getInput()), positions, 0);
   return b.gather(node.getInput(), positions, node.getAxis());
@@ -87,7 +75,7 @@ static Value importUnique(GraphBuilder &b, Node &node) {
   Expr isNew =
       flatten(b, differs.reduce(Combiner::Max, 1)) | position.equals(0);
 
-  Expr starts = findTrue(b, isNew);
+  Expr starts(b, findNonZero(b, isNew).front());
   Dim count = getShape(starts).front();
   Value ends =
       b.sliceAxis(b.concat({starts, listSizes(b, size)}, 0), 0, 1, count);

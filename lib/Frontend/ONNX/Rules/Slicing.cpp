@@ -87,9 +87,12 @@ static Value sliceOneAxis(GraphBuilder &b, Value x, int64_t axis,
   Expr span = isBackwards.select(b.sizes(down, {}), up);
   Expr length = stride.apply(Fn::Abs);
   Dim count = b.bind((span + length - 1) / length).front();
-  return b.gather(
-      x, isBackwards.select(b.sizes(top, {}), start) + stride * b.iota(count),
-      axis);
+  Shape index =
+      llvm::map_to_vector<4>(llvm::seq<unsigned>(getRank(x)), Dim::index);
+  index[axis] =
+      b.bindClamped(isBackwards.select(b.sizes(top, {}), start)).front() +
+      index[axis] * step;
+  return b.reindex(x, index, withSize(getShape(x), axis, count));
 }
 
 static Value importSlice(GraphBuilder &b, Node &node) {
@@ -110,10 +113,22 @@ static Value importSlice(GraphBuilder &b, Node &node) {
   return x;
 }
 
+static constexpr StringRef removesTooMuch = "'pads' removes more than there is";
+
 /// A product of sums has exponentially many terms, so a sum that data decides
 /// gets a name.
 static Dim condense(GraphBuilder &b, const Dim &size) {
   return hasSignedName(size) ? b.bind(b.sizes(size, {})).front() : size;
+}
+
+/// For positions that may lie outside an axis, the elements that `mode` repeats
+/// there, but for a final clamp.
+static Expr foldInto(StringRef mode, const Expr &position, const Dim &size) {
+  if (mode == "edge")
+    return position;
+  Dim period = max(mode == "wrap" ? size : size * 2 - 2, 1);
+  Expr phase = (position % period + period) % period;
+  return mode == "wrap" ? phase : phase.atMost(period - phase);
 }
 
 /// Pads one axis with its own elements. Only the edges are gathered, so the
@@ -122,31 +137,47 @@ static Value extend(GraphBuilder &b, StringRef mode, Value x, int64_t axis,
                     const Dim &low, const Dim &high) {
   Dim size = getShape(x)[axis];
   auto takeEdge = [&](const Dim &start, const Dim &count) {
-    Expr i = Expr(b, b.iota(condense(b, count))) + start;
-    if (mode == "edge")
-      return b.gather(x, i.clamp(0, size - 1), axis);
-    // Gathering wraps a negative remainder.
-    if (mode == "wrap")
-      return b.gather(x, i.apply(Fn::Rem, max(size, 1)), axis);
-    Dim period = max(size * 2 - 2, 1);
-    i = i.apply(Fn::Abs).apply(Fn::Rem, period);
-    return b.gather(x, i.atMost(period - i), axis);
+    return b.gather(
+        x,
+        foldInto(mode, Expr(b, b.iota(count)) + start, size).clamp(0, size - 1),
+        axis);
   };
   Value before = takeEdge(-low, low);
   return b.concat({before, x, takeEdge(size, high)}, axis);
 }
 
-/// Removes the elements that negative amounts of padding stand for.
-static Value crop(GraphBuilder &b, Value x, ArrayRef<Dim> low,
-                  ArrayRef<Dim> high) {
-  Shape shape(getShape(x));
-  Shape starts;
-  for (auto [size, before, after] : llvm::zip(shape, low, high)) {
-    size -= starts.emplace_back(max(-before, 0)) + max(-after, 0);
-    b.require(Relation::Le, 0, size, "'pads' removes more than there is");
-    size = condense(b, size);
+/// Negative amounts remove elements, and may take the other side's filler too.
+static Value padWithConstant(GraphBuilder &b, Value x, Value filler,
+                             ArrayRef<Dim> low, ArrayRef<Dim> high) {
+  Shape starts, kept, before, after;
+  for (auto [size, first, last] : llvm::zip(getShape(x), low, high)) {
+    Dim total =
+        condense(b, requireSize(b, size + first + last, removesTooMuch));
+    starts.push_back(min(max(-first, 0), size));
+    kept.push_back(condense(b, max(size - max(-first, 0) - max(-last, 0), 0)));
+    before.push_back(min(max(first, 0), total));
+    after.push_back(total - before.back() - kept.back());
   }
-  return b.slice(x, starts, Ints(shape.size(), 1), shape);
+  return b.pad(b.slice(x, starts, Ints(kept.size(), 1), kept), filler, before,
+               after);
+}
+
+/// What negative amounts remove is not repeated either.
+static Value padWithOwnElements(GraphBuilder &b, StringRef mode, Value x,
+                                ArrayRef<Dim> low, ArrayRef<Dim> high) {
+  Shape starts, kept(getShape(x)), before, after;
+  for (auto [size, first, last] : llvm::zip(kept, low, high)) {
+    size -= starts.emplace_back(max(-first, 0)) + max(-last, 0);
+    size = condense(b, requireSize(b, size, removesTooMuch));
+    before.push_back(condense(b, max(first, 0)));
+    after.push_back(condense(b, size + before.back() + max(last, 0)) - size -
+                    before.back());
+  }
+  x = b.slice(x, starts, Ints(kept.size(), 1), kept);
+  for (auto [axis, first, last] : llvm::enumerate(before, after))
+    if (first != 0 || last != 0)
+      x = extend(b, mode, x, static_cast<int64_t>(axis), first, last);
+  return x;
 }
 
 static Value importPad(GraphBuilder &b, Node &node) {
@@ -157,29 +188,15 @@ static Value importPad(GraphBuilder &b, Node &node) {
   Shape none(getRank(x), 0);
   Shape low = spreadOverAxes(b, node, ArrayRef(pads).take_front(count), none);
   Shape high = spreadOverAxes(b, node, ArrayRef(pads).take_back(count), none);
-  auto getAdded = [](ArrayRef<Dim> amounts) {
-    return llvm::map_to_vector(amounts, [](const Dim &n) { return max(n, 0); });
-  };
 
   StringRef mode =
       node.getChoice("mode", {"constant", "reflect", "edge", "wrap"});
-  if (mode == "constant") {
-    Value filler =
-        node.getScalar(node.has("value") ? "value" : "constant_value");
-    filler =
-        filler ? b.convert(filler, getElementType(x)) : scalarLike(b, x, 0);
-    SmallVector<Dim> after = getAdded(high);
-    for (auto [size, first, last] :
-         llvm::zip(getShape(x), getAdded(low), after))
-      last = condense(b, size + first + last) - size - first;
-    return crop(b, b.pad(x, filler, getAdded(low), after), low, high);
-  }
-  x = crop(b, x, low, high);
-  for (auto [axis, before, after] :
-       llvm::enumerate(getAdded(low), getAdded(high)))
-    if (before != 0 || after != 0)
-      x = extend(b, mode, x, static_cast<int64_t>(axis), before, after);
-  return x;
+  if (mode != "constant")
+    return padWithOwnElements(b, mode, x, low, high);
+  Value filler = node.getScalar(node.has("value") ? "value" : "constant_value");
+  return padWithConstant(
+      b, x, filler ? b.convert(filler, getElementType(x)) : scalarLike(b, x, 0),
+      low, high);
 }
 
 static Value importReverseSequence(GraphBuilder &b, Node &node) {

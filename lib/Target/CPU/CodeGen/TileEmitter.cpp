@@ -4,6 +4,7 @@
 #include "DotInstructions.h"
 #include "dlc/Dialect/Program/IR/ProgramOps.h"
 #include "dlc/Target/Common/DotStep.h"
+#include "dlc/Target/Common/Repeat.h"
 #include "dlc/Target/Common/RuntimeCalls.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -27,16 +28,18 @@ void TileEmitter::emitOp(Operation *op, Tile &tile) {
     return emitReduction(nest, tile);
   if (auto branch = dyn_cast<IfOp>(op))
     return emitIf(branch, tile);
+  if (auto steps = dyn_cast<RepeatOp>(op))
+    return emitRepeat(steps, tile.instances, formulas, [&] {
+      for (Operation &inner : steps.getBody()->without_terminator())
+        emitOp(&inner, tile);
+    });
+  if (auto store = dyn_cast<StoreOp>(op))
+    return storeAll(store, tile);
   if (auto load = dyn_cast<LoadOp>(op))
     return define(loadAll(getAccesses(op).front(), load.getShift(), tile));
 
   for (Instance &instance : tile.instances)
     llvm::TypeSwitch<Operation *>(op)
-        .Case([&](StoreOp op) {
-          store(instance.values.at(op.getValue()),
-                locate(getAccesses(op).front(), op.getShift(), tile, instance),
-                tile.lanes);
-        })
         .Case([&](ScratchOp op) {
           instance.values[op] =
               allocateScratch(op.getSize() * getByteWidth(getElementType(op)));

@@ -109,31 +109,44 @@ private:
   Dim resolve(const Dim &formula, const Instance &instance);
   Type getTileType(Type scalar, Lanes lanes);
 
-  // Memory: TileMemory.cpp
+  // Memory: TileMemory.cpp and TileShuffles.cpp
   /// Where the lanes of an instance find their elements.
   struct Place {
     Value buffer;
     Type elementType;
-    /// Of the first lane.
+    /// What all lanes share.
     Dim offset;
-    /// Between lanes. Without one, `offset` is a formula of the lane.
+    /// Between lanes, if they are evenly spaced.
     std::optional<Dim> stride;
     Value shift;
     Value mask;
+    /// Without a stride, what each lane adds to `offset`.
+    Dim spread;
+
+    bool isScattered() const { return stride != 0 && stride != 1; }
   };
   Place locate(const kernel::Access &access, Value shift, const Tile &tile,
                const Instance &instance);
   Values loadAll(const kernel::Access &access, Value shift, const Tile &tile);
+  void storeAll(kernel::StoreOp op, const Tile &tile);
   Value load(const Place &place, Lanes lanes);
+  Value gather(const Place &place, Lanes lanes);
   Value loadAndShuffle(const Place &place, Lanes lanes);
   /// A vector with the bits that start at each lane's element.
   Value loadGroups(Place place, int64_t bits, Lanes lanes);
   void prefetchStream(kernel::DotOp dot, const Tile &tile);
   /// Fetches what a stream will reach a little after `place`.
   void prefetchAhead(const Place &place, int64_t elements);
+  /// Finds the places of one access that start an element after each other.
+  class Runs;
+  Place widen(Place first, Lanes lanes);
+  Values loadInterleaved(const Place &first, Lanes lanes);
+  void storeInterleaved(ValueRange values, const Place &first, Lanes lanes);
   Values loadTransposed(Place corner, int64_t count, Lanes lanes);
   void store(Value value, const Place &place, Lanes lanes);
-  Value emitAddresses(const Place &place, Lanes lanes);
+  Value emitAddress(const Place &place);
+  Value emitOffsets(const Place &place, Lanes lanes);
+  Value advance(Value address, const Place &place, Value elements);
   Value getMask(const Place &place, Lanes lanes);
 
   mlir::ImplicitLocOpBuilder &builder;

@@ -1,6 +1,7 @@
 // Loads and stores for the instances of a tile.
 
 #include "TileEmitter.h"
+#include "dlc/Target/Common/Number.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
@@ -12,12 +13,22 @@ using namespace dlc::cpu;
 using namespace dlc::kernel;
 namespace arith = mlir::arith;
 namespace LLVM = mlir::LLVM;
+namespace vector = mlir::vector;
 using mlir::VectorType;
 
 /// A boolean takes a byte.
 static Type getMemoryType(Type type) {
   return type.isInteger(1) ? mlir::IntegerType::get(type.getContext(), 8)
                            : type;
+}
+
+/// The part of the offset that differs from lane to lane.
+static Dim getSpread(const Dim &offset, const Dim &lane) {
+  Dim spread;
+  for (const Term &term : offset.getTerms())
+    if (Dim(term).usesIndex(lane.asAtom()->id))
+      spread += Dim(term);
+  return spread;
 }
 
 TileEmitter::Place TileEmitter::locate(const Access &access, Value shift,
@@ -38,36 +49,39 @@ TileEmitter::Place TileEmitter::locate(const Access &access, Value shift,
     place.stride.reset();
   else
     place.stride = stride;
-  if (place.stride)
-    place.offset -= *stride * lane;
+  if (!place.stride)
+    place.spread = getSpread(place.offset, lane);
+  place.offset -= place.stride ? *stride * lane : place.spread;
   if (place.stride != 0)
     place.mask = instance.mask;
   return place;
 }
 
-/// One address if the lanes are equal or contiguous, else one for each lane.
-Value TileEmitter::emitAddresses(const Place &place, Lanes lanes) {
-  Type type = getMemoryType(place.elementType);
-  auto advance = [&](Value base, Value step) -> Value {
-    auto vector = dyn_cast<VectorType>(step.getType());
-    Type pointer = mlir::getElementTypeOrSelf(base);
-    return LLVM::GEPOp::create(builder,
-                               vector ? vector.clone(pointer) : base.getType(),
-                               type, base, step);
-  };
+Value TileEmitter::advance(Value address, const Place &place, Value elements) {
+  auto vector = dyn_cast<VectorType>(elements.getType());
+  return LLVM::GEPOp::create(
+      builder, vector ? vector.clone(address.getType()) : address.getType(),
+      getMemoryType(place.elementType), address, elements);
+}
 
-  Value address = place.buffer;
-  Dim spread = place.offset;
-  if (place.stride) {
-    address = formulas.emitAddress(place.buffer, type, place.offset);
-    if (place.stride == 0 || place.stride == 1)
-      return place.shift ? advance(address, place.shift) : address;
-    spread = *place.stride * formulas.getLanes(lanes.width);
-  }
-  address =
-      advance(address, broadcastLike(builder, formulas.emit(spread),
-                                     getTileType(builder.getI64Type(), lanes)));
-  return place.shift ? advance(address, place.shift) : address;
+/// What all lanes share.
+Value TileEmitter::emitAddress(const Place &place) {
+  Value address = formulas.emitAddress(
+      place.buffer, getMemoryType(place.elementType), place.offset);
+  return place.shift && !isa<VectorType>(place.shift.getType())
+             ? advance(address, place, place.shift)
+             : address;
+}
+
+/// How far each lane lies beyond that.
+Value TileEmitter::emitOffsets(const Place &place, Lanes lanes) {
+  Dim spread = place.stride ? *place.stride * formulas.getLanes(lanes.width)
+                            : place.spread;
+  Value offsets = broadcastLike(builder, formulas.emit(spread),
+                                getTileType(builder.getI64Type(), lanes));
+  return place.shift && isa<VectorType>(place.shift.getType())
+             ? builder.createOrFold<arith::AddIOp>(place.shift, offsets)
+             : offsets;
 }
 
 Value TileEmitter::getMask(const Place &place, Lanes lanes) {
@@ -80,12 +94,10 @@ Value TileEmitter::getMask(const Place &place, Lanes lanes) {
 /// Null unless the lanes lie near each other, at known distances. Only their
 /// own elements are read.
 Value TileEmitter::loadAndShuffle(const Place &place, Lanes lanes) {
-  mlir::DenseIntElementsAttr mask;
-  if (place.stride == 0 || place.stride == 1 || place.shift ||
-      (place.mask && !mlir::matchPattern(place.mask, mlir::m_Constant(&mask))))
+  if (!place.isScattered() || place.shift)
     return nullptr;
   Dim lane = formulas.getLanes(lanes.width),
-      offset = place.offset + place.stride.value_or(0) * lane;
+      offset = place.offset + place.spread + place.stride.value_or(0) * lane;
   auto near =
       getNearOffsets(offset, lane.asAtom()->id, lanes.width, place.elementType);
   if (!near)
@@ -99,20 +111,55 @@ Value TileEmitter::loadAndShuffle(const Place &place, Lanes lanes) {
       static_cast<int64_t>(llvm::alignTo(most - least + 1, lanes.width));
   if (most - least + slack < length)
     least -= slack;
-  SmallVector<bool> isRead(length);
-  for (auto [number, position] : llvm::enumerate(*near))
-    isRead[position -= least] |= !mask || mask.getValues<bool>()[number];
-
-  auto type = VectorType::get(length, builder.getI1Type());
+  // The first lane that reads an element is the last to be masked.
+  SmallVector<int64_t> readers(length, lanes.width);
+  for (int64_t number : llvm::reverse(llvm::seq(lanes.width)))
+    readers[(*near)[number] -= least] = number;
+  Value mask = getMask(place, lanes);
+  Value none =
+      arith::ConstantOp::create(builder, builder.getZeroAttr(mask.getType()));
   Place span{place.buffer,
              place.elementType,
              first + least,
              1,
              nullptr,
-             arith::ConstantOp::create(
-                 builder, mlir::DenseElementsAttr::get(type, isRead))};
+             builder.createOrFold<vector::ShuffleOp>(mask, none, readers)};
   Value elements = load(span, {lanes.index, length});
-  return mlir::vector::ShuffleOp::create(builder, elements, elements, *near);
+  return vector::ShuffleOp::create(builder, elements, elements, *near);
+}
+
+/// Lanes whose places are worked out as the kernel runs often turn out to be
+/// neighbours: within a padded row, or where a size does not broadcast.
+Value TileEmitter::gather(const Place &place, Lanes lanes) {
+  Type type = getTileType(getMemoryType(place.elementType), lanes);
+  unsigned alignment = getByteWidth(place.elementType);
+  Value zero = arith::ConstantOp::create(builder, builder.getZeroAttr(type));
+  Value mask = getMask(place, lanes), address = emitAddress(place);
+  Number offsets(builder, emitOffsets(place, lanes));
+  auto loadEach = [&]() -> Value {
+    return LLVM::masked_gather::create(
+        builder, type, advance(address, place, offsets), mask, zero, alignment);
+  };
+  if (place.stride && place.stride->isConstant())
+    return loadEach();
+
+  Value first = vector::ExtractOp::create(builder, offsets, 0);
+  Number isApart =
+      place.stride
+          ? !offsets.lift(formulas.emit(*place.stride)).equals(1)
+          : (!(offsets - formulas.emit(formulas.getLanes(lanes.width)))
+                  .equals(broadcastLike(builder, first, offsets.getType()))) &
+                mask;
+  auto branch = mlir::scf::IfOp::create(builder, type, isApart.any(),
+                                        /*withElseRegion=*/true);
+  mlir::OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(branch.thenBlock());
+  mlir::scf::YieldOp::create(builder, loadEach());
+  builder.setInsertionPointToStart(branch.elseBlock());
+  Value row = LLVM::MaskedLoadOp::create(
+      builder, type, advance(address, place, first), mask, zero, alignment);
+  mlir::scf::YieldOp::create(builder, row);
+  return branch.getResult(0);
 }
 
 Value TileEmitter::load(const Place &place, Lanes lanes) {
@@ -124,13 +171,10 @@ Value TileEmitter::load(const Place &place, Lanes lanes) {
     return arith::ConstantOp::create(builder, builder.getZeroAttr(type));
   };
   unsigned alignment = getByteWidth(place.elementType);
-  Value address = emitAddresses(place, lanes);
   Value value;
-  if (isa<VectorType>(address.getType())) {
-    Value mask = getMask(place, lanes);
-    value = LLVM::masked_gather::create(builder, type, address, mask, getZero(),
-                                        alignment);
-  } else if (place.mask) {
+  if (place.isScattered()) {
+    value = gather(place, lanes);
+  } else if (Value address = emitAddress(place); place.mask) {
     value = LLVM::MaskedLoadOp::create(builder, type, address, place.mask,
                                        getZero(), alignment);
   } else {
@@ -146,16 +190,18 @@ Value TileEmitter::loadGroups(Place place, int64_t bits, Lanes lanes) {
   Type word = builder.getIntegerType(bits);
   if (place.stride == 0)
     return broadcastLike(builder,
-                         LLVM::LoadOp::create(builder, word,
-                                              emitAddresses(place, lanes),
+                         LLVM::LoadOp::create(builder, word, emitAddress(place),
                                               /*alignment=*/1),
                          getTileType(word, lanes));
   // Packing has aligned the groups.
   int64_t size =
       bits / 8 / getByteWidth(std::exchange(place.elementType, word));
-  place.offset = floorDiv(place.offset, size);
+  place.offset = floorDiv(place.offset + place.spread, size);
   if (place.stride)
     place.stride = floorDiv(*place.stride, size);
+  else
+    place.offset -= place.spread =
+        getSpread(place.offset, formulas.getLanes(lanes.width));
   return load(place, lanes);
 }
 
@@ -205,92 +251,18 @@ void TileEmitter::store(Value value, const Place &place, Lanes lanes) {
   if (place.elementType.isInteger(1))
     value = arith::ExtUIOp::create(builder, type, value);
   unsigned alignment = getByteWidth(place.elementType);
-  Value address = emitAddresses(place, lanes);
-  if (isa<VectorType>(address.getType()))
+  Value address = emitAddress(place);
+  if (place.isScattered()) {
+    address = advance(address, place, emitOffsets(place, lanes));
     LLVM::masked_scatter::create(builder, value, address, getMask(place, lanes),
                                  alignment);
+  }
   // LLVM 22 forgets a truncation before a masked store of one lane.
   else if (isFirstLaneOnly(place.mask))
-    LLVM::StoreOp::create(builder,
-                          mlir::vector::ExtractOp::create(builder, value, 0),
+    LLVM::StoreOp::create(builder, vector::ExtractOp::create(builder, value, 0),
                           address, alignment);
   else if (place.mask)
     LLVM::MaskedStoreOp::create(builder, value, address, place.mask, alignment);
   else
     LLVM::StoreOp::create(builder, value, address, alignment);
-}
-
-/// What `count` strided loads would give, each starting one element after the
-/// last: contiguous loads, transposed by repeated perfect shuffles.
-Values TileEmitter::loadTransposed(Place corner, int64_t count, Lanes lanes) {
-  Dim stride = *std::exchange(corner.stride, 1);
-  Value rowsThatExist = corner.mask;
-  Value columns = makeSlots(0, count, lanes.width, count).front().mask;
-  Values rows;
-  for (int64_t row : llvm::seq(lanes.width)) {
-    corner.mask = columns;
-    if (rowsThatExist) {
-      Value exists =
-          builder.createOrFold<mlir::vector::ExtractOp>(rowsThatExist, row);
-      corner.mask = builder.createOrFold<arith::AndIOp>(
-          broadcastLike(builder, exists, rowsThatExist.getType()),
-          getMask(corner, lanes));
-      // A load from an unmapped page is very slow, even with all lanes masked.
-      corner.shift = builder.createOrFold<arith::SelectOp>(
-          exists, formulas.emit(stride * row), formulas.emit(0));
-    }
-    rows.push_back(load(corner, lanes));
-    if (!rowsThatExist)
-      corner.offset += stride;
-  }
-
-  int64_t half = lanes.width / 2;
-  std::array<SmallVector<int64_t>, 2> shuffles;
-  for (int64_t lane : llvm::seq(lanes.width))
-    shuffles[lane / half].append({lane, lane + lanes.width});
-  for (int64_t round = 1; round < lanes.width; round *= 2) {
-    Values previous = std::exchange(rows, {});
-    for (int64_t row : llvm::seq(half))
-      for (ArrayRef<int64_t> shuffle : shuffles)
-        rows.push_back(mlir::vector::ShuffleOp::create(
-            builder, previous[row], previous[row + half], shuffle));
-  }
-  return rows;
-}
-
-Values TileEmitter::loadAll(const Access &access, Value shift,
-                            const Tile &tile) {
-  SmallVector<Place> places;
-  // The instances whose loads could be transposed, by their offsets.
-  std::map<Dim, size_t, DimLess> strided;
-  for (const Instance &instance : tile.instances) {
-    const Place &place =
-        places.emplace_back(locate(access, shift, tile, instance));
-    if (place.stride && place.stride != 0 && place.stride != 1 && !place.shift)
-      strided[place.offset] = places.size() - 1;
-  }
-
-  Values values(places.size());
-  for (auto [value, place] : llvm::zip(values, places)) {
-    if (value)
-      continue;
-    SmallVector<size_t> neighbours;
-    while (std::ssize(neighbours) < tile.lanes.width) {
-      auto next = strided.find(place.offset + std::ssize(neighbours));
-      if (next == strided.end() || places[next->second].mask != place.mask ||
-          places[next->second].stride != place.stride ||
-          places[next->second].buffer != place.buffer)
-        break;
-      neighbours.push_back(next->second);
-    }
-    if (neighbours.size() < 2) {
-      value = load(place, tile.lanes);
-      continue;
-    }
-    Values columns = loadTransposed(place, std::ssize(neighbours), tile.lanes);
-    for (auto [neighbour, column] : llvm::zip(neighbours, columns))
-      values[neighbour] = column;
-    value = columns.front();
-  }
-  return values;
 }

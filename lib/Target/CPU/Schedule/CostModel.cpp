@@ -53,6 +53,22 @@ std::optional<SmallVector<int64_t>> cpu::getNearOffsets(const Dim &offset,
   return offsets;
 }
 
+std::optional<Loop> cpu::findInterleavedLoop(Operation *access, Lanes lanes) {
+  auto nest = dyn_cast<Nest>(access->getParentOp());
+  if (!nest || !isa<LoadOp, StoreOp>(access) ||
+      access->getNumOperands() > (isa<StoreOp>(access) ? 2 : 1))
+    return std::nullopt;
+  Dim offset = getAccesses(access).front().offset;
+  std::optional<Dim> stride = getLaneStride(offset, lanes);
+  if (!stride || stride->asConstant() < 2 ||
+      stride->asConstant() > maxInterleaved)
+    return std::nullopt;
+  for (const Loop &loop : getLoops(nest))
+    if (loop.extent == stride && offset.getStride(loop.id) == 1)
+      return loop;
+  return std::nullopt;
+}
+
 /// Whether a scalar differs from lane to lane.
 static bool varies(Value value, Lanes lanes, DenseSet<Operation *> &visited) {
   Operation *op = value.getDefiningOp();
@@ -71,6 +87,10 @@ static bool varies(Value value, Lanes lanes, DenseSet<Operation *> &visited) {
 static int64_t getTicks(Operation *op, Lanes lanes, TargetAttr target) {
   if (isa<mlir::arith::ConstantOp, YieldOp, ScratchOp>(op))
     return 0;
+  if (isa<RepeatOp>(op)) {
+    constexpr int64_t usualSteps = 8, cyclesPerStep = 3;
+    return usualSteps * cyclesPerStep * ticksPerCycle;
+  }
   if (isa<mlir::math::MathDialect>(op->getDialect()))
     return 8 * ticksPerCycle;
 
@@ -81,8 +101,15 @@ static int64_t getTicks(Operation *op, Lanes lanes, TargetAttr target) {
   int64_t ticks = 0;
   for (const Access &access : getAccesses(op)) {
     std::optional<Dim> stride = getLaneStride(access.offset, lanes);
+    // A size that may broadcast seldom does, and a step that is data is
+    // often 1.
+    if (stride && (estimate(op, atFirstIteration(*stride)) == 1 ||
+                   (stride->asAtom() && stride->asAtom()->isSigned)))
+      stride = 1;
     if (!gathers && (stride == 0 || stride == 1))
       ticks += ticksPerCycle / target.getLoadsPerCycle();
+    else if (findInterleavedLoop(op, lanes))
+      ticks += 2 * ticksPerCycle;
     else if (isa<StoreOp>(op))
       ticks += 2 * ticksPerCycle * lanes.width;
     else if (auto near =

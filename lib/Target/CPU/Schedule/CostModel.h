@@ -26,6 +26,13 @@ std::optional<Dim> getLaneStride(const Dim &offset, Lanes lanes);
 std::optional<SmallVector<int64_t>>
 getNearOffsets(const Dim &offset, unsigned lane, int64_t count, Type element);
 
+/// The longest stride at which accesses are combined by shuffles.
+inline constexpr int64_t maxInterleaved = 8;
+
+/// A short loop around an access that fills the gaps between its lanes. Once
+/// that is unrolled, its accesses are whole vectors and shuffles.
+std::optional<kernel::Loop> findInterleavedLoop(Operation *access, Lanes lanes);
+
 /// The ticks that a nest takes, with the given vectors or else with those of
 /// its schedule.
 Dim estimateTicks(kernel::Nest nest, Lanes lanes);

@@ -105,7 +105,8 @@ static std::optional<size_t> findTransposedLoop(Nest nest, Lanes lanes) {
     return std::nullopt;
   for (LoadOp load : loops.getOps<LoadOp>()) {
     std::optional<Dim> stride = getLaneStride(load.getOffset(), lanes);
-    if (!stride || stride == 0 || stride == 1 || load.getShift())
+    if (!stride || stride == 0 || stride == 1 || load.getShift() ||
+        findInterleavedLoop(load, lanes))
       continue;
     for (auto [position, loop] : llvm::enumerate(getLoops(nest)))
       if (load.getOffset().getStride(loop.id) == 1 &&
@@ -116,18 +117,25 @@ static std::optional<size_t> findTransposedLoop(Nest nest, Lanes lanes) {
   return std::nullopt;
 }
 
+static std::optional<Loop> findAnyInterleavedLoop(Nest nest, Lanes lanes) {
+  for (Operation &op : nest->getRegion(0).getOps())
+    if (std::optional<Loop> loop = findInterleavedLoop(&op, lanes);
+        loop && canBeTiled(nest, *loop))
+      return loop;
+  return std::nullopt;
+}
+
 Lanes ScheduleLoopsPass::chooseLanes(Nest nest) {
   bool mustBeScalar = false;
   nest->walk([&](Operation *op) {
-    mustBeScalar |= isa<ScratchOp, IfOp>(op) || given.contains(op);
+    mustBeScalar |= isa<ScratchOp, IfOp, RepeatOp>(op) || given.contains(op);
   });
   // Indices are wide, but are seldom what a vector holds.
   int64_t elementBytes = 1;
   auto widen = [&](Type type) {
     if (type.isIntOrFloat())
-      elementBytes = std::max(
-          elementBytes,
-          type.isInteger(64) || type.isInteger(1) ? 4 : getByteWidth(type));
+      elementBytes =
+          std::max(elementBytes, type.isInteger(64) ? 4 : getByteWidth(type));
   };
   nest->walk([&](Operation *op) {
     llvm::for_each(op->getOperandTypes(), widen);
@@ -193,6 +201,13 @@ void ScheduleLoopsPass::schedule(Nest nest) {
   Lanes lanes = chooseLanes(nest);
   SmallVector<Nest> innerNests = getInnerNests(nest);
   int64_t tasks = countTaskLoops(nest, lanes);
+  if (nest->getNumRegions() && !nest->getRegion(0).getOps<RepeatOp>().empty() &&
+      !nest.getIndices().empty() && canBeTiled(nest, getLoops(nest).back())) {
+    // As many chains of loads as overlap with their positions in registers.
+    SmallVector<int64_t> tile(nest.getIndices().size(), 1);
+    tile.back() = 8;
+    return setSchedule(nest, tile, 1, 0, tasks);
+  }
   if (lanes.width == 1)
     return setSchedule(nest, unrollSmallLoops(nest, innerNests.empty() ? 4 : 1),
                        1, 0, tasks);
@@ -209,7 +224,10 @@ void ScheduleLoopsPass::schedule(Nest nest) {
       llvm::find(nest.getIndices(), lanes.index) - nest.getIndices().begin();
   SmallVector<int64_t> tile(loops.size(), 1);
   int64_t vectors = 1;
-  if (std::optional<size_t> position = findTransposedLoop(nest, lanes))
+  if (std::optional<Loop> loop = findAnyInterleavedLoop(nest, lanes))
+    tile[llvm::find(nest.getIndices(), loop->id) - nest.getIndices().begin()] =
+        loop->extent.getConstantTerm();
+  else if (std::optional<size_t> position = findTransposedLoop(nest, lanes))
     tile[*position] = lanes.width;
   else if (isWindow && vector > 0 && canBeTiled(nest, loops[vector - 1]))
     tile[vector - 1] = chooseEvenTile(loops[vector - 1].extent, 8);

@@ -2,6 +2,7 @@
 
 #include "LoopEmitter.h"
 #include "dlc/Target/Common/DotStep.h"
+#include "dlc/Target/Common/Repeat.h"
 #include "dlc/Target/Common/RuntimeCalls.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -42,7 +43,7 @@ void LoopEmitter::emitKernel(ForOp nest) {
 
 void LoopEmitter::emitBlock(mlir::Block &block, Instances &instances) {
   for (Operation &op : block) {
-    if (isa<YieldOp, ScratchOp>(op) ||
+    if (isa<ContinueOp, YieldOp, ScratchOp>(op) ||
         (op.getNumResults() &&
          instances.front().values.contains(op.getResult(0))))
       continue;
@@ -60,6 +61,10 @@ void LoopEmitter::emitBlock(mlir::Block &block, Instances &instances) {
               load(getAccesses(op).front(), op.getShift(), instances);
           for (auto [instance, value] : llvm::zip_equal(instances, values))
             instance.values[op] = value;
+        })
+        .Case([&](RepeatOp op) {
+          emitRepeat(op, instances, thread.formulas,
+                     [&] { emitBlock(*op.getBody(), instances); });
         })
         .Case([&](StoreOp op) { store(op, instances); })
         .Case([&](EvalOp op) {

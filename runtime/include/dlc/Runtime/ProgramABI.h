@@ -64,6 +64,17 @@ struct DlcFault {
   int64_t second;
 };
 
+/// What the 64 bits of each printed element stand for. A `Single` is a double
+/// of which few digits count.
+enum class DlcPrintFormat : int64_t {
+  Nothing,
+  Single,
+  Double,
+  Signed,
+  Unsigned,
+  Boolean
+};
+
 //===----------------------------------------------------------------------===//
 // Defined by the compiler
 //===----------------------------------------------------------------------===//
@@ -121,8 +132,14 @@ int64_t dlc_rt_random_key(DlcCall *call);
 /// 1 if kernels are still to run, and otherwise 0.
 int64_t dlc_rt_proceeds(DlcCall *call);
 
-/// `*element` clamped to within `limit` of 0, or 0 if no kernel has run.
-int64_t dlc_rt_read(DlcCall *call, const int64_t *element, int64_t limit);
+/// `*element`, or 0 if no kernel has run.
+int64_t dlc_rt_read(DlcCall *call, const int64_t *element);
+
+/// Writes a text, which is as for `dlc_rt_fail_check`, and a tensor. `layout`
+/// is an offset, and then a size and a stride for each axis.
+void dlc_rt_print(DlcCall *call, int64_t text, const int64_t *data,
+                  int64_t rank, const int64_t *layout, DlcPrintFormat format,
+                  int64_t endsLine);
 
 /// Finds memory for an output. `shape` holds as many sizes as the manifest
 /// gives it axes.
@@ -151,9 +168,8 @@ void dlc_rt_launch(DlcCall *call, const void *kernel, const void *arguments,
                    int64_t bytes);
 
 /// Fills `order` with the positions of `size` keys, of which the first `count`
-/// are those of the least keys, in order.
-void dlc_rt_sort(const int64_t *keys, int64_t *order, int64_t size,
-                 int64_t count);
+/// are those of the least keys, in order. It overwrites the keys.
+void dlc_rt_sort(int64_t *keys, int64_t *order, int64_t size, int64_t count);
 
 /// Makes the call fail. The message is `message` and then, unless that ends in
 /// a full stop, " (first vs second)". Kernels may call this from any thread;

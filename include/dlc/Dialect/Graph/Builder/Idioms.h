@@ -124,6 +124,10 @@ inline Value unpackBits(GraphBuilder &b, Value bytes, int64_t axis,
   return b.reshape(b.apply(Fn::And, shifted, (1 << bits) - 1), shape);
 }
 
+/// For each axis, the positions of the elements that are not 0, in row-major
+/// order. Their number gets a name.
+SmallVector<Value> findNonZero(GraphBuilder &b, Value x);
+
 /// `log(1 + exp(x))`, with no overflow, and with the right slope at 0.
 inline Expr softplus(const Expr &x) {
   return x.atLeast(0) + (x > 0).select(-x, x).apply(Fn::Exp).apply(Fn::Log1p);

@@ -158,6 +158,24 @@ def Graph_AssertOp : Op<GraphDialect, "assert"> {
   }];
 }
 
+def Graph_PrintOp : Op<GraphDialect, "print"> {
+  let summary = "writes a text and a tensor to the standard error stream";
+  let description = [{
+    The elements take 64 bits. `format` is a `DlcPrintFormat` of `ProgramABI.h`,
+    which says how to show them. The evaluator prints nothing.
+
+    ```mlir
+    graph.print "loss ", %loss as 1 ends_line : <f64[]>
+    ```
+  }];
+  let arguments = (ins StrAttr:$text, Graph_TensorType:$input, Graph_Axis:$format,
+                       UnitAttr:$endsLine);
+  let assemblyFormat = [{
+    $text `,` $input `as` $format (`ends_line` $endsLine^)? attr-dict `:` type($input)
+  }];
+  let hasVerifier = 1;
+}
+
 def Graph_BindOp : Op<GraphDialect, "bind"> {
   let summary = "names the elements of a small `i64` tensor as sizes";
   let description = [{
@@ -352,6 +370,34 @@ def Graph_GatherOp : Graph_InferredOp<"gather"> {
   let assemblyFormat = [{
     $input `[` $indices `]` `axis` $axis attr-dict
     `:` type($input) `,` custom<TensorTypes>(type($indices)) `->` type($result)
+  }];
+}
+
+def Graph_DescendOp : Graph_InferredOp<"descend"> {
+  let summary = "takes each row of keys down each of some decision trees";
+  let description = [{
+    All operands are `i32` or all `i64`, and are read as unsigned. A node is a
+    link and an operand. From its lowest bit up, the link has a flag,
+    `column_bits` bits that choose one of the row's keys, and a child.
+
+    A step goes to the child, or to the node after it if the key is above the
+    operand. For a column from `sets` on, the test is whether the two share a bit.
+    The descent ends with a step from a node whose flag is 0, and gives the
+    operand where it arrives. A further step from there must stay in place, and
+    all nodes and columns must exist.
+
+    ```mlir
+    %0 = graph.descend %keys through %nodes from %roots column_bits 4
+        : <i32[n, 12]>, <i32[700, 2]>, <i32[50]> -> <i32[n, 50]>
+    ```
+  }];
+  let arguments = (ins Graph_TensorType:$keys, Graph_TensorType:$nodes,
+                       Graph_TensorType:$roots,
+                       ConfinedAttr<Graph_Axis, [IntMaxValue<30>]>:$columnBits,
+                       OptionalAttr<Graph_Axis>:$sets);
+  let assemblyFormat = [{
+    $keys `through` $nodes `from` $roots `column_bits` $columnBits (`sets` $sets^)?
+    attr-dict `:` type($keys) `,` type($nodes) `,` type($roots) `->` type($result)
   }];
 }
 

@@ -63,6 +63,14 @@ def PropagateLayoutPass
   }];
 }
 
+def SeparatePoolsPass : Pass<"graph-separate-pools", "::mlir::func::FuncOp"> {
+  let summary = "Pool a large window one axis at a time";
+  let description = [{
+    A window of 13 by 13 then takes 26 taps and not 169. Windows that overlap
+    too little to repay the pass over memory stay whole.
+  }];
+}
+
 def FoldScalesPass : Pass<"graph-fold-scales", "::mlir::func::FuncOp"> {
   let summary = "Fold per-feature scales and shifts into weights and biases";
   let description = [{

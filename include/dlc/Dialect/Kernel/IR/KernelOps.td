@@ -125,6 +125,36 @@ def Kernel_IfOp : Kernel_Op<"if", [
   let assemblyFormat = "(`cold` $cold^)? $condition $region attr-dict";
 }
 
+def Kernel_RepeatOp : Kernel_Op<"repeat", [
+    RecursiveMemoryEffects, SingleBlock]> {
+  let summary = "takes steps from a position until one of them says to stop";
+  let description = [{
+    The body has only loads and scalar code. Unrolled iterations step together, so
+    a step after the last must stay in place, and stop again. It takes no vectors.
+
+    ```mlir
+    %end = kernel.repeat %start (%at: i64) {
+      %next = kernel.load %links[0] + %at : i64
+      %moves = arith.cmpi ne, %next, %at : i64
+      kernel.continue %next if %moves
+    }
+    ```
+  }];
+  let arguments = (ins I64:$first);
+  let results = (outs I64:$result);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat =
+      "$first custom<RegionWithArguments>($region) attr-dict";
+  let hasRegionVerifier = 1;
+}
+
+def Kernel_ContinueOp
+    : Kernel_Op<"continue", [HasParent<"RepeatOp">, Pure, Terminator]> {
+  let summary = "ends one step of a `kernel.repeat`";
+  let arguments = (ins I64:$next, I1:$condition);
+  let assemblyFormat = "$next `if` $condition attr-dict";
+}
+
 def Kernel_ReduceOp : Kernel_NestOp<"reduce", [
     RecursiveMemoryEffects, SingleBlock]> {
   let summary = "combines what its iterations yield, in any order";
@@ -325,13 +355,13 @@ def Kernel_SortOp : Kernel_Op<"sort"> {
   let summary = "finds the positions of the least keys";
   let description = [{
     Both buffers have `size` elements of `i64`. The first `count` of `order`
-    become what `graph.sort` gives for `keys`.
+    become what `graph.sort` gives for `keys`, which are overwritten.
 
     ```mlir
     kernel.sort 5 of n, %keys into %order : <i64>, <i64>
     ```
   }];
-  let arguments = (ins Arg<Kernel_BufferType, "", [MemRead]>:$keys,
+  let arguments = (ins Arg<Kernel_BufferType, "", [MemRead, MemWrite]>:$keys,
                        Arg<Kernel_BufferType, "", [MemWrite]>:$order,
                        Sym_DimAttr:$size, Sym_DimAttr:$count);
   let assemblyFormat = [{

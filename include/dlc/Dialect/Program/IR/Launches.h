@@ -56,6 +56,8 @@ struct Launch {
   /// A copy of the kernel, launched just before this one.
   Launch clone(mlir::SymbolTable &symbols);
 
+  /// From now on it runs only where `condition` is positive too.
+  void restrict(const Dim &condition);
   /// Versions the launch: it runs where `condition` is positive, and a copy
   /// runs elsewhere. If it never is, changes nothing and gives false.
   bool versionOn(const Dim &condition, mlir::SymbolTable &symbols);

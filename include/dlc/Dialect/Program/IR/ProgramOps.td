@@ -237,6 +237,23 @@ def Program_BindOp : Program_Op<"bind"> {
   }];
 }
 
+def Program_PrintOp : Program_Op<"print"> {
+  let summary = "writes a text and part of a buffer, as `graph.print` does";
+  let description = [{
+    `layout` is an offset, and then a size and a stride for each axis.
+
+    ```mlir
+    program.print "x ", %0[0, n, 1] as 1 ends_line : <f64>
+    ```
+  }];
+  let arguments = (ins StrAttr:$text, Kernel_BufferType:$buffer, Sym_DimsAttr:$layout,
+                       I64Attr:$format, UnitAttr:$endsLine);
+  let assemblyFormat = [{
+    $text `,` $buffer `` custom<Dims>($layout) `as` $format (`ends_line` $endsLine^)?
+    attr-dict `:` type($buffer)
+  }];
+}
+
 def Program_LetOp : Program_Op<"let"> {
   let summary = "names a formula, so that kernels get just its value";
   let description = [{
