@@ -8,7 +8,7 @@ function(dlc_add_onnx)
   set(source "${DLC_ONNX_SOURCE_DIR}")
   if(NOT source)
     set(downloads "${PROJECT_BINARY_DIR}/third_party")
-    set(source "${downloads}/onnx-1.22.0")
+    set(source "${downloads}/onnx-1.24.0")
     if(NOT EXISTS "${source}/CMakeLists.txt")
       message(STATUS "Downloading the source of ONNX")
       execute_process(

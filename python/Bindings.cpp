@@ -118,7 +118,7 @@ NB_MODULE(_native, module) {
           nb::arg("name"),
           "Another of the library's functions, on the same weights.")
       .def("run", &Model::run, nb::arg("inputs"), nb::kw_only(),
-           nb::arg("stream") = nb::none(),
+           nb::arg("stream") = nb::none(), nb::arg("stop") = nb::none(),
            "Maps arrays by input name to new arrays by output name.")
       .def("_check_shapes", &Model::checkShapes)
       .def_prop_ro("states", listStates)
@@ -188,7 +188,8 @@ nb::dict Model::fillOutputs(Session &session, Run run,
   session.context.inferShapes(session.inputs, session.outputs);
 
   // A graph may list an output twice, and the shape of another may depend on
-  // data. Both go to the context's memory, and the second is copied from there.
+  // data. Both go to the context's memory, and the second is copied from there
+  // unless the run has asked for its array.
   nb::dict results;
   std::vector<size_t> late;
   for (size_t index = 0; index < outputPorts.size(); ++index) {
@@ -202,6 +203,13 @@ nb::dict Model::fillOutputs(Session &session, Run run,
     if (isLate)
       late.push_back(index);
   }
+  if (!late.empty() && !instance->device)
+    session.makeOutput = [&](size_t index) {
+      if (std::ranges::count(late, index) == 0)
+        return;
+      results[outputPorts[index].name] = makeOutput(index, nullptr);
+      std::erase(late, index);
+    };
   {
     nb::gil_scoped_release unlocked;
     run();
@@ -212,7 +220,7 @@ nb::dict Model::fillOutputs(Session &session, Run run,
   return results;
 }
 
-nb::object Model::run(nb::handle feeds, nb::handle stream) {
+nb::object Model::run(nb::handle feeds, nb::handle stream, nb::handle stop) {
   if (!PyDict_Check(feeds.ptr()) || nb::len(feeds) != inputPorts.size())
     arrays.attr("check_names")(feeds, inputs);
   if (!stream.is_none() ||
@@ -224,6 +232,7 @@ nb::object Model::run(nb::handle feeds, nb::handle stream) {
     std::vector<View> views(inputPorts.size());
     for (size_t index = 0; index < inputPorts.size(); ++index)
       session.inputs[index] = bindInput(feeds, inputPorts[index], views[index]);
+    session.stop = stop;
     return fillOutputs(
         session, [&] { session.context.run(session.inputs, session.outputs); },
         [&](size_t index, const void *computed) {

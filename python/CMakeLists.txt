@@ -4,7 +4,7 @@ execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
   COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind REQUIRED CONFIG)
 
-nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS Bindings.cpp Sequence.cpp)
+nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS Bindings.cpp Sequence.cpp Session.cpp)
 target_link_libraries(_native PRIVATE DLCFormats DLCLoader)
 target_compile_options(_native PRIVATE -Wall -Wextra)
 
@@ -18,7 +18,7 @@ set(package "${CMAKE_CURRENT_BINARY_DIR}/dlc")
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${package}")
 file(MAKE_DIRECTORY "${package}")
 file(CREATE_LINK "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" "${package}/bin" SYMBOLIC)
-file(GLOB sources CONFIGURE_DEPENDS dlc/*.py dlc/*.pyi dlc/py.typed dlc/train)
+file(GLOB sources CONFIGURE_DEPENDS dlc/*.py dlc/*.pyi dlc/py.typed dlc/ort dlc/train)
 foreach(source IN LISTS sources)
   cmake_path(GET source FILENAME name)
   file(CREATE_LINK "${source}" "${package}/${name}" SYMBOLIC)

@@ -6,17 +6,34 @@
 #include "View.h"
 #include "dlc/Loader/Loader.h"
 
+#include <chrono>
+#include <functional>
+
 namespace dlc::python {
 
 namespace nb = nanobind;
 
 /// What one call needs, kept for the next.
 struct Session {
-  explicit Session(const loader::Context &original) : context(original) {}
+  explicit Session(const loader::Context &original);
+  Session(const Session &) = delete;
 
   loader::Context context;
   std::vector<dlc_input> inputs;
   std::vector<dlc_output> outputs;
+
+  /// These last for one call. The first makes the array for an output whose
+  /// shape depends on data, and the second says whether to stop.
+  std::function<void(size_t)> makeOutput;
+  nb::handle stop;
+  /// What Python raised during the call, as on Ctrl-C.
+  std::exception_ptr raised;
+
+private:
+  void *allocateOutput(int index, const dlc_output &output);
+  bool shouldStop();
+
+  std::chrono::steady_clock::time_point lastAsked;
 };
 
 /// What the functions of a loaded library share.
@@ -40,7 +57,7 @@ public:
   Model(std::shared_ptr<Instance> instance, int function);
   Model(const Model &) = delete;
 
-  nb::object run(nb::handle feeds, nb::handle stream);
+  nb::object run(nb::handle feeds, nb::handle stream, nb::handle stop);
   /// Throws what a run would for the inputs' shapes, but computes nothing.
   void checkShapes(nb::handle feeds);
 
@@ -81,7 +98,13 @@ private:
 template <typename Use>
 nb::dict Model::withSession(Use use) {
   auto &idle = instance->idle;
-  auto giveBack = [&](Session *session) { idle.emplace_back(session); };
+  std::exception_ptr raised;
+  auto giveBack = [&](Session *session) {
+    raised = std::exchange(session->raised, nullptr);
+    session->makeOutput = nullptr;
+    session->stop = {};
+    idle.emplace_back(session);
+  };
   try {
     if (idle.empty())
       idle.push_back(std::make_unique<Session>(instance->original));
@@ -93,6 +116,8 @@ nb::dict Model::withSession(Use use) {
     session->outputs.resize(outputPorts.size());
     return use(*session);
   } catch (const loader::Error &error) {
+    if (raised)
+      std::rethrow_exception(raised);
     if (!instance->device ||
         !nb::cast<bool>(nb::module_::import_("dlc._cuda")
                             .attr("free_spare_after")(error.what())))

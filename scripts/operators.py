@@ -1,19 +1,21 @@
 """Prints docs/operators.md, from the importer's rules and the list of refused node tests."""
 
+import copy
 import re
 import subprocess
 from collections import defaultdict
 from collections.abc import Iterator
 from fnmatch import fnmatch
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import onnx
-from numpy.typing import NDArray
+from onnx.backend.test.case.test_case import TestCase
+from onnx.backend.test.loader import load_model_tests
 
 ROOT = Path(__file__).resolve().parent.parent
-NODE_TESTS = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
 # These expect numpy's own random numbers.
 LEFT_OUT = ("bernoulli", "training_dropout")
 INTRODUCTION = """# Operators
@@ -31,20 +33,45 @@ An operator is imported by a *rule*, by expanding the standard's *function* for 
 |---|---|---|"""
 
 
-def load_node_test(name: str) -> Iterator[tuple[list[NDArray[Any]], list[NDArray[Any]]]]:
+@cache
+def _make_node_tests() -> dict[str, TestCase]:
+    with np.errstate(all="ignore"):
+        return {case.name.removeprefix("test_"): case for case in load_model_tests(kind="node")}
+
+
+def load_node_model(name: str) -> onnx.ModelProto:
+    return copy.deepcopy(cast(onnx.ModelProto, _make_node_tests()[name].model))
+
+
+def get_tolerances(name: str) -> dict[str, float]:
+    return {"rtol": _make_node_tests()[name].rtol, "atol": _make_node_tests()[name].atol}
+
+
+def _to_value(stored: Any) -> Any:
+    """An array, a list of them, or None."""
+    if isinstance(stored, list):
+        return list(map(_to_value, stored))
+    if isinstance(stored, onnx.TensorProto):
+        return onnx.numpy_helper.to_array(stored)
+    return None if stored is None else np.array(stored)
+
+
+def load_node_test(name: str) -> Iterator[tuple[list[Any], list[Any]]]:
     """Each set of inputs, with its expected outputs."""
-
-    def load(folder: Path, kind: str) -> list[NDArray[Any]]:
-        paths = (folder / f"{kind}_{i}.pb" for i in range(len(list(folder.glob(f"{kind}_*.pb")))))
-        return [onnx.numpy_helper.to_array(onnx.load_tensor(str(path))) for path in paths]
-
-    for data in (NODE_TESTS / f"test_{name}").glob("test_data_set_*"):
-        inputs, expected = load(data, "input"), load(data, "output")
+    for stored in _make_node_tests()[name].data_sets or []:
+        inputs, expected = (_to_value(list(each)) for each in stored)
         if name.startswith("dft_inverse"):
             # The stored results have rounding errors of 2e-7 where the true ones are 0.
             exact = np.fft.ifft(inputs[0].astype(float) @ [1, 1j], axis=1)
             expected = [np.stack([exact.real, exact.imag], -1).astype(np.float32)]
         yield inputs, expected
+
+
+def takes_only_numbers(name: str) -> bool:
+    """Whether a library has the same inputs and outputs as the test."""
+    graph = load_node_model(name).graph
+    kinds = {port.type.tensor_type.elem_type for port in [*graph.input, *graph.output]}
+    return not kinds & {onnx.TensorProto.UNDEFINED, onnx.TensorProto.STRING}
 
 
 def read_refusals() -> list[tuple[str, str]]:
@@ -55,8 +82,14 @@ def read_refusals() -> list[tuple[str, str]]:
 
 
 def list_node_tests() -> list[str]:
-    names = (folder.name.removeprefix("test_") for folder in NODE_TESTS.iterdir())
-    return sorted(name for name in names if not name.startswith(LEFT_OUT))
+    return sorted(name for name in _make_node_tests() if not name.startswith(LEFT_OUT))
+
+
+def list_plain_node_tests() -> list[str]:
+    """Those that pass, and that a program can run with tensors of numbers alone."""
+    patterns = [pattern for pattern, _ in read_refusals()]
+    names = [name for name in list_node_tests() if not any(fnmatch(name, p) for p in patterns)]
+    return list(filter(takes_only_numbers, names))
 
 
 def full_name(domain: str, name: str) -> str:
@@ -66,7 +99,7 @@ def full_name(domain: str, name: str) -> str:
 def find_subject(test: str) -> str:
     """The operator that a test is about, also where the test spells out its function."""
     whole = re.sub(r"_expanded.*", "", test)
-    node = onnx.load(NODE_TESTS / f"test_{whole}" / "model.onnx").graph.node[-1]
+    node = load_node_model(whole).graph.node[-1]
     return full_name(node.domain, node.op_type)
 
 

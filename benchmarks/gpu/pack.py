@@ -10,7 +10,6 @@ import tarfile
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from fnmatch import fnmatch
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -24,7 +23,7 @@ from numpy.typing import NDArray
 from dlc._compiler import run_compiler
 from graphs import GRAPHS
 from kernels import TOLERANCES, list_kernels
-from operators import NODE_TESTS, list_node_tests, load_node_test, read_refusals
+from operators import list_plain_node_tests, load_node_model, load_node_test
 from schedules import FOR_BATCH_ONE, FOR_LARGE_BATCHES
 from suite import BUILD
 
@@ -63,15 +62,15 @@ def save_runs(path: Path, runs: Iterable[tuple[Arrays, Arrays]]) -> None:
 
 
 def pack_node_test(name: str, folder: Path) -> None:
-    model = NODE_TESTS / f"test_{name}" / "model.onnx"
+    model = folder / f"{name}.onnx"
+    onnx.save(load_node_model(name), model)
     compile_for_gpu(model, folder / f"{name}.so", "--isolate-buffers")
+    model.unlink()
     save_runs(folder / f"{name}.npz", load_node_test(name))
 
 
 def pack_nodes(folder: Path, arguments: argparse.Namespace) -> Iterator[Job]:
-    refused = [pattern for pattern, _ in read_refusals()]
-    names = [name for name in list_node_tests() if not any(fnmatch(name, p) for p in refused)]
-    for name in names[:: arguments.every]:
+    for name in list_plain_node_tests()[:: arguments.every]:
         yield partial(pack_node_test, name, folder)
 
 

@@ -95,6 +95,12 @@ static void addEntry(CompiledProgram &result, program::EntryOp entry,
       {entry.getName().str(), describe(type.getInputs(), entry.getInputNames()),
        describe(type.getResults(), entry.getOutputNames(),
                 entry.getOutputAttrsAttr())});
+  if (auto strings = entry->getParentOp()->getAttrOfType<mlir::ArrayAttr>(
+          graph::labelsAttrName))
+    for (TensorSignature &input : result.functions.back().inputs)
+      if (graph::getMetadata(entry, "form." + input.name) == "text")
+        for (StringRef text : strings.getAsValueRange<mlir::StringAttr>())
+          input.labels.push_back(text.str());
   entry.walk([&](program::LaunchOp op) {
     result.launches.push_back(
         {op.getKernel().str(), getNodeNames(op.getLoc())});

@@ -22,6 +22,8 @@ static auto listTypes(MLIRContext *context) {
       {DLC_FLOAT8_E5M2, b.getType<Float8E5M2Type>()},
       {DLC_FLOAT8_E5M2FNUZ, b.getType<Float8E5M2FNUZType>()},
       {DLC_FLOAT8_E8M0FNU, b.getType<Float8E8M0FNUType>()},
+      {DLC_FLOAT6_E2M3FN, b.getType<Float6E2M3FNType>()},
+      {DLC_FLOAT6_E3M2FN, b.getType<Float6E3M2FNType>()},
       {DLC_FLOAT4_E2M1FN, b.getType<Float4E2M1FNType>()},
       {DLC_INT64, b.getI64Type()},
       {DLC_INT32, b.getI32Type()},

@@ -4,12 +4,13 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from . import ort
 from ._arrays import TensorInfo
 from ._device import DeviceArray, to_device
 from ._errors import CompileError, DataError, Error, LoadError, RunError
 from ._native import Model
 from ._sequences import Decoder, Stream
-from ._session import InferenceSession
+from .ort import InferenceSession
 from .train import SGD, Adam, AdamW, Trainer
 
 __all__ = [
@@ -31,6 +32,7 @@ __all__ = [
     "compile",
     "get_prefix",
     "load",
+    "ort",
     "to_device",
 ]
 
@@ -45,6 +47,7 @@ def compile(
     dims: Mapping[str, int] | None = None,
     typical_dims: Mapping[str, int] | None = None,
     shapes: Mapping[str, Sequence[int | None]] | None = None,
+    overrides: Sequence[str] = (),
     target: str = "cpu",
     cpu: str = "native",
     gpu: str | None = None,
@@ -85,6 +88,7 @@ def compile(
         dims,
         shapes,
         typical_dims,
+        override=list(overrides),
         target=target,
         cpu=cpu,
         name=name,

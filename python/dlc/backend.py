@@ -11,24 +11,24 @@ from onnx.backend import base
 import dlc
 
 from ._cuda import get_gpu
-from ._session import convert_outputs, find_forms
+from ._variants import Variants
 
 
 class BackendRep(base.BackendRep):
-    def __init__(self, model: dlc.Model) -> None:
-        self.model, self.forms = model, find_forms(model)
+    def __init__(self, variants: Variants) -> None:
+        self.variants, self.model = variants, variants.model
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Takes arrays by name or in the graph's order, or a single array."""
         if isinstance(inputs, np.ndarray | np.generic):
             inputs = [inputs]
         if not isinstance(inputs, Mapping):
-            names = [tensor.name for tensor in self.model.inputs]
+            names = [tensor.name for tensor in self.variants.declared.inputs]
             if len(inputs) != len(names):
                 raise dlc.RunError(f"{len(inputs)} inputs are given for {names}")
             inputs = dict(zip(names, inputs, strict=True))
-        results = convert_outputs(self.model, self.forms, self.model.run(inputs))
-        names = [tensor.name for tensor in self.model.outputs]
+        results = self.variants.run(inputs)
+        names = [tensor.name for tensor in self.variants.declared.outputs]
         return base.namedtupledict("Outputs", names)(*(results[name] for name in names))
 
 
@@ -53,7 +53,7 @@ class Backend(base.Backend):
         known = {key: options[key] for key in heeded if key in options}
         if device.startswith("CUDA"):
             known |= {"target": "cuda", "device": int(device.partition(":")[2] or 0)}
-        return BackendRep(dlc.compile(model, **known))
+        return BackendRep(Variants(model, known))
 
     @classmethod
     def run_node(

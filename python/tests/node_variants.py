@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from operators import NODE_TESTS, list_node_tests, load_node_test
+from operators import list_node_tests, load_node_model, load_node_test
 
 # Their variants are random or endless, or both peers depart from the standard's text.
 LEFT_OUT = "Random|Loop|OneHot"
@@ -25,7 +25,7 @@ def load_nodes():
     """For each operator, the names and models of its tests of one node on tensors."""
     tests = defaultdict(list)
     for name in list_node_tests():
-        model = onnx.load(NODE_TESTS / f"test_{name}" / "model.onnx")
+        model = load_node_model(name)
         ports = [*model.graph.input, *model.graph.output]
         kinds = {port.type.tensor_type.elem_type for port in ports}
         if len(model.graph.node) == 1 and kinds <= PLAIN_TYPES:

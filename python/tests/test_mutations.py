@@ -13,7 +13,7 @@ import onnx
 from onnx import numpy_helper
 from support import EXAMPLES, EXECUTABLE, cap_memory
 
-from operators import NODE_TESTS, list_node_tests
+from operators import list_node_tests, load_node_model, load_node_test
 
 NAMES = [name for name in list_node_tests() if "expanded" not in name]
 INTEGERS = [-(2**63), -(2**31), -5, -2, -1, 0, 0, 1, 2, 3, 7, 2**31, 2**63 - 1]
@@ -65,11 +65,10 @@ def damage_input(tensor, rng):
         rng.choice(dims).dim_value = rng.choice([0, 0, 1, 2, 5])
 
 
-def damage_constant(graph, folder, rng):
+def damage_constant(graph, name, rng):
     """Makes a constant of an input, as exporters do of shapes and axes."""
     position = rng.randrange(len(graph.input))
-    tensor = onnx.load_tensor(folder / f"test_data_set_0/input_{position}.pb")
-    array = numpy_helper.to_array(tensor).copy()
+    array = next(load_node_test(name))[0][position]
     if array.size and array.dtype in (np.int64, np.float32):
         array.flat[rng.randrange(array.size)] = rng.choice(INTEGERS)
     graph.initializer.append(numpy_helper.from_array(array, graph.input[position].name))
@@ -77,8 +76,8 @@ def damage_constant(graph, folder, rng):
 
 def test_onnx(graph_seed):
     rng = random.Random(graph_seed)
-    folder = NODE_TESTS / f"test_{rng.choice(NAMES)}"
-    model = onnx.load(folder / "model.onnx")
+    name = rng.choice(NAMES)
+    model = load_node_model(name)
     graph = model.graph
     tensors = [each.type.tensor_type for each in graph.input if each.type.HasField("tensor_type")]
     for output in graph.output:
@@ -88,7 +87,7 @@ def test_onnx(graph_seed):
         if kind < 3 or not tensors:
             damage_attribute(node, rng)
         elif kind < 6 and len(tensors) == len(graph.input):
-            damage_constant(graph, folder, rng)
+            damage_constant(graph, name, rng)
         elif kind < 9 or not node.input:
             damage_input(rng.choice(tensors), rng)
         else:

@@ -6,22 +6,29 @@ Each must pass, or be refused as onnx_refusals.txt expects.
 import re
 from fnmatch import fnmatch
 
-import onnx
 import pytest
 from onnx.backend.test.runner import Runner
 
 import dlc
 import dlc.backend
-from operators import NODE_TESTS, ROOT, list_node_tests, load_node_test, read_refusals, write_page
+from operators import (
+    ROOT,
+    get_tolerances,
+    list_node_tests,
+    load_node_model,
+    load_node_test,
+    read_refusals,
+    write_page,
+)
 
 NAMES = list_node_tests()
 REFUSALS = read_refusals()
 
 
 def check(name, device):
-    model = dlc.backend.prepare(onnx.load(NODE_TESTS / f"test_{name}" / "model.onnx"), device)
+    model = dlc.backend.prepare(load_node_model(name), device)
     for inputs, expected in load_node_test(name):
-        Runner.assert_similar_outputs(expected, model.run(inputs), rtol=1e-3, atol=1e-7)
+        Runner.assert_similar_outputs(expected, model.run(inputs), **get_tolerances(name))
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -4,27 +4,23 @@ import io
 import re
 import struct
 import subprocess
-from fnmatch import fnmatch
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 from language_support import assert_close, floats, write
-from onnx import helper, numpy_helper
+from onnx import helper
 from onnx_support import build
 from quantized_support import blocked_matmul, codes, exact_in_bytes
 from support import EXAMPLES, PRODUCT, TESTS, command, refusal, run, write_model
 from training_support import cnn
 
 import dlc
+from operators import get_tolerances, list_plain_node_tests, load_node_model, load_node_test
 
 ARM = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
 HEADER = struct.Struct("PNNii16q")
-REFUSED = re.findall(r"^[^#\s]+", (TESTS / "onnx_refusals.txt").read_text(), re.M)
-# Their stored results have noise where the true ones are 0.
-LEFT_OUT = [*REFUSED, "dft_inverse*"]
-NODE_TESTS = sorted((Path(onnx.__file__).parent / "backend/test/data/node").iterdir())
 
 
 def link(library, *flags):
@@ -49,25 +45,17 @@ def emulate(emulator, arrays):
     return outputs
 
 
-def read_tensors(folder, kind):
-    paths = sorted(folder.glob(f"test_data_set_0/{kind}_*.pb"), key=lambda p: (len(p.name), p))
-    return [numpy_helper.to_array(onnx.load_tensor(path)) for path in paths]
-
-
-@pytest.mark.parametrize(
-    "folder",
-    [folder for folder in NODE_TESTS if not any(fnmatch(folder.name[5:], p) for p in LEFT_OUT)][
-        ::30
-    ],
-    ids=lambda folder: folder.name,
-)
-def test_node_tests_on_arm(folder):
-    command(folder / "model.onnx", "--cpu", "aarch64", "-o", "model.so")
+@pytest.mark.parametrize("name", list_plain_node_tests()[::40])
+def test_node_tests_on_arm(name):
+    onnx.save(load_node_model(name), "model.onnx")
+    command("model.onnx", "--cpu", "aarch64", "-o", "model.so")
     link_for_arm("./model.so")
-    outputs = emulate(ARM, read_tensors(folder, "input"))
-    for actual, expected in zip(outputs, read_tensors(folder, "output"), strict=True):
+    inputs, outputs = next(load_node_test(name))
+    for actual, expected in zip(emulate(ARM, inputs), outputs, strict=True):
         assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
-        np.testing.assert_allclose(actual.astype(float), expected.astype(float), 1e-3, 1e-7)
+        np.testing.assert_allclose(
+            actual.astype(float), expected.astype(float), **get_tolerances(name)
+        )
 
 
 def test_resnet_on_arm(resnet_weights):

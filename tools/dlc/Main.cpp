@@ -2,6 +2,7 @@
 
 #include "Commands.h"
 #include "Train.h"
+#include "dlc/Frontend/ONNX/Import.h"
 #include "dlc/Version.h"
 #include "llvm/Support/FileSystem.h"
 
@@ -62,6 +63,13 @@ struct CommandLine {
       "shape",
       cl::value_desc("x=1x3x224x224"),
       cl::desc("Fix the shape of an input; ? is a dynamic size of its own"),
+      cl::cat(category),
+      cl::sub(compiling),
+      cl::sub(info)};
+  cl::list<std::string> overridden{
+      "override",
+      cl::value_desc("NAME"),
+      cl::desc("Take an initializer of an ONNX model as an input"),
       cl::cat(category),
       cl::sub(compiling),
       cl::sub(info)};
@@ -185,6 +193,9 @@ struct CommandLine {
   cl::opt<bool> printsSettings{"train-settings", cl::Hidden, cl::cat(category),
                                cl::sub(info),
                                cl::desc("Print the train block as JSON")};
+  cl::opt<bool> printsMetadata{
+      "onnx-metadata", cl::Hidden, cl::cat(category), cl::sub(info),
+      cl::desc("Print what an ONNX file declares, as JSON")};
   cl::opt<std::string> subject{cl::Positional, cl::Required,
                                cl::desc("LIB|MODEL"), cl::cat(category),
                                cl::sub(info)};
@@ -208,7 +219,8 @@ parseShapes(const cl::list<std::string> &option, bool takesHints = false) {
       continue;
     auto [name, text] = argument.rsplit(isHint ? '~' : '=');
     SmallVector<StringRef> sizes;
-    text.split(sizes, 'x');
+    if (!text.empty() || sign == StringRef::npos)
+      text.split(sizes, 'x');
     SmallVector<int64_t> shape;
     for (StringRef size : sizes)
       if (size == "?")
@@ -261,6 +273,7 @@ static mlir::LogicalResult dispatch(CommandLine &line) {
   options.import.dims = parseDims(line.dims);
   options.typicalSizes = parseDims(line.dims, /*takesHints=*/true);
   options.import.shapes = parseShapes(line.shapes);
+  options.import.overridden = line.overridden;
   options.target = {line.target, line.cpu, line.gpu, line.isolateBuffers};
   if (line.gpu.getNumOccurrences() && line.target != Device::CUDA)
     refuse("--gpu needs --target cuda");
@@ -278,6 +291,10 @@ static mlir::LogicalResult dispatch(CommandLine &line) {
   options.import.keepsParameters = line.externalWeights;
   options.import.weights = line.weights;
   options.import.seed = running.context.seed;
+  if (line.printsMetadata) {
+    printONNXMetadata(options.model, outs());
+    return mlir::success();
+  }
   if (line.printsSettings)
     return printTrainingSettings(options.model);
   if (failed(line.training.applyTo(options)))

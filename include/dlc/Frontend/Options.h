@@ -14,6 +14,8 @@ struct ImportOptions {
   /// Shapes for inputs, with -1 for a dynamic size of its own. Where they agree
   /// on a named dimension, they fix it in the other inputs too.
   llvm::StringMap<llvm::SmallVector<int64_t>> shapes;
+  /// Initializers of an ONNX model that become inputs, after the others.
+  std::vector<std::string> overridden;
   /// Makes each weight that is learnt a `graph.parameter`.
   bool keepsParameters = false;
   /// Makes them `graph.variable`s instead, and gives the model its training

@@ -92,6 +92,12 @@ public:
     call(library->api.infer_shapes, inputs, outputs);
   }
 
+  /// A library of the first release never calls them.
+  void setHooks(const dlc_hooks &hooks) {
+    if (library->api.set_hooks)
+      library->api.set_hooks(context, &hooks);
+  }
+
   void startProfile() { library->api.start_profile(context); }
   std::span<const dlc_launch_time> stopProfile();
 

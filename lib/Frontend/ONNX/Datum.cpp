@@ -57,6 +57,11 @@ static Dim countElements(GraphBuilder &b, const Sequence &sequence,
 Value Sequence::at(GraphBuilder &b, const Dim &position) const {
   if (!table && position.isConstant())
     return list[position.getConstantTerm()];
+  if (commonShape) {
+    Dim count = product(*commonShape);
+    return b.reshape(b.sliceAxis(elements, 0, position * count, count),
+                     *commonShape);
+  }
   // Tensors of one type keep it.
   if (!list.empty() && llvm::all_equal(ValueRange(list).getTypes())) {
     auto rows = llvm::map_to_vector(list, [&](Value tensor) {

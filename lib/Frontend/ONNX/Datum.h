@@ -30,6 +30,8 @@ struct Sequence {
   Value elements;
   Value table;
   std::optional<int64_t> packedRank;
+  /// Of a packed sequence whose tensors are known to have one shape.
+  std::optional<Shape> commonShape;
 };
 
 struct Datum {
@@ -45,7 +47,7 @@ struct Datum {
   /// An optional tensor is a sequence of one at most.
   bool isOptional = false;
   /// A classifier's classes. With `isText` the tensor stands for strings, and
-  /// holds their positions in this list.
+  /// holds their positions in this list, or else in the model's vocabulary.
   mlir::ArrayAttr labels;
   bool isText = false;
   /// Not empty if its rows stand for maps, as Manifest.fbs spells that.

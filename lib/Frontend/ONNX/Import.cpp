@@ -1,7 +1,9 @@
 // Walks a model's nodes, and keeps track of the values that they name.
 
 #include "dlc/Frontend/ONNX/Import.h"
+#include "Cases.h"
 #include "Importer.h"
+#include "Interface.h"
 #include "ModelFile.h"
 #include "Operators.h"
 #include "Parameters.h"
@@ -23,21 +25,6 @@ using namespace dlc::onnx_import;
 
 namespace {
 
-/// The names of a graph, or of one call of a function.
-struct Scope {
-  Opsets opsets;
-  mlir::Block *block;
-  /// That of the graph around a subgraph.
-  Scope *parent = nullptr;
-  /// An optional input that a call leaves out is null.
-  llvm::StringMap<Datum> values;
-  /// An initializer becomes a constant when it is first used.
-  llvm::StringMap<onnx::TensorProto *> initializers;
-  /// Optional outputs that no rule gives, and their operators. Exporters name
-  /// them even where nothing uses them.
-  llvm::StringMap<std::string> unsupported;
-};
-
 class Importer {
 public:
   Importer(GraphBuilder &b, StringRef path, onnx::ModelProto &model)
@@ -57,8 +44,8 @@ private:
   void importNode(onnx::NodeProto &node, Scope &scope);
   Data importCall(onnx::FunctionProto &function, ArrayRef<Datum> inputs,
                   const Scope &caller);
-  void importOutputs(mlir::func::FuncOp function, ArrayRef<Datum> outputs);
   Datum lookup(StringRef name, Scope &scope);
+  Datum toSharedNumbers(const Datum &text);
   Value importWeight(ConstantOp constant, StringRef name);
 
   Location locate(const Twine &name) const {
@@ -114,7 +101,7 @@ mlir::OwningOpRef<mlir::ModuleOp> dlc::importONNX(StringRef path,
   ImportOptions settled = options;
   // Importing uses up the model's tensors, so each function reads it anew.
   auto import = [&](StringRef name) {
-    Limiter limiter(refuse);
+    Limiter limiter(refuseModel);
     GraphBuilder b(file, &context, &limiter);
     b.setInsertionPointToEnd(module->getBody());
     mlir::func::FuncOp function;
@@ -142,16 +129,10 @@ mlir::OwningOpRef<mlir::ModuleOp> dlc::importONNX(StringRef path,
   return module;
 }
 
-static void define(StringRef name, const Datum &datum, Scope &scope) {
-  if (scope.initializers.contains(name) ||
-      !scope.values.try_emplace(name, datum).second)
-    refuse("the value '" + name + "' is defined twice");
-}
-
 mlir::func::FuncOp Importer::importModel(const ImportOptions &options,
                                          StringRef name) {
   operators.checkSupported();
-  SmallVector<Input> inputs =
+  std::vector<Input> inputs =
       importInputs(model.graph(), options, b.getContext());
   auto types = llvm::map_to_vector(inputs, [](const Input &input) -> Type {
     return TensorType::get(input.shape, input.elementType);
@@ -161,14 +142,23 @@ mlir::func::FuncOp Importer::importModel(const ImportOptions &options,
   b.setInsertionPointToEnd(function.addEntryBlock());
 
   Scope scope{getOpsets(model.opset_import()), b.getBlock()};
-  for (auto [position, input] : llvm::enumerate(inputs)) {
-    function.setArgAttr(position, nameAttrName, b.getStringAttr(input.name));
-    Value value = function.getArgument(position);
-    if (input.name == cacheFlagName && name != "main")
-      value = b.broadcastTo(b.scalar(input.elementType, name == nextStepName),
-                            Shape(input.shape.size(), 1));
-    define(input.name, value, scope);
+  for (auto [inputName, datum] : bindInputs(b, function, inputs)) {
+    if (inputName == cacheFlagName && name != "main" && datum.tensor)
+      datum = b.broadcastTo(
+          b.scalar(getElementType(datum.tensor), name == nextStepName),
+          Shape(getRank(datum.tensor), 1));
+    scope.define(inputName, datum);
   }
+  for (const auto &[key, value] : describeModel(model))
+    setMetadata(function, key, value);
+  auto &initializers = *model.mutable_graph()->mutable_initializer();
+  initializers.erase(llvm::remove_if(initializers,
+                                     [&](const onnx::TensorProto &tensor) {
+                                       return llvm::is_contained(
+                                           options.overridden, tensor.name());
+                                     }),
+                     initializers.end());
+
   session.isTrainable = options.isTrainable;
   if (options.isTrainable || options.keepsParameters)
     prepareWeights(function, options);
@@ -177,7 +167,7 @@ mlir::func::FuncOp Importer::importModel(const ImportOptions &options,
   Data outputs = importGraph(*model.mutable_graph(), scope);
   for (auto [variable, value] : session.assigned)
     AssignOp::create(b, value, variable);
-  importOutputs(function, outputs);
+  returnOutputs(b, function, model.graph(), outputs, tensors.getVocabulary());
   labelClasses(function);
   if (!builtIn.empty())
     function->setAttr(builtInAttrName, builtIn.getDictionary(b.getContext()));
@@ -214,7 +204,7 @@ Importer::importLayer(ArrayRef<std::pair<StringRef, Value>> given,
                       llvm::MapVector<Value, Value> *assigned) {
   Scope scope{getOpsets(model.opset_import()), b.getBlock()};
   for (auto [name, value] : given)
-    define(name, value, scope);
+    scope.define(name, value);
   if ((session.isTrainable = assigned))
     session.assigned = *assigned;
   Data outputs = importGraph(*model.mutable_graph(), scope);
@@ -232,19 +222,22 @@ Data Importer::importGraph(onnx::GraphProto &graph, Scope &scope) {
     refuse("sparse initializers are not supported");
   for (onnx::TensorProto &tensor : *graph.mutable_initializer())
     if (!scope.initializers.try_emplace(tensor.name(), &tensor).second)
-      refuse("the value '" + tensor.name() + "' is defined twice");
+      refuseModel("the value '" + tensor.name() + "' is defined twice");
 
   Location outside = b.getLoc();
-  for (onnx::NodeProto &node : *graph.mutable_node()) {
-    std::string output = node.output().empty() ? "" : node.output(0);
-    b.setLoc(locate(node.name().empty() ? node.op_type() + ":" + output
-                                        : node.name()));
-    importNode(node, scope);
-  }
+  auto outputs = llvm::map_to_vector(
+      graph.output(), [](auto &output) { return StringRef(output.name()); });
+  importCases(
+      session, *graph.mutable_node(), outputs, scope,
+      [&](onnx::NodeProto &node, Scope &within) {
+        std::string output = node.output().empty() ? "" : node.output(0);
+        b.setLoc(locate(node.name().empty() ? node.op_type() + ":" + output
+                                            : node.name()));
+        importNode(node, within);
+      });
   b.setLoc(outside);
-  return llvm::map_to_vector<2>(graph.output(), [&](auto &output) {
-    return lookup(output.name(), scope);
-  });
+  return llvm::map_to_vector<2>(
+      outputs, [&](StringRef name) { return lookup(name, scope); });
 }
 
 /// Takes a copy, since importing uses up tensors, and a loop's body may be
@@ -253,44 +246,8 @@ Data Importer::importSubgraph(onnx::GraphProto graph, ArrayRef<Datum> inputs,
                               Scope &parent) {
   Scope scope{parent.opsets, b.getBlock(), &parent};
   for (auto [formal, input] : llvm::zip(graph.input(), inputs))
-    define(formal.name(), input, scope);
+    scope.define(formal.name(), input);
   return importGraph(graph, scope);
-}
-
-void Importer::importOutputs(mlir::func::FuncOp function,
-                             ArrayRef<Datum> outputs) {
-  SmallVector<Value> results;
-  for (auto [output, datum] : llvm::zip(model.graph().output(), outputs)) {
-    if (!datum.tensor)
-      refuse("output '" + output.name() +
-             "' is not a tensor; sequences and optionals are supported only "
-             "inside a graph");
-    // The declared shape is often stale, and the real one is known anyway.
-    int declared = output.type().tensor_type().elem_type();
-    int actual = datum.isText ? onnx::TensorProto::STRING
-                              : *getTypeNumber(getElementType(datum.tensor));
-    if (declared != onnx::TensorProto::UNDEFINED && declared != actual)
-      refuse(llvm::formatv("output '{0}' is declared as {1}, but is {2}",
-                           output.name(), getTypeName(declared),
-                           getTypeName(actual)));
-    results.push_back(datum.tensor);
-  }
-  if (results.empty())
-    refuse("the model has no outputs");
-
-  mlir::func::ReturnOp::create(b, results);
-  function.setType(b.getFunctionType(function.getArgumentTypes(),
-                                     ValueRange(results).getTypes()));
-  for (auto [position, output, datum] :
-       llvm::enumerate(model.graph().output(), outputs)) {
-    function.setResultAttr(position, nameAttrName,
-                           b.getStringAttr(output.name()));
-    if (datum.labels)
-      function.setResultAttr(position, labelsAttrName, datum.labels);
-    if (datum.isText || !datum.mapForm.empty())
-      setMetadata(function, "form." + output.name(),
-                  datum.isText ? "text" : datum.mapForm);
-  }
 }
 
 Datum Importer::lookup(StringRef name, Scope &scope) {
@@ -303,18 +260,62 @@ Datum Importer::lookup(StringRef name, Scope &scope) {
   if (!tensor && scope.parent)
     return lookup(name, *scope.parent);
   if (!tensor)
-    refuse("the value '" + name +
-           "' is not an input, an initializer or an earlier node's output");
+    refuseModel(
+        "the value '" + name +
+        "' is not an input, an initializer or an earlier node's output");
 
   mlir::OpBuilder::InsertionGuard guard(b);
   if (b.getBlock() != scope.block)
     b.setInsertionPointToStart(scope.block);
+  bool isText = tensor->data_type() == onnx::TensorProto::STRING;
   Value constant = tensors.take(b, *tensor);
   constant.setLoc(locate(name));
   if (auto op = constant.getDefiningOp<ConstantOp>();
-      op && !scope.parent && (variables || !parameters.empty()))
+      op && !isText && !scope.parent && (variables || !parameters.empty()))
     constant = importWeight(op, name);
-  return scope.values[name] = constant;
+  Datum &datum = scope.values[name] = constant;
+  datum.isText = isText;
+  return datum;
+}
+
+/// A classifier numbers its classes by itself, as the columns of its scores.
+Datum Importer::toSharedNumbers(const Datum &text) {
+  if (!text.labels)
+    return text;
+  auto labels =
+      llvm::to_vector(text.labels.getAsValueRange<mlir::StringAttr>());
+  Datum shared = b.gather(
+      tensors.encodeText(b, labels, Dim(std::ssize(labels))), text.tensor, 0);
+  shared.isText = true;
+  return shared;
+}
+
+/// Those that only move strings, compare them or look them up.
+static bool takesStrings(const onnx::NodeProto &node) {
+  static constexpr StringRef names[] = {"ArrayFeatureExtractor",
+                                        "Cast",
+                                        "CategoryMapper",
+                                        "Compress",
+                                        "Concat",
+                                        "Equal",
+                                        "Expand",
+                                        "Flatten",
+                                        "Gather",
+                                        "GatherElements",
+                                        "GatherND",
+                                        "LabelEncoder",
+                                        "OneHotEncoder",
+                                        "Reshape",
+                                        "Shape",
+                                        "Size",
+                                        "Slice",
+                                        "Split",
+                                        "Squeeze",
+                                        "Tile",
+                                        "Transpose",
+                                        "Unsqueeze",
+                                        "Where"};
+  return llvm::is_contained(names, node.op_type());
 }
 
 Value Importer::importWeight(ConstantOp constant, StringRef name) {
@@ -342,12 +343,17 @@ Value Importer::importWeight(ConstantOp constant, StringRef name) {
 void Importer::importNode(onnx::NodeProto &node, Scope &scope) {
   // Functions can multiply nodes that build nothing.
   if (++nodes > maxOperations)
-    refuse("the model unrolls to more than " + Twine(maxOperations) + " nodes");
+    refuseModel("the model unrolls to more than " + Twine(maxOperations) +
+                " nodes");
   Data inputs;
   for (StringRef name : node.input()) {
     inputs.push_back(name.empty() ? Datum() : lookup(name, scope));
-    if (inputs.back().isText && node.op_type() != "Identity")
-      refuse("the value '" + name + "' holds strings, which are not supported");
+    if (!inputs.back().isText || node.op_type() == "Identity")
+      continue;
+    if (!takesStrings(node))
+      refuse(node.op_type() + " is not supported on the strings in '" + name +
+             "'");
+    inputs.back() = toSharedNumbers(inputs.back());
   }
 
   Operator op = operators.resolve(node, scope.opsets, inputs);
@@ -369,7 +375,7 @@ void Importer::importNode(onnx::NodeProto &node, Scope &scope) {
     }
     if (output.tensor)
       checkShape(getShape(output.tensor), "the value '" + name + "'");
-    define(name, output, scope);
+    scope.define(name, output);
   }
 }
 
@@ -377,9 +383,11 @@ Data Importer::importCall(onnx::FunctionProto &function, ArrayRef<Datum> inputs,
                           const Scope &caller) {
   Scope scope{getOpsets(function.opset_import(), caller.opsets), b.getBlock()};
   for (auto [position, name] : llvm::enumerate(function.input()))
-    define(name, position < inputs.size() ? inputs[position] : Datum(), scope);
-  for (onnx::NodeProto &node : *function.mutable_node())
-    importNode(node, scope);
+    scope.define(name, position < inputs.size() ? inputs[position] : Datum());
+  importCases(
+      session, *function.mutable_node(),
+      llvm::to_vector_of<StringRef>(function.output()), scope,
+      [&](onnx::NodeProto &node, Scope &within) { importNode(node, within); });
   return llvm::map_to_vector<2>(function.output(), [&](StringRef name) {
     return scope.values.lookup(name);
   });

@@ -3,6 +3,7 @@
 #include "dlc/Frontend/ONNX/Layer.h"
 #include "Importer.h"
 #include "ModelFile.h"
+#include "NodeOrder.h"
 #include "Operators.h"
 #include "Signature.h"
 #include "Tensors.h"
@@ -22,16 +23,6 @@ SmallVector<StringRef> ONNXLayer::getTensorNames() const {
   for (const onnx::NodeProto &node : model->graph().node())
     llvm::append_range(names, node.output());
   return names;
-}
-
-static void addInputs(const onnx::NodeProto &node, llvm::StringSet<> &needed) {
-  needed.insert_range(node.input());
-  for (const onnx::AttributeProto &attribute : node.attribute()) {
-    for (const onnx::NodeProto &inner : attribute.g().node())
-      addInputs(inner, needed);
-    for (const onnx::ValueInfoProto &output : attribute.g().output())
-      needed.insert(output.name());
-  }
 }
 
 static void eraseIf(auto &field, auto predicate) {
@@ -54,7 +45,7 @@ static void prune(onnx::GraphProto &graph, bool isWhole) {
   };
   for (const onnx::NodeProto &node : llvm::reverse(graph.node()))
     if (!isUnused(node))
-      addInputs(node, needed);
+      needed.insert_range(getUsedNames(node));
   auto isUnneeded = [&](const auto &each) {
     return !needed.contains(each.name());
   };
@@ -77,9 +68,12 @@ void ONNXLayer::prepare(GraphBuilder &b, ArrayRef<StringRef> outputs,
     prune(graph, outputs.empty());
     Operators(*model).checkSupported();
     for (const onnx_import::Input &input :
-         importInputs(graph, {}, b.getContext()))
+         importInputs(graph, {}, b.getContext())) {
+      if (!input.form.empty())
+        refuse("a layer can take only tensors of numbers");
       inputs.push_back(
-          {input.name.str(), TensorType::get(input.shape, input.elementType)});
+          {input.name, TensorType::get(input.shape, input.elementType)});
+    }
 
     using enum VariableFinder::Role;
     TensorReader tensors(path);

@@ -1,6 +1,7 @@
 // Reads a model's file, binary or text.
 
 #include "ModelFile.h"
+#include "NodeOrder.h"
 #include "Refusal.h"
 #include "dlc/Frontend/Limits.h"
 #include "dlc/Support/InputFiles.h"
@@ -109,5 +110,6 @@ onnx::ModelProto onnx_import::readModel(StringRef path) {
                                : parseBinary(path, bytes);
   if (model.opset_import().empty())
     refuse("the model imports no opset; the file may be truncated");
+  sortNodes(model);
   return model;
 }

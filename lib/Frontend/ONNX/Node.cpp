@@ -45,6 +45,12 @@ Data Node::run(const Rule &rule) {
       b.precision = mlir::TypeAttr::get(type);
   if (Value first = rule.import(b, *this))
     setOutput(0, first);
+
+  for (auto [position, input] : llvm::enumerate(data))
+    for (auto [number, output] : llvm::enumerate(outputs))
+      output.isText |=
+          input.isText && getTypeVariable(schema.inputs(), position) ==
+                              getTypeVariable(schema.outputs(), number);
   for (auto [position, output] : llvm::enumerate(outputs))
     if (Type type =
             narrowTypes.lookup(getTypeVariable(schema.outputs(), position));
@@ -209,6 +215,12 @@ bool Node::has(StringRef name) const {
   return findInput(name) || findAttribute(name);
 }
 
+bool Node::isText(StringRef name) const {
+  const AttributeProto *attribute = findAttribute(name);
+  return attribute && (attribute->has_s() || attribute->strings_size() > 0 ||
+                       attribute->t().data_type() == onnx::TensorProto::STRING);
+}
+
 Value Node::getValue(StringRef name) {
   for (AttributeProto &attribute : *proto.mutable_attribute())
     if (attribute.name() == name && attribute.type() == AttributeProto::TENSOR)
@@ -229,6 +241,11 @@ Value Node::getValue(StringRef name) {
         TensorType::get(Dim(attribute->floats_size()), b.getF32Type()),
         mlir::HeapAsmResourceBlob::allocateAndCopyInferAlign(
             ArrayRef(attribute->floats().data(), attribute->floats_size())));
+  case AttributeProto::STRING:
+    return session.tensors.encodeText(b, StringRef(attribute->s()), {});
+  case AttributeProto::STRINGS:
+    return session.tensors.encodeText(b, getStrings(name),
+                                      Dim(attribute->strings_size()));
   default:
     refuse("the attribute '" + name + "' is not supported");
   }
@@ -334,6 +351,13 @@ Shape Node::findOrBindDims(Value value, const Twine &what) {
   if (std::optional<Shape> dims = matchDims(value))
     return llvm::map_to_vector<4>(
         *dims, [&](const Dim &dim) { return b.simplify(dim); });
+  // A slice such as `offsets[i:i + 1]` is shorter only if it is out of range.
+  if (getRank(value) == 1 && !getShape(value).front().isConstant())
+    for (int64_t most : llvm::seq<int64_t>(1, 17))
+      if (provablyLessEqual(getShape(value).front(), most))
+        return findOrBindDims(
+            b.conform(value, Dim(most), what + " has too few elements"), what);
+
   // Each element takes a name.
   constexpr int64_t maxElements = 4096;
   if (!asConstants(getShape(value)) ||

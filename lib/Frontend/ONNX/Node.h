@@ -4,7 +4,7 @@
 #define DLC_LIB_FRONTEND_ONNX_NODE_H
 
 #include "Datum.h"
-#include "Refusal.h"
+#include "Session.h"
 #include "dlc/Dialect/Graph/Builder/GraphBuilder.h"
 #include "dlc/Dialect/Graph/Evaluator/SizeEvaluator.h"
 #include "llvm/ADT/MapVector.h"
@@ -19,20 +19,9 @@ class OpSchema;
 
 namespace dlc::onnx_import {
 
-class TensorReader;
 using Ints = SmallVector<int64_t>;
 using Floats = SmallVector<double>;
 struct Rule;
-
-/// What the nodes of a model share.
-struct Session {
-  graph::GraphBuilder &b;
-  TensorReader &tensors;
-  graph::SizeEvaluator sizes;
-  bool isTrainable = false;
-  /// What each variable is to become, as far as the nodes so far say.
-  llvm::MapVector<Value, Value> assigned;
-};
 
 /// The node has been checked against its schema: what is required is there,
 /// with a type that the schema allows. Ranks and values have not been checked.
@@ -72,6 +61,21 @@ public:
     if (position < outputs.size())
       outputs[position] = std::move(datum);
   }
+  /// Whether a condition of 0 or 1 holds, for a rank that depends on it. The
+  /// rule may be run again for each answer, and must ask in the same terms.
+  bool decide(const Dim &condition) const {
+    if (std::optional<bool> answer = findAnswer(condition))
+      return *answer;
+    throw Undecided(condition);
+  }
+  std::optional<bool> findAnswer(const Dim &condition) const {
+    return session.findAnswer(condition);
+  }
+  /// Whether `work` was not refused. If it was, it has left nothing.
+  bool attempt(function_ref<void()> work) const {
+    return !session.attempt(work);
+  }
+
   /// Whether the model is to have a training form too.
   bool isTrainable() const { return session.isTrainable; }
   /// The value that a step of training leaves in a variable, to be changed.
@@ -112,7 +116,10 @@ public:
   //===--------------------------------------------------------------------===//
 
   bool has(StringRef name) const;
-  /// Null if absent. A tensor attribute can be read only once.
+  /// Whether it is an attribute that holds strings.
+  bool isText(StringRef name) const;
+  /// Null if absent. A tensor attribute can be read only once, and strings are
+  /// given by their numbers.
   Value getValue(StringRef name);
   /// The same for one with a single element, as a scalar.
   Value getScalar(StringRef name);

@@ -15,7 +15,7 @@ using onnx::OpSchema;
 
 /// Before this opset, operators had their own rules for broadcasting.
 static constexpr int oldestOpset = 7;
-static constexpr int newestOpset = 27;
+static constexpr int newestOpset = 29;
 
 static const llvm::StringMap<const Rule *> &getRules() {
   static const auto rules = [] {
@@ -33,7 +33,9 @@ static const llvm::StringMap<const Rule *> &getRules() {
           getSamplingRules(),      getSelectionRules(),
           getSequenceRules(),      getShapeRules(),
           getSignalRules(),        getSlicingRules(),
-          getTreeRules()})
+          getTreeRules(),          getExpertRules(),
+          getFusionRules(),        getGGUFRules(),
+          getRetiredRules()})
       for (const Rule &rule : family)
         all[rule.name] = &rule;
     return all;
@@ -117,7 +119,7 @@ static FunctionProto bindAttributes(const FunctionProto &function,
   for (const onnx::AttributeProto &attribute : call.attribute())
     attributes[attribute.name()] = &attribute;
   FunctionProto bound = function;
-  onnx::internal::AttributeBinder(attributes).VisitFunction(&bound);
+  onnx::internal::AttributeBinder(attributes).VisitFunction(bound);
   return bound;
 }
 
@@ -230,9 +232,11 @@ static void checkTypes(const OpSchema &schema,
 }
 
 static onnx::TypeProto describeType(const Datum &datum) {
-  if (datum.tensor)
-    return exportType(graph::getTensorType(datum.tensor));
   onnx::TypeProto type;
+  if (datum.tensor)
+    type = exportType(graph::getTensorType(datum.tensor));
+  if (datum.isText)
+    type.mutable_tensor_type()->set_elem_type(onnx::TensorProto::STRING);
   if (datum.sequence) {
     onnx::TypeProto *element =
         datum.isOptional ? type.mutable_optional_type()->mutable_elem_type()
@@ -244,8 +248,17 @@ static onnx::TypeProto describeType(const Datum &datum) {
   return type;
 }
 
-Operator Operators::resolve(const NodeProto &node, const Opsets &opsets,
-                            ArrayRef<Datum> inputs) const {
+/// An exporter may list absent inputs and outputs that came with a later
+/// version.
+static void
+dropSpareNames(google::protobuf::RepeatedPtrField<std::string> &names,
+               int most) {
+  while (names.size() > most && names.rbegin()->empty())
+    names.RemoveLast();
+}
+
+Operator Operators::resolve(NodeProto &node, const Opsets &opsets,
+                            Data &inputs) const {
   if (const FunctionProto *function = findFunction(node)) {
     if (node.input_size() > function->input_size() ||
         node.output_size() > function->output_size())
@@ -255,6 +268,9 @@ Operator Operators::resolve(const NodeProto &node, const Opsets &opsets,
 
   Operator op{.schema = findSchema(node, opsets)};
   if (op.schema) {
+    dropSpareNames(*node.mutable_input(), op.schema->max_input());
+    dropSpareNames(*node.mutable_output(), op.schema->max_output());
+    inputs.truncate(node.input_size());
     std::vector<onnx::TypeProto> types;
     for (const Datum &input : inputs)
       types.push_back(describeType(input));

@@ -35,8 +35,8 @@ public:
   void checkSupported();
 
   /// Checks the node against its schema. An absent input is null.
-  Operator resolve(const onnx::NodeProto &node, const Opsets &opsets,
-                   ArrayRef<Datum> inputs) const;
+  Operator resolve(onnx::NodeProto &node, const Opsets &opsets,
+                   Data &inputs) const;
 
 private:
   const onnx::FunctionProto *findFunction(const onnx::NodeProto &node) const;

@@ -10,7 +10,18 @@
 
 namespace dlc::onnx_import {
 
+/// A node does not suit its inputs. In a branch, that matters only to the calls
+/// that take it.
+struct Refusal : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 [[noreturn]] inline void refuse(const Twine &message) {
+  throw Refusal(message.str());
+}
+
+/// For a fault that no call avoids, such as a damaged file.
+[[noreturn]] inline void refuseModel(const Twine &message) {
   throw std::runtime_error(message.str());
 }
 

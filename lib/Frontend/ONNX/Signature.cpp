@@ -11,6 +11,15 @@ using namespace dlc;
 using namespace dlc::onnx_import;
 using llvm::formatv;
 
+const onnx::TypeProto::Tensor &
+onnx_import::getInnerType(const onnx::TypeProto &type) {
+  return type.has_optional_type()
+             ? getInnerType(type.optional_type().elem_type())
+         : type.has_sequence_type()
+             ? type.sequence_type().elem_type().tensor_type()
+             : type.tensor_type();
+}
+
 /// A name such as `x_dim0`.
 static Dim nameDimension(StringRef input, size_t axis,
                          llvm::StringSet<> &takenNames) {
@@ -23,7 +32,7 @@ static Dim nameDimension(StringRef input, size_t axis,
 static Shape importShape(const onnx::ValueInfoProto &input,
                          llvm::StringSet<> &takenNames) {
   Shape shape;
-  for (const auto &dim : input.type().tensor_type().shape().dim()) {
+  for (const auto &dim : getInnerType(input.type()).shape().dim()) {
     // Some exporters write -1 or "?" for a dimension that they do not know.
     if (dim.has_dim_value() && dim.dim_value() >= 0)
       shape.push_back(dim.dim_value());
@@ -37,27 +46,63 @@ static Shape importShape(const onnx::ValueInfoProto &input,
   return shape;
 }
 
-static SmallVector<Input> readInputs(const onnx::GraphProto &graph,
-                                     const ImportOptions &options,
-                                     MLIRContext *context) {
-  llvm::StringSet<> initializers;
-  for (const onnx::TensorProto &tensor : graph.initializer())
-    initializers.insert(tensor.name());
-  llvm::StringSet<> takenNames;
+/// An initializer that is not listed among the inputs keeps its own type.
+static std::vector<onnx::ValueInfoProto>
+listInputs(const onnx::GraphProto &graph, const ImportOptions &options) {
+  llvm::StringMap<onnx::ValueInfoProto> initializers;
+  for (const onnx::TensorProto &tensor : graph.initializer()) {
+    onnx::ValueInfoProto &input = initializers[tensor.name()];
+    input.set_name(tensor.name());
+    onnx::TypeProto::Tensor &type =
+        *input.mutable_type()->mutable_tensor_type();
+    type.set_elem_type(tensor.data_type());
+    onnx::TensorShapeProto &shape = *type.mutable_shape();
+    for (int64_t size : tensor.dims())
+      shape.add_dim()->set_dim_value(size);
+  }
+
+  std::vector<onnx::ValueInfoProto> inputs;
   for (const onnx::ValueInfoProto &input : graph.input())
-    for (const auto &dim : input.type().tensor_type().shape().dim())
+    if (initializers.contains(input.name()))
+      initializers[input.name()] = input;
+    else
+      inputs.push_back(input);
+  for (StringRef name : options.overridden) {
+    if (!initializers.contains(name))
+      refuse("the model has no initializer '" + name + "' to override");
+    inputs.push_back(initializers[name]);
+  }
+  return inputs;
+}
+
+static StringRef getForm(const onnx::TypeProto &type) {
+  if (type.has_optional_type() &&
+      type.optional_type().elem_type().has_tensor_type())
+    return "optional";
+  if (!type.has_tensor_type())
+    return "sequence";
+  return type.tensor_type().elem_type() == onnx::TensorProto::STRING ? "text"
+                                                                     : "";
+}
+
+static std::vector<Input>
+readInputs(ArrayRef<onnx::ValueInfoProto> declaredInputs,
+           const ImportOptions &options, llvm::StringSet<> &takenNames,
+           MLIRContext *context) {
+  for (const onnx::ValueInfoProto &input : declaredInputs)
+    for (const auto &dim : getInnerType(input.type()).shape().dim())
       takenNames.insert(dim.dim_param());
 
-  SmallVector<Input> inputs;
-  for (const onnx::ValueInfoProto &input : graph.input()) {
-    if (initializers.contains(input.name()))
-      continue;
+  std::vector<Input> inputs;
+  for (const onnx::ValueInfoProto &input : declaredInputs) {
     std::string owner = "input '" + input.name() + "'";
-    if (!input.type().has_tensor_type())
-      refuse(owner + " is not a tensor; sequences, optionals and maps are "
-                     "supported only inside a graph");
-    const onnx::TypeProto::Tensor &type = input.type().tensor_type();
-    Type elementType = importElementType(type.elem_type(), context, owner);
+    const onnx::TypeProto::Tensor &type = getInnerType(input.type());
+    if (!input.type().has_tensor_type() && !type.has_elem_type())
+      refuse(owner + " is not a tensor, nor a sequence or an optional of them");
+    StringRef form = getForm(input.type());
+    Type elementType = importElementType(
+        form == "text" ? onnx::TensorProto::INT64 : type.elem_type(), context,
+        owner);
     if (!type.has_shape() && !options.shapes.contains(input.name()))
       refuse(owner + " has no shape; give it one with --shape");
     Shape declared = importShape(input, takenNames);
@@ -72,7 +117,7 @@ static SmallVector<Input> readInputs(const onnx::GraphProto &graph,
                        : nameDimension(input.name(), axis, takenNames);
     }
     inputs.push_back({input.name(), elementType,
-                      type.has_shape() ? declared : given, given});
+                      type.has_shape() ? declared : given, given, form});
   }
   return inputs;
 }
@@ -104,6 +149,9 @@ static void checkOptions(ArrayRef<Input> inputs, const ImportOptions &options) {
 
 /// Refuses a given shape that contradicts the model or `--dim`.
 static void checkGivenShape(const Input &input, const ImportOptions &options) {
+  // Some exporters write an empty shape for one that they do not know.
+  if (input.shape.empty())
+    return;
   std::string clash =
       formatv("input '{0}' has the shape {1}, so it cannot be {2}", input.name,
               toString(input.shape), toString(input.given));
@@ -120,10 +168,12 @@ static void checkGivenShape(const Input &input, const ImportOptions &options) {
   }
 }
 
-SmallVector<Input> onnx_import::importInputs(const onnx::GraphProto &graph,
+std::vector<Input> onnx_import::importInputs(const onnx::GraphProto &graph,
                                              const ImportOptions &options,
                                              MLIRContext *context) {
-  SmallVector<Input> inputs = readInputs(graph, options, context);
+  llvm::StringSet<> takenNames;
+  std::vector<Input> inputs =
+      readInputs(listInputs(graph, options), options, takenNames, context);
   checkOptions(inputs, options);
 
   llvm::StringMap<Shape> givenSizes;
@@ -146,6 +196,18 @@ SmallVector<Input> onnx_import::importInputs(const onnx::GraphProto &graph,
     for (Dim &dim : input.shape)
       dim = substituteSymbols(dim, fixed);
     checkShape(input.shape, "input '" + input.name + "'");
+  }
+
+  for (int64_t i = 0; i < std::ssize(inputs); ++i) {
+    Input &input = inputs[i];
+    if (input.form != "sequence" && input.form != "optional")
+      continue;
+    Input shapes{getShapesName(input.name),
+                 mlir::IntegerType::get(context, 64)};
+    shapes.shape = {nameDimension(shapes.name, 0, takenNames),
+                    std::ssize(input.shape)};
+    input.shape = {nameDimension(input.name, 0, takenNames)};
+    inputs.insert(inputs.begin() + ++i, shapes);
   }
   return inputs;
 }

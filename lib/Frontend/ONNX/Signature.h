@@ -10,15 +10,27 @@
 namespace dlc::onnx_import {
 
 struct Input {
-  StringRef name;
+  std::string name;
   Type elementType;
   Shape shape;
   /// What the options say of it, if anything.
   Shape given;
+  /// What it is in ONNX, as Manifest.fbs spells that. A sequence or an optional
+  /// has all its elements here, and its tensors' shapes in the next input.
+  StringRef form;
 };
 
-/// The inputs that have no initializer, with the sizes that the options fix.
-SmallVector<Input> importInputs(const onnx::GraphProto &graph,
+/// The name of the tensor with the shapes of a sequence or an optional.
+inline std::string getShapesName(StringRef name) {
+  return (name + ".shapes").str();
+}
+
+/// The type of the tensors in a sequence or an optional, or of a tensor.
+const onnx::TypeProto::Tensor &getInnerType(const onnx::TypeProto &type);
+
+/// The inputs that have no initializer and then the overridden initializers,
+/// with the sizes that the options fix.
+std::vector<Input> importInputs(const onnx::GraphProto &graph,
                                 const ImportOptions &options,
                                 MLIRContext *context);
 

@@ -86,9 +86,10 @@ static mlir::AsmResourceBlob readListed(const TensorProto &proto, Type type,
   return withElementType(type, [&]<typename T>(T) {
     auto read = [&](const auto &field) {
       if (field.size() != count)
-        refuse(llvm::formatv("tensor '{0}' has {1} elements, but its shape "
-                             "takes {2}",
-                             proto.name(), field.size(), count));
+        refuseModel(
+            llvm::formatv("tensor '{0}' has {1} elements, but its shape "
+                          "takes {2}",
+                          proto.name(), field.size(), count));
       Tensor tensor(type, count);
       llvm::copy(field, tensor.getMutableElements<T>().begin());
       return std::move(tensor).takeBlob();
@@ -108,16 +109,48 @@ static mlir::AsmResourceBlob readListed(const TensorProto &proto, Type type,
 
 TensorReader::TensorReader(StringRef modelPath) : modelPath(modelPath) {}
 
+Value TensorReader::encodeText(GraphBuilder &b, ArrayRef<StringRef> texts,
+                               ArrayRef<Dim> shape) {
+  if (product(shape) != std::ssize(texts))
+    refuseModel(llvm::formatv("{0} strings do not fill the shape {1}",
+                              texts.size(), toString(shape)));
+  Tensor numbers(b.getI64Type(), std::ssize(texts));
+  for (auto [text, number] :
+       llvm::zip(texts, numbers.getMutableElements<int64_t>())) {
+    auto [entry, isNew] = textNumbers.try_emplace(text, vocabulary.size());
+    if (isNew)
+      vocabulary.push_back(entry->getKey());
+    number = entry->getValue();
+  }
+  return b.constant(TensorType::get(shape, b.getI64Type()),
+                    std::move(numbers).takeBlob());
+}
+
+/// Four fields of 6 bits from each three bytes, lowest first.
+static Value unpackSixes(GraphBuilder &b, Value bytes) {
+  Dim groups = ceilDiv(getShape(bytes).front(), 3);
+  Expr triples = Expr(b, padTo(b, bytes, Dim(0), groups * 3))
+                     .toIndex()
+                     .reshape({groups, 3});
+  Expr words = triples.apply(Fn::Shl, Expr(b, b.iota(3)) * 8).sum(1);
+  return flatten(b, words.apply(Fn::Shr, Expr(b, b.iota(4)) * 6) & 63);
+}
+
 Value TensorReader::take(GraphBuilder &b, TensorProto &tensor) {
   std::string owner = "tensor '" + tensor.name() + "'";
-  Type type = importElementType(tensor.data_type(), b.getContext(), owner);
   Shape shape(tensor.dims().begin(), tensor.dims().end());
   checkShape(shape, owner);
+  if (tensor.data_type() == TensorProto::STRING)
+    return encodeText(b, llvm::to_vector_of<StringRef>(tensor.string_data()),
+                      shape);
+  Type type = importElementType(tensor.data_type(), b.getContext(), owner);
   int64_t elements = product(shape).getConstantTerm();
-  // Several elements of 2 or 4 bits share a byte.
+
+  // Elements of fewer than 8 bits share bytes, but for a list of 6-bit ones.
   int64_t bits = type.getIntOrFloatBitWidth();
-  bool isPacked = isStorageOnly(type) && bits < 8;
-  int64_t count = isPacked ? llvm::divideCeil(elements, 8 / bits) : elements;
+  bool isPacked = isStorageOnly(type) && bits < 8 &&
+                  (bits != 6 || tensor.int32_data().empty());
+  int64_t count = isPacked ? llvm::divideCeil(elements * bits, 8) : elements;
   size_t width = getByteWidth(type);
 
   mlir::AsmResourceBlob blob;
@@ -126,8 +159,8 @@ Value TensorReader::take(GraphBuilder &b, TensorProto &tensor) {
   } else if (tensor.has_raw_data()) {
     std::shared_ptr<std::string> bytes(tensor.release_raw_data());
     if (bytes->size() != count * width)
-      refuse(llvm::formatv("{0} has {1} bytes, but its shape takes {2}", owner,
-                           bytes->size(), count * width));
+      refuseModel(llvm::formatv("{0} has {1} bytes, but its shape takes {2}",
+                                owner, bytes->size(), count * width));
     blob = share(*bytes, width, bytes);
   } else {
     blob = readListed(tensor, type, count);
@@ -136,18 +169,19 @@ Value TensorReader::take(GraphBuilder &b, TensorProto &tensor) {
   }
   if (type.isInteger(1) &&
       llvm::any_of(blob.getData(), [](uint8_t byte) { return byte > 1; }))
-    refuse(owner + " has a boolean that is neither 0 nor 1");
+    refuseModel(owner + " has a boolean that is neither 0 nor 1");
   if (!isPacked)
     return b.constant(TensorType::get(shape, type), std::move(blob));
 
   Type byte = b.getIntegerType(8, /*isSigned=*/false);
-  bool hasWholeRows = !shape.empty() && mod(shape.back(), 8 / bits) == 0;
+  bool hasWholeRows =
+      bits != 6 && !shape.empty() && mod(shape.back(), 8 / bits) == 0;
   Shape packed = hasWholeRows ? shape : Shape{count};
   if (hasWholeRows)
     packed.back() = floorDiv(shape.back(), 8 / bits);
-  Value codes =
-      unpackBits(b, b.constant(TensorType::get(packed, byte), std::move(blob)),
-                 std::ssize(packed) - 1, bits);
+  Value bytes = b.constant(TensorType::get(packed, byte), std::move(blob));
+  Value codes = bits == 6 ? unpackSixes(b, bytes)
+                          : unpackBits(b, bytes, std::ssize(packed) - 1, bits);
   if (!hasWholeRows)
     codes = b.reshape(b.sliceAxis(codes, 0, 0, elements), shape);
   return b.bitcast(b.convert(codes, byte), type);
@@ -169,20 +203,22 @@ mlir::AsmResourceBlob TensorReader::mapExternal(const TensorProto &tensor,
       location = value;
     if ((entry.key() == "offset" && value.getAsInteger(10, offset)) ||
         (entry.key() == "length" && value.getAsInteger(10, length)))
-      refuse(llvm::formatv("tensor '{0}' has the invalid external {1} '{2}'",
-                           tensor.name(), entry.key(), value));
+      refuseModel(
+          llvm::formatv("tensor '{0}' has the invalid external {1} '{2}'",
+                        tensor.name(), entry.key(), value));
   }
   if (length != bytes)
-    refuse(llvm::formatv("tensor '{0}' has {1} bytes, but its shape takes {2}",
-                         tensor.name(), length, bytes));
+    refuseModel(
+        llvm::formatv("tensor '{0}' has {1} bytes, but its shape takes {2}",
+                      tensor.name(), length, bytes));
 
   std::shared_ptr<llvm::MemoryBuffer> file = open(location);
   StringRef data = file->getBuffer().substr(offset, length);
   if (data.size() != length)
-    refuse(llvm::formatv("external data file '{0}' is too short: it has {1} "
-                         "bytes, and tensor '{2}' takes {3} from offset {4}",
-                         location, file->getBufferSize(), tensor.name(), length,
-                         offset));
+    refuseModel(llvm::formatv(
+        "external data file '{0}' is too short: it has {1} "
+        "bytes, and tensor '{2}' takes {3} from offset {4}",
+        location, file->getBufferSize(), tensor.name(), length, offset));
   // The pages of a tensor that has been packed need not wait for the others.
   auto dropPages = [file, data](void *) {
     llvm::Align page(llvm::sys::Process::getPageSizeEstimate());
@@ -211,18 +247,18 @@ std::shared_ptr<llvm::MemoryBuffer> TensorReader::open(StringRef location) {
   fs::path path = fs::weakly_canonical(folder / location.str(), error);
   if (!error && !isInside(path, folder) &&
       !isInside(path, fs::canonical(modelPath).parent_path()))
-    refuse(owner + " is outside the model's folder");
+    refuseModel(owner + " is outside the model's folder");
   if (error || !fs::is_regular_file(path, error))
-    refuse("cannot read " + owner + ": " +
-           (error ? error.message() : "not a regular file"));
+    refuseModel("cannot read " + owner + ": " +
+                (error ? error.message() : "not a regular file"));
 
   if (fs::path(location.str()).is_absolute())
     noteFixedPath();
   auto buffer = openInputFile(
       (fs::path(modelPath).parent_path() / location.str()).string());
   if (!buffer)
-    refuse("cannot read " + owner + ": " + buffer.getError().message());
+    refuseModel("cannot read " + owner + ": " + buffer.getError().message());
   if ((*buffer)->getBuffer().starts_with("version https://git-lfs"))
-    refuse(owner + " is a Git LFS pointer; fetch it with 'git lfs pull'");
+    refuseModel(owner + " is a Git LFS pointer; fetch it with 'git lfs pull'");
   return file = std::move(*buffer);
 }

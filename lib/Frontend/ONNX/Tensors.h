@@ -27,12 +27,20 @@ public:
   /// Takes the data out of `tensor`.
   Value take(graph::GraphBuilder &b, onnx::TensorProto &tensor);
 
+  /// A string is an `i64`: its position among all of the model's.
+  Value encodeText(graph::GraphBuilder &b, ArrayRef<StringRef> texts,
+                   ArrayRef<Dim> shape);
+  /// All strings so far.
+  ArrayRef<StringRef> getVocabulary() const { return vocabulary; }
+
 private:
   mlir::AsmResourceBlob mapExternal(const onnx::TensorProto &tensor,
                                     size_t bytes, size_t alignment);
   std::shared_ptr<llvm::MemoryBuffer> open(StringRef location);
 
   std::string modelPath;
+  llvm::StringMap<int64_t> textNumbers;
+  SmallVector<StringRef> vocabulary;
   llvm::StringMap<std::shared_ptr<llvm::MemoryBuffer>> files;
 };
 

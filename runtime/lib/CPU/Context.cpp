@@ -174,6 +174,7 @@ void dlc_rt_reserve_launch(DlcCall *call, int64_t bytes, int64_t tasks,
 void dlc_rt_launch(DlcCall *call, const void *kernel, const void *arguments,
                    int64_t tasks, int64_t cycles, int64_t id, int64_t flops,
                    int64_t bytes) {
+  call->noteWork(cycles);
   if (!call->proceeds())
     return;
   auto launch = [&] {

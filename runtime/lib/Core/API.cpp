@@ -159,6 +159,11 @@ dlc_status dlc_model_select_function(dlc_context *context, int function) {
   return context->status;
 }
 
+void dlc_model_set_hooks(dlc_context *context, const dlc_hooks *hooks) {
+  if (context)
+    context->hooks = hooks ? *hooks : dlc_hooks{};
+}
+
 const char *dlc_model_error_message(const dlc_context *context) {
   return context ? context->message : "the context is null";
 }

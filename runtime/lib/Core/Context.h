@@ -62,12 +62,22 @@ struct DlcCall {
   }
   bool proceeds() const { return !shapesOnly && !hasFailed(); }
 
+  /// Counts work, and now and then lets the application stop the call.
+  void noteWork(int64_t cycles) {
+    constexpr int64_t overhead = 256, interval = 1 << 24;
+    if (hooks.should_stop &&
+        (cyclesSinceAsked += std::min(cycles, interval) + overhead) > interval)
+      askToStop();
+  }
+
   /// Leaves `outputs[index].data` at the caller's buffer, or else at `owned`.
   template <typename Memory>
   bool reserveOutput(size_t index, Memory &owned) {
     void *&data = outputs[index].data;
     // The caller may pass back the struct as the last run left it.
     if (data && data != owned.data())
+      return checkCapacity(index);
+    if (askForOutput(index))
       return checkCapacity(index);
     if (!checkNoOverlap(index, owned.data(), owned.size()))
       return false;
@@ -93,6 +103,7 @@ struct DlcCall {
   void *stream = nullptr;
   bool profiling = false;
   int64_t runs = 0;
+  dlc_hooks hooks = {};
   /// In a call on sequences, the first of them.
   dlc_sequence *sequence = nullptr;
   DlcStateLayout layout = dlc::runtime::plainLayout;
@@ -116,6 +127,10 @@ struct DlcCall {
   char message[1024] = {};
 
 private:
+  int64_t cyclesSinceAsked = 0;
+
+  void askToStop();
+  bool askForOutput(size_t output);
   bool checkCapacity(size_t output);
   bool checkNoOverlap(size_t output, const void *data, size_t bytes);
   bool failToReserveOutput(size_t output);

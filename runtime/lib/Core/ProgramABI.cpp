@@ -45,7 +45,18 @@ int64_t dlc_rt_random_key(DlcCall *call) {
   return key;
 }
 
-int64_t dlc_rt_proceeds(DlcCall *call) { return call->proceeds(); }
+int64_t dlc_rt_proceeds(DlcCall *call) {
+  call->noteWork(0);
+  return call->proceeds();
+}
+
+void DlcCall::askToStop() {
+  cyclesSinceAsked = 0;
+  // Half a step of training would leave the parameters neither old nor new.
+  if (proceeds() && getManifest().variables()->size() == 0 &&
+      hooks.should_stop(hooks.user))
+    fail(DLC_CHECK_FAILED, "the run was stopped");
+}
 
 void DlcCall::addToProfile(int64_t id, int64_t nanoseconds, int64_t flops,
                            int64_t bytes) {
@@ -76,6 +87,19 @@ void dlc_rt_declare_output(DlcCall *call, int64_t output,
                getOutputName(call, output));
   if (call->proceeds() && !(call->sequence && placeState(*call, output)))
     target::reserveOutput(*call, output);
+}
+
+bool DlcCall::askForOutput(size_t output) {
+  dlc_output &wanted = outputs[output];
+  void *memory =
+      hooks.allocate_output
+          ? hooks.allocate_output(hooks.user, static_cast<int>(output), &wanted)
+          : nullptr;
+  if (memory) {
+    wanted.data = memory;
+    wanted.capacity = wanted.bytes;
+  }
+  return memory;
 }
 
 bool DlcCall::checkCapacity(size_t output) {

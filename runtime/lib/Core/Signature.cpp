@@ -110,14 +110,51 @@ dlc_status dlc_model_output_info(int index, dlc_tensor_info *info) {
   return dlc_model_function_output_info(0, index, info);
 }
 
-const char *dlc_model_output_label(int index, int64_t number) {
-  const manifest::Tensors &outputs = *getFunction(0)->outputs();
-  if (static_cast<unsigned>(index) >= outputs.size())
+static const char *getLabel(const manifest::Tensors &tensors, int index,
+                            int64_t number) {
+  if (static_cast<unsigned>(index) >= tensors.size())
     return nullptr;
-  const auto *labels = outputs[index]->labels();
+  const auto *labels = tensors[index]->labels();
   return labels && static_cast<uint64_t>(number) < labels->size()
              ? labels->Get(number)->c_str()
              : nullptr;
+}
+
+const char *dlc_model_input_label(int index, int64_t number) {
+  return getLabel(*getFunction(0)->inputs(), index, number);
+}
+
+const char *dlc_model_output_label(int index, int64_t number) {
+  return getLabel(*getFunction(0)->outputs(), index, number);
+}
+
+/// Null unless the entry is from the model's file.
+static const char *getModelKey(const manifest::Entry &entry) {
+  constexpr size_t length = sizeof(manifest::modelKeyPrefix) - 1;
+  const char *key = entry.key()->c_str();
+  return strncmp(key, manifest::modelKeyPrefix, length) == 0 ? key + length
+                                                             : nullptr;
+}
+
+const char *dlc_model_metadata_key(int index) {
+  for (const manifest::Entry *entry : *getManifest().metadata())
+    if (const char *key = getModelKey(*entry); key && index-- == 0)
+      return key;
+  return nullptr;
+}
+
+static const char *getValue(const manifest::Entry *entry, size_t *size) {
+  if (size)
+    *size = entry ? entry->value()->size() : 0;
+  return entry ? entry->value()->c_str() : nullptr;
+}
+
+const char *dlc_model_find_metadata(const char *key, size_t *size) {
+  for (const manifest::Entry *entry : *getManifest().metadata())
+    if (const char *own = getModelKey(*entry);
+        own && key && strcmp(own, key) == 0)
+      return getValue(entry, size);
+  return getValue(nullptr, size);
 }
 
 int dlc_model_parameter_count() {
@@ -148,9 +185,6 @@ int dlc_model_is_end_token(int64_t token) {
 }
 
 const char *dlc_model_find_file(const char *name, size_t *size) {
-  const manifest::Entry *file =
-      name ? getManifest().files()->LookupByKey(name) : nullptr;
-  if (size)
-    *size = file ? file->value()->size() : 0;
-  return file ? file->value()->c_str() : nullptr;
+  return getValue(name ? getManifest().files()->LookupByKey(name) : nullptr,
+                  size);
 }

@@ -65,6 +65,10 @@ const fltSemantics *dlc::tool::getFloatSemantics(dlc_type type) {
     return &APFloat::Float8E5M2FNUZ();
   case DLC_FLOAT8_E8M0FNU:
     return &APFloat::Float8E8M0FNU();
+  case DLC_FLOAT6_E2M3FN:
+    return &APFloat::Float6E2M3FN();
+  case DLC_FLOAT6_E3M2FN:
+    return &APFloat::Float6E3M2FN();
   case DLC_FLOAT4_E2M1FN:
     return &APFloat::Float4E2M1FN();
   case DLC_FLOAT32:

@@ -2,6 +2,7 @@
 
 #include "Tensor.h"
 
+#include "llvm/Support/Endian.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <onnx/onnx_pb.h>
@@ -46,13 +47,17 @@ Tensor dlc::tool::parseTensorProto(StringRef file) {
   else
     appendElements(proto.int32_data(), tensor);
 
+  // Elements of 6 bits are packed only as raw data.
   if (size_t bits = getElementTypeInfo(tensor.type).bits;
-      bits &&
-      tensor.bytes.size() == divideCeil(tensor.countBytes(), 8 / bits)) {
+      bits && (bits != 6 || proto.has_raw_data()) &&
+      tensor.bytes.size() == divideCeil(tensor.countBytes() * bits, 8)) {
     std::vector<char> packed = std::exchange(tensor.bytes, {});
+    packed.push_back(0);
     for (size_t i = 0; i < tensor.countBytes(); ++i)
       tensor.bytes.push_back(static_cast<char>(
-          packed[i * bits / 8] >> (i * bits % 8) & ((1 << bits) - 1)));
+          llvm::support::endian::read16le(&packed[i * bits / 8]) >>
+              (i * bits % 8) &
+          ((1 << bits) - 1)));
   }
   if (tensor.bytes.size() != tensor.countBytes())
     refuse(formatv("the data has {0} bytes, but the shape needs {1}",

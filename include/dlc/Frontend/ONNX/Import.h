@@ -18,6 +18,10 @@ namespace dlc {
 mlir::OwningOpRef<mlir::ModuleOp>
 importONNX(StringRef path, const ImportOptions &options, MLIRContext &context);
 
+/// Writes as JSON what a library's metadata would say of the file, even if that
+/// cannot be compiled. Throws if it cannot be read.
+void printONNXMetadata(StringRef path, llvm::raw_ostream &os);
+
 /// The operators that have an import rule, in order, as "Add" or as
 /// "ai.onnx.ml.Scaler".
 SmallVector<StringRef> getONNXOperators();

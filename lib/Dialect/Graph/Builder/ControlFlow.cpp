@@ -14,6 +14,13 @@ GraphBuilder::~GraphBuilder() {
     draft->dropAllReferences();
 }
 
+void GraphBuilder::discardAfter(Operation *op) {
+  while (std::next(op->getIterator()) != getInsertionPoint()) {
+    drafts.emplace_back(op->getNextNode());
+    op->getNextNode()->remove();
+  }
+}
+
 //===----------------------------------------------------------------------===//
 // Names
 //===----------------------------------------------------------------------===//

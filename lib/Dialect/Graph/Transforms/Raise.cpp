@@ -1,5 +1,6 @@
 // Recognises layer norm, softmax and GELU in the forms that exporters write.
 
+#include "dlc/Dialect/Graph/Builder/Expr.h"
 #include "dlc/Dialect/Graph/Transforms/Matchers.h"
 #include "dlc/Dialect/Graph/Transforms/Passes.h"
 
@@ -107,21 +108,44 @@ static Value raiseLayerNorm(ElementwiseOp op, GraphBuilder &builder) {
   });
 }
 
+/// The max(x), if `sum` is that of exp(x - max(x)) over the same axes.
+static ReduceOp matchShiftedSum(ReduceOp sum) {
+  ElementwiseOp power = sum ? matchFn(sum.getInput(), Fn::Exp) : nullptr;
+  ElementwiseOp shifted =
+      power ? matchFn(power.getOperand(0), Fn::Sub) : nullptr;
+  ReduceOp peak =
+      shifted ? matchReduction(shifted.getOperand(1), Combiner::Max) : nullptr;
+  return peak && peak.getInput() == shifted.getOperand(0) &&
+                 sum.getAxes() == peak.getAxes()
+             ? peak
+             : nullptr;
+}
+
+/// In a log-softmax, the 1 of the largest term would swamp the others, and so
+/// make the likeliest class certain. It is left out of the sum instead.
+static Value refineLogSum(ElementwiseOp op, GraphBuilder &builder) {
+  ReduceOp sum = op.getFn() == Fn::Log
+                     ? matchReduction(op.getOperand(0), Combiner::Sum)
+                     : nullptr;
+  if (!matchShiftedSum(sum))
+    return nullptr;
+  Expr powers(builder, sum.getInput());
+  Expr peaks = Expr(builder, powers.getDefiningOp()->getOperand(0))
+                   .equals(0)
+                   .to(getElementType(powers));
+  Expr rest =
+      (powers - peaks).sum(sum.getAxes()) + (peaks.sum(sum.getAxes()) - 1);
+  return builder.broadcastTo(rest.apply(Fn::Log1p), getShape(op));
+}
+
 /// e / sum(e), where e = exp(x - max(x)). Without the maximum the graph would
 /// overflow where softmax does not, so that form is left alone.
 static Value raiseSoftmax(ElementwiseOp op, GraphBuilder &builder) {
   if (op.getFn() != Fn::Div)
     return nullptr;
-  ElementwiseOp power = matchFn(op.getOperand(0), Fn::Exp);
-  ElementwiseOp shifted =
-      power ? matchFn(power.getOperand(0), Fn::Sub) : nullptr;
-  if (!shifted)
-    return nullptr;
   ReduceOp sum = matchReduction(op.getOperand(1), Combiner::Sum);
-  ReduceOp peak = matchReduction(shifted.getOperand(1), Combiner::Max);
-  if (!sum || !peak || sum.getInput() != power.getResult() ||
-      peak.getInput() != shifted.getOperand(0) ||
-      sum.getAxes() != peak.getAxes())
+  ReduceOp peak = matchShiftedSum(sum);
+  if (!peak || sum.getInput() != op.getOperand(0))
     return nullptr;
   return applyAlong(peak, builder, [&](Value rows, int64_t axis) {
     return builder.softmax(rows, axis);
@@ -173,7 +197,7 @@ namespace {
 struct RaisePass : graph::impl::RaisePassBase<RaisePass> {
   void runOnOperation() override {
     if (failed(applyRules(getOperation(), raiseLayerNorm, raiseSoftmax,
-                          raiseGelu)))
+                          refineLogSum, raiseGelu)))
       signalPassFailure();
   }
 };

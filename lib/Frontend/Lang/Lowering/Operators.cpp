@@ -234,10 +234,8 @@ static Object applyBitwise(Emitter &b, StringRef operation,
                             Expr x(b, values.front());
                             if (operation == "~")
                               return x ^ -1;
-                            if (fn != Fn::Shr)
-                              return b.apply(fn, values);
-                            Expr sign = (x < 0).select(x.lift(-1), 0);
-                            return (x ^ sign).apply(fn, values.back()) ^ sign;
+                            return fn == Fn::Shr ? shiftRight(x, values.back())
+                                                 : b.apply(fn, values);
                           });
 }
 

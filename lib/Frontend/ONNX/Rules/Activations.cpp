@@ -9,6 +9,35 @@ using namespace dlc;
 using namespace dlc::graph;
 using namespace dlc::onnx_import;
 
+Value Activation::apply(GraphBuilder &b, Value input) const {
+  Expr x(b, input);
+  if (name.equals_insensitive("Sigmoid"))
+    return x.apply(Fn::Sigmoid);
+  if (name.equals_insensitive("Tanh"))
+    return x.apply(Fn::Tanh);
+  if (name.equals_insensitive("Relu"))
+    return x.atLeast(0);
+  if (name.equals_insensitive("Affine"))
+    return x * alpha + beta;
+  if (name.equals_insensitive("LeakyRelu"))
+    return (x < 0).select(x * alpha, x);
+  if (name.equals_insensitive("ThresholdedRelu"))
+    return (x > alpha).select(x, 0);
+  if (name.equals_insensitive("ScaledTanh"))
+    return (x * beta).apply(Fn::Tanh) * alpha;
+  if (name.equals_insensitive("HardSigmoid"))
+    return (x * alpha + beta).clamp(0, 1);
+  if (name.equals_insensitive("Elu"))
+    return (x < 0).select(x.apply(Fn::Expm1) * alpha, x);
+  if (name.equals_insensitive("Softsign"))
+    return x / (x.apply(Fn::Abs) + 1);
+  if (name.equals_insensitive("Softplus"))
+    return softplus(x);
+  if (name == "ParametricSoftplus")
+    return softplus(x * beta) * alpha;
+  refuse("there is no activation '" + name + "'");
+}
+
 static Value importRelu(GraphBuilder &b, Node &node) {
   return b.apply(Fn::Max, node.getInput(), 0);
 }
@@ -103,7 +132,7 @@ static Value importSoftplus(GraphBuilder &b, Node &node) {
   return softplus({b, node.getInput()});
 }
 
-static Value approximateGelu(GraphBuilder &b, Value x) {
+Value onnx_import::approximateGelu(GraphBuilder &b, Value x) {
   // (1 + tanh(y)) / 2 is sigmoid(2 * y), which does not cancel.
   constexpr double scale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
   Value square = b.apply(Fn::Mul, {x, x});

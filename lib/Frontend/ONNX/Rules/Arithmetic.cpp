@@ -1,6 +1,7 @@
 // Import rules for arithmetic, comparisons, logic and casts.
 
 #include "Rules.h"
+#include "onnx/onnx_pb.h"
 
 #include <numbers>
 
@@ -62,7 +63,12 @@ static Value importMod(GraphBuilder &b, Node &node) {
       b.apply(Fn::Xor, {b.apply(Fn::Lt, rest, 0), b.apply(Fn::Lt, y, 0)});
   Value wraps =
       b.apply(Fn::And, {differs, logicalNot(b, b.apply(Fn::Eq, rest, 0))});
-  return b.apply(Fn::Select, {wraps, b.apply(Fn::Add, {rest, y}), rest});
+  Expr result(b,
+              b.apply(Fn::Select, {wraps, b.apply(Fn::Add, {rest, y}), rest}));
+  if (!getElementType(y).isFloat())
+    return result;
+  return result.equals(0).select((Expr(b, y) < 0).select(result.lift(-0.0), 0),
+                                 result);
 }
 
 /// By squaring, since a double holds only 53 bits. Six bits of exponent serve
@@ -174,6 +180,8 @@ static Value importIsInf(GraphBuilder &b, Node &node) {
 
 static Value importBitShift(GraphBuilder &b, Node &node) {
   bool isLeft = node.getChoice("direction", {"LEFT", "RIGHT"}) == "LEFT";
+  if (!isLeft && !getElementType(node.getInput()).isUnsignedInteger())
+    return shiftRight({b, node.getInput()}, node.getInput(1));
   return b.apply(isLeft ? Fn::Shl : Fn::Shr, node.getInputs());
 }
 
@@ -199,6 +207,12 @@ static Value castTo(GraphBuilder &b, Node &node, Type type) {
 }
 
 static Value importCast(GraphBuilder &b, Node &node) {
+  if (const Datum &input = node.getData().front(); input.isText) {
+    if (node.getInt("to") != onnx::TensorProto::STRING)
+      refuse("converting strings to numbers is not supported");
+    node.setOutput(0, input);
+    return {};
+  }
   return castTo(b, node, node.getElementType("to"));
 }
 
@@ -245,6 +259,7 @@ ArrayRef<Rule> onnx_import::getArithmeticRules() {
       {"Equal", importAs<Fn::Eq>},
       {"Erf", importAs<Fn::Erf>},
       {"Exp", importAs<Fn::Exp>},
+      {"Expm1", importAs<Fn::Expm1>},
       {"Floor", importAs<Fn::Floor>},
       {"Greater", importSwapped<Fn::Lt>},
       {"GreaterOrEqual", importSwapped<Fn::Le>},
@@ -253,6 +268,7 @@ ArrayRef<Rule> onnx_import::getArithmeticRules() {
       {"Less", importAs<Fn::Lt>},
       {"LessOrEqual", importAs<Fn::Le>},
       {"Log", importAs<Fn::Log>},
+      {"Log1p", importAs<Fn::Log1p>},
       {"Max", importExtremum<Fn::Max>},
       {"Mean", importMean},
       {"Min", importExtremum<Fn::Min>},

@@ -42,6 +42,18 @@ struct Attended {
 };
 } // namespace
 
+/// A head's sink is one more score, whose weight goes to no value.
+static Value normalizeScores(GraphBuilder &b, Node &node, Value scores) {
+  Value sinks = node.getValue("head_sink");
+  if (!sinks && node.getInt("smooth_softmax", 0) != 1)
+    return b.softmax(scores, 3);
+  ArrayRef<Dim> shape = getShape(scores);
+  sinks = sinks ? b.reshape(sinks, {shape[1], 1, 1}) : scalarLike(b, scores, 0);
+  Value all =
+      b.concat({scores, b.broadcastTo(sinks, withSize(shape, 3, 1))}, 3);
+  return b.sliceAxis(b.softmax(all, 3), 3, 0, shape[3]);
+}
+
 /// `mask` changes the scores, which are [batch, heads, queries, keys].
 static Attended attend(GraphBuilder &b, Node &node, Expr queries, Value keys,
                        Value values, function_ref<Expr(Expr)> mask) {
@@ -57,7 +69,7 @@ static Attended attend(GraphBuilder &b, Node &node, Expr queries, Value keys,
   Value bias = node.getValue("attention_bias");
   Value masked =
       mask(bias ? capped + b.broadcastTo(bias, getShape(scores)) : capped);
-  Value weights = b.softmax(masked, 3);
+  Value weights = normalizeScores(b, node, masked);
   return {{scores, capped, masked, weights},
           b.matmul(weights, repeatKV(b, values, heads))};
 }
@@ -129,6 +141,14 @@ static Value importStandardAttention(GraphBuilder &b, Node &node) {
     if (!node.getInput(4))
       offset = lengths - shape[2];
   }
+  Expr age = iotaAlong(b, shape, 2) + offset - iotaAlong(b, shape, 3);
+  for (auto [name, sign] :
+       {std::pair("left_window_size", 1), {"right_window_size", -1}})
+    if (int64_t size = node.getInt(name, -1); size >= 0)
+      intersect(age * sign <= size);
+    else if (size != -1)
+      refuse("'" + Twine(name) + "' must be -1 or more");
+
   // The causal mask alone leaves each query the first key.
   bool mayHideAll = isVisible != nullptr;
   if (node.getFlag("is_causal"))
@@ -171,8 +191,14 @@ static Expr findVisible(GraphBuilder &b, Value mask, ArrayRef<Dim> scores) {
               alignTo(b, expectRank(b, mask, 1, "the mask").toIndex(), 0, 4));
   Expr key = iotaAlong(b, scores, 3);
   Dim batch = scores[0];
-  if (getShape(bounds).front() != batch * 2)
-    return key < bounds.reshape({batch, 1, 1, 1});
+  Dim length = getShape(bounds).front();
+  if (length == batch)
+    return key < bounds;
+  b.require(
+      Relation::Eq, (length - batch) * (length - batch * 2), 0,
+      "a mask of one axis must have one or two elements for each sequence.");
+  bounds = bounds.lift(b.pad(bounds, bounds.lift(0), {0, 0, 0, 0},
+                             {max(batch * 2 - length, 0), 0, 0, 0}));
   return (key < bounds.slice(0, 0, batch)) &
          (key >= bounds.slice(0, batch, batch));
 }
@@ -256,7 +282,14 @@ static Value importAttention(GraphBuilder &b, Node &node) {
                         past ? getShape(past)[3] : 0);
 }
 
+static void refuseInputs(Node &node, ArrayRef<StringRef> names) {
+  for (StringRef name : names)
+    if (node.getValue(name))
+      refuse("'" + name + "' is not supported");
+}
+
 static Value importMultiHeadAttention(GraphBuilder &b, Node &node) {
+  refuseInputs(node, {"past_sequence_length", "cache_indirection"});
   SmallVector<Expr, 3> parts;
   Dim start;
   for (size_t i : {0, 1, 2}) {
@@ -346,9 +379,12 @@ static Value importRotaryEmbedding(GraphBuilder &b, Node &node) {
 static Value importGroupQueryAttention(GraphBuilder &b, Node &node) {
   int64_t heads = getHeads(node);
   int64_t groups = getHeads(node, "kv_num_heads");
-  for (StringRef name : {"head_sink", "k_scale", "v_scale"})
-    if (node.getValue(name))
-      refuse("'" + name + "' is not supported");
+  refuseInputs(node, {"k_scale", "v_scale", "query_seqlens"});
+  for (StringRef name : {"k_quant_type", "v_quant_type"})
+    node.getChoice(name, {"NONE"});
+  if (node.getFlag("sliding_window_cache"))
+    refuse("'sliding_window_cache' is not supported");
+
   SmallVector<Expr, 3> parts;
   if (node.getInput(1) && node.getInput(2)) {
     for (size_t i : {0, 1, 2})
@@ -358,6 +394,15 @@ static Value importGroupQueryAttention(GraphBuilder &b, Node &node) {
     parts = {all.slice(1, 0, heads), all.slice(1, heads, groups),
              all.slice(1, heads + groups, groups)};
   }
+
+  for (auto [part, name] :
+       llvm::zip(parts, std::array<std::string, 2>{"q_norm", "k_norm"}))
+    if (Value scale = node.getValue(name + "_weight"))
+      part = {b, normalizeByRoot(
+                     b, part, 3,
+                     node.getFloat(name + "_epsilon",
+                                   node.getFloat("qk_norm_epsilon", 1e-6)),
+                     scale)};
 
   // In the first step a sequence may be padded at its end. In later ones the
   // new tokens are its last.
@@ -399,6 +444,9 @@ static Value importGroupQueryAttention(GraphBuilder &b, Node &node) {
   }
 
   auto applyMask = [&](const Expr &scores) {
+    if (node.getInt("causal", 1) == 0)
+      return (lengths.reshape({batch, 1, 1, 1}) > b.iota(total))
+          .select(scores, -HUGE_VAL);
     Expr age = positions.reshape({batch, 1, tokens, 1}) - b.iota(total);
     int64_t window = node.getInt("local_window_size", -1);
     return (window > 0 ? (age >= 0) & (age < window) : age >= 0)

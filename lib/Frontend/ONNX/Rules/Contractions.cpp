@@ -11,12 +11,15 @@ static Value importMatMul(GraphBuilder &b, Node &node) {
   return b.matmul(node.getInput(0), node.getInput(1));
 }
 
-static Value importGemm(GraphBuilder &b, Node &node) {
+Value onnx_import::multiplyAndAdd(GraphBuilder &b, Node &node) {
   auto getMatrix = [&](size_t position, StringRef transposes) {
     Value x = node.getInput(position);
-    if (getRank(x) != 2)
+    int64_t rank = getRank(x);
+    if (rank != 2 && (position == 1 || node.getVersion() < 29))
       refuse("Gemm needs matrices, not " + toString(getShape(x)));
-    return node.getFlag(transposes) ? b.transpose(x, {1, 0}) : x;
+    return rank > 1 && node.getFlag(transposes)
+               ? b.moveAxis(x, rank - 1, rank - 2)
+               : x;
   };
   auto scale = [&](Value x, StringRef name) {
     double factor = node.getFloat(name);
@@ -46,6 +49,19 @@ static Value importFusedMatMul(GraphBuilder &b, Node &node) {
   Value lhs = orient(0, "A");
   return b.apply(Fn::Mul, b.matmul(lhs, orient(1, "B")),
                  node.getFloat("alpha", 1));
+}
+
+/// From the differences, since expanding the square cancels for near points.
+static Value importCDist(GraphBuilder &b, Node &node) {
+  Expr lhs = expectRank(b, node.getInput(0), 2, "A"),
+       rhs = expectRank(b, node.getInput(1), 2, "B");
+  b.require(Relation::Eq, getShape(lhs)[1], getShape(rhs)[1],
+            "the points have different dimensions");
+  Expr difference = insertAxis(b, lhs, 2) - b.transpose(rhs, {1, 0});
+  Expr squares = pick(b, (difference * difference).sum(1), 1, 0);
+  return node.getChoice("metric", {"sqeuclidean", "euclidean"}) == "euclidean"
+             ? squares.apply(Fn::Sqrt)
+             : squares;
 }
 
 /// Gaussian elimination with partial pivoting, in double precision.
@@ -238,9 +254,11 @@ ArrayRef<Rule> onnx_import::getContractionRules() {
   static constexpr Rule rules[] = {
       {"Det", importDet},
       {"Einsum", importEinsum},
-      {"Gemm", importGemm},
+      {"Gemm", multiplyAndAdd},
       {"MatMul", importMatMul},
+      {"com.microsoft.CDist", importCDist},
       {"com.microsoft.FusedMatMul", importFusedMatMul},
+      {"com.microsoft.TransposeMatMul", importFusedMatMul},
   };
   return rules;
 }

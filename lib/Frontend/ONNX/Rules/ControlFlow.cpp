@@ -18,7 +18,10 @@ static Value setOutputs(Node &node, ArrayRef<Datum> outputs) {
 static Dim evaluateCondition(GraphBuilder &b, Node &node, Value condition) {
   if (!condition || !getElementType(condition).isInteger(1))
     refuse("a condition must be a boolean tensor");
-  return node.evaluate(b.reshape(condition, {}), "the condition").front();
+  // Without a new value, it has the same name each time.
+  if (getTensorType(condition).getNumElements() != 1)
+    condition = b.reshape(condition, {});
+  return node.evaluate(condition, "the condition").front();
 }
 
 static Value importIf(GraphBuilder &b, Node &node) {
@@ -27,19 +30,25 @@ static Value importIf(GraphBuilder &b, Node &node) {
                             node.getNumOutputs());
   };
   Dim condition = evaluateCondition(b, node, node.getInput());
-  if (condition.isConstant())
-    return setOutputs(node, importSide(condition == 1));
+  auto importBoth = [&] {
+    Data patterns;
+    Values results = b.branch(
+        condition, [&] { return toTensors(b, patterns = importSide(true)); },
+        [&] {
+          Data others = importSide(false);
+          unify(patterns, others);
+          return toTensors(b, others);
+        });
+    ValueRange rest = results;
+    setOutputs(node, fromTensors(patterns, rest));
+  };
 
-  Data patterns;
-  Values results = b.branch(
-      condition, [&] { return toTensors(b, patterns = importSide(true)); },
-      [&] {
-        Data others = importSide(false);
-        unify(patterns, others);
-        return toTensors(b, others);
-      });
-  ValueRange rest = results;
-  return setOutputs(node, fromTensors(patterns, rest));
+  if (getTensorType(node.getInput()).getNumElements() != 1 &&
+      !condition.isConstant())
+    importBoth();
+  else if (node.findAnswer(condition) || !node.attempt(importBoth))
+    setOutputs(node, importSide(node.decide(condition)));
+  return {};
 }
 
 /// `body` gives the next states, and then tensors to collect.
@@ -61,10 +70,8 @@ static Data repeat(GraphBuilder &b, const Dim &steps, Data states,
 }
 
 static Value importLoop(GraphBuilder &b, Node &node) {
-  bool hasCondition = node.has("cond");
-  if (!hasCondition && !node.has("M"))
-    refuse(
-        "the loop has neither a trip count nor a condition, so it never ends");
+  // With neither, exporters mean the body's condition, as ONNX Runtime does.
+  bool hasCondition = node.has("cond") || !node.has("M");
   Data states(
       node.getData().drop_front(std::min<size_t>(2, node.getData().size())));
   if (node.getNumOutputs() < states.size())
@@ -74,7 +81,7 @@ static Value importLoop(GraphBuilder &b, Node &node) {
   if (steps.asConstant() > maxBoundSize)
     steps = maxBoundSize;
   bool mayBeCutShort = steps == maxBoundSize || hasSignedName(steps);
-  if (hasCondition)
+  if (node.has("cond"))
     steps *= evaluateCondition(b, node, node.getValue("cond"));
   return setOutputs(
       node, repeat(b, steps, states, [&](const Dim &step, Data inputs) {
@@ -90,8 +97,13 @@ static Value importLoop(GraphBuilder &b, Node &node) {
                       {asDeclared(b.sizes(step, {}), 0),
                        asDeclared(b.scalar(b.getI1Type(), 1), 1)});
         Data next = node.importGraph("body", inputs, node.getNumOutputs() + 1);
-        if (hasCondition)
-          b.continueIf(evaluateCondition(b, node, next.front().tensor));
+        if (hasCondition) {
+          Dim goesOn = evaluateCondition(b, node, next.front().tensor);
+          if (goesOn == 1 && !node.has("M") && !node.has("cond"))
+            refuse("the loop has neither a trip count nor a condition, so it "
+                   "never ends");
+          b.continueIf(goesOn);
+        }
         next.erase(next.begin());
         return next;
       }));

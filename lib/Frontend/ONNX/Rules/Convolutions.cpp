@@ -16,10 +16,56 @@ static Value addBias(GraphBuilder &b, Value x, Value bias) {
   return toChannelsFirst(b, x);
 }
 
+/// For a window of dynamic size, which `graph.conv` does not take. The windows
+/// are a view, so no more is stored than for any other.
+static Value correlate(GraphBuilder &b, Node &node, Value x, Value filter) {
+  Windows w = readWindows(node);
+  int64_t rank = std::ssize(w.strides), groups = node.getInt("group");
+  if (groups < 1)
+    refuse("'group' must be positive");
+  ArrayRef<Dim> shape = getShape(x), taps = getShape(filter).drop_front(2);
+  Dim channels = getShape(filter)[1],
+      features = floorDiv(getShape(filter)[0], groups);
+  b.require(Relation::Eq, channels * groups, shape[1],
+            "the filter does not suit the channels");
+
+  // The axes are [batch, groups, features, channels, taps..., pixels...].
+  Shape pixels,
+      formulas = {Dim::index(0), Dim::index(1) * channels + Dim::index(3)};
+  for (int64_t i : llvm::seq(rank)) {
+    Dim size = shape[i + 2], extent = (taps[i] - 1) * w.dilations[i] + 1;
+    if (w.padsToSame())
+      w.padToSame(i, size, extent);
+    size += w.low[i] + w.high[i];
+    b.require(Relation::Le, 1, taps[i], "the filter is empty");
+    b.require(Relation::Le, extent, size,
+              "the filter is larger than the input");
+    pixels.push_back(max(floorDiv(size - extent, w.strides[i]) + 1, 0));
+    formulas.push_back(Dim::index(4 + i) * w.dilations[i] +
+                       Dim::index(4 + rank + i) * w.strides[i]);
+  }
+  auto join = [](ArrayRef<Dim> first, ArrayRef<Dim> second,
+                 ArrayRef<Dim> third = {}) {
+    return llvm::to_vector_of<Dim>(
+        llvm::concat<const Dim>(first, second, third));
+  };
+  x = b.pad(x, scalarLike(b, x, 0), join({0, 0}, w.low), join({0, 0}, w.high));
+  Expr windows(
+      b, b.reindex(x, formulas,
+                   join({shape[0], groups, features, channels}, taps, pixels)));
+  return (windows * b.reshape(filter, join({groups, features, channels}, taps,
+                                           Shape(rank, 1))))
+      .sum(llvm::to_vector(llvm::seq<int64_t>(3, 4 + rank)))
+      .reshape(join({shape[0], groups * features}, pixels));
+}
+
 Value onnx_import::convolve(GraphBuilder &b, Node &node, Value x, Value filter,
                             Value bias) {
   filter = fixWindow(b, node, filter);
-  Windows w = getWindows(node, filter);
+  if (getRank(filter) == getRank(x) && getRank(x) > 2 &&
+      !asConstants(getShape(filter).drop_front(2)))
+    return addBias(b, toChannelsLast(b, correlate(b, node, x, filter)), bias);
+  Windows w = getWindows(node, filter, x);
   Ints permutation = getAxesFrom(2, filter);
   permutation.append({1, 0});
   x = padSpatial(b, toChannelsLast(b, x), Combiner::Sum, w);

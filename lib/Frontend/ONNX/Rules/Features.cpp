@@ -82,12 +82,12 @@ static Value importFeatureVectorizer(GraphBuilder &b, Node &node) {
 }
 
 static Value importOneHotEncoder(GraphBuilder &b, Node &node) {
-  if (!node.has("cats_int64s"))
-    refuse("strings are not supported");
+  Value categories = node.getValue(
+      node.getData().front().isText ? "cats_strings" : "cats_int64s");
+  if (!categories)
+    refuse("there are no categories of the input's type");
   Value x = node.getInput();
-  Expr isHot = insertAxis(b, x, getRank(x))
-                   .toIndex()
-                   .equals(node.getValue("cats_int64s"));
+  Expr isHot = insertAxis(b, x, getRank(x)).toIndex().equals(categories);
   if (!node.getFlag("zeros")) {
     Value areKnown = flatten(b, isHot.reduce(Combiner::Max, getRank(x)))
                          .reduce(Combiner::Min, 0);
@@ -132,27 +132,51 @@ static Expr findLast(GraphBuilder &b, Node &node, Value keys, Value wanted) {
               0)};
 }
 
-static Value importLabelEncoder(GraphBuilder &b, Node &node) {
-  auto getList = [&](const std::string &name) {
-    for (StringRef form : {"_tensor", "_int64s", "_floats"})
-      if (Value list = node.getValue(name + form.str()))
-        return flatten(b, list);
-    refuse("strings are not supported");
-  };
-  Expr keys = getList("keys");
-  Expr values = getList("values");
-  Type type = getElementType(values);
-  Value fallback = node.getValue(node.has("default_tensor") ? "default_tensor"
-                                 : type.isFloat()           ? "default_float"
-                                                            : "default_int64");
+/// Takes the names of the attributes.
+static Value lookUp(GraphBuilder &b, Node &node, StringRef keysName,
+                    StringRef valuesName) {
+  if (!node.has(keysName) || !node.has(valuesName))
+    refuse("the keys or the values are missing");
+  if (node.isText(keysName) != node.getData().front().isText)
+    refuse("the keys do not have the input's type");
+  bool isText = node.isText(valuesName);
+  Expr keys = flatten(b, node.getValue(keysName)),
+       values = flatten(b, node.getValue(valuesName));
+  StringRef fallbackName = node.has("default_tensor")         ? "default_tensor"
+                           : isText                           ? "default_string"
+                           : getElementType(values).isFloat() ? "default_float"
+                                                              : "default_int64";
+  if (!node.has(fallbackName) || node.isText(fallbackName) != isText)
+    refuse("the default does not have the values' type");
+  Expr fallback =
+      flatten(b, node.getValue(fallbackName)).to(getElementType(values));
   checkLength("values", getShape(values).front().getConstantTerm(),
               getShape(keys).front().getConstantTerm());
-
   if (getShape(keys).front() == 0)
     refuse("there are no keys");
+
   Value x = node.getInput();
-  return b.gather(b.concat({values, flatten(b, fallback).to(type)}, 0),
-                  findLast(b, node, keys.to(getElementType(x)), x), 0);
+  Datum found = b.gather(b.concat({values, fallback}, 0),
+                         findLast(b, node, keys.to(getElementType(x)), x), 0);
+  found.isText = isText;
+  node.setOutput(0, found);
+  return {};
+}
+
+static Value importLabelEncoder(GraphBuilder &b, Node &node) {
+  auto findName = [&](StringRef list) {
+    for (StringRef form : {"_tensor", "_int64s", "_floats"})
+      if (node.has((list + form).str()))
+        return (list + form).str();
+    return (list + "_strings").str();
+  };
+  return lookUp(b, node, findName("keys"), findName("values"));
+}
+
+static Value importCategoryMapper(GraphBuilder &b, Node &node) {
+  return node.getData().front().isText
+             ? lookUp(b, node, "cats_strings", "cats_int64s")
+             : lookUp(b, node, "cats_int64s", "cats_strings");
 }
 
 /// The maps are the rows of a tensor, and their keys its labels.
@@ -172,6 +196,7 @@ ArrayRef<Rule> onnx_import::getFeatureRules() {
   static constexpr Rule rules[] = {
       {"ai.onnx.ml.ArrayFeatureExtractor", importArrayFeatureExtractor},
       {"ai.onnx.ml.Binarizer", importBinarizer},
+      {"ai.onnx.ml.CategoryMapper", importCategoryMapper},
       {"ai.onnx.ml.FeatureVectorizer", importFeatureVectorizer},
       {"ai.onnx.ml.Imputer", importImputer},
       {"ai.onnx.ml.LabelEncoder", importLabelEncoder},

@@ -57,18 +57,42 @@ static Value importGatherND(GraphBuilder &b, Node &node) {
   return b.gather(node.getInput(), getRowIndices(b, node), 0);
 }
 
+/// Over an element and its updates. Each term is divided before it is added,
+/// since their sum may overflow; for integers, the remainders add up apart.
+static Value scatterMean(GraphBuilder &b, const Expr &x, const Expr &updates,
+                         ArrayRef<Value> indices) {
+  Type type = getElementType(x);
+  if (type.isInteger(1))
+    refuse("booleans have no mean");
+  Type wide = type.isFloat()               ? Type(b.getF64Type())
+              : type.isUnsignedInteger(64) ? type
+                                           : b.getI64Type();
+  auto add = [&](Value own, Value others) {
+    return Expr(b, b.scatter(own, others, indices, 0, Combiner::Sum));
+  };
+  Expr counts = add(fill(b, wide, 1, getShape(x)), b.scalar(wide, 1));
+  Value picked = b.gather(counts, indices, 0);
+  Expr quotients = add(x.to(wide) / counts, updates.to(wide) / picked);
+  if (type.isFloat())
+    return quotients.to(type);
+  Expr rests = add(x.to(wide) % counts, updates.to(wide) % picked);
+  return (quotients + rests / counts - (rests % counts < 0).to(wide)).to(type);
+}
+
 template <SmallVector<Value> (*getIndices)(GraphBuilder &, Node &)>
 static Value importScatter(GraphBuilder &b, Node &node) {
   Value x = node.getInput();
   bool isBoolean = getElementType(x).isInteger(1);
-  auto combiner =
-      llvm::StringSwitch<std::optional<Combiner>>(
-          node.getChoice("reduction", {"none", "add", "mul", "max", "min"}))
-          .Case("add", isBoolean ? Combiner::Max : Combiner::Sum)
-          .Case("mul", isBoolean ? Combiner::Min : Combiner::Prod)
-          .Case("max", Combiner::Max)
-          .Case("min", Combiner::Min)
-          .Default(std::nullopt);
+  StringRef reduction =
+      node.getChoice("reduction", {"none", "add", "mul", "max", "min", "mean"});
+  if (reduction == "mean")
+    return scatterMean(b, {b, x}, {b, node.getInput(2)}, getIndices(b, node));
+  auto combiner = llvm::StringSwitch<std::optional<Combiner>>(reduction)
+                      .Case("add", isBoolean ? Combiner::Max : Combiner::Sum)
+                      .Case("mul", isBoolean ? Combiner::Min : Combiner::Prod)
+                      .Case("max", Combiner::Max)
+                      .Case("min", Combiner::Min)
+                      .Default(std::nullopt);
   return b.scatter(x, node.getInput(2), getIndices(b, node), 0, combiner);
 }
 

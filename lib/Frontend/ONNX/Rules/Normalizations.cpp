@@ -136,8 +136,8 @@ static Value importLayerNormalization(GraphBuilder &b, Node &node) {
                         node.getInput(2));
 }
 
-static Value normalizeByRoot(GraphBuilder &b, Value x, int64_t axis,
-                             double epsilon, Value scale) {
+Value onnx_import::normalizeByRoot(GraphBuilder &b, Value x, int64_t axis,
+                                   double epsilon, Value scale) {
   Expr power(b, meanSquare(b, x, getAxesFrom(axis, x)));
   Expr result = x / (power + epsilon).apply(Fn::Sqrt);
   return applyParameter(b, Fn::Mul, result.to(getElementType(scale)), scale);
@@ -199,17 +199,22 @@ static Value importInstanceNormalization(GraphBuilder &b, Node &node) {
   return scaleAndShiftChannels(b, x, node.getInput(1), node.getInput(2));
 }
 
-static Value importGroupNormalization(GraphBuilder &b, Node &node) {
-  ArrayRef<Dim> shape = getShape(node.getInputOfRank(2));
-  int64_t groups = node.getInt("num_groups");
+Value onnx_import::normalizeGroups(GraphBuilder &b, Value x, int64_t groups,
+                                   double epsilon, Value scale, Value shift) {
+  ArrayRef<Dim> shape = getShape(x);
   if (groups < 1)
-    refuse("'num_groups' must be positive");
+    refuse("the number of groups must be positive");
   b.require(Relation::Eq, mod(shape[1], groups), 0,
             "the channels do not divide into the groups");
   Dim size = floorDiv(shape[1], groups) * product(shape.drop_front(2));
-  Value x = b.reshape(node.getInput(), {shape[0], groups, size});
-  x = b.reshape(b.normalize(x, 2, node.getFloat("epsilon")), shape);
-  return scaleAndShiftChannels(b, x, node.getInput(1), node.getInput(2));
+  x = b.normalize(b.reshape(x, {shape[0], groups, size}), 2, epsilon);
+  return scaleAndShiftChannels(b, b.reshape(x, shape), scale, shift);
+}
+
+static Value importGroupNormalization(GraphBuilder &b, Node &node) {
+  return normalizeGroups(b, node.getInputOfRank(2), node.getInt("num_groups"),
+                         node.getFloat("epsilon"), node.getInput(1),
+                         node.getInput(2));
 }
 
 /// The standard's own body takes the variance in one pass, which cancels.
@@ -221,7 +226,8 @@ static Value importMeanVarianceNormalization(GraphBuilder &b, Node &node) {
   llvm::sort(axes);
   x = b.apply(Fn::Sub, {x, b.mean(x, axes)});
   Value deviation = b.apply(Fn::Sqrt, meanSquare(b, x, axes));
-  return b.apply(Fn::Div, {x, b.apply(Fn::Add, deviation, 1e-9)});
+  return b.apply(Fn::Div, {x, b.apply(Fn::Add, deviation,
+                                      node.getFloat("epsilon", 1e-9))});
 }
 
 static Value importLRN(GraphBuilder &b, Node &node) {

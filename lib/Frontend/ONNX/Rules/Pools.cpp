@@ -74,23 +74,17 @@ static Value importMaxPool(GraphBuilder &b, Node &node) {
   return peaks;
 }
 
-/// As the standard's tests have it, the indices are those of the shape that the
-/// attributes imply, and `output_shape` only pads that.
 static Value importMaxUnpool(GraphBuilder &b, Node &node) {
   Windows w = readWindows(node);
   Value x = node.getInput();
   Shape shape(getShape(x));
   for (auto [i, size] : llvm::enumerate(llvm::drop_begin(shape, 2)))
     size = (size - 1) * w.strides[i] + w.kernel[i] - w.low[i] - w.high[i];
+  if (node.has("output_shape"))
+    shape = node.getSizes("output_shape");
+  checkLength("output_shape", shape.size(), getRank(x));
   Value zeros = fill(b, getElementType(x), 0, product(shape));
-  x = b.reshape(b.scatter(zeros, x, node.getInput(1), 0), shape);
-  if (!node.has("output_shape"))
-    return x;
-  Shape added = node.getSizes("output_shape");
-  checkLength("output_shape", added.size(), shape.size());
-  for (auto [amount, size] : llvm::zip(added, shape))
-    amount -= size;
-  return b.pad(x, scalarLike(b, x, 0), Shape(shape.size(), 0), added);
+  return b.reshape(b.scatter(zeros, x, node.getInput(1), 0), shape);
 }
 
 /// How many elements of each window count towards its average.
@@ -130,11 +124,65 @@ static Value importLpPool(GraphBuilder &b, Node &node) {
   return toChannelsFirst(b, b.apply(Fn::Pow, x, 1 / p));
 }
 
+/// For each region, where its `count` bins start and end along one axis, as
+/// [regions, count]. The arithmetic is that of Caffe, in `f32`.
+static std::pair<Expr, Expr> findBins(GraphBuilder &b, const Expr &first,
+                                      const Expr &last, int64_t count,
+                                      const Dim &size) {
+  Expr step = (last - first + 1).atLeast(1).to(b.getF32Type()) / count;
+  Expr bin = Expr(b, b.iota(count)).to(b.getF32Type());
+  return {
+      ((bin * step).apply(Fn::Floor).toIndex() + first).clamp(0, size),
+      (((bin + 1) * step).apply(Fn::Ceil).toIndex() + first).clamp(0, size)};
+}
+
+static Value importMaxRoiPool(GraphBuilder &b, Node &node) {
+  Expr x = expectRank(b, node.getInput(), 4, "X"),
+       regions = expectRank(b, node.getInput(1), 2, "rois");
+  b.require(Relation::Eq, getShape(regions)[1], 5,
+            "a region must have 5 numbers");
+  Ints counts = getAtLeast(1, node, "pooled_shape", 2);
+  // Halves round away from zero.
+  Expr scaled = regions.slice(1, 1, 4) * node.getFloat("spatial_scale");
+  Expr rounded = (scaled.apply(Fn::Abs).to(b.getF64Type()) + 0.5)
+                     .apply(Fn::Floor)
+                     .atMost(INT32_MAX)
+                     .toIndex();
+  Expr corners = (scaled < 0).select(-rounded, rounded);
+
+  // The axes are [regions, bins, bins, taps, taps, channels]. Bins that are
+  // smaller than the largest repeat their last pixel.
+  Dim count = getShape(regions)[0];
+  SmallVector<Value> indices = {
+      alignTo(b, pick(b, regions, 1, 0).toIndex(), 0, 5)};
+  Expr isFilled(b, b.scalar(b.getI1Type(), 1));
+  for (int64_t i : {0, 1}) {
+    Dim size = getShape(x)[2 + i];
+    auto [start, end] = findBins(b, corners.slice(1, 1 - i, 1),
+                                 corners.slice(1, 3 - i, 1), counts[i], size);
+    Shape bins = withSize({count, 1, 1, 1, 1}, 1 + i, counts[i]);
+    Dim taps =
+        b.bind(flatten(b, end - start).reduce(Combiner::Max, 0).atLeast(1))
+            .front();
+    start = start.reshape(bins);
+    end = end.reshape(bins);
+    indices.push_back((start + iotaAlong(b, Shape(5, taps), 3 + i))
+                          .atMost(end - 1)
+                          .clamp(0, size - 1));
+    isFilled = isFilled & (start < end);
+  }
+  Expr peaks = Expr(b, b.gather(toChannelsLast(b, x), indices, 0))
+                   .reduce(Combiner::Max, {3, 4});
+  return toChannelsFirst(
+      b, insertAxis(b, isFilled, 5)
+             .select(peaks, 0)
+             .reshape({count, counts[0], counts[1], getShape(x)[1]}));
+}
+
 ArrayRef<Rule> onnx_import::getPoolRules() {
   static constexpr Rule rules[] = {
-      {"AveragePool", importAveragePool},
-      {"LpPool", importLpPool},
-      {"MaxPool", importMaxPool},
+      {"AveragePool", importAveragePool}, {"LpPool", importLpPool},
+      {"MaxPool", importMaxPool},         {"MaxRoiPool", importMaxRoiPool},
       {"MaxUnpool", importMaxUnpool},
   };
   return rules;

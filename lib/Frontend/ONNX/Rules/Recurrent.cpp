@@ -11,12 +11,6 @@ using namespace dlc::onnx_import;
 namespace {
 using Values = SmallVector<Value>;
 
-struct Activation {
-  StringRef name;
-  double alpha = 0;
-  double beta = 0;
-};
-
 struct Matrix {
   /// With a column for each gate's unit.
   Value weights;
@@ -94,35 +88,6 @@ Matrix Direction::getMatrix(StringRef name, const Dim &rows,
           getParameter(scaleName, shape)};
 }
 
-static Value applyActivation(GraphBuilder &b, const Activation &activation,
-                             Value input) {
-  auto [name, alpha, beta] = activation;
-  Expr x(b, input);
-  if (name.equals_insensitive("Sigmoid"))
-    return x.apply(Fn::Sigmoid);
-  if (name.equals_insensitive("Tanh"))
-    return x.apply(Fn::Tanh);
-  if (name.equals_insensitive("Relu"))
-    return x.atLeast(0);
-  if (name.equals_insensitive("Affine"))
-    return x * alpha + beta;
-  if (name.equals_insensitive("LeakyRelu"))
-    return (x < 0).select(x * alpha, x);
-  if (name.equals_insensitive("ThresholdedRelu"))
-    return (x > alpha).select(x, 0);
-  if (name.equals_insensitive("ScaledTanh"))
-    return (x * beta).apply(Fn::Tanh) * alpha;
-  if (name.equals_insensitive("HardSigmoid"))
-    return (x * alpha + beta).clamp(0, 1);
-  if (name.equals_insensitive("Elu"))
-    return (x < 0).select(x.apply(Fn::Expm1) * alpha, x);
-  if (name.equals_insensitive("Softsign"))
-    return x / (x.apply(Fn::Abs) + 1);
-  if (name.equals_insensitive("Softplus"))
-    return softplus(x);
-  refuse("there is no activation '" + name + "'");
-}
-
 /// Each activation that has an alpha or a beta takes the next one of the
 /// node's.
 static SmallVector<Activation> getActivations(Node &node,
@@ -157,7 +122,7 @@ Value Direction::activate(size_t position, Value x) const {
     double limit = node.getFloat("clip");
     x = b.apply(Fn::Min, b.apply(Fn::Max, x, -limit), limit);
   }
-  return applyActivation(b, activations[position], x);
+  return activations[position].apply(b, x);
 }
 
 //===----------------------------------------------------------------------===//
@@ -203,8 +168,7 @@ static Values stepLSTM(const Direction &d, Value input, ValueRange states) {
   Value fresh = d.multiply(admit, d.activate(1, d.getGates(sums, 3)));
   Value cell = d.add(fresh, d.multiply(keep, states[1]));
   Value reveal = getGate(1, cell);
-  return {d.multiply(reveal, applyActivation(d.b, d.activations[2], cell)),
-          cell};
+  return {d.multiply(reveal, d.activations[2].apply(d.b, cell)), cell};
 }
 
 //===----------------------------------------------------------------------===//

@@ -158,13 +158,6 @@ static void applyScales(GraphBuilder &b, Node &node,
     Expr exact = r.from * scale;
     r.to = requireSize(b, evaluate(exact.apply(Fn::Floor)),
                        "the scaled size is negative");
-    // The standard's text divides by the rounded size here, and its tests by
-    // the exact one.
-    if (getCoordinateMode(node) == "align_corners")
-      b.require(
-          Relation::Eq, r.to, evaluate(exact.apply(Fn::Ceil)),
-          "align_corners is ambiguous unless the scaled size is whole; give "
-          "'sizes' instead of 'scales'");
   }
 }
 

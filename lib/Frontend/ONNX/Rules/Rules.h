@@ -29,7 +29,10 @@ ArrayRef<Rule> getContractionRules();
 ArrayRef<Rule> getControlFlowRules();
 ArrayRef<Rule> getConvolutionRules();
 ArrayRef<Rule> getDetectionRules();
+ArrayRef<Rule> getExpertRules();
 ArrayRef<Rule> getFeatureRules();
+ArrayRef<Rule> getFusionRules();
+ArrayRef<Rule> getGGUFRules();
 ArrayRef<Rule> getIndexingRules();
 ArrayRef<Rule> getLinearModelRules();
 ArrayRef<Rule> getNormalizationRules();
@@ -39,6 +42,7 @@ ArrayRef<Rule> getRandomRules();
 ArrayRef<Rule> getRecurrentRules();
 ArrayRef<Rule> getReductionRules();
 ArrayRef<Rule> getResizeRules();
+ArrayRef<Rule> getRetiredRules();
 ArrayRef<Rule> getSamplingRules();
 ArrayRef<Rule> getSelectionRules();
 ArrayRef<Rule> getSequenceRules();
@@ -93,6 +97,25 @@ Expr drawUniform(graph::GraphBuilder &b, Node &node, Type type,
 /// With `scale` and `shift`, which may be null, over the axes from `axis` on.
 Value normalizeLayer(graph::GraphBuilder &b, Value x, int64_t axis,
                      double epsilon, Value scale, Value shift);
+/// The same by the root mean square, and by groups of the channels on axis 1.
+Value normalizeByRoot(graph::GraphBuilder &b, Value x, int64_t axis,
+                      double epsilon, Value scale);
+Value normalizeGroups(graph::GraphBuilder &b, Value x, int64_t groups,
+                      double epsilon, Value scale, Value shift);
+
+/// What Gemm gives.
+Value multiplyAndAdd(graph::GraphBuilder &b, Node &node);
+
+Value approximateGelu(graph::GraphBuilder &b, Value x);
+
+/// One that an attribute names, as in a recurrent layer or a fused operator.
+struct Activation {
+  Value apply(graph::GraphBuilder &b, Value input) const;
+
+  StringRef name;
+  double alpha = 0;
+  double beta = 0;
+};
 
 } // namespace dlc::onnx_import
 

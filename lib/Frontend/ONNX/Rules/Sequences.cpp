@@ -128,6 +128,7 @@ static Value importSplitToSequence(GraphBuilder &b, Node &node) {
   Value split = node.getValue("split");
   bool dropsAxis = !split && !node.getFlag("keepdims");
 
+  bool isOnes = !split || matchSplat(split) == 1;
   Expr lengths(b, split ? b.convert(split, b.getI64Type()) : Value());
   if (!split || getRank(split) == 0) {
     Dim chunk =
@@ -165,6 +166,13 @@ static Value importSplitToSequence(GraphBuilder &b, Node &node) {
       columns.push_back(lengths);
   parts.table = flatten(b, stack(b, columns));
   parts.packedRank = std::ssize(columns) - 1;
+  if (isOnes) {
+    Shape &shape = parts.commonShape.emplace(withSize(getShape(x), axis, 1));
+    if (dropsAxis)
+      shape.erase(shape.begin() + axis);
+    parts.elements = flatten(b, b.moveAxis(x, axis, 0));
+    return setSequence(node, parts);
+  }
   parts.elements =
       axis == 0 ? flatten(b, x)
                 : b.scatter(fill(b, parts.elementType, 0, product(merged)),

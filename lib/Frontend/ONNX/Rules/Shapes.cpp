@@ -26,8 +26,13 @@ static Value importConstant(GraphBuilder &, Node &node) {
   for (StringRef name :
        {"value", "value_int", "value_ints", "value_float", "value_floats",
         "value_string", "value_strings", "sparse_value"})
-    if (Value value = node.getValue(name))
-      return value;
+    if (node.has(name)) {
+      bool isText = node.isText(name);
+      Datum value = node.getValue(name);
+      value.isText = isText;
+      node.setOutput(0, value);
+      return {};
+    }
   refuse("the constant has no value");
 }
 
@@ -127,6 +132,17 @@ static Shape resolveReshape(GraphBuilder &b, Node &node, Shape given) {
   return given;
 }
 
+/// Whether `size` is dynamic, and shares no name with `shape`.
+static bool isUnrelated(const Dim &size, ArrayRef<Dim> shape) {
+  llvm::StringSet<> names;
+  for (const Dim &other : shape)
+    other.forEachVariable([&](const Atom &atom) { names.insert(atom.name); });
+  bool isShared = false;
+  size.forEachVariable(
+      [&](const Atom &atom) { isShared |= names.contains(atom.name); });
+  return !size.isConstant() && !isShared;
+}
+
 static Value importReshape(GraphBuilder &b, Node &node) {
   Value x = node.getInput();
   Shape given = node.getDims("shape");
@@ -134,6 +150,10 @@ static Value importReshape(GraphBuilder &b, Node &node) {
   bool bindsSizes = shape != given;
   std::string message =
       "cannot reshape " + toString(getShape(x)) + " to " + toString(shape);
+  // Minding a 0 in every dynamic size would hide which sizes are equal, so that
+  // is kept for shapes that cannot mean an empty tensor by it.
+  bool mayCopy = !node.getFlag("allowzero") && !bindsSizes &&
+                 (llvm::is_contained(shape, -1) || asConstants(getShape(x)));
   Dim *inferred = nullptr;
   for (auto [axis, size] : llvm::enumerate(shape)) {
     if (size == -1 && !inferred) {
@@ -145,6 +165,9 @@ static Value importReshape(GraphBuilder &b, Node &node) {
       size = getShape(x)[axis];
     } else {
       b.require(Relation::Le, 0, size, message);
+      if (mayCopy && axis < getShape(x).size() &&
+          isUnrelated(size, getShape(x)))
+        size += (1 - min(b.simplify(size), 1)) * getShape(x)[axis];
     }
   }
   // A product that wraps could pass for the right one.
@@ -175,11 +198,10 @@ static Value importSqueeze(GraphBuilder &b, Node &node) {
   Ints axes = node.getAxes("axes", getRank(x));
   Shape shape;
   for (auto [axis, size] : llvm::enumerate(getShape(x))) {
-    bool drops = node.has("axes") ? llvm::is_contained(axes, axis) : size == 1;
-    if (!drops && !node.has("axes"))
-      b.require(Relation::Le, 1, max(size - 1, 1 - size),
-                "without 'axes', the rank would change when " + size.str() +
-                    " is 1; fix that size with --dim");
+    bool drops =
+        node.has("axes")
+            ? llvm::is_contained(axes, axis)
+            : !node.decide(min(b.simplify(max(size - 1, 1 - size)), 1));
     if (drops)
       b.require(Relation::Eq, size, 1, "a squeezed axis must have size 1");
     else
@@ -265,7 +287,9 @@ static Value importSpaceToDepth(GraphBuilder &b, Node &node) {
   Dim width = floorDiv(s[3], block);
   Value x =
       b.reshape(node.getInput(), {s[0], s[1], height, block, width, block});
-  return b.reshape(b.transpose(x, {0, 3, 5, 1, 2, 4}),
+  bool isDepthFirst = node.getChoice("mode", {"DCR", "CRD"}) == "CRD";
+  return b.reshape(b.transpose(x, isDepthFirst ? Ints{0, 1, 3, 5, 2, 4}
+                                               : Ints{0, 3, 5, 1, 2, 4}),
                    {s[0], s[1] * block * block, height, width});
 }
 

@@ -218,6 +218,7 @@ ArrayRef<Rule> onnx_import::getSlicingRules() {
       {"Concat", importConcat, Rule::AsStored},
       {"Pad", importPad, Rule::AsStored},
       {"ReverseSequence", importReverseSequence, Rule::AsStored},
+      {"DynamicSlice", importSlice, Rule::AsStored},
       {"Slice", importSlice, Rule::AsStored},
       {"Split", importSplit, Rule::AsStored},
   };

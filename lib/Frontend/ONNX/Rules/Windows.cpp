@@ -51,14 +51,12 @@ Windows onnx_import::readWindows(Node &node, Value filter) {
           autoPad};
 }
 
-Windows onnx_import::getWindows(Node &node, Value filter) {
+Windows onnx_import::getWindows(Node &node, Value filter, Value input) {
   Windows w = readWindows(node, filter);
   if (w.padsToSame())
-    for (auto [i, size, stride] :
-         llvm::enumerate(getSpatialSizes(node), w.strides))
-      w.setPadding(
-          i,
-          max((ceilDiv(size, stride) - 1) * stride + w.getExtent(i) - size, 0));
+    for (auto [i, size] : llvm::enumerate(input ? getShape(input).drop_front(2)
+                                                : getSpatialSizes(node)))
+      w.padToSame(i, size, w.getExtent(i));
   return w;
 }
 

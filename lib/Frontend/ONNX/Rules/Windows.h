@@ -38,6 +38,12 @@ struct Windows {
     low[i] = autoPad == "SAME_UPPER" ? half : total - half;
     high[i] = total - low[i];
   }
+  /// So that there is a window for each stride of the input.
+  void padToSame(size_t i, const Dim &size, const Dim &extent) {
+    setPadding(
+        i,
+        max((ceilDiv(size, strides[i]) - 1) * strides[i] + extent - size, 0));
+  }
 };
 
 /// An attribute with `count` elements, each `least` if it is absent.
@@ -49,8 +55,8 @@ Value fixWindow(graph::GraphBuilder &b, Node &node, Value filter);
 /// The windows over the node's first input, without any padding that
 /// `auto_pad` asks for. A pool has no filter.
 Windows readWindows(Node &node, Value filter = {});
-/// The same with that padding.
-Windows getWindows(Node &node, Value filter = {});
+/// The same with that padding, for `input` if that is given.
+Windows getWindows(Node &node, Value filter = {}, Value input = {});
 
 inline ArrayRef<Dim> getSpatialSizes(Node &node) {
   return graph::getShape(node.getInput()).drop_front(2);

@@ -22,7 +22,7 @@ typedef enum dlc_status {
 } dlc_status;
 
 /* Element types, numbered as in ONNX. A bool is one byte that holds 0 or 1,
-   and an element of 2 or 4 bits is the low bits of a byte. */
+   and an element of 2, 4 or 6 bits is the low bits of a byte. */
 typedef int32_t dlc_type;
 enum {
   DLC_FLOAT32 = 1,
@@ -47,7 +47,9 @@ enum {
   DLC_FLOAT4_E2M1FN = 23,
   DLC_FLOAT8_E8M0FNU = 24,
   DLC_UINT2 = 25,
-  DLC_INT2 = 26
+  DLC_INT2 = 26,
+  DLC_FLOAT6_E2M3FN = 27,
+  DLC_FLOAT6_E3M2FN = 28
 };
 
 /* What the model says of an input or output. */
@@ -157,6 +159,22 @@ typedef struct dlc_sampling {
 
 #endif /* DLC_SEQUENCE_TYPES_V1 */
 
+#ifndef DLC_HOOK_TYPES_V1
+#define DLC_HOOK_TYPES_V1
+
+/* What a run calls, on the thread that started it. Either may be NULL. */
+typedef struct dlc_hooks {
+  /* For an output with no buffer, once its shape is known. Gives
+     `output->bytes` of your memory, or NULL for the context's. */
+  void *(*allocate_output)(void *user, int index, const dlc_output *output);
+  /* Every few milliseconds, between kernels. Unless it gives 0, the run fails
+     with DLC_CHECK_FAILED. A library that trains never calls it. */
+  int (*should_stop)(void *user);
+  void *user;
+} dlc_hooks;
+
+#endif /* DLC_HOOK_TYPES_V1 */
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -193,6 +211,14 @@ dlc_status dlc_model_output_info(int index, dlc_tensor_info *info);
 /* The name of a classifier's class `number`, or NULL. It labels that column of
    an output of scores, and that value in an output of integers. */
 const char *dlc_model_output_label(int index, int64_t number);
+/* An input of strings takes numbers. This gives the string that one stands for,
+   or NULL past the last. Give any other string a later number of its own. */
+const char *dlc_model_input_label(int index, int64_t number);
+
+/* The metadata of the model's file: each key in turn and then NULL, and the
+   value of a key or NULL. `size` may be NULL. */
+const char *dlc_model_metadata_key(int index);
+const char *dlc_model_find_metadata(const char *key, size_t *size);
 
 /* Both arrays have an entry for each of the model's tensors, in its order. */
 dlc_status dlc_model_run(dlc_context *context, const dlc_input *inputs,
@@ -209,6 +235,9 @@ dlc_status dlc_model_run_on_device(dlc_context *context,
    Where a shape depends on data, its dynamic sizes are -1 and its bytes 0. */
 dlc_status dlc_model_infer_shapes(dlc_context *context, const dlc_input *inputs,
                                   dlc_output *outputs);
+
+/* For the context's later runs. They are copied, and NULL removes them. */
+void dlc_model_set_hooks(dlc_context *context, const dlc_hooks *hooks);
 
 /* Why the context's last call failed; empty if it did not. */
 const char *dlc_model_error_message(const dlc_context *context);

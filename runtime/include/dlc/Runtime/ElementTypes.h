@@ -38,6 +38,8 @@ inline constexpr ElementTypeInfo elementTypeInfos[] = {
     {DLC_FLOAT8_E5M2, "float8_e5m2", 1, 0, "F8_E5M2"},
     {DLC_FLOAT8_E5M2FNUZ, "float8_e5m2fnuz", 1, 0},
     {DLC_FLOAT8_E8M0FNU, "float8_e8m0fnu", 1, 0},
+    {DLC_FLOAT6_E2M3FN, "float6_e2m3fn", 1, 0, nullptr, 6},
+    {DLC_FLOAT6_E3M2FN, "float6_e3m2fn", 1, 0, nullptr, 6},
     {DLC_FLOAT4_E2M1FN, "float4_e2m1fn", 1, 0, nullptr, 4},
     {DLC_INT4, "int4", 1, 0, nullptr, 4},
     {DLC_UINT4, "uint4", 1, 0, nullptr, 4},

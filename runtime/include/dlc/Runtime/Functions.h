@@ -37,7 +37,8 @@
   DO(model, restore_state)
 
 /// A library of the first release lacks these, and has no state.
-#define DLC_FOR_EACH_SEQUENCE_FUNCTION(DO, model)                              \
+#define DLC_FOR_EACH_LATER_FUNCTION(DO, model)                                 \
+  DO(model, set_hooks)                                                         \
   DO(model, is_state)                                                          \
   DO(model, create_sequence)                                                   \
   DO(model, clone_sequence)                                                    \
@@ -60,7 +61,7 @@
 #define DLC_FUNCTIONS(model)                                                   \
   (::dlc::Functions{                                                           \
       DLC_FOR_EACH_FUNCTION(DLC_FUNCTION_ADDRESS, model)                       \
-          DLC_FOR_EACH_SEQUENCE_FUNCTION(DLC_FUNCTION_ADDRESS, model)})
+          DLC_FOR_EACH_LATER_FUNCTION(DLC_FUNCTION_ADDRESS, model)})
 
 namespace dlc {
 
@@ -74,7 +75,7 @@ struct Functions {
             dlsym(library, (model + "_" #name).c_str()))) &&                   \
       missing.empty())                                                         \
     missing = model + "_" #name;
-    DLC_FOR_EACH_SEQUENCE_FUNCTION(DLC_FIND, model)
+    DLC_FOR_EACH_LATER_FUNCTION(DLC_FIND, model)
     missing.clear();
     DLC_FOR_EACH_FUNCTION(DLC_FIND, model)
 #undef DLC_FIND
@@ -83,7 +84,7 @@ struct Functions {
 
 #define DLC_DECLARE(model, name) decltype(&model##_##name) name;
   DLC_FOR_EACH_FUNCTION(DLC_DECLARE, dlc_model)
-  DLC_FOR_EACH_SEQUENCE_FUNCTION(DLC_DECLARE, dlc_model)
+  DLC_FOR_EACH_LATER_FUNCTION(DLC_DECLARE, dlc_model)
 #undef DLC_DECLARE
 };
 

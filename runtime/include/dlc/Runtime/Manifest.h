@@ -20,6 +20,9 @@ inline constexpr char checkpointVersion[] = "1";
 
 inline constexpr char sectionName[] = ".dlc.manifest";
 
+/// Before the keys of the metadata that the model's own file has.
+inline constexpr char modelKeyPrefix[] = "model.";
+
 /// Null if there is no such entry.
 inline const char *findMetadata(const Manifest &model, const char *key) {
   const Entry *entry =

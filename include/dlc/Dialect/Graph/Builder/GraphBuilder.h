@@ -151,6 +151,8 @@ public:
   /// `condition` is 0 or 1. The two sides may give different sizes.
   Values branch(const Dim &condition, function_ref<Values()> then,
                 function_ref<Values()> otherwise);
+  /// Takes back all between `op` and the insertion point.
+  void discardAfter(Operation *op);
   /// Those of the enclosing loops.
   Shape getCounters();
 

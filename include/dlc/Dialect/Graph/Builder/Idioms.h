@@ -128,6 +128,12 @@ inline Value unpackBits(GraphBuilder &b, Value bytes, int64_t axis,
 /// order. Their number gets a name.
 SmallVector<Value> findNonZero(GraphBuilder &b, Value x);
 
+/// The arithmetic shift, which keeps the sign.
+inline Expr shiftRight(const Expr &x, Value amount) {
+  Expr sign = (x < 0).select(x.lift(-1), 0);
+  return (x ^ sign).apply(Fn::Shr, amount) ^ sign;
+}
+
 /// `log(1 + exp(x))`, with no overflow, and with the right slope at 0.
 inline Expr softplus(const Expr &x) {
   return x.atLeast(0) + (x > 0).select(-x, x).apply(Fn::Exp).apply(Fn::Log1p);

@@ -45,7 +45,8 @@ def RaisePass : Pass<"graph-raise", "::mlir::func::FuncOp"> {
   let description = [{
     Exporters write these as several operations. Each becomes one primitive
     again if the axes, constants and broadcasts all are what its definition
-    says. Expects a simplified graph with its constants folded.
+    says. A log-softmax gets a form that keeps logarithms near 0 accurate.
+    Expects a simplified graph with its constants folded.
   }];
 }
 
