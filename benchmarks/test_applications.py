@@ -11,6 +11,9 @@ from applications import APPLICATIONS
 from decoders import make_environment
 from suite import HERE
 
+# ONNX Runtime's own samples are up to 1.5e-4 from those in double precision.
+TOLERANCES = {"piper": 1e-3}
+
 
 @pytest.mark.parametrize("name", APPLICATIONS)
 def test_application(name: str, tmp_path: Path, capsys: pytest.CaptureFixture[str]) -> None:
@@ -30,6 +33,6 @@ def test_application(name: str, tmp_path: Path, capsys: pytest.CaptureFixture[st
     assert ours.keys() == theirs.keys()
     for key, expected in theirs.items():
         if expected.dtype.kind == "f":
-            np.testing.assert_allclose(ours[key], expected, rtol=1e-4, atol=1e-4)
+            np.testing.assert_allclose(ours[key], expected, 1e-4, TOLERANCES.get(name, 1e-4))
         else:
             np.testing.assert_array_equal(ours[key], expected)

@@ -22,10 +22,11 @@ INTRODUCTION = """# Operators
 
 <!-- `make docs` writes this page with scripts/operators.py. -->
 
-dlc passes {passed:,} of the {total:,} deterministic node tests of ONNX {version}, each compiled
-with no input value known, and refuses the rest. Two tests of the inverse DFT are checked
-against a transform in double precision, since their stored results have rounding errors above the
-tolerance. [ONNX models](onnx.md) has the limits.
+Of the {total:,} deterministic node tests of ONNX {version}, each compiled with no input value
+known, dlc refuses {refused} and passes {passed:,}. Another {corrected} pass against results that
+scripts/operators.py computes, since the stored ones are undefined, too inexact or against the text:
+out-of-range casts to 2 and 4 bits, the inverse DFT, one attention in fp16 and one dilated average.
+[ONNX models](onnx.md) has the limits.
 
 An operator is imported by a *rule*, by expanding the standard's *function* for it, or not at all.
 
@@ -56,14 +57,48 @@ def _to_value(stored: Any) -> Any:
     return None if stored is None else np.array(stored)
 
 
+def _invert_exactly(inputs: list[Any], expected: list[Any]) -> list[Any]:
+    """The stored results have rounding errors of 2e-7 where the true ones are 0."""
+    exact = np.fft.ifft(inputs[0].astype(float) @ [1, 1j], axis=1)
+    return [np.stack([exact.real, exact.imag], -1).astype(np.float32)]
+
+
+def _attend_exactly(inputs: list[Any], expected: list[Any]) -> list[Any]:
+    """The stored results were rounded to fp16 at each step, and are up to 0.09% off."""
+    queries, keys, values = (x.astype(float) for x in inputs)
+    weights = np.tril(np.exp(queries @ keys.mT / queries.shape[-1] ** 0.5))
+    return [(weights / weights.sum(-1, keepdims=True) @ values).astype(np.float16)]
+
+
+def _wrap_around(inputs: list[Any], expected: list[Any]) -> list[Any]:
+    """Out of range the standard defines no result. dlc keeps the low bits, as for wider types."""
+    return [inputs[0].astype(np.int8).astype(expected[0].dtype)]
+
+
+def _average_by_definition(inputs: list[Any], expected: list[Any]) -> list[Any]:
+    """The stored results also divide by the taps that `ceil_mode` adds, which are not padding."""
+    (x,), (stored,) = inputs, expected
+    means = np.empty_like(stored)
+    for place in np.ndindex(stored.shape[2:]):
+        means[0, 0][place] = x[0, 0][tuple(slice(3 * i, 3 * i + 9, 2) for i in place)].mean()
+    return [means]
+
+
+CORRECTIONS = {
+    "dft_inverse*": _invert_exactly,
+    "attention_4d_causal_fp16_expanded": _attend_exactly,
+    "cast*_FLOAT*_to_*INT[24]*": _wrap_around,
+    "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": _average_by_definition,
+}
+
+
 def load_node_test(name: str) -> Iterator[tuple[list[Any], list[Any]]]:
     """Each set of inputs, with its expected outputs."""
     for stored in _make_node_tests()[name].data_sets or []:
         inputs, expected = (_to_value(list(each)) for each in stored)
-        if name.startswith("dft_inverse"):
-            # The stored results have rounding errors of 2e-7 where the true ones are 0.
-            exact = np.fft.ifft(inputs[0].astype(float) @ [1, 1j], axis=1)
-            expected = [np.stack([exact.real, exact.imag], -1).astype(np.float32)]
+        for pattern, correct in CORRECTIONS.items():
+            if fnmatch(name, pattern):
+                expected = correct(inputs, expected)
         yield inputs, expected
 
 
@@ -119,8 +154,10 @@ def write_page() -> str:
         results[find_subject(test)].append(not any(fnmatch(test, name) for name, _ in refusals))
 
     everything = [passes for tests in results.values() for passes in tests]
+    corrected = sum(any(fnmatch(test, p) for p in CORRECTIONS) for test in list_node_tests())
+    counts = {"total": len(everything), "refused": everything.count(False), "corrected": corrected}
     lines = [
-        INTRODUCTION.format(passed=sum(everything), total=len(everything), version=onnx.__version__)
+        INTRODUCTION.format(passed=sum(everything) - corrected, version=onnx.__version__, **counts)
     ]
     for name, way in sorted(ways.items()):
         tests = results[name]

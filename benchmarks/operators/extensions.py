@@ -63,6 +63,11 @@ def list_features(s: Sizes) -> Cases:
     yield from list_trees(s)
     yield Case("ArrayFeatureExtractor", [x, fixed([2, 0])])
     yield Case("Binarizer", [x])
+    there_and_back = (
+        """names = ai.onnx.ml.CategoryMapper<{0}>(x0) y0 = ai.onnx.ml.CategoryMapper<{0}>(names)"""
+    )
+    lists = 'cats_strings = ["a", "b"], cats_int64s = [3, 5]'
+    yield Case("CategoryMapper", [integers(n, k, high=8)], text=there_and_back.format(lists))
     yield Case("FeatureVectorizer", [x, x], {"inputdimensions": [k, k]})
     yield Case("Imputer", [x], {"imputed_value_floats": draw(k), "replaced_value_float": np.nan})
     yield Case("Normalizer", [x], {"norm": "L2"})
@@ -148,8 +153,49 @@ def list_quantized(s: Sizes) -> Cases:
     yield Case("GatherBlockQuantized", inputs, {"block_size": 32})
 
 
+def list_optimized(s: Sizes) -> Cases:
+    n, k, b, t, c = (
+        s["rows"],
+        int(s["columns"]),
+        s["batch"],
+        s["tokens"],
+        8 * (s["channels"] // 8 + 1),
+    )
+    x, tokens, row = floats(n, k), floats(b, t, 2 * c), weights(2 * c)
+    first, last = floats(b, c, s["height"], s["width"]), floats(b, s["height"], s["width"], c)
+    yield Case("FusedConv", [first, weights(c, c, 3, 3), weights(c)], {"activation": "Relu"})
+    yield Case("NhwcConv", [last, weights(c, 3, 3, c), weights(c)])
+    yield Case("FusedGemm", [x, weights(k, 200), weights(200)], {"activation": "Relu"})
+    yield Case("GemmFastGelu", [x, weights(k, 200), weights(200)])
+    yield Case("TransposeMatMul", [x, x], {"transB": 1})
+    yield Case("CDist", [x, weights(200, k)], {"metric": "sqeuclidean"})
+    yield Case("BiasAdd", [tokens, row, tokens])
+    yield Case("BiasSplitGelu", [tokens, row])
+    groups = {"groups": 4, "activation": 1}
+    yield Case("GroupNorm", [last, weights(c), weights(c)], groups)
+    yield Case("SkipGroupNorm", [last, weights(c), weights(c), last], groups)
+    experts = [floats(t, k), floats(t, 8), weights(8, 2 * k, k), None, weights(8, k, 2 * k)]
+    yield Case("MoE", experts, {"k": 2, "activation_type": "silu"})
+
+
+def list_retired(s: Sizes) -> Cases:
+    image, line = floats(s["batch"], 3, s["rows"], s["columns"]), {"alpha": 0.5, "beta": 2.0}
+    yield from (
+        Case(name, [image], line, opset=9)
+        for name in ("Affine", "ParametricSoftplus", "ScaledTanh")
+    )
+    yield Case("Scale", [image], {"scale": 0.5}, opset=9)
+    yield Case("ImageScaler", [image], {"scale": 0.5, "bias": draw(3)}, opset=9)
+    yield Case("Crop", [image], {"border": [1, 1, 2, 2]}, opset=9)
+    yield Case("DynamicSlice", [image, given([1]), given([-2]), fixed([3])], opset=9)
+
+
 def list_extensions(s: Sizes) -> Cases:
-    domains = {"ai.onnx.ml": [list_features], "com.microsoft": [list_fused, list_quantized]}
+    yield from list_retired(s)
+    domains = {
+        "ai.onnx.ml": [list_features],
+        "com.microsoft": [list_fused, list_quantized, list_optimized],
+    }
     for domain, groups in domains.items():
         for case in (case for group in groups for case in group(s)):
             yield replace(case, operator=f"{domain}.{case.operator}")

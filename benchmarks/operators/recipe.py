@@ -92,7 +92,7 @@ def fixed(values: Any, dtype: str = "int64") -> Tensor:
 class Case:
     """The node reads `inputs`, of which None is left out. `label` tells an operator's cases apart.
 
-    A sequence or an optional cannot be an input or an output, so `text` has the nodes around it.
+    For a sequence, an optional or strings, `text` has the nodes around the operator.
     """
 
     operator: str

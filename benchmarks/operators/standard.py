@@ -191,6 +191,9 @@ def list_windows(s: Sizes) -> Cases:
 def list_samplers(s: Sizes) -> Cases:
     b, c, h, w = (s[name] for name in ("batch", "channels", "height", "width"))
     image, twice = floats(b, c, h, w), fixed([1, 1, 2, 2], "float32")
+    regions = floats(s["tokens"], 5, low=0, high=min(h, w) / 2)
+    regions = regions.map(lambda r: np.float32(np.c_[0 * r[:, 0], r[:, 1:3], r[:, 1:3] + r[:, 3:]]))
+    yield Case("MaxRoiPool", [image, regions], {"pooled_shape": [7, 7]})
     for mode in "nearest", "linear", "cubic":
         yield Case("Resize", [image, None, twice], {"mode": mode}, f"{mode} x2")
     for dtype in "float32", "uint8":
@@ -295,7 +298,23 @@ def list_control(s: Sizes) -> Cases:
     yield from (Case(name, inputs, text=text) for name, text in texts.items())
 
 
+def list_recent(s: Sizes) -> Cases:
+    """Those of opsets 28 and 29."""
+    n, k = s["rows"], int(s["columns"])
+    x = floats(n, k)
+    yield Case("Expm1", [x], opset=29)
+    yield Case("Log1p", [floats(n, k, low=0)], opset=29)
+    yield from (Case(name, [x, x], opset=29) for name in ("GeGLU", "SwiGLU"))
+    yield Case("LogCumSumExp", [x], {"axis": 0}, opset=29)
+    yield Case("GroupedMatMul", [x, weights(8, k, 64), integers(n, 2, high=8)], opset=29)
+    yield Case("Pack", [integers(n, k, high=16, dtype="uint8")], {"bits": 4}, opset=29)
+    yield Case("Unpack", [codes(n, k), fixed(2 * k)], {"bits": 4}, opset=29)
+    blocks = {"format": "gguf:q4_0", "shape": [int(n), 32 * k]}
+    yield Case("DequantizePacked", [integers(18 * n * k, high=60, dtype="uint8")], blocks, opset=29)
+
+
 GROUPS = [
+    list_recent,
     list_elementwise,
     list_reductions,
     list_movements,

@@ -75,9 +75,40 @@ static void check_running(void) {
   pair_destroy_context(context);
 }
 
+static void *give_first(void *user, int index, const dlc_output *output) {
+  return index == 0 && output->bytes == 3 * sizeof(float) ? user : NULL;
+}
+
+static void check_hooks(void) {
+  float a[3] = {1, 2, 3}, own[3] = {0};
+  dlc_input inputs[2] = {{a, DLC_FLOAT32, 2, {1, 3}},
+                         {a, DLC_FLOAT32, 2, {1, 3}}};
+  dlc_output outputs[2];
+  memset(outputs, 0, sizeof(outputs));
+  dlc_context *context = pair_create_context(NULL, NULL, 0);
+  dlc_hooks hooks = {give_first, NULL, own};
+  pair_set_hooks(context, &hooks);
+  CHECK(pair_run(context, inputs, outputs) == DLC_OK);
+  CHECK(outputs[0].data == own && own[2] == 6);
+  CHECK(((float *)outputs[1].data)[2] == 9);
+  pair_destroy_context(context);
+}
+
+static void check_metadata(void) {
+  size_t size = 0;
+  const char *name = pair_find_metadata("onnx.graph_name", &size);
+  CHECK(name && strlen(name) == size);
+  CHECK(strcmp(pair_metadata_key(0), "onnx.graph_name") == 0);
+  CHECK(!pair_metadata_key(1) && !pair_metadata_key(-1));
+  CHECK(!pair_find_metadata("declared", &size) && size == 0);
+  CHECK(!pair_input_label(0, 0));
+}
+
 int main(void) {
   check_signature();
   check_options();
   check_running();
+  check_hooks();
+  check_metadata();
   return 0;
 }

@@ -347,16 +347,29 @@ Shape Node::evaluate(Value value, const Twine &what, bool isBound) {
   return dims;
 }
 
+/// A slice such as `offsets[i:i + 1]` has one length whenever the indices are
+/// small and the tensor is long. Gives 0 for any other.
+static Dim findUsualLength(GraphBuilder &b, const Dim &length) {
+  Shape counters = b.getCounters();
+  auto evaluate = [&](int64_t index, int64_t size) {
+    return substitute(length, [&](const Atom &atom) {
+      return Dim(atom.isSigned || llvm::is_contained(counters, Dim(atom))
+                     ? index
+                     : size);
+    });
+  };
+  Dim usual = evaluate(1, 1 << 10);
+  return usual == evaluate(2, 1 << 11) ? usual : 0;
+}
+
 Shape Node::findOrBindDims(Value value, const Twine &what) {
   if (std::optional<Shape> dims = matchDims(value))
     return llvm::map_to_vector<4>(
         *dims, [&](const Dim &dim) { return b.simplify(dim); });
-  // A slice such as `offsets[i:i + 1]` is shorter only if it is out of range.
   if (getRank(value) == 1 && !getShape(value).front().isConstant())
-    for (int64_t most : llvm::seq<int64_t>(1, 17))
-      if (provablyLessEqual(getShape(value).front(), most))
-        return findOrBindDims(
-            b.conform(value, Dim(most), what + " has too few elements"), what);
+    if (Dim usual = findUsualLength(b, getShape(value).front()); usual != 0)
+      return findOrBindDims(
+          b.conform(value, usual, what + " has too few elements"), what);
 
   // Each element takes a name.
   constexpr int64_t maxElements = 4096;

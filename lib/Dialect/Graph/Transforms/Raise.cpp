@@ -127,14 +127,15 @@ static Value refineLogSum(ElementwiseOp op, GraphBuilder &builder) {
   ReduceOp sum = op.getFn() == Fn::Log
                      ? matchReduction(op.getOperand(0), Combiner::Sum)
                      : nullptr;
-  if (!matchShiftedSum(sum))
+  ReduceOp peak = matchShiftedSum(sum);
+  if (!peak)
     return nullptr;
-  Expr powers(builder, sum.getInput());
-  Expr peaks = Expr(builder, powers.getDefiningOp()->getOperand(0))
-                   .equals(0)
-                   .to(getElementType(powers));
-  Expr rest =
-      (powers - peaks).sum(sum.getAxes()) + (peaks.sum(sum.getAxes()) - 1);
+
+  // The sums share no terms, which would be stored.
+  Expr x(builder, peak.getInput()), gap = peak.getResult() - x;
+  Expr others = (-gap).apply(Fn::Exp) - gap.equals(0).to(getElementType(x));
+  Expr peaks = x.equals(peak.getResult()).to(getElementType(x));
+  Expr rest = others.sum(sum.getAxes()) + (peaks.sum(sum.getAxes()) - 1);
   return builder.broadcastTo(rest.apply(Fn::Log1p), getShape(op));
 }
 

@@ -57,6 +57,20 @@ func.func @softmax(%x: !square) -> !square {
   return %6 : !square
 }
 
+// CHECK-LABEL: @log_sum
+// CHECK-COUNT-2: graph.reduce sum
+// CHECK: %[[LOG:.*]] = graph.elementwise log1p
+// CHECK-NEXT: return %[[LOG]]
+func.func @log_sum(%x: !square) -> !graph.tensor<f32[4, 1]> {
+  %0 = graph.reduce max %x axes [1] : <f32[4, 4]> -> <f32[4, 1]>
+  %1 = graph.broadcast %0 : <f32[4, 1]> -> <f32[4, 4]>
+  %2 = graph.elementwise sub %x, %1 : <f32[4, 4]>
+  %3 = graph.elementwise exp %2 : <f32[4, 4]>
+  %4 = graph.reduce sum %3 axes [1] : <f32[4, 4]> -> <f32[4, 1]>
+  %5 = graph.elementwise log %4 : <f32[4, 1]>
+  return %5 : !graph.tensor<f32[4, 1]>
+}
+
 // The rows' sums divide the columns.
 // CHECK-LABEL: @crossed_axes
 // CHECK-NOT: graph.softmax
