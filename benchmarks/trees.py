@@ -82,7 +82,7 @@ def main() -> None:
             model = dlc.compile(path, cache=False, threads=arguments.threads)
             for rows in 1, 10_000:
                 x, _ = draw_table(rows, "messy" in name)
-                runners = {
+                runners: dict[str, Any] = {
                     "dlc": partial(model.run, {"X": x}),
                     "peer": onnxruntime_runner(path, {"X": x}, arguments.threads),
                     "own": partial(estimator.predict_proba if classes else estimator.predict, x),

@@ -24,7 +24,13 @@ foreach(source IN LISTS sources)
   file(CREATE_LINK "${source}" "${package}/${name}" SYMBOLIC)
 endforeach()
 
-# What `dlc train` and `dlc generate` hand over to.
+# As in the wheel, so that torch.compile finds its back end.
+set(info "${CMAKE_CURRENT_BINARY_DIR}/dlc-${PROJECT_VERSION}.dist-info")
+file(WRITE "${info}/METADATA" "Name: dlc\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE "${info}/entry_points.txt"
+  "[torch_dynamo_backends]\ndlc = dlc._dynamo:compile_graph\n")
+
+# What `dlc train`, `dlc predict` and `dlc generate` hand over to.
 file(GENERATE OUTPUT "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/dlc-python"
   CONTENT "#!${Python_EXECUTABLE}
 import sys

@@ -88,7 +88,7 @@ CORRECTIONS = {
     "dft_inverse*": _invert_exactly,
     "attention_4d_causal_fp16_expanded": _attend_exactly,
     "cast*_FLOAT*_to_*INT[24]*": _wrap_around,
-    "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": _average_by_definition,
+    "averagepool_3d_dilations_large_*pad_is_1_ceil_mode_is_True": _average_by_definition,
 }
 
 

@@ -19,12 +19,12 @@ NAMES = """
     AdaBoostClassifier AdaBoostRegressor ARDRegression BaggingClassifier BaggingRegressor
     BayesianGaussianMixture BernoulliNB Binarizer CalibratedClassifierCV CategoricalNB ComplementNB
     DecisionTreeClassifier ExtraTreesRegressor GaussianMixture GaussianNB GaussianProcessRegressor
-    GaussianRandomProjection GradientBoostingClassifier HistGradientBoostingRegressor IsolationForest
+    GaussianRandomProjection GradientBoostingClassifier IsolationForest
     KBinsDiscretizer KernelPCA KMeans KNeighborsClassifier KNeighborsRegressor KNNImputer
     LinearDiscriminantAnalysis LinearSVC LocalOutlierFactor LogisticRegression MLPClassifier
     MultinomialNB Normalizer NuSVR OneClassSVM PCA PLSRegression PoissonRegressor PolynomialFeatures
     PowerTransformer QuadraticDiscriminantAnalysis QuantileTransformer RadiusNeighborsRegressor
-    RandomForestClassifier RandomTreesEmbedding RidgeClassifier RobustScaler SGDClassifier
+    RandomForestClassifier RidgeClassifier RobustScaler SGDClassifier
     SimpleImputer SVC TruncatedSVD
 """
 X = abs(normal(120, 5))

@@ -5,11 +5,11 @@ import json
 import re
 import statistics
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import onnx
 import onnxruntime
@@ -44,14 +44,14 @@ def list_cases(sizes: dict[str, Size], pattern: str = "") -> Iterator[Case]:
 
 
 def list_uncovered() -> list[str]:
-    """ZipMap only labels its input."""
+    """ZipMap and Detach compute nothing."""
     page = Path(__file__).parents[2] / "docs" / "operators.md"
     imported = re.findall(r"^\| (\S+) \| (?:rule|function) ", page.read_text(), re.MULTILINE)
     covered = {case.operator for case in list_cases(draw_sizes(0, is_large=False))}
-    return sorted({*imported} - covered - {"ai.onnx.ml.ZipMap"})
+    return sorted({*imported} - covered - {"ai.onnx.ml.ZipMap", "dlc.Detach"})
 
 
-def time_in_turns(engines: list[Callable[[], Runner]]) -> list[float]:
+def time_in_turns(engines: Sequence[Callable[[], Runner]]) -> list[float]:
     """Each engine's best round. A close race gets more, since a busy host spoils some.
 
     An engine lives only for its turn, so that its threads do not spin into the next.
@@ -79,7 +79,7 @@ def race(case: Case, size: str, threads: list[int], path: Path) -> Iterator[Resu
         if distance > TOLERANCE and not case.is_random:
             print(f"{case.name}: the results differ by {distance:.1e}")
 
-        def start_dlc(count: int, inputs: dict[str, object] = inputs) -> Runner:
+        def start_dlc(count: int, inputs: Any = inputs) -> Runner:
             return partial(dlc.load(library, threads=count).run, inputs)
 
         for count in threads:
@@ -96,7 +96,8 @@ def report(results: list[Result], count: int) -> None:
     print(f"{'The worst setting of each':<64}{'dlc (µs)':>10}{'ORT (µs)':>10}{'Speed':>8}")
     for r in list(worst.values())[:count]:
         print(
-            f"{r.name[-35:]:<36}{r.setting:<28}{r.ours * 1e6:10.0f}{r.theirs * 1e6:10.0f}{r.speed:7.2f}x"
+            f"{r.name[-35:]:<36}{r.setting:<28}"
+            f"{r.ours * 1e6:10.0f}{r.theirs * 1e6:10.0f}{r.speed:7.2f}x"
         )
     for label, chosen in {"races": results, "over 20 µs": noticeable}.items():
         speeds = [r.speed for r in chosen] or [float("nan")]

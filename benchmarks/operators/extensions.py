@@ -45,10 +45,10 @@ def list_trees(s: Sizes) -> Cases:
         "n_targets": 1,
         "tree_roots": np.arange(trees) * inner,
         "nodes_featureids": features[~is_leaf],
-        "nodes_splits": numpy_helper.from_array(np.float32(draw(len(node)))),
+        "nodes_splits": numpy_helper.from_array(np.array(draw(len(node)), np.float32)),
         "nodes_modes": numpy_helper.from_array(np.zeros(len(node), np.uint8)),
         "leaf_targetids": [0] * len(values),
-        "leaf_weights": numpy_helper.from_array(np.float32(values)),
+        "leaf_weights": numpy_helper.from_array(np.array(values, np.float32)),
     }
     for side, child in {"true": 2 * node + 1, "false": 2 * node + 2}.items():
         ends = child >= inner

@@ -1,6 +1,6 @@
 """Makes each size of each operator's case ten times as large, and lists what grows the most.
 
-A job that is linear in a size should take about ten times as long, or more once it leaves the cache.
+A job that is linear in a size should take ten times as long, or more once it leaves the cache.
 """
 
 import argparse

@@ -192,7 +192,7 @@ def list_samplers(s: Sizes) -> Cases:
     b, c, h, w = (s[name] for name in ("batch", "channels", "height", "width"))
     image, twice = floats(b, c, h, w), fixed([1, 1, 2, 2], "float32")
     regions = floats(s["tokens"], 5, low=0, high=min(h, w) / 2)
-    regions = regions.map(lambda r: np.float32(np.c_[0 * r[:, 0], r[:, 1:3], r[:, 1:3] + r[:, 3:]]))
+    regions = regions.map(lambda r: np.c_[0 * r[:, 0], r[:, 1:3], r[:, 1:3] + r[:, 3:]])
     yield Case("MaxRoiPool", [image, regions], {"pooled_shape": [7, 7]})
     for mode in "nearest", "linear", "cubic":
         yield Case("Resize", [image, None, twice], {"mode": mode}, f"{mode} x2")

@@ -67,7 +67,9 @@ void dlc::addTrainingPasses(OpPassManager &passes,
   passes.addNestedPass<mlir::func::FuncOp>(
       graph::createDifferentiatePass({/*keepsDetached=*/true}));
   passes.addPass(graph::createAddLossPass(
-      {*training.loss, training.classAxis, training.withGradients}));
+      {*training.loss, training.classAxis, training.withGradients,
+       llvm::to_vector(training.classWeights), training.labelSmoothing,
+       training.hasSoftLabels}));
   addGraphPasses(passes);
   passes.addPass(graph::createLayOutVariablesPass());
   addCleanUp(passes.nest<mlir::func::FuncOp>());
@@ -75,7 +77,8 @@ void dlc::addTrainingPasses(OpPassManager &passes,
   passes.addPass(graph::createAddUpdatesPass(
       {own.kind, own.momentum, own.isNesterov, own.beta1, own.beta2,
        own.epsilon, own.getWeightDecay(), own.clipNorm.value_or(0),
-       own.isSparse, training.withGradients}));
+       own.isSparse, training.withGradients, llvm::to_vector(own.rateFactors),
+       llvm::to_vector(own.groupDecays)}));
   OpPassManager &model = passes.nest<mlir::func::FuncOp>();
   model.addPass(graph::createDifferentiatePass());
   addCleanUp(model);

@@ -1,6 +1,7 @@
 // How a model is trained: the names and the ranges of the settings.
 
 #include "dlc/Support/TrainingConfig.h"
+#include "llvm/Support/GlobPattern.h"
 
 using namespace dlc;
 
@@ -38,6 +39,28 @@ std::optional<Optimizer> dlc::parseOptimizer(StringRef name) {
   return parse<Optimizer>(optimizers, name);
 }
 
+std::optional<GroupSetting> GroupSetting::parse(StringRef text) {
+  auto [pattern, digits] = text.rsplit('=');
+  double number = 0;
+  if (digits.getAsDouble(number) || number < 0 || !std::isfinite(number))
+    return std::nullopt;
+  return GroupSetting{pattern, number};
+}
+
+bool GroupSetting::matches(StringRef name) const {
+  auto glob = llvm::expectedToOptional(llvm::GlobPattern::create(pattern));
+  return name == pattern || (glob && glob->match(name));
+}
+
+double GroupSetting::find(ArrayRef<std::string> texts, StringRef name,
+                          double fallback) {
+  for (StringRef text : llvm::reverse(texts))
+    if (std::optional<GroupSetting> setting = parse(text);
+        setting && setting->matches(name))
+      return setting->number;
+  return fallback;
+}
+
 llvm::Error TrainingConfig::verify() const {
   if (!loss)
     return llvm::createStringError("--train needs a --loss");
@@ -56,6 +79,18 @@ llvm::Error TrainingConfig::verify() const {
       return llvm::createStringError("--%s must be positive", name);
   if (own.getWeightDecay() < 0 || !std::isfinite(own.getWeightDecay()))
     return llvm::createStringError("--weight-decay cannot be negative");
+  for (const std::string &text :
+       llvm::concat<std::string>(own.rateFactors, own.groupDecays))
+    if (!GroupSetting::parse(text))
+      return llvm::createStringError(
+          "'%s' must look like PATTERN=NUMBER, with no negative number",
+          text.c_str());
+  if (!(labelSmoothing >= 0 && labelSmoothing <= 1))
+    return llvm::createStringError("--label-smoothing must be from 0 to 1");
+  if (llvm::any_of(classWeights, [](double weight) {
+        return weight < 0 || !std::isfinite(weight);
+      }))
+    return llvm::createStringError("--class-weights cannot be negative");
   return llvm::Error::success();
 }
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from . import ort
 from ._arrays import TensorInfo
@@ -35,6 +36,9 @@ __all__ = [
     "ort",
     "to_device",
 ]
+
+# For each PyTorch module, what it was compiled from and to.
+_last_compiled: WeakKeyDictionary[Any, tuple[object, Model]] = WeakKeyDictionary()
 
 
 def compile(
@@ -75,7 +79,7 @@ def compile(
     from pathlib import Path
 
     from ._compiler import build_library, is_language_file, list_options, run_compiler
-    from ._sources import as_file
+    from ._sources import as_file, is_module
 
     if output is not None and Path(output).suffix != ".so":
         raise CompileError(f"{output}: only a .so file can be loaded")
@@ -103,13 +107,25 @@ def compile(
         weights=None if weights is None else os.path.abspath(weights),
         seed=seed if is_path and is_language_file(model) else None,
     )
+    key = None
+    if is_module(model) and output is None and seed is None and not (calibrate or weights):
+        from ._torch import take_fingerprint
+
+        fingerprint = take_fingerprint(model, example_inputs, dynamic_shapes)
+        key = fingerprint and (fingerprint, options, threads, device, cache)
+        if key and model in _last_compiled and _last_compiled[model][0] == key:
+            return _last_compiled[model][1]
+
     with as_file(model, example_inputs, dynamic_shapes) as path:
         if output is not None:
             run_compiler(path, Path(output), options)
             return load(output, threads=threads, device=device, seed=seed)
         # A loaded library outlives its file.
         with build_library(path, options, is_path if cache is None else cache) as (library, _):
-            return load(library, threads=threads, device=device, seed=seed)
+            loaded = load(library, threads=threads, device=device, seed=seed)
+    if key:
+        _last_compiled[model] = key, loaded
+    return loaded
 
 
 def load(

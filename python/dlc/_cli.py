@@ -11,6 +11,10 @@ def main() -> None:
         from .train import _command
 
         sys.exit(_command.main(sys.argv[2:]))
+    if sys.argv[1:2] == ["predict"]:
+        from .train import _predict
+
+        sys.exit(_predict.main(sys.argv[2:]))
     if sys.argv[1:2] == ["generate"]:
         from . import _generate
 

@@ -72,7 +72,7 @@ class Variants:
 
         if self._take_stamp() != self._stamp:
             raise RunError(f"{self.source}: this call needs the file again, but it has changed")
-        options = self.options | {"overrides": key.overrides}
+        options: dict[str, Any] = {**self.options, "overrides": key.overrides}
         if key.shapes:
             options["shapes"] = dict(key.shapes)
         try:

@@ -38,7 +38,8 @@ def test_the_gradient_of_a_transform(size, given):
 @pytest.mark.parametrize("aligns", [False, True])
 def test_resize(mode, aligns):
     model = build(
-        f'export fn f(x: f32[n, 2, h, w]) = resize(x, [5, 2 * w + 1], "{mode}", {str(aligns).lower()})'
+        f"export fn f(x: f32[n, 2, h, w]) = "
+        f'resize(x, [5, 2 * w + 1], "{mode}", {str(aligns).lower()})'
     )
     x = floats(1, 2, 9, 6)
     origin = "asymmetric" if mode == "nearest" else "align_corners" if aligns else "half_pixel"

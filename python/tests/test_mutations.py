@@ -68,7 +68,7 @@ def damage_input(tensor, rng):
 def damage_constant(graph, name, rng):
     """Makes a constant of an input, as exporters do of shapes and axes."""
     position = rng.randrange(len(graph.input))
-    array = next(load_node_test(name))[0][position]
+    array = next(load_node_test(name))[0][position].copy()
     if array.size and array.dtype in (np.int64, np.float32):
         array.flat[rng.randrange(array.size)] = rng.choice(INTEGERS)
     graph.initializer.append(numpy_helper.from_array(array, graph.input[position].name))

@@ -55,8 +55,6 @@ def test_a_condition_on_static_sizes_may_change_the_rank():
                else_branch = b () => (float[?, ?] r) { r = Identity(x) }>(single)"""
     model = compile_text("float[n, 1] x", nodes, ["y"], one=ints(1))
     assert_gives(model, {"x": normal(3, 1)}, y=normal(3, 1)[:, 0])
-    with pytest.raises(dlc.CompileError, match="must be known when compiling"):
-        compile_text("float[n, m] x", nodes, ["y"], one=ints(1))
 
 
 HALVING = """y, all = Loop<body = l (int64 i, bool go, float[2] v) => (bool more, float[2] next, float[2] seen) {

@@ -170,7 +170,7 @@ def test_resize_by_scales_that_are_an_input(mode):
 def test_squeeze_without_axes_fails_only_when_the_rank_would_change():
     model = compile_text("float[n, 1] x", "y = Squeeze(x)", ["y"])
     assert_gives(model, {"x": normal(3, 1)}, y=normal(3, 1)[:, 0])
-    with pytest.raises(dlc.RunError, match="the rank would change when n is 1"):
+    with pytest.raises(dlc.RunError, match="would give 'y' another rank"):
         model.run({"x": normal(1, 1)})
 
 

@@ -84,7 +84,8 @@ def test_experts(activation, normalizes):
     gated = ", swiglu_fusion = 1, swiglu_limit = 1.5, activation_alpha = 1.7, activation_beta = 1.0"
     inner = 24 if activation == "swiglu" else 12
     node = f"""y = com.microsoft.MoE<k = 2, activation_type = "{activation}",
-        normalize_routing_weights = {normalizes}{gated if inner == 24 else ""}>(x, r, w1, b1, w2, b2)"""
+        normalize_routing_weights = {normalizes}
+        {gated if inner == 24 else ""}>(x, r, w1, b1, w2, b2)"""
     weights = {
         "w1": normal(5, inner, 8),
         "b1": normal(5, inner),
@@ -165,7 +166,8 @@ NORM_ATTRIBUTES = "groups = 2, epsilon = 0.01, activation"
          f"strides = [2, 2]>(a, f, beta) y = {LAST}(c)"),
         ("BiasAdd(rows, beta, rows)", "y = Sum(rows, beta, rows)"),
         ("BiasSplitGelu(rows, beta)",
-         "s = Add(rows, beta) a, b = Split<axis = 2, num_outputs = 2>(s) g = Gelu(b) y = Mul(a, g)"),
+         "s = Add(rows, beta) a, b = Split<axis = 2, num_outputs = 2>(s) "
+         "g = Gelu(b) y = Mul(a, g)"),
         ("GemmFastGelu(rows, matrix, beta)",
          'p = MatMul(rows, matrix) s = Add(p, beta) y = Gelu<approximate = "tanh">(s)'),
     ],

@@ -127,8 +127,10 @@ def test_strings_are_moved_and_compared():
         known = Constant<value = string[2] {"red", "green"}>()
         all = Concat<axis = 0>(a, known, b)
         same = Equal(a, b)
-        numbers = ai.onnx.ml.CategoryMapper<cats_strings = ["green", "blue"], cats_int64s = [7, 9]>(all)
-        names = ai.onnx.ml.CategoryMapper<cats_strings = ["x", "red"], cats_int64s = [7, 9]>(numbers)
+        numbers = ai.onnx.ml.CategoryMapper<
+            cats_strings = ["green", "blue"], cats_int64s = [7, 9]>(all)
+        names = ai.onnx.ml.CategoryMapper<
+            cats_strings = ["x", "red"], cats_int64s = [7, 9]>(numbers)
     """
     model = build("string[n] a, string[n] b", nodes, ["all", "same", "numbers", "names"])
     a, b = np.array(["blue", "new", "", "\u4e2d"], object), np.array(["blue", "other", "", "red"])
@@ -235,7 +237,8 @@ def test_install():
 
         assert onnxruntime.InferenceSession is dlc.InferenceSession
         assert importlib.util.find_spec("onnxruntime")
-        assert isinstance(importlib.metadata.distribution("onnxruntime"), dlc.ort._install.Distribution)
+        found = importlib.metadata.distribution("onnxruntime")
+        assert isinstance(found, dlc.ort._install.Distribution)
         try:
             onnxruntime.InferenceSession("m.onnx").run(None, {})
         except InvalidArgument as error:

@@ -107,7 +107,7 @@ def test_a_session_is_like_onnx_runtimes(providers):
     options.intra_op_num_threads = 1
     ours = dlc.InferenceSession(path, options, providers=providers)
     theirs = onnxruntime.InferenceSession(path)
-    assert ours.get_providers() == (providers or ["CPUExecutionProvider"])[:1]
+    assert ours.get_providers() == (providers or ["CPUExecutionProvider"])
     for kind in "get_inputs", "get_outputs":
         assert getattr(ours, kind)() == [(t.name, t.type, t.shape) for t in getattr(theirs, kind)()]
     feeds = {"a": floats(2, 3), "b": [[1, 2, 3], [4, 5, 6]]}

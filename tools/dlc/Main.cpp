@@ -28,6 +28,8 @@ struct CommandLine {
   cl::SubCommand bench{"bench", "Time a library"};
   cl::SubCommand info{"info", "Describe a library or a model"};
   cl::SubCommand train{"train", "Train a model on data from files"};
+  cl::SubCommand predict{"predict",
+                         "Write a trained model's predictions for a table"};
   cl::SubCommand generate{"generate",
                           "Continue a text, or chat, with a language model"};
   cl::SubCommand report{"report",
@@ -379,8 +381,9 @@ int main(int argc, char **argv) {
     os << "dlc " DLC_VERSION " (LLVM " LLVM_VERSION_STRING ")\n";
   });
   try {
-    if (argc > 1 &&
-        is_contained({line.train.getName(), line.generate.getName()}, argv[1]))
+    if (argc > 1 && is_contained({line.train.getName(), line.predict.getName(),
+                                  line.generate.getName()},
+                                 argv[1]))
       handOver(argv);
     cl::ParseCommandLineOptions(argc, argv,
                                 "Compiles a neural network to a library\n");

@@ -32,7 +32,9 @@ mlir::LogicalResult TrainingFlags::applyTo(CompileOptions &options) {
   require(train,
           {&loss, &optimizer, &momentum, &nesterov, &beta1, &beta2, &epsilon,
            &weightDecay, &clipNorm, std::addressof(frozen),
-           std::addressof(unfrozen), &gradients, &sparse, &classAxis},
+           std::addressof(unfrozen), &gradients, &sparse, &classAxis,
+           std::addressof(classWeights), &labelSmoothing, &softLabels,
+           std::addressof(rateFactors), std::addressof(groupDecays)},
           "needs --train");
   if (!train)
     return mlir::success();
@@ -59,9 +61,16 @@ mlir::LogicalResult TrainingFlags::applyTo(CompileOptions &options) {
   take(weightDecay, own.weightDecay);
   take(clipNorm, own.clipNorm);
   take(sparse, own.isSparse);
+  take(labelSmoothing, config->labelSmoothing);
+  take(softLabels, config->hasSoftLabels);
+  config->classWeights = classWeights;
+  own.rateFactors = rateFactors;
+  own.groupDecays = groupDecays;
 
-  require(config->loss == Loss::CrossEntropy, &classAxis,
-          "is for --loss cross_entropy");
+  require(
+      config->loss == Loss::CrossEntropy,
+      {&classAxis, std::addressof(classWeights), &labelSmoothing, &softLabels},
+      "is for --loss cross_entropy");
   bool isSGD = own.kind == Optimizer::SGD;
   require(isSGD, {&momentum, &nesterov}, "is for --optimizer sgd");
   require(!isSGD, {&beta1, &beta2, &epsilon},

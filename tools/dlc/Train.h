@@ -39,6 +39,21 @@ private:
       group};
   Flag<int64_t> classAxis{
       "class-axis", Help("The axis of the logits of cross_entropy"), group};
+  llvm::cl::list<double> classWeights{
+      "class-weights", llvm::cl::value_desc("A,B,..."),
+      llvm::cl::CommaSeparated, Help("For cross_entropy"), group};
+  Flag<double> labelSmoothing{"label-smoothing",
+                              Help("For cross_entropy (default: 0)"), group};
+  Flag<bool> softLabels{
+      "soft-labels",
+      Help("The target of cross_entropy is a probability for each class"),
+      group};
+  llvm::cl::list<std::string> rateFactors{
+      "lr-factor", llvm::cl::value_desc("PATTERN=N"),
+      Help("Multiply the rate of the parameters with such names"), group};
+  llvm::cl::list<std::string> groupDecays{
+      "group-decay", llvm::cl::value_desc("PATTERN=N"),
+      Help("The weight decay of the parameters with such names"), group};
   llvm::cl::list<std::string> frozen{
       "freeze", llvm::cl::value_desc("PATTERN"),
       Help("Do not train the parameters with such names"), group};

@@ -29,6 +29,19 @@ llvm::cl::ValuesClass getOptimizerValues();
 std::optional<Loss> parseLoss(StringRef name);
 std::optional<Optimizer> parseOptimizer(StringRef name);
 
+/// "PATTERN=NUMBER", for the parameters whose names match.
+struct GroupSetting {
+  /// The number must be finite, and not negative.
+  static std::optional<GroupSetting> parse(StringRef text);
+  /// That of the last of `texts` that matches.
+  static double find(ArrayRef<std::string> texts, StringRef name,
+                     double fallback);
+  bool matches(StringRef name) const;
+
+  StringRef pattern;
+  double number;
+};
+
 /// With PyTorch's meanings.
 struct OptimizerConfig {
   double getWeightDecay() const {
@@ -46,6 +59,9 @@ struct OptimizerConfig {
   std::optional<double> clipNorm;
   /// Leaves the rows of a table that have no gradient alone.
   bool isSparse = false;
+  /// For some parameters, a factor of the rate and another decay. See
+  /// `GroupSetting`.
+  std::vector<std::string> rateFactors, groupDecays;
 };
 
 struct TrainingConfig {
@@ -54,6 +70,10 @@ struct TrainingConfig {
 
   std::optional<Loss> loss;
   int64_t classAxis = noClassAxis;
+  /// For a cross-entropy. Soft labels are a probability for each class.
+  std::vector<double> classWeights;
+  double labelSmoothing = 0;
+  bool hasSoftLabels = false;
   std::optional<OptimizerConfig> optimizer;
   /// Adds the functions that give gradients, and that apply them.
   bool withGradients = false;

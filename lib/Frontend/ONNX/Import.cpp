@@ -5,6 +5,7 @@
 #include "Importer.h"
 #include "Interface.h"
 #include "ModelFile.h"
+#include "NodeOrder.h"
 #include "Operators.h"
 #include "Parameters.h"
 #include "Signature.h"
@@ -35,6 +36,7 @@ public:
   mlir::func::FuncOp importModel(const ImportOptions &options, StringRef name);
   SmallVector<Value> importLayer(ArrayRef<std::pair<StringRef, Value>> given,
                                  llvm::MapVector<Value, Value> *assigned);
+  bool hasOwnForms() const { return session.hasOwnForms; }
 
 private:
   void prepareWeights(Operation *function, const ImportOptions &options);
@@ -99,6 +101,7 @@ mlir::OwningOpRef<mlir::ModuleOp> dlc::importONNX(StringRef path,
   Location file = mlir::FileLineColLoc::get(&context, path, 0, 0);
   mlir::OwningOpRef<mlir::ModuleOp> module = mlir::ModuleOp::create(file);
   ImportOptions settled = options;
+  bool hasOwnForms = false;
   // Importing uses up the model's tensors, so each function reads it anew.
   auto import = [&](StringRef name) {
     Limiter limiter(refuseModel);
@@ -107,7 +110,9 @@ mlir::OwningOpRef<mlir::ModuleOp> dlc::importONNX(StringRef path,
     mlir::func::FuncOp function;
     (void)catchRefusal(b, [&] {
       onnx::ModelProto model = readModel(path);
-      function = Importer(b, path, model).importModel(settled, name);
+      Importer importer(b, path, model);
+      function = importer.importModel(settled, name);
+      hasOwnForms = importer.hasOwnForms();
     });
     return function;
   };
@@ -117,7 +122,7 @@ mlir::OwningOpRef<mlir::ModuleOp> dlc::importONNX(StringRef path,
     main.erase();
     main = import("main");
   }
-  if (!main)
+  if (!main || (hasOwnForms && !(import("evaluate") && import("step"))))
     return nullptr;
   if (!options.isTrainable && !options.keepsParameters &&
       llvm::is_contained(getInputNames(main),
@@ -129,9 +134,33 @@ mlir::OwningOpRef<mlir::ModuleOp> dlc::importONNX(StringRef path,
   return module;
 }
 
+/// What `dlc.Trainer` exports from a PyTorch module has the nodes of both its
+/// modes. The output "dlc.step" is that of training, and any "dlc.loss" is for
+/// evaluating. Keeps a function's own inputs and outputs, if it is such a
+/// model.
+static bool selectForm(onnx::GraphProto &graph, StringRef function) {
+  auto isNamed = [](StringRef name) {
+    return
+        [=](const onnx::ValueInfoProto &value) { return value.name() == name; };
+  };
+  if (llvm::none_of(graph.output(), isNamed("dlc.step")))
+    return false;
+  llvm::erase_if(*graph.mutable_output(),
+                 [&](const onnx::ValueInfoProto &output) {
+                   return isNamed("dlc.step")(output) != (function == "step");
+                 });
+  if (function == "main") {
+    llvm::erase_if(*graph.mutable_output(), isNamed(lossName));
+    llvm::erase_if(*graph.mutable_input(), isNamed(targetName));
+  }
+  return true;
+}
+
 mlir::func::FuncOp Importer::importModel(const ImportOptions &options,
                                          StringRef name) {
   operators.checkSupported();
+  session.hasOwnForms =
+      options.isTrainable && selectForm(*model.mutable_graph(), name);
   std::vector<Input> inputs =
       importInputs(model.graph(), options, b.getContext());
   auto types = llvm::map_to_vector(inputs, [](const Input &input) -> Type {
@@ -151,17 +180,17 @@ mlir::func::FuncOp Importer::importModel(const ImportOptions &options,
   }
   for (const auto &[key, value] : describeModel(model))
     setMetadata(function, key, value);
-  auto &initializers = *model.mutable_graph()->mutable_initializer();
-  initializers.erase(llvm::remove_if(initializers,
-                                     [&](const onnx::TensorProto &tensor) {
-                                       return llvm::is_contained(
-                                           options.overridden, tensor.name());
-                                     }),
-                     initializers.end());
+  llvm::erase_if(*model.mutable_graph()->mutable_initializer(),
+                 [&](const onnx::TensorProto &tensor) {
+                   return llvm::is_contained(options.overridden, tensor.name());
+                 });
 
-  session.isTrainable = options.isTrainable;
+  session.isTrainable =
+      options.isTrainable && (!session.hasOwnForms || name == "step");
   if (options.isTrainable || options.keepsParameters)
     prepareWeights(function, options);
+  if (session.hasOwnForms)
+    dropUnusedNodes(*model.mutable_graph());
   for (const onnx::StringStringEntryProto &entry : model.metadata_props())
     keepDataMetadata(function, entry.key(), entry.value());
   Data outputs = importGraph(*model.mutable_graph(), scope);

@@ -25,33 +25,17 @@ SmallVector<StringRef> ONNXLayer::getTensorNames() const {
   return names;
 }
 
-static void eraseIf(auto &field, auto predicate) {
-  field.erase(std::remove_if(field.begin(), field.end(), predicate),
-              field.end());
-}
-
 /// A whole model keeps the inputs that it declares, used or not.
 static void prune(onnx::GraphProto &graph, bool isWhole) {
-  llvm::StringSet<> needed;
+  llvm::StringSet<> needed = dropUnusedNodes(graph);
   if (isWhole)
     for (const onnx::ValueInfoProto &input : graph.input())
       needed.insert(input.name());
-  for (const onnx::ValueInfoProto &output : graph.output())
-    needed.insert(output.name());
-  auto isUnused = [&](const onnx::NodeProto &node) {
-    return llvm::none_of(node.output(), [&](StringRef name) {
-      return !name.empty() && needed.contains(name);
-    });
-  };
-  for (const onnx::NodeProto &node : llvm::reverse(graph.node()))
-    if (!isUnused(node))
-      needed.insert_range(getUsedNames(node));
   auto isUnneeded = [&](const auto &each) {
     return !needed.contains(each.name());
   };
-  eraseIf(*graph.mutable_node(), isUnused);
-  eraseIf(*graph.mutable_input(), isUnneeded);
-  eraseIf(*graph.mutable_initializer(), isUnneeded);
+  llvm::erase_if(*graph.mutable_input(), isUnneeded);
+  llvm::erase_if(*graph.mutable_initializer(), isUnneeded);
 }
 
 void ONNXLayer::prepare(GraphBuilder &b, ArrayRef<StringRef> outputs,
@@ -77,7 +61,7 @@ void ONNXLayer::prepare(GraphBuilder &b, ArrayRef<StringRef> outputs,
 
     using enum VariableFinder::Role;
     TensorReader tensors(path);
-    eraseIf(*graph.mutable_initializer(), [&](onnx::TensorProto tensor) {
+    llvm::erase_if(*graph.mutable_initializer(), [&](onnx::TensorProto tensor) {
       VariableFinder::Role role = finder.getRole(tensor.name());
       if (role == Constant)
         return false;

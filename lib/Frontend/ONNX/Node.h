@@ -78,6 +78,7 @@ public:
 
   /// Whether the model is to have a training form too.
   bool isTrainable() const { return session.isTrainable; }
+  bool hasOwnForms() const { return session.hasOwnForms; }
   /// The value that a step of training leaves in a variable, to be changed.
   Value &getNextValue(Value variable) {
     return session.assigned.try_emplace(variable, variable).first->second;

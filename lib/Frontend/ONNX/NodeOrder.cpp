@@ -39,6 +39,21 @@ SmallVector<StringRef> onnx_import::getUsedNames(const onnx::NodeProto &node) {
   return names;
 }
 
+llvm::StringSet<> onnx_import::dropUnusedNodes(onnx::GraphProto &graph) {
+  llvm::StringSet<> needed;
+  for (const onnx::ValueInfoProto &output : graph.output())
+    needed.insert(output.name());
+  auto isUnused = [&](const onnx::NodeProto &node) {
+    return llvm::none_of(node.output(),
+                         [&](StringRef name) { return needed.contains(name); });
+  };
+  for (const onnx::NodeProto &node : llvm::reverse(graph.node()))
+    if (!isUnused(node))
+      needed.insert_range(getUsedNames(node));
+  llvm::erase_if(*graph.mutable_node(), isUnused);
+  return needed;
+}
+
 /// Depth first, so that nodes in order stay as they are. In a cycle, importing
 /// then misses a value.
 static void sortTopologically(Nodes &nodes) {

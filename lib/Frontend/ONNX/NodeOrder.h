@@ -7,11 +7,15 @@
 #include "onnx/onnx_pb.h"
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/ADT/StringRef.h"
+#include "llvm/ADT/StringSet.h"
 
 namespace dlc::onnx_import {
 
 /// Its inputs, and what its subgraphs take from around them.
 SmallVector<StringRef> getUsedNames(const onnx::NodeProto &node);
+
+/// Those that no output needs. Gives the names that are still used.
+llvm::StringSet<> dropUnusedNodes(onnx::GraphProto &graph);
 
 /// Moves nodes before their users, in all graphs and functions. Converters
 /// often append theirs.

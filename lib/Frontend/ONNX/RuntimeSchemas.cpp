@@ -1,4 +1,5 @@
-// Schemas for the operators that ONNX Runtime has beyond the standard's.
+// Schemas for the operators that ONNX Runtime has beyond the standard's, and
+// for dlc's own.
 
 #include "RuntimeSchemas.h"
 
@@ -165,6 +166,7 @@ static constexpr Signature signatures[] = {
     {"com.microsoft.SkipSimplifiedLayerNormalization", "input skip gamma bias?",
      skipOutputs, "epsilon:f"},
     {"com.microsoft.TransposeMatMul", "A B", "Y", "alpha:f transA:i transB:i"},
+    {"dlc.Detach", "X", "Y", ""},
 };
 
 static SmallVector<StringRef> getWords(StringRef text) {

@@ -36,6 +36,8 @@ struct Session {
   TensorReader &tensors;
   graph::SizeEvaluator sizes;
   bool isTrainable = false;
+  /// Whether the model has other nodes for training than for inference.
+  bool hasOwnForms = false;
   /// What each variable is to become, as far as the nodes so far say.
   llvm::MapVector<Value, Value> assigned;
   /// Those of the case that is being imported, and how often one was used.

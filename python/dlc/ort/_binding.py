@@ -102,7 +102,7 @@ def view_memory(device_type: str, element_type: Any, shape: Sequence[int], addre
     size = math.prod(shape) * dtype.itemsize
     if size and not address:
         raise RunError("the address of a bound tensor is null")
-    memory = (ctypes.c_char * size).from_address(address) if size else bytearray()
+    memory: Any = (ctypes.c_char * size).from_address(address) if size else bytearray()
     return np.frombuffer(memory, dtype).reshape(shape)
 
 

@@ -26,6 +26,7 @@ class Progress:
     batch: int = 0
     loss: float = 0
     """Summed over this epoch's examples so far."""
+    examples: int = 0
     best: Arrays = field(default_factory=dict)
 
 
@@ -82,4 +83,6 @@ def read_progress(path: Path, settings: dict[str, Any]) -> Progress:
             raise DataError(
                 f"{path}: that run had {both}; to start a new run, name another checkpoint"
             )
+    # Version 1 may lack it, and then only full batches have been taken.
+    numbers.setdefault("examples", numbers.get("batch", 0) * settings.get("batch size", 0))
     return Progress(**numbers | {"settings": settings}, best=best)

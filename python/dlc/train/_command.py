@@ -6,7 +6,7 @@ import math
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
@@ -42,10 +42,26 @@ def parse_divisor(text: str) -> tuple[str, float]:
     raise argparse.ArgumentTypeError(f"{number!r} is not a positive number")
 
 
+def parse_group(text: str) -> tuple[str, float]:
+    pattern, _, number = text.rpartition("=")
+    with suppress(ValueError):
+        return pattern, float(number)
+    raise argparse.ArgumentTypeError(f"{text!r} must look like PATTERN=NUMBER")
+
+
+def parse_numbers(text: str) -> list[float]:
+    return list(map(float, text.split(",")))
+
+
+def add_table_options(add: Callable[..., Any]) -> None:
+    add("--decimal", choices=[".", ","], metavar="SIGN", help="a table's decimal sign: . or ,")
+    add("--header", action=argparse.BooleanOptionalAction, help="whether a table has one")
+
+
 def parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser = Parser("dlc train", description="Trains a model on data from files.")
     add = parser.add_argument
-    add("model", metavar="MODEL", type=Path)
+    add("model", metavar="MODEL", type=Path, nargs="?", help="default: one that suits the table")
     add(
         "-o",
         dest="output",
@@ -74,22 +90,34 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         default=[],
         help="scale an input (default: 255 for IDX bytes, or what the model records)",
     )
-    add("--decimal", choices=[".", ","], metavar="SIGN", help="a table's decimal sign: . or ,")
-    add("--header", action=argparse.BooleanOptionalAction, help="whether a table has one")
+    add_table_options(add)
 
     add = parser.add_argument_group("learning").add_argument
     add("--loss", help="as for dlc --train (default: cross_entropy)")
     add("--class-axis", metavar="AXIS", type=int, help="of the output, for cross_entropy")
+    add("--class-weights", metavar="A,B,...", type=parse_numbers, help="for cross_entropy")
+    add("--label-smoothing", metavar="SHARE", type=float, help="for cross_entropy")
+    add("--soft-labels", action="store_true", default=None, help="a probability for each class")
     add("--optimizer", choices=["sgd", "adam", "adamw"], help="default: adam")
     add("--lr", type=float, help="the learning rate (default: 0.001)")
     add("--momentum", type=float, help="for sgd")
     add("--weight-decay", type=float)
+    for name, meaning in ("lr-factor", "a factor of the rate"), ("group-decay", "the weight decay"):
+        add(
+            f"--{name}",
+            metavar="PATTERN=N",
+            type=parse_group,
+            action="append",
+            default=[],
+            help=f"{meaning} for some parameters",
+        )
     add("--clip-norm", type=float, help="the largest norm of all gradients together")
     add("--sparse", action="store_true", default=None, help="update only a table's rows in use")
     add("--schedule", choices=SCHEDULES)
     add("--warmup", metavar="SHARE", type=float, help="of all steps")
     add("--epochs", type=int, help="default: 10")
     add("--batch-size", type=int, help="of all ranks together (default: 32)")
+    add("--accumulate", metavar="PARTS", type=int, help="run each batch in parts, to save memory")
     add("--patience", metavar="EPOCHS", type=int, help="stop early, and keep the best weights")
     add("--freeze", metavar="PATTERN", action="append", default=[])
     add("--unfreeze", metavar="PATTERN", action="append", default=[])
@@ -100,15 +128,18 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     add("--checkpoint", metavar="FILE", type=Path, help="to keep up to date, and resume from")
     add("--log-dir", metavar="FOLDER", type=Path, help="for TensorBoard")
     add("--target", choices=["cpu", "cuda"], default="cpu")
-    add("--precision", help="on a GPU: tf32 or bf16")
+    add("--precision", help="of products: bf16, or on a GPU tf32")
     add("--device", type=int, help="the GPU (default: 0, or the rank on this machine)")
     add("--threads", type=int)
 
     options = parser.parse_args(arguments)
     if (options.epochs is not None and options.epochs < 1) or options.seed < 0:
         parser.error("--epochs must be positive, and --seed cannot be negative")
-    suffixes = [".onnx", ".onnxtxt"] * (not is_language_file(options.model)) + [".safetensors"]
-    options.output = options.output or options.model.with_suffix(".trained" + suffixes[0])
+    suffixes = [".onnx"]
+    if options.model:
+        suffixes = [".onnx", ".onnxtxt"] * (not is_language_file(options.model)) + [".safetensors"]
+    source = options.model or options.data
+    options.output = options.output or source.with_suffix(".trained" + suffixes[0])
     if options.output.suffix not in suffixes:
         parser.error(f"{options.output}: the trained model's name must end in {suffixes[0]}")
     if options.output.is_dir() or not os.access(options.output.parent, os.W_OK):
@@ -123,12 +154,25 @@ def choose_settings(options: argparse.Namespace) -> dict[str, Any]:
         block = {name: block[name] for name in ("loss", "epochs") if name in block}
     given = {name: value for name, value in vars(options).items() if value is not None}
     settings = {"loss": "cross_entropy", "epochs": 10} | block | given
+    settings |= {"lr_factors": dict(options.lr_factor), "weight_decays": dict(options.group_decay)}
     if options.momentum is not None and settings.get("optimizer") != "sgd":
         raise Error("--momentum is for --optimizer sgd")
     return settings
 
 
 def train(options: argparse.Namespace, communicator: Any) -> None:
+    def say(title: str, text: str) -> None:
+        if text and (not communicator or communicator.rank == 0):
+            print(title, text, sep="  ", flush=True)
+
+    if not options.model:
+        from ._table_command import train_default_model
+
+        if communicator:
+            raise Error("several processes need a MODEL")
+        train_default_model(options, say)
+        return
+
     settings = choose_settings(options)
     if communicator:
         local_rank, threads = share_machine(communicator)
@@ -143,6 +187,10 @@ def train(options: argparse.Namespace, communicator: Any) -> None:
         freeze=options.freeze,
         unfreeze=options.unfreeze,
         class_axis=options.class_axis,
+        class_weights=options.class_weights,
+        label_smoothing=options.label_smoothing,
+        soft_labels=bool(options.soft_labels),
+        accumulate=settings.get("accumulate", 1),
         seed=options.seed,
         communicator=communicator,
         target=options.target,
@@ -150,10 +198,6 @@ def train(options: argparse.Namespace, communicator: Any) -> None:
         threads=options.threads,
         device=options.device or 0,
     )
-
-    def say(title: str, text: str) -> None:
-        if text and trainer.ranks.rank == 0:
-            print(title, text, sep="  ", flush=True)
 
     given = ReadOptions(
         options.label,

@@ -3,8 +3,9 @@
 import json
 import math
 import os
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+import tempfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from .._arrays import Array, Arrays, TensorInfo, check_names
 from .._errors import CompileError, DataError, LoadError, RunError
 from .._inputs import InputFiles, Locate, Snapshot
 from .._native import Model
-from ._names import IGNORED_LABEL, LOSS, RATE, SEED, STATE, TARGET, Inputs
+from ._names import IGNORED_LABEL, LOSS, NEXT, RATE, SEED, STATE, STEPS, TARGET, Inputs
 from ._notes import DataNotes
 from ._optimizers import Optimizer, make_optimizer
 from ._ranks import Ranks
@@ -25,13 +26,19 @@ class Stepper:
 
     def __init__(
         self,
-        model: str | os.PathLike[str],
-        loss: str | None = None,
+        model: Any,
+        loss: str | Callable[[Any, Any], Any] | None = None,
         optimizer: Optimizer | None = None,
         *,
+        example_inputs: Any = None,
+        dynamic_shapes: Any = None,
         freeze: str | Sequence[str] = (),
         unfreeze: str | Sequence[str] = (),
         class_axis: int | None = None,
+        class_weights: Sequence[float] | None = None,
+        label_smoothing: float | None = None,
+        soft_labels: bool = False,
+        accumulate: int = 1,
         seed: int = 0,
         weights: str | os.PathLike[str] | None = None,
         communicator: Any = None,
@@ -45,24 +52,34 @@ class Stepper:
         threads: int | None = None,
         device: int = 0,
     ) -> None:
-        """The options are those of the command line. `communicator` is one of mpi4py's.
+        """`model` is a path, or a PyTorch module with `example_inputs`.
 
+        The options are those of the command line. `communicator` is one of mpi4py's.
         What is not given, here or to `fit`, is what the `train` block of a .dl file says.
         """
         from .._compiler import is_language_file, list_options, read_settings
         from .._cuda import find_architecture
+        from .._sources import is_module
 
-        self._settings = read_settings(model)
-        loss = loss or self._settings.get("loss")
+        self._module = model if is_module(model) else None
+        if self._module is None and (callable(loss) or example_inputs is not None):
+            raise CompileError("example_inputs and a function as the loss are for a PyTorch module")
+        self._settings = read_settings(model) if self._module is None else {}
+        loss = self._settings.get("loss") if loss is None else loss
         if loss is None:
-            raise CompileError(f"{model}: name a loss, such as 'cross_entropy' or 'mse'")
+            raise CompileError("name a loss, such as 'cross_entropy' or 'mse'")
+        if accumulate < 1:
+            raise CompileError("accumulate must be positive")
         optimizer = optimizer or make_optimizer(self._settings)
-        self._is_onnx = not is_language_file(model)
+        self._is_onnx = self._module is not None or not is_language_file(model)
         self._source_options = list_options(dims, shapes, seed=None if self._is_onnx else seed)
         self._first_weights = None if weights is None else Path(weights).absolute()
-        self.loss, self.seed, self.lr = loss, seed, optimizer.lr
+        self.loss = loss if isinstance(loss, str) else "output"
+        self.seed, self.lr, self.accumulate = seed, optimizer.lr, accumulate
         self.ranks = Ranks(communicator)
-        self._path, self._threads, self._device = Path(model).absolute(), threads or 0, device
+        self._threads, self._device = threads or 0, device
+        self._class_weights = None if class_weights is None else np.asarray(class_weights, float)
+        self._has_soft_labels, self._has_shown_parameters = soft_labels, False
         self._options = list_options(
             None,
             None,
@@ -72,24 +89,86 @@ class Stepper:
             gpu=gpu or (find_architecture(device) if target == "cuda" else None),
             precision=precision,
             train=True,
-            loss=loss,
+            loss=self.loss,
             freeze=freeze,
             unfreeze=unfreeze,
             class_axis=class_axis,
+            class_weights=None if class_weights is None else [str(float(x)) for x in class_weights],
+            label_smoothing=label_smoothing,
+            soft_labels=soft_labels,
             **optimizer.options(),
         )
-        with self._build(lambda path: path, self.ranks.count > 1) as (library, files):
-            self._load(library)
-        self._snapshot = Snapshot(files)
-        self._set_seed()
 
+        self._unexported: tuple[Any, ...] | None = None
+        if self._module is None:
+            self._compile(Path(model).absolute())
+            return
+        self._unexported = (
+            loss,
+            example_inputs,
+            dynamic_shapes,
+            typical_dims is None and not (dims or shapes),
+        )
+        if not callable(loss):
+            self._export_module(None)
+
+    def __getattr__(self, name: str) -> Any:
+        if vars(self).get("_unexported"):
+            raise AttributeError("with a function as the loss, give the trainer a target first")
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    def _takes_target(self) -> bool:
+        return self._unexported is not None or self.target is not None
+
+    def _start(self, target: Any) -> None:
+        """A function as the loss can be traced only with a target."""
+        if self._unexported:
+            if target is None:
+                raise DataError("the loss takes a target")
+            self._export_module(np.array(np.asarray(target)))
+
+    def _export_module(self, target: Array | None) -> None:
+        from .._compiler import list_options
+        from ._module import export_for_training
+
+        loss, example_inputs, dynamic_shapes, takes_sizes = self._unexported or ()
+        # The file is needed again for the functions that give gradients.
+        self._folder = tempfile.TemporaryDirectory()
+        path = Path(self._folder.name, "model.onnx")
+        self._exported = export_for_training(
+            self._module, path, loss, example_inputs, target, dynamic_shapes
+        )
+        typical_dims = self._exported.typical_dims if takes_sizes else None
+        self._options += list_options(None, None, typical_dims, freeze=self._exported.frozen)
+        self._compile(path)
+        if self._exported.example:
+            # The exporter passes over some arguments of losses.
+            feeds, expected = self._exported.example
+            actual = float(self._call("evaluate", feeds)[LOSS])
+            is_rounded = any(option.startswith("--precision") for option in self._options)
+            if not math.isclose(
+                actual, expected, rel_tol=0.05 if is_rounded else 1e-3, abs_tol=1e-5
+            ):
+                raise CompileError(
+                    f"the exported loss is {actual:g} on the example, and PyTorch's {expected:g}"
+                )
+        self._unexported = None
+
+    def _compile(self, path: Path) -> None:
+        self._path = path
+        with self._build(lambda path: path, self.ranks.count * self.accumulate > 1) as (
+            library,
+            files,
+        ):
+            self._load(library)
+        self._snapshot = Snapshot(files if self._module is None else InputFiles({}, False))
+        self._set_seed()
         metadata = self._model._metadata
         self.trained: tuple[str, ...] = tuple(json.loads(metadata["trained"]))
         self.frozen: tuple[str, ...] = self._model._built_in
-        self.class_axis = int(metadata["class_axis"]) if loss == "cross_entropy" else None
+        self.class_axis = int(metadata["class_axis"]) if self.loss == "cross_entropy" else None
         self._notes = DataNotes()
         self._notes.adopt(metadata)
-        self._has_shown_parameters = False
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -106,7 +185,8 @@ class Stepper:
         from .._compiler import build_library
 
         options = self._list_source_options(locate) + self._options
-        return build_library(locate(self._path), options + ["--gradients"] * with_gradients)
+        options += ["--gradients"] * with_gradients
+        return build_library(locate(self._path), options, is_cached=self._module is None)
 
     def _load(self, library: Path) -> None:
         seed = (self.seed + self.ranks.rank) % 2**64
@@ -137,12 +217,16 @@ class Stepper:
 
     def _name(self, inputs: Inputs) -> dict[str, Any]:
         if not isinstance(inputs, Mapping) and len(self.inputs) == 1:
-            return {self.inputs[0].name: inputs}
+            if self._module is None or not isinstance(inputs, tuple):
+                return {self.inputs[0].name: inputs}
+        if isinstance(inputs, tuple) and len(inputs) == len(self.inputs):
+            return {info.name: x for info, x in zip(self.inputs, inputs, strict=True)}
         if not isinstance(inputs, dict) or len(inputs) != len(self.inputs):
             check_names(inputs, self.inputs)
         return dict(inputs)
 
     def _feed(self, inputs: Inputs, target: Any) -> dict[str, Any]:
+        self._start(target)
         feeds = self._name(inputs)
         if (target is None) != (self.target is None):
             raise RunError(f"the loss {self.loss!r} takes {'a' if self.target else 'no'} target")
@@ -150,10 +234,17 @@ class Stepper:
             feeds[TARGET] = fit_target(np.asarray(target), self.target)
         return feeds
 
-    def _count_terms(self, feeds: Mapping[str, Any]) -> int:
+    def _count_terms(self, feeds: Mapping[str, Any]) -> float:
         """What the loss of a batch is a mean over."""
+        if self.class_axis is not None and self._has_soft_labels:
+            return int(feeds[TARGET].size // max(feeds[TARGET].shape[self.class_axis], 1))
         if self.loss == "cross_entropy":
-            return int(np.count_nonzero(feeds[TARGET] != IGNORED_LABEL))
+            labels = feeds[TARGET][feeds[TARGET] != IGNORED_LABEL]
+            if self._class_weights is None:
+                return len(labels)
+            return float(self._class_weights.take(labels, mode="clip").sum())
+        if self.target and self._module is not None and self.loss == "output":
+            return len(feeds[TARGET])
         return int(feeds[TARGET].size) if self.target else len(next(iter(feeds.values())))
 
     def _can_step_on(self, inputs: Inputs, target: Any) -> bool:
@@ -169,21 +260,54 @@ class Stepper:
         if not 0 <= self.lr < math.inf:
             raise RunError(f"the learning rate is {self.lr}")
         rate = np.array(self.lr, np.float64)
-        if self.ranks.count == 1:
+        if self.ranks.count * self.accumulate == 1:
             feeds = self._feed(inputs, target)
             feeds[RATE] = rate
             return float(self._functions["step"].run(feeds)[LOSS])
 
-        with self.ranks.failing_together():
-            feeds = self._feed(inputs, target)
-            count = self._count_terms(feeds)
-            own = self._call("gradients", feeds) if count else None
-        mean = self.ranks.average(own, count, self._functions["gradients"].outputs)
+        with ExitStack() as undoing:
+            with self.ranks.failing_together():
+                own, count = self._sum_gradients(self._feed(inputs, target), undoing)
+            tensors = self._functions["gradients"].outputs
+            mean = own if own and self.ranks.count == 1 else self.ranks.average(own, count, tensors)
         loss = float(mean.pop(LOSS))
         if not math.isfinite(loss):
             raise RunError("the loss is NaN or infinite, so no step was taken")
         self._call("update", mean | {RATE: rate})
         return loss
+
+    def _sum_gradients(
+        self, feeds: dict[str, Any], undoing: ExitStack
+    ) -> tuple[Arrays | None, float]:
+        """The mean over the parts of a batch, and its weight. `undoing` restores the state."""
+        rows = np.array_split(np.arange(len(next(iter(feeds.values())))), self.accumulate)
+        parts = [feeds]
+        if self.accumulate > 1:
+            parts = [
+                {k: np.asarray(x)[each] for k, x in feeds.items()} for each in rows if len(each)
+            ]
+        counts = [self._count_terms(part) for part in parts]
+        total, mean = sum(counts), dict[str, Array]()
+        moving = [x.name for x in self._functions["gradients"].outputs if x.name.startswith(NEXT)]
+        state = self._read_some([name.removeprefix(NEXT) for name in moving] + [SEED])
+        undoing.callback(self._write, state)
+
+        for position, (part, count) in enumerate(zip(parts, counts, strict=True)):
+            if not count:
+                continue
+            if SEED in state:
+                # Or else each part would have the same dropout.
+                self._write({SEED: state[SEED] ^ position << 48})
+            own = self._call("gradients", part)
+            statistics = {name: own.pop(name) for name in moving}
+            self._write({name.removeprefix(NEXT): x for name, x in statistics.items()})
+            for name, gradient in own.items():
+                if count != total:
+                    gradient *= count / total
+                if name in mean:
+                    gradient += mean[name]
+            mean = own | statistics
+        return mean or None, total
 
     def evaluate(self, inputs: Inputs, target: Any = None) -> float:
         """The loss of one batch, without dropout and with the running statistics."""
@@ -207,13 +331,18 @@ class Stepper:
 
     # State
 
-    def _read(self, with_optimizer: bool = True) -> Arrays:
+    def _read_some(self, names: Iterable[str]) -> Arrays:
         arrays = {}
-        for name, (index, info) in self._variables.items():
-            if with_optimizer or not name.startswith(STATE):
-                arrays[name] = np.empty([int(size) for size in info.shape], info.dtype)
-                self._model._read(index, arrays[name])
+        for name in filter(self._variables.__contains__, names):
+            index, info = self._variables[name]
+            arrays[name] = np.empty([int(size) for size in info.shape], info.dtype)
+            self._model._read(index, arrays[name])
         return arrays
+
+    def _read(self, with_optimizer: bool = True) -> Arrays:
+        return self._read_some(
+            n for n in self._variables if with_optimizer or not n.startswith(STATE)
+        )
 
     def _write(self, arrays: Mapping[str, Array]) -> None:
         for name, array in arrays.items():
@@ -254,6 +383,18 @@ class Stepper:
                     f"not {array.dtype}{list(array.shape)}"
                 )
         self._write({name: array for name, array in arrays.items() if name not in frozen})
+
+    def copy_to(self, module: Any) -> None:
+        """Writes what training changes into a PyTorch module's tensors of the same names."""
+        from ._module import copy_parameters
+
+        arrays = self._read(with_optimizer=False)
+        if self._module is not None:
+            batches = self._read_some([STEPS])[STEPS] * self.accumulate
+            arrays |= {
+                name: np.array(first + batches) for name, first in self._exported.counters.items()
+            }
+        copy_parameters(arrays, module)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a checkpoint. Of several ranks, the first does."""

@@ -13,7 +13,7 @@ import numpy as np
 from .._arrays import Array, Arrays, TensorInfo
 from .._errors import DataError
 from ._core import Stepper, convert
-from ._layout import LABEL_HEADINGS, NUMBER
+from ._layout import NUMBER
 from ._reports import abridge
 
 if TYPE_CHECKING:
@@ -138,9 +138,7 @@ class Reader:
         labels = list(map(table.find, self.labels))
         is_label_chosen = self.trainer.target and not labels
         if is_label_chosen:
-            headed = [c for c in others if table.names.get(c, "").casefold() in LABEL_HEADINGS]
-            if not (labels := (headed or others)[-1:]):
-                raise DataError(f"{path}: no column is left for the label")
+            labels = [table.choose_label(others)]
         features = features or [column for column in others if column not in labels]
         if is_for_training:
             self._note_columns(table, features, labels)

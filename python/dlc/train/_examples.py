@@ -2,6 +2,8 @@
 
 import copy
 import zlib
+from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,12 +13,22 @@ from .._errors import DataError
 from ._core import Stepper, convert, fit_target
 from ._names import Inputs
 
+Step = tuple[Arrays, Array | None, int]
+"""A rank's inputs and target, and the size of the whole batch."""
+
 
 class Examples:
     def __init__(
-        self, trainer: Stepper, inputs: Inputs, target: Any, batch_size: int | None
+        self,
+        trainer: Stepper,
+        inputs: Inputs,
+        target: Any,
+        batch_size: int | None,
+        is_own_batch: bool = False,
     ) -> None:
-        self.trainer = trainer
+        """With `is_own_batch` they are one batch, and no other rank has them."""
+        self.trainer, self.is_own_batch = trainer, is_own_batch
+        trainer._start(target)
         named = trainer._name(inputs)
         check_names(named, trainer.inputs)
         self.inputs = {info.name: shape_rows(named[info.name], info) for info in trainer.inputs}
@@ -36,7 +48,9 @@ class Examples:
         first = trainer.inputs[0].shape[0]
         self.fixed_size = first if isinstance(first, int) else None
         """The only batch size that the model takes, if there is one."""
-        whole = self.fixed_size * trainer.ranks.count if self.fixed_size else 32
+        whole = (
+            self.fixed_size * trainer.ranks.count * trainer.accumulate if self.fixed_size else 32
+        )
         self.batch_size = whole if batch_size is None else batch_size
         if self.fixed_size and self.batch_size != whole:
             raise DataError(
@@ -59,9 +73,34 @@ class Examples:
         return kept, held_out
 
     def cut(self) -> list[Array]:
-        return np.split(self.rows, range(self.batch_size, len(self.rows), self.batch_size))
+        size = self.batch_size // self.trainer.accumulate or 1
+        size = self.fixed_size or len(self.rows) if self.is_own_batch else size
+        return np.split(self.rows, range(size, len(self.rows), size))
 
-    def plan_steps(self) -> list[int]:
+    def take_own(self, rows: Array) -> Array:
+        return rows if self.is_own_batch else self.trainer.ranks.take_part(rows)
+
+    def list_parts(self) -> Iterator["Examples"]:
+        yield self
+
+    def describe_order(self, shuffle: bool) -> dict[str, object]:
+        """What the batches follow from."""
+        return {"examples": len(self.rows), "batch size": self.batch_size, "shuffle": shuffle}
+
+    def count_steps(self) -> int:
+        return len(self.batch_ends)
+
+    def list_steps(self, epoch: int, start: int, shuffle: bool) -> Iterator[Step]:
+        rows = self.rows
+        if shuffle:
+            rows = np.random.default_rng([self.trainer.seed, epoch]).permutation(rows)
+        for batch in np.split(rows, self.batch_ends)[start:-1]:
+            with self.trainer.ranks.failing_together():
+                inputs, target = self.take(self.take_own(batch))
+            yield inputs, target, len(batch)
+
+    @cached_property
+    def batch_ends(self) -> list[int]:
         """Where each batch of an epoch ends."""
         count, size = len(self.rows), self.batch_size
         ends = list(range(size, count + 1, size))
@@ -70,7 +109,9 @@ class Examples:
         if self.fixed_size or count % size == 0:
             return ends
         # Batch norm refuses a single example, which then joins the batch before it.
-        parts = np.array_split(self.rows[: count % size], self.trainer.ranks.count)
+        parts = np.array_split(
+            self.rows[: count % size], self.trainer.ranks.count * self.trainer.accumulate
+        )
         can_step = all(self.trainer._can_step_on(*self.take(part)) for part in parts if len(part))
         return [*(ends if can_step else ends[:-1]), count]
 

@@ -1,5 +1,6 @@
 """Puts trained parameters back into the ONNX model that they came from."""
 
+import copy
 import secrets
 from collections.abc import Collection
 from pathlib import Path
@@ -9,6 +10,7 @@ from onnx import numpy_helper
 
 from .._arrays import Arrays
 from .._files import replacing
+from ._names import LOSS, STEP_OUTPUT, TARGET
 from ._notes import DataNotes
 
 # Protobuf's limit is 2 GiB.
@@ -25,9 +27,9 @@ def load(path: Path, parameters: Collection[str]) -> onnx.ModelProto:
     initializers = {tensor.name: tensor for tensor in graph.initializer}
     for node in list(graph.node):
         if node.op_type == "Identity" and node.output[0] in parameters:
-            copy = graph.initializer.add()
-            copy.CopyFrom(initializers[node.input[0]])
-            copy.name = node.output[0]
+            twin = graph.initializer.add()
+            twin.CopyFrom(initializers[node.input[0]])
+            twin.name = node.output[0]
             graph.node.remove(node)
     return model
 
@@ -55,12 +57,38 @@ def leave_training_mode(graph: onnx.GraphProto) -> None:
             values.remove(value)
 
 
+def keep_inference(model: onnx.ModelProto) -> None:
+    """Drops what the export of a PyTorch module has only for training."""
+    graph = model.graph
+    if graph.output[-1].name != STEP_OUTPUT:
+        return
+    for ports in graph.input, graph.output:
+        for port in [port for port in ports if port.name in (TARGET, LOSS, STEP_OUTPUT)]:
+            ports.remove(port)
+    needed, kept = {port.name for port in graph.output}, []
+    for node in reversed(graph.node):
+        if needed.intersection(node.output):
+            kept.append(copy.deepcopy(node))
+            needed.update(list_inputs(node))
+    for node in kept:
+        if node.domain == "dlc":
+            node.domain, node.op_type = "", "Identity"
+    del graph.node[:]
+    graph.node.extend(reversed(kept))
+
+
+def list_inputs(node: onnx.NodeProto) -> list[str]:
+    inner = [each for attribute in node.attribute for each in attribute.g.node]
+    return [*node.input, *(name for each in inner for name in list_inputs(each))]
+
+
 def export(source: Path, parameters: Arrays, path: Path, notes: DataNotes) -> None:
     model = load(source, parameters)
     for tensor in model.graph.initializer:
         if tensor.name in parameters:
             tensor.CopyFrom(numpy_helper.from_array(parameters[tensor.name], tensor.name))
     leave_training_mode(model.graph)
+    keep_inference(model)
     known = {entry.key: entry.value for entry in model.metadata_props}
     onnx.helper.set_model_props(model, known | notes.format())
 

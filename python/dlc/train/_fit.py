@@ -12,7 +12,7 @@ import numpy as np
 from .._errors import DataError, RunError
 from ._checkpoints import Progress, read_progress, write_checkpoint
 from ._core import Stepper
-from ._examples import Examples
+from ._loaders import Batches
 from ._metrics import find_metrics, score
 from ._names import Metric, Schedule
 from ._reports import Reporter
@@ -40,8 +40,8 @@ class Run:
     def __init__(
         self,
         trainer: Stepper,
-        training: Examples,
-        held_out: Examples | None,
+        training: Batches,
+        held_out: Batches | None,
         shuffle: bool,
         patience: int | None,
         metrics: Sequence[str | Metric] | None,
@@ -51,17 +51,13 @@ class Run:
             raise DataError(
                 "early stopping needs examples for validation, and a patience from 1 up"
             )
-        find_metrics(held_out or training, metrics)
-        self.batch_ends = training.plan_steps()
+        if held_out or metrics:
+            find_metrics(next((held_out or training).list_parts()), metrics)
+        self.steps = training.count_steps()
         self.trainer, self.training, self.held_out = trainer, training, held_out
         self.shuffle, self.patience, self.metrics = shuffle, patience, metrics
         self.checkpoint = None if checkpoint is None else Path(checkpoint)
-        settings: dict[str, object] = {
-            "examples": len(training.rows),
-            "batch size": training.batch_size,
-            "shuffle": shuffle,
-            "seed": trainer.seed,
-        }
+        settings = training.describe_order(shuffle) | {"seed": trainer.seed}
         self.progress = Progress(settings)
         if self.checkpoint:
             settings["data"] = [part.find_checksum() for part in (training, held_out) if part]
@@ -92,29 +88,25 @@ class Run:
         return progress.history
 
     def _train_epoch(self, epochs: int, get_rate: Schedule, report: Reporter) -> None:
-        trainer, progress, rows = self.trainer, self.progress, self.training.rows
+        trainer, progress = self.trainer, self.progress
         epoch = len(progress.history)
-        if self.shuffle:
-            rows = np.random.default_rng([trainer.seed, epoch]).permutation(rows)
-        batches = np.split(rows, self.batch_ends)[:-1]
-        report.start_epoch(epoch + 1, epochs, progress.batch, len(batches))
-        for batch in batches[progress.batch :]:
-            trainer.lr = get_rate((epoch + progress.batch / len(batches)) / epochs)
+        report.start_epoch(epoch + 1, epochs, progress.batch, self.steps)
+        for inputs, target, size in self.training.list_steps(epoch, progress.batch, self.shuffle):
+            trainer.lr = get_rate((epoch + progress.batch / self.steps) / epochs)
             self.place = f"epoch {epoch + 1}, batch {progress.batch + 1}"
-            with trainer.ranks.failing_together():
-                part = self.training.take(trainer.ranks.take_part(batch))
-            loss = trainer.step(*part)
+            loss = trainer.step(inputs, target)
             progress.batch += 1
-            progress.loss += loss * len(batch)
+            progress.loss += loss * size
+            progress.examples += size
             report.end_step(loss)
-            if self.checkpoint and progress.batch < len(batches) and self._is_time_to_keep():
+            if self.checkpoint and progress.batch < self.steps and self._is_time_to_keep():
                 self._keep()
 
-        figures = {"loss": progress.loss / sum(map(len, batches)), "lr": trainer.lr}
+        figures = {"loss": progress.loss / progress.examples, "lr": trainer.lr}
         if self.held_out:
             figures |= {f"val_{k}": v for k, v in score(self.held_out, self.metrics).items()}
         progress.history.append(figures)
-        progress.batch, progress.loss = 0, 0
+        progress.batch, progress.loss, progress.examples = 0, 0, 0
         if self.patience and self._find_best_epoch() == epoch:
             progress.best = trainer._read(with_optimizer=False)
         self._keep()

@@ -7,6 +7,7 @@ import numpy as np
 from .._arrays import Array, Arrays
 from .._errors import DataError
 from ._examples import Examples
+from ._loaders import Batches
 from ._names import IGNORED_LABEL, LOSS, TARGET, Metric
 
 
@@ -14,6 +15,10 @@ def make_accuracy(examples: Examples) -> Metric:
     loss, axis, targets = examples.trainer.loss, examples.trainer.class_axis, examples.target
     if targets is None or (loss == "mse" and not np.isin(targets, (0, 1)).all()):
         raise DataError(f"the loss {loss!r} has no classes here, and so no accuracy")
+    if loss == "cross_entropy" and examples.trainer._has_soft_labels:
+        return lambda y, target: np.mean(y.argmax(axis) == target.argmax(axis))
+    if loss == "output":
+        raise DataError("with a loss of the model's own, give the metric as a function")
     if loss == "cross_entropy":
         return lambda y, target: np.mean((y.argmax(axis) == target)[target != IGNORED_LABEL])
     if loss == "mse" and targets.ndim > 1 and targets.shape[-1] > 1 and all_one_hot(targets):
@@ -73,13 +78,14 @@ def sum_over(examples: Examples, rows: Array, metrics: dict[str, Metric]) -> Arr
     return np.array([count, loss, *(count * value for value in values)])
 
 
-def score(examples: Examples, given: Sequence[str | Metric] | None) -> dict[str, float]:
+def score(batches: Batches, given: Sequence[str | Metric] | None) -> dict[str, float]:
     """Batches count as much as they have terms in the loss."""
-    ranks, metrics = examples.trainer.ranks, find_metrics(examples, given)
+    ranks, metrics = batches.trainer.ranks, find_metrics(next(batches.list_parts()), given)
     totals = np.zeros(2 + len(metrics))
     with ranks.failing_together():
-        for batch in examples.cut():
-            totals += sum_over(examples, ranks.take_part(batch), metrics)
+        for examples in batches.list_parts():
+            for batch in examples.cut():
+                totals += sum_over(examples, examples.take_own(batch), metrics)
     count, *sums = ranks.add_up(totals)
     if not count:
         raise DataError(f"every label is {IGNORED_LABEL}, so there is nothing to measure")

@@ -6,6 +6,10 @@ from typing import Any
 from .._arrays import Array
 
 STATE, TARGET, RATE, LOSS, SEED = "dlc.", "dlc.target", "dlc.rate", "dlc.loss", "dlc.seed"
+# Before the name of a statistic, for its value after a step.
+NEXT, STEPS = "dlc.next.", "dlc.step"
+# What the export of a PyTorch module gives for a step. The importer knows it.
+STEP_OUTPUT = "dlc.step"
 IGNORED_LABEL = -100
 
 Inputs = Mapping[str, Any] | Any

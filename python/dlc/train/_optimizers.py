@@ -1,7 +1,7 @@
 """The optimisers' settings, with PyTorch's names and defaults. All but `lr` are compiled in."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, fields
+from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import Any
 
 
@@ -14,12 +14,17 @@ class Optimizer:
     """The largest norm of all gradients together."""
     sparse: bool = False
     """Whether a table's rows that have no gradient stay as they are, with their moments."""
+    lr_factors: Mapping[str, float] = field(default_factory=dict)
+    weight_decays: Mapping[str, float] = field(default_factory=dict)
+    """Both are by a pattern for parameters' names. The last that matches counts."""
 
     def options(self) -> dict[str, Any]:
         return {
             "weight_decay": self.weight_decay,
             "clip_norm": self.clip_norm,
             "sparse": self.sparse,
+            "lr_factor": [f"{key}={value}" for key, value in self.lr_factors.items()],
+            "group_decay": [f"{key}={value}" for key, value in self.weight_decays.items()],
         }
 
 

@@ -45,7 +45,7 @@ class Ranks:
         if self.count > 1 and self.add_up(np.array([float(own is not None)]))[0]:
             raise next(filter(None, self._world.allgather(own)))
 
-    def average(self, own: Arrays | None, weight: int, tensors: Sequence[TensorInfo]) -> Arrays:
+    def average(self, own: Arrays | None, weight: float, tensors: Sequence[TensorInfo]) -> Arrays:
         """The weighted mean of each array, in one exchange. A rank with no weight has none."""
         shapes = [[int(size) for size in tensor.shape] for tensor in tensors]
         ends = np.cumsum([np.prod(shape, dtype=int) for shape in shapes])

@@ -1,4 +1,4 @@
-"""Reads a table of numbers from CSV, as spreadsheets and people write it."""
+"""Reads a table from CSV, as spreadsheets and people write it."""
 
 import csv
 import io
@@ -11,16 +11,21 @@ import pandas as pd
 
 from .._arrays import Array
 from .._errors import DataError
-from ._layout import OPEN_NUMBER, OTHER_SIGN, find_layout
+from ._layout import LABEL_HEADINGS, OPEN_NUMBER, OTHER_SIGN, find_layout
 
 SPELLINGS = {"true": "1", "false": "0"}
+GAPS = {"", "na", "n/a", "#n/a", "nan", "null", "?"}
 
 
 class Table:
     """Rows are numbered as a spreadsheet shows them."""
 
     def __init__(
-        self, path: Path, decimal: str | None = None, has_header: bool | None = None
+        self,
+        path: Path,
+        decimal: str | None = None,
+        has_header: bool | None = None,
+        allows_empty_columns: bool = False,
     ) -> None:
         self.path = path
         text = path.read_text("utf-8-sig", "backslashreplace")
@@ -48,6 +53,9 @@ class Table:
         self.decimal, self.is_decimal_given = layout.decimal or "", decimal is not None
         cells.index += layout.start + 1
         self.cells = cells.dropna(how="all").dropna(axis=1, how="all")
+        if allows_empty_columns and layout.header and not self.cells.empty:
+            named = [column for column, name in enumerate(layout.header) if name]
+            self.cells = cells.dropna(how="all")[sorted({*self.list_columns(), *named})]
         if self.cells.empty or self.cells.shape[1] < 2:
             raise DataError(f"{path}: there is no table with two columns or more")
         self.names = dict(enumerate(layout.header))
@@ -102,16 +110,41 @@ class Table:
 
     def holds_words(self, column: int) -> bool:
         is_number = self._parse(column).notna() | self._has_two_readings(column)
-        return bool(is_number.mean() < 0.5)
+        return bool(is_number[~self._is_gap(column)].mean() < 0.5)
+
+    def _is_gap(self, column: int) -> "pd.Series[bool]":
+        cells = self.cells[column]
+        if pd.api.types.is_numeric_dtype(cells):
+            return cells.isna()
+        return cells.isna() | cells.astype(str).str.strip().str.casefold().isin(GAPS)
+
+    def choose_label(self, columns: Sequence[int]) -> int:
+        if not columns:
+            raise DataError(f"{self.path}: no column is left for the label")
+        headed = [c for c in columns if self.names.get(c, "").casefold() in LABEL_HEADINGS]
+        return (headed or columns)[-1]
+
+    def _as_text(self, column: int) -> "pd.Series[str]":
+        cells = self.cells[column]
+        if not pd.api.types.is_numeric_dtype(cells):
+            return cells.map(str, na_action="ignore")
+        return cells.map("{:.15g}".format, na_action="ignore").astype(object)
+
+    def read_words(self, column: int) -> Array:
+        return self._as_text(column).fillna("").to_numpy(object)
 
     def _has_two_readings(self, column: int) -> "pd.Series[bool]":
         return self.cells[column].astype(str).str.fullmatch(rf"\s*[-+\u2212]?{OPEN_NUMBER}\s*")
 
-    def read_numbers(self, columns: Sequence[int], dtype: np.dtype[Any]) -> Array:
+    def read_numbers(
+        self, columns: Sequence[int], dtype: np.dtype[Any], allows_gaps: bool = False
+    ) -> Array:
+        """A gap becomes NaN."""
         numbers = np.empty((len(self.cells), len(columns)), dtype)
         for position, column in enumerate(columns):
             values = self._parse(column)
-            if not (is_finite := np.isfinite(values)).all():
+            is_gap = self._is_gap(column) & allows_gaps
+            if not (is_finite := np.isfinite(values) | is_gap).all():
                 cause = "is not a plain number"
                 if self._has_two_readings(column)[~is_finite].iloc[0]:
                     cause = "is not clear, since it may have a thousands separator; give --decimal"
@@ -119,7 +152,7 @@ class Table:
             with np.errstate(invalid="ignore", over="ignore"):
                 numbers[:, position] = values
             kept = numbers[:, position]
-            if (is_lost := ~np.isfinite(kept) if dtype.kind == "f" else kept != values).any():
+            if (is_lost := np.isinf(kept) if dtype.kind == "f" else kept != values).any():
                 raise self._refuse(column, is_lost, f"does not fit the model's {dtype}")
         return numbers
 
@@ -127,10 +160,7 @@ class Table:
         self, column: int, classes: list[str], most: int | str, can_add: bool = True
     ) -> Array:
         """The position of each word in `classes`. New ones are added in alphabetical order."""
-        cells = self.cells[column]
-        if pd.api.types.is_numeric_dtype(cells):
-            cells = cells.map("{:.15g}".format, na_action="ignore")
-        words = cells.str.strip().str.normalize("NFKC").replace("", None)
+        words = self._as_text(column).str.strip().str.normalize("NFKC").replace("", None)
         folded = words.str.casefold()
         is_new = ~folded.isin([word.casefold() for word in classes])
         new = words[is_new].groupby(folded[is_new]).first().tolist()

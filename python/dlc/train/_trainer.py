@@ -1,11 +1,13 @@
 """Trains a model on whole arrays."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+from .._errors import DataError
 from ._core import Stepper
 from ._examples import Examples
+from ._loaders import Batches, Loader, is_loader
 from ._metrics import score
 from ._names import Inputs, Metric, Schedule
 
@@ -21,7 +23,7 @@ class Trainer(Stepper):
         epochs: int | None = None,
         batch_size: int | None = None,
         shuffle: bool = True,
-        validation: float | tuple[Inputs, Any] | None = None,
+        validation: float | tuple[Inputs, Any] | Iterable[Any] | None = None,
         patience: int | None = None,
         schedule: str | Schedule | None = None,
         warmup: float | None = None,
@@ -30,7 +32,7 @@ class Trainer(Stepper):
         log_dir: str | os.PathLike[str] | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
     ) -> list[dict[str, float]]:
-        """Trains on whole arrays, with a row for each example. Gives each epoch's figures."""
+        """Trains on arrays with a row for each example, or on a loader. Gives each epoch's figures."""
         # Here, so that importing dlc loads neither tqdm nor safetensors.
         from ._fit import Run, make_schedule
         from ._reports import Reporter
@@ -41,10 +43,14 @@ class Trainer(Stepper):
         batch_size, patience = choose("batch_size", batch_size), choose("patience", patience)
         validation = choose("validation", validation)
         rates = make_schedule(choose("schedule", schedule, "constant"), choose("warmup", warmup, 0))
-        training, held_out = Examples(self, inputs, target, batch_size), None
+        training, held_out = self._to_batches(inputs, target, batch_size), None
         if isinstance(validation, tuple | list):
-            held_out = Examples(self, *validation, batch_size)
-        elif validation:
+            held_out = self._to_batches(*validation, batch_size)
+        elif is_loader(validation):
+            held_out = Loader(self, validation)
+        elif validation and isinstance(training, Loader):
+            raise DataError("with a loader, give validation a loader or arrays of its own")
+        elif validation and isinstance(training, Examples):
             training, held_out = training.split(validation)
         run = Run(self, training, held_out, shuffle, patience, metrics, checkpoint)
         with Reporter(
@@ -64,4 +70,11 @@ class Trainer(Stepper):
         metrics: Sequence[str | Metric] | None = None,
     ) -> dict[str, float]:
         """The loss and the metrics on whole arrays."""
-        return score(Examples(self, inputs, target, batch_size), metrics)
+        return score(self._to_batches(inputs, target, batch_size), metrics)
+
+    def _to_batches(self, inputs: Inputs, target: Any, batch_size: int | None) -> Batches:
+        if not is_loader(inputs):
+            return Examples(self, inputs, target, batch_size)
+        if target is not None or batch_size is not None:
+            raise DataError("a loader brings its own targets and batch size")
+        return Loader(self, inputs)

@@ -23,23 +23,25 @@ namespace {
 /// Builds a loss at the end of a function, and gives that its target.
 class LossBuilder {
 public:
-  explicit LossBuilder(FuncOp function)
-      : function(function),
+  LossBuilder(FuncOp function, const AddLossPassOptions &options)
+      : function(function), options(options),
         b(mlir::NameLoc::get(
               mlir::StringAttr::get(function.getContext(), "loss"),
               function.getLoc()),
           function.front().getTerminator()) {}
 
   /// An `f64` scalar, or null after an error.
-  Value build(Loss loss, int64_t classAxis);
+  Value build();
 
 private:
   Value findOwnLoss();
   Expr addTarget(Type elementType, ArrayRef<Dim> shape);
-  Value crossEntropy(Value output, int64_t classAxis);
+  Value crossEntropy(Value output);
+  Expr addLabels(const Expr &logits, int64_t axis);
   Expr binaryCrossEntropy(const Expr &output, bool takesLogits);
 
   FuncOp function;
+  const AddLossPassOptions &options;
   GraphBuilder b;
 };
 
@@ -117,12 +119,15 @@ void AddLossPass::runOnOperation() {
   if (withGradients)
     copyFunction(module.lookupSymbol<FuncOp>("evaluate"), "input_gradients");
 
+  AddLossPassOptions options = {loss,           classAxis,
+                                withGradients,  llvm::to_vector(classWeights),
+                                labelSmoothing, hasSoftLabels};
   for (StringRef name : {"evaluate", "step", "input_gradients"}) {
     auto function = module.lookupSymbol<FuncOp>(name);
     if (!function)
       continue;
     chooseForm(function, name == "step");
-    Value value = LossBuilder(function).build(loss, classAxis);
+    Value value = LossBuilder(function, options).build();
     if (!value)
       return signalPassFailure();
     if (name == "input_gradients")
@@ -137,7 +142,8 @@ void AddLossPass::runOnOperation() {
 // Losses
 //===----------------------------------------------------------------------===//
 
-Value LossBuilder::build(Loss loss, int64_t classAxis) {
+Value LossBuilder::build() {
+  Loss loss = options.loss;
   Value result = loss == Loss::Output
                      ? findOwnLoss()
                      : function.front().getTerminator()->getOperand(0);
@@ -150,7 +156,7 @@ Value LossBuilder::build(Loss loss, int64_t classAxis) {
 
   Expr output(b, b.widen(result));
   if (loss == Loss::CrossEntropy) {
-    result = crossEntropy(output, classAxis);
+    result = crossEntropy(output);
   } else if (loss == Loss::MSE) {
     Expr error = output - addTarget(getElementType(output), getShape(output));
     result = error * error;
@@ -194,9 +200,9 @@ Expr LossBuilder::addTarget(Type elementType, ArrayRef<Dim> shape) {
                        "the target does not fit the model's output")};
 }
 
-Value LossBuilder::crossEntropy(Value output, int64_t classAxis) {
+Value LossBuilder::crossEntropy(Value output) {
   // The logarithm of a final softmax is what is wanted, and is safer so.
-  auto [logits, axis] = findLogits(b, output, classAxis);
+  auto [logits, axis] = findLogits(b, output, options.classAxis);
   if (!b.hasFailed() && (axis < 0 || getShape(logits)[axis] == 1))
     b.fail("cross_entropy needs a score for each of several classes, but the "
            "model gives " +
@@ -206,6 +212,44 @@ Value LossBuilder::crossEntropy(Value output, int64_t classAxis) {
     return output;
   setMetadata(function, "class_axis", Twine(axis));
   logits = b.convert(logits, getElementType(output));
+  Expr x(b, logits);
+  Type type = getElementType(x);
+  Dim classes = getShape(x)[axis];
+  Expr weights = x.lift(1);
+  if (!options.classWeights.empty()) {
+    b.require(Relation::Eq, std::ssize(options.classWeights), classes,
+              "there must be a weight for each class");
+    Value list = b.constant(
+        TensorType::get(Dim(std::ssize(options.classWeights)), b.getF64Type()),
+        mlir::HeapAsmResourceBlob::allocateAndCopyInferAlign(
+            ArrayRef(options.classWeights)));
+    weights = Expr(b, alignTo(b, list, axis, getRank(x))).to(type);
+  }
+
+  SmallVector<int64_t> all = getAxesFrom(0, x);
+  Expr shifted = x - b.detach(x.reduce(Combiner::Max, axis));
+  Expr total = shifted.apply(Fn::Exp).sum(axis).apply(Fn::Log);
+  double smoothing = options.labelSmoothing;
+  if (options.hasSoftLabels) {
+    Expr shares = addTarget(type, getShape(x)) * (1 - smoothing) +
+                  x.lift(smoothing) / classes;
+    return (shares * weights * (total - shifted)).sum(axis);
+  }
+
+  Expr label = addLabels(x, axis), counts = ~label.equals(ignoredLabel);
+  Expr isLabel = iotaAlong(b, getShape(x), axis).equals(label);
+  Expr weight = options.classWeights.empty()
+                    ? weights
+                    : isLabel.select(weights, 0).sum(axis);
+  Expr losses = (total - isLabel.select(shifted, 0).sum(axis)) * weight;
+  if (smoothing != 0)
+    losses = losses * (1 - smoothing) +
+             (weights * (total - shifted)).sum(axis) * smoothing / classes;
+  return counts.select(losses, 0).sum(all) / counts.select(weight, 0).sum(all);
+}
+
+/// With an axis of size 1 for the classes.
+Expr LossBuilder::addLabels(const Expr &logits, int64_t axis) {
   Shape shape(getShape(logits));
   Dim classes = shape[axis];
   shape.erase(shape.begin() + axis);
@@ -222,15 +266,7 @@ Value LossBuilder::crossEntropy(Value output, int64_t classAxis) {
   b.require(Relation::Le, range[1], classes - 1,
             "a label is past the last class");
 
-  Expr x(b, logits);
-  Expr shifted = x - b.detach(x.reduce(Combiner::Max, axis));
-  Expr total = shifted.apply(Fn::Exp).sum(axis).apply(Fn::Log);
-  Expr chosen = iotaAlong(b, getShape(x), axis)
-                    .equals(label)
-                    .select(shifted, 0)
-                    .sum(axis);
-  Expr sum = counts.select(total - chosen, 0).sum(all);
-  return sum / counts.toIndex().sum(all).to(getElementType(x));
+  return label;
 }
 
 Expr LossBuilder::binaryCrossEntropy(const Expr &output, bool takesLogits) {

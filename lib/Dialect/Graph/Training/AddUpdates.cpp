@@ -28,8 +28,18 @@ public:
 private:
   void runOnOperation() override;
   AddUpdatesPassOptions getOptions() const {
-    return {optimizer, momentum,    isNesterov, beta1,    beta2,
-            epsilon,   weightDecay, clipNorm,   isSparse, withGradients};
+    return {optimizer,
+            momentum,
+            isNesterov,
+            beta1,
+            beta2,
+            epsilon,
+            weightDecay,
+            clipNorm,
+            isSparse,
+            withGradients,
+            llvm::to_vector(rateFactors),
+            llvm::to_vector(groupDecays)};
   }
   SmallVector<Gradient> findGradients(GraphBuilder &b, FuncOp function);
   LogicalResult completeStep(FuncOp step);
@@ -99,8 +109,8 @@ SmallVector<Gradient> AddUpdatesPass::findGradients(GraphBuilder &b,
       trained.push_back(variable);
 
   // Only then does a row with no gradient stay as it is in any case.
-  bool isPlainSGD =
-      optimizer == Optimizer::SGD && momentum == 0 && weightDecay == 0;
+  bool isPlainSGD = optimizer == Optimizer::SGD && momentum == 0 &&
+                    weightDecay == 0 && groupDecays.empty();
   SmallVector<Gradient> gradients;
   llvm::json::Array names;
   for (auto [source, values] :
@@ -117,6 +127,13 @@ SmallVector<Gradient> AddUpdatesPass::findGradients(GraphBuilder &b,
   }
   if (gradients.empty())
     b.fail("the loss depends on no parameter that is trained");
+  for (const std::string &text :
+       llvm::concat<std::string>(*rateFactors, *groupDecays))
+    if (std::optional<GroupSetting> setting = GroupSetting::parse(text);
+        !setting || llvm::none_of(gradients, [&](Gradient &gradient) {
+          return setting->matches(gradient.variable.getName());
+        }))
+      b.fail("no trained parameter's name matches '" + text + "'");
   setMetadata(function, "trained",
               llvm::formatv("{0}", llvm::json::Value(std::move(names))));
   return gradients;

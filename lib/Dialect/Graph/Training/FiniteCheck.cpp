@@ -52,8 +52,15 @@ void FiniteCheck::addStatistic(Value next, Value variable) {
   shares.push_back(findPeak(wasFinite.select(b.widen(next), 0)) * 0);
 }
 
+static double findLargest(ArrayRef<std::string> settings, double largest) {
+  for (StringRef text : settings)
+    largest = std::max(
+        largest, GroupSetting::parse(text).value_or(GroupSetting()).number);
+  return largest;
+}
+
 void FiniteCheck::require(Value loss) {
-  Expr size = rate.apply(Fn::Abs);
+  Expr size = rate.apply(Fn::Abs) * findLargest(options.rateFactors, 1);
   // Adam's step is a small multiple of the rate, whatever the gradient.
   constexpr double maxRate = 1e24;
   Expr worst = stack(b, shares).reduce(Combiner::Max, 0).reshape({});
@@ -61,8 +68,9 @@ void FiniteCheck::require(Value loss) {
     worst = worst * size.atLeast(1);
   Expr isFinite = loss ? Expr(b, loss).reshape({}).apply(Fn::Abs) < HUGE_VAL
                        : size.lift(b.scalar(b.getI1Type(), 1));
-  Shape holds = b.bind(stack(b, {isFinite, (worst < 1) & (size < maxRate),
-                                 size * options.weightDecay <= 2}));
+  Shape holds = b.bind(stack(
+      b, {isFinite, (worst < 1) & (size < maxRate),
+          size * findLargest(options.groupDecays, options.weightDecay) <= 2}));
   for (auto [name, cause] : llvm::zip_equal(
            holds,
            ArrayRef<StringRef>{"the loss is NaN or infinite",

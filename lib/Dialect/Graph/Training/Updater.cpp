@@ -22,7 +22,7 @@ Updater::Updater(GraphBuilder &b, const AddUpdatesPassOptions &options,
     factors[type] =
         stack(b, {(size / getBias(options.beta1)).to(type),
                   (1 / getBias(options.beta2).apply(Fn::Sqrt)).to(type),
-                  (1 - size * options.weightDecay).to(type)});
+                  size.to(type)});
 }
 
 void Updater::clip(llvm::MutableArrayRef<Gradient> gradients) {
@@ -70,9 +70,14 @@ void Updater::update(const Gradient &gradient) {
     return slot;
   };
 
+  double decay = GroupSetting::find(options.groupDecays, variable.getName(),
+                                    options.weightDecay);
+  double rateFactor =
+      GroupSetting::find(options.rateFactors, variable.getName(), 1);
+  Expr stepSize = get(StepSize) * rateFactor;
   bool isDecoupled = options.optimizer == Optimizer::AdamW;
-  if (options.weightDecay != 0 && !isDecoupled)
-    g = g + read(variable) * options.weightDecay;
+  if (decay != 0 && !isDecoupled)
+    g = g + read(variable) * decay;
 
   if (options.optimizer == Optimizer::SGD) {
     if (options.momentum != 0) {
@@ -81,7 +86,7 @@ void Updater::update(const Gradient &gradient) {
       });
       g = options.isNesterov ? g + velocity * options.momentum : velocity;
     }
-    change(variable, [&](const Expr &w) { return w - g * get(StepSize); });
+    change(variable, [&](const Expr &w) { return w - g * stepSize; });
     return;
   }
 
@@ -92,9 +97,9 @@ void Updater::update(const Gradient &gradient) {
     return old * options.beta2 + g * g * (1 - options.beta2);
   });
   change(variable, [&](Expr w) {
-    if (options.weightDecay != 0 && isDecoupled)
-      w = w * get(ShareKept);
+    if (decay != 0 && isDecoupled)
+      w = w * (1 - get(Rate) * (rateFactor * decay));
     Expr root = square.apply(Fn::Sqrt) * get(RootScale) + options.epsilon;
-    return w - mean / root * get(StepSize);
+    return w - mean / root * stepSize;
   });
 }

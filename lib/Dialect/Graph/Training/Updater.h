@@ -30,7 +30,7 @@ public:
 private:
   GraphBuilder &b;
   const AddUpdatesPassOptions &options;
-  enum Factor : uint8_t { StepSize, RootScale, ShareKept };
+  enum Factor : uint8_t { StepSize, RootScale, Rate };
   /// A vector of those in each type.
   DenseMap<Type, Value> factors;
 };

@@ -128,7 +128,8 @@ static Value refineLogSum(ElementwiseOp op, GraphBuilder &builder) {
                      ? matchReduction(op.getOperand(0), Combiner::Sum)
                      : nullptr;
   ReduceOp peak = matchShiftedSum(sum);
-  if (!peak)
+  // A gradient needs the terms as they are.
+  if (!peak || !sum.getInput().hasOneUse())
     return nullptr;
 
   // The sums share no terms, which would be stored.

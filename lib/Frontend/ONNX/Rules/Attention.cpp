@@ -59,11 +59,14 @@ static Attended attend(GraphBuilder &b, Node &node, Expr queries, Value keys,
                        Value values, function_ref<Expr(Expr)> mask) {
   Dim heads = getShape(queries)[1];
   double scale = node.getFloat("scale", 0);
-  queries =
-      scale != 0
-          ? queries * scale
-          : queries * (1 / queries.lift(getShape(queries)[3]).apply(Fn::Sqrt));
-  Expr scores(b, b.matmul(queries, b.moveAxis(repeatKV(b, keys, heads), 2, 3)));
+  auto applyScale = [&](const Expr &x) {
+    return scale != 0 ? x * scale
+                      : x * (1 / x.lift(getShape(queries)[3]).apply(Fn::Sqrt));
+  };
+  // A product in 16 bits would round the scaled queries.
+  Expr scores(b, b.matmul(b.precision ? queries : applyScale(queries),
+                          b.moveAxis(repeatKV(b, keys, heads), 2, 3)));
+  scores = b.precision ? applyScale(scores) : scores;
   double cap = node.getFloat("softcap", 0);
   Expr capped = cap > 0 ? (scores / cap).apply(Fn::Tanh) * cap : scores;
   Value bias = node.getValue("attention_bias");

@@ -100,10 +100,11 @@ static Value importBatchNormalization(GraphBuilder &b, Node &node) {
   Value result = scaleAndShiftChannels(b, x, scale, get(2) - mean * scale);
 
   // A layer that is frozen, or is within a loop, keeps its statistics.
-  if (!node.isTrainable() || !b.getCounters().empty() ||
-      !llvm::all_of(ArrayRef{1, 3, 4}, [&](int position) {
-        return node.getInput(position).getDefiningOp<VariableOp>();
-      }))
+  auto isVariable = [&](int position) {
+    return bool(node.getInput(position).getDefiningOp<VariableOp>());
+  };
+  if (!node.isTrainable() || !b.getCounters().empty() || !isVariable(3) ||
+      !isVariable(4) || !(node.hasOwnForms() || isVariable(1)))
     return result;
   Value trained = trainBatchNormalization(b, node, get(1), get(2));
   return Expr(b, b.isTraining()).select(trained, result);

@@ -22,6 +22,10 @@ static Value importIdentity(GraphBuilder &, Node &node) {
   return {};
 }
 
+static Value importDetach(GraphBuilder &b, Node &node) {
+  return b.detach(node.getInput());
+}
+
 static Value importConstant(GraphBuilder &, Node &node) {
   for (StringRef name :
        {"value", "value_int", "value_ints", "value_float", "value_floats",
@@ -310,6 +314,7 @@ ArrayRef<Rule> onnx_import::getShapeRules() {
       {"Tile", importTile, Rule::AsStored},
       {"Transpose", importTranspose, Rule::AsStored},
       {"Unsqueeze", importUnsqueeze, Rule::AsStored},
+      {"dlc.Detach", importDetach, Rule::AsStored},
   };
   return rules;
 }

@@ -21,7 +21,11 @@ def AddLossPass : Pass<"graph-add-loss", "::mlir::ModuleOp"> {
     Option<"classAxis", "class-axis", "int64_t", "noClassAxis",
            "The axis of the logits of a cross-entropy">,
     Option<"withGradients", "gradients", "bool", "false",
-           "Also make `@input_gradients`">
+           "Also make `@input_gradients`">,
+    ListOption<"classWeights", "class-weights", "double", "For a cross-entropy">,
+    Option<"labelSmoothing", "label-smoothing", "double", "0", "For a cross-entropy">,
+    Option<"hasSoftLabels", "soft-labels", "bool", "false",
+           "The target of a cross-entropy is a probability for each class">
   ];
 }
 
@@ -51,7 +55,11 @@ def AddUpdatesPass : Pass<"graph-add-updates", "::mlir::ModuleOp"> {
     Option<"isSparse", "sparse", "bool", "false",
            "Leave the rows of a table that have no gradient alone">,
     Option<"withGradients", "gradients", "bool", "false",
-           "Also make the step's two parts, `@gradients` and `@update`">
+           "Also make the step's two parts, `@gradients` and `@update`">,
+    ListOption<"rateFactors", "lr-factors", "std::string",
+               "PATTERN=NUMBER: factors of the rate, by the variables' names">,
+    ListOption<"groupDecays", "group-decays", "std::string",
+               "PATTERN=NUMBER: other decays, by the variables' names">
   ];
 }
 
