@@ -239,7 +239,7 @@ def test_a_data_loader(loss: Any) -> None:
 
 def test_compiling_a_module() -> None:
     module = Net(
-        lambda n, x: {"sum": n.a(x) * n.scale, "rest": [x, -x]}, a=nn.Linear(4, 2), scale=2
+        lambda n, x: {"sum": n.a(x) * n.scale, "rest": [2 * x, -x]}, a=nn.Linear(4, 2), scale=2
     )
     with patch.object(_torch, "export_module", wraps=_torch.export_module) as export:
         for exports, change in enumerate(

@@ -55,7 +55,7 @@ def evaluating(module: Any) -> Iterator[None]:
 
 
 def try_out(module: Any, function: Any, *args: Any, **kwargs: Any) -> Any:
-    """Calls a function with the module in `eval()`, and leaves its buffers and the arguments alone."""
+    """Calls it with the module in `eval()`, and leaves the buffers and the arguments alone."""
     buffers = [(buffer, buffer.clone()) for buffer in module.buffers()]
     args, kwargs = pytree.tree_map_only(torch.Tensor, torch.clone, (args, kwargs))
     with evaluating(module), torch.no_grad():

@@ -216,11 +216,10 @@ class Stepper:
     # Batches
 
     def _name(self, inputs: Inputs) -> dict[str, Any]:
+        if self._module is not None and isinstance(inputs, tuple):
+            inputs = {info.name: x for info, x in zip(self.inputs, inputs, strict=True)}
         if not isinstance(inputs, Mapping) and len(self.inputs) == 1:
-            if self._module is None or not isinstance(inputs, tuple):
-                return {self.inputs[0].name: inputs}
-        if isinstance(inputs, tuple) and len(inputs) == len(self.inputs):
-            return {info.name: x for info, x in zip(self.inputs, inputs, strict=True)}
+            return {self.inputs[0].name: inputs}
         if not isinstance(inputs, dict) or len(inputs) != len(self.inputs):
             check_names(inputs, self.inputs)
         return dict(inputs)

@@ -7,6 +7,7 @@ to correct it, and is kept only if it is clearly better on rows that neither has
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import onnx
@@ -46,7 +47,7 @@ class Fitter:
         """Of layers that start at zero in sum, and are added to the input `base`."""
         random, weights = np.random.default_rng(self.seed), {}
         widths = [*widths, len(self.classes) or 1]
-        for layer, shape in enumerate(zip(widths, widths[1:], strict=False)):
+        for layer, shape in enumerate(pairwise(widths)):
             spread = math.sqrt(2 / shape[0]) if layer < len(widths) - 2 else 0
             weights[f"{prefix}.{layer}.weight"] = random.normal(0, spread, shape).astype(np.float32)
             weights[f"{prefix}.{layer}.bias"] = np.zeros(shape[1], np.float32)
@@ -61,7 +62,7 @@ class Fitter:
             )
 
     def _fit_linear(self, x: Array, y: Array, rows: Array) -> tuple[Arrays, Array]:
-        """With scikit-learn's default penalties. Gives its weights, and its scores for all of `x`."""
+        """With scikit-learn's default penalties. Gives its weights, and its scores for `x`."""
         decay = (1 if len(self.classes) > 2 else 2) / len(rows)
         trainer = self._make_trainer(
             "linear", [x.shape[1]], Adam(0.05, weight_decays={"*.weight": decay})

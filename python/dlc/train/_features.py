@@ -149,7 +149,7 @@ def encode_words(builder: Builder, words: Array) -> list[str]:
 
 def add_features(builder: Builder, inputs: Arrays) -> None:
     """Makes `features`, and `all_features` with the flags for empty cells too."""
-    parts, flags = [], []
+    parts, flags = list[str](), list[str]()
     if "numbers" in inputs:
         scaled, flags = scale_numbers(builder, inputs["numbers"])
         parts.append(scaled)

@@ -94,7 +94,7 @@ class SpellingOut(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
                 named["label_smoothing"] or named["target"].is_floating_point()
             ):
                 return spell_cross_entropy(**named)
-            # The exporter writes both modes alike, and dlc trains one that reads its buffers directly.
+            # The exporter writes both modes alike. dlc trains one that reads its buffers directly.
             if function is functional.batch_norm and not named["training"]:
                 return function(
                     **named | {key: detach(named[key]) for key in ("running_mean", "running_var")}
@@ -121,7 +121,7 @@ class SpellingOut(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
 
 
 class BothModes(nn.Module):  # type: ignore[misc]
-    """Gives the results of `eval()`, any loss on them, and what a step needs in the present modes."""
+    """Gives the results of `eval()`, any loss on them, and what a step needs of its own modes."""
 
     def __init__(
         self, module: Any, call: Callable[..., Any], loss: Any, refusals: list[str]
@@ -129,8 +129,8 @@ class BothModes(nn.Module):  # type: ignore[misc]
         super().__init__()
         # With the module's own tables, each tensor keeps its name.
         for table in "_parameters", "_buffers", "_modules", "_non_persistent_buffers_set":
-            vars(self)[table] = getattr(module, table)
-        vars(self).update(dlc_parts=(module, call, loss, refusals))
+            object.__setattr__(self, table, getattr(module, table))
+        self.dlc_parts = module, call, loss, refusals
 
     def forward(self, *tensors: Any) -> list[Any]:
         module, call, loss, refusals = self.dlc_parts

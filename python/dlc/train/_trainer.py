@@ -32,7 +32,7 @@ class Trainer(Stepper):
         log_dir: str | os.PathLike[str] | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
     ) -> list[dict[str, float]]:
-        """Trains on arrays with a row for each example, or on a loader. Gives each epoch's figures."""
+        """Trains on a loader, or arrays with a row per example. Gives each epoch's figures."""
         # Here, so that importing dlc loads neither tqdm nor safetensors.
         from ._fit import Run, make_schedule
         from ._reports import Reporter
@@ -45,7 +45,7 @@ class Trainer(Stepper):
         rates = make_schedule(choose("schedule", schedule, "constant"), choose("warmup", warmup, 0))
         training, held_out = self._to_batches(inputs, target, batch_size), None
         if isinstance(validation, tuple | list):
-            held_out = self._to_batches(*validation, batch_size)
+            held_out = self._to_batches(validation[0], validation[1], batch_size)
         elif is_loader(validation):
             held_out = Loader(self, validation)
         elif validation and isinstance(training, Loader):
