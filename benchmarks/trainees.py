@@ -73,8 +73,12 @@ def list_small(suffix: str, width: float, batch: float) -> dict[str, Trainee]:
     return {
         f"mlp{suffix}": Trainee(partial(mlp, 2 * wide), lambda: torch.randn(2 * rows, 784)),
         f"cnn{suffix}": Trainee(partial(cnn, wide // 4), lambda: torch.randn(rows, 1, 28, 28)),
-        f"lstm{suffix}": Trainee(partial(Recurrent, wide), lambda: torch.randint(10000, (rows, 32))),
-        f"transformer{suffix}": Trainee(partial(Transformer, wide), lambda: torch.randn(rows // 2, 64, wide)),
+        f"lstm{suffix}": Trainee(
+            partial(Recurrent, wide), lambda: torch.randint(10000, (rows, 32))
+        ),
+        f"transformer{suffix}": Trainee(
+            partial(Transformer, wide), lambda: torch.randn(rows // 2, 64, wide)
+        ),
     }
 
 

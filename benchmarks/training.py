@@ -78,7 +78,8 @@ def compare_steps(network: Any, x: Any, labels: Any, path: Path) -> float:
     actual = trainer.parameters()
     for name, tensor in network.state_dict().items():
         if tensor.is_floating_point():
-            moved = np.linalg.norm(tensor.numpy() - start[name])
+            # The bias of attention's keys has no gradient, and moves only by rounding.
+            moved = max(float(np.linalg.norm(tensor.numpy() - start[name])), 1e-9)
             errors.append(float(np.linalg.norm(tensor.numpy() - actual[name]) / moved))
     return float(np.max(errors))
 

@@ -39,7 +39,9 @@ torch.manual_seed(0)
 base = AutoModelForCausalLM.from_pretrained(NAME, dtype=torch.float32, use_cache=False)
 module = peft.get_peft_model(base, peft.LoraConfig(r=8, target_modules=["q_proj", "v_proj"]))
 
-trainer = dlc.Trainer(module.train(), "cross_entropy", dlc.AdamW(3e-3), example_inputs={"input_ids": tokens})
+trainer = dlc.Trainer(
+    module.train(), "cross_entropy", dlc.AdamW(3e-3), example_inputs={"input_ids": tokens}
+)
 start = time.perf_counter()
 losses = [trainer.step(tokens, labels) for _ in range(40)]
 print(f"loss {losses[0]:.3f} to {losses[-1]:.3f} in {time.perf_counter() - start:.1f} s")

@@ -7,4 +7,4 @@ dlc_library(DLCPipeline Pipeline.cpp
 
 dlc_library(DLCCompiler CodeGeneration.cpp Compiler.cpp Describe.cpp ModelFolder.cpp
                         Phases.cpp Units.cpp
-  LINK DLCLanguage DLCONNXImport DLCPackaging DLCPipeline)
+  LINK DLCLanguage DLCONNXExport DLCONNXImport DLCPackaging DLCPipeline)

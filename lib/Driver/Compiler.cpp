@@ -6,8 +6,11 @@
 #include "ModelFolder.h"
 #include "Phases.h"
 #include "dlc/Driver/Library.h"
+#include "dlc/Frontend/DataMetadata.h"
 #include "dlc/Frontend/ONNX/Import.h"
 #include "dlc/Support/Locations.h"
+#include "dlc/Support/OutputFiles.h"
+#include "dlc/Target/ONNX/Export.h"
 #include "mlir/IR/Verifier.h"
 #include "llvm/Support/FileSystem.h"
 
@@ -69,6 +72,10 @@ static bool writesWeights(const CompileOptions &options) {
   return !options.emit && StringRef(options.output).ends_with(".safetensors");
 }
 
+static bool writesONNX(const CompileOptions &options) {
+  return !options.emit && StringRef(options.output).ends_with(".onnx");
+}
+
 LogicalResult dlc::checkOptions(const CompileOptions &options,
                                 MLIRContext &context) {
   Location loc = mlir::UnknownLoc::get(&context);
@@ -108,7 +115,13 @@ LogicalResult dlc::checkOptions(const CompileOptions &options,
     return mlir::emitError(loc,
                            "--weights is for a .dl file; for other weights "
                            "in an ONNX model, see --external-weights");
-  if (options.emit || writesWeights(options))
+  if (writesONNX(options) &&
+      (!isLanguageFile(options.model) || options.training ||
+       options.quantization || options.precision ||
+       options.import.keepsParameters))
+    return mlir::emitError(loc, "only a .dl file can be written as ONNX, for "
+                                "inference and with its weights as they are");
+  if (options.emit || writesWeights(options) || writesONNX(options))
     return success();
   auto name = chooseLibraryName(options.name, options.output);
   return report(name ? checkLibraryPath(*name, options.output)
@@ -127,6 +140,19 @@ static LogicalResult writeWeights(CompileOptions options,
                 &context);
 }
 
+static LogicalResult writeONNX(ModuleOp module, const CompileOptions &options) {
+  if (failed(
+          runPasses(module, options, "optimising the graph", addPlainPasses)))
+    return failure();
+  FailureOr<std::string> bytes = exportONNX(
+      *module.getOps<mlir::func::FuncOp>().begin(), dataMetadataKeys);
+  if (failed(bytes))
+    return failure();
+  return report(writeOutputFile(options.output,
+                                [&](llvm::raw_ostream &os) { os << *bytes; }),
+                module.getContext());
+}
+
 LogicalResult dlc::compile(const CompileOptions &options,
                            MLIRContext &context) {
   ErrorPrinter printer(context, options.model);
@@ -135,7 +161,10 @@ LogicalResult dlc::compile(const CompileOptions &options,
   if (writesWeights(options))
     return writeWeights(options, context);
   mlir::OwningOpRef<ModuleOp> module = importModel(options, context);
-  return module ? compile(*module, options) : failure();
+  if (!module)
+    return failure();
+  return writesONNX(options) ? writeONNX(*module, options)
+                             : compile(*module, options);
 }
 
 FailureOr<ModelInfo> dlc::readInfo(const CompileOptions &options,

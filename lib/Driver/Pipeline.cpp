@@ -37,13 +37,17 @@ void dlc::addGraphPasses(OpPassManager &passes) {
   addCleanUp(model);
 }
 
+void dlc::addPlainPasses(OpPassManager &passes) {
+  passes.addNestedPass<mlir::func::FuncOp>(graph::createGuardUpdatesPass());
+  passes.addNestedPass<mlir::func::FuncOp>(graph::createDifferentiatePass());
+  addGraphPasses(passes);
+}
+
 void dlc::addInferencePasses(
     OpPassManager &passes, const Backend &backend,
     const std::optional<graph::QuantizePassOptions> &quantization,
     const graph::TieStatePassOptions &state) {
-  passes.addNestedPass<mlir::func::FuncOp>(graph::createGuardUpdatesPass());
-  passes.addNestedPass<mlir::func::FuncOp>(graph::createDifferentiatePass());
-  addGraphPasses(passes);
+  addPlainPasses(passes);
   passes.addPass(graph::createLayOutVariablesPass());
   addCleanUp(passes.nest<mlir::func::FuncOp>());
   if (!backend.getGPU()) {

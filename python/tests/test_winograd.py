@@ -1,6 +1,7 @@
 """Convolutions in Winograd's form must be as right as in the direct one, for every output."""
 
 import numpy as np
+import onnx
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from onnx_support import build, compile_model, normal
@@ -73,3 +74,23 @@ def test_counts_are_exact(is_external):
     compile_model(build_convolution(30, ones))
     model = dlc.compile("model.onnx", "m.so", external_weights=is_external)
     np.testing.assert_array_equal(model.run({"x": x})["y"], convolve(x, ones))
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_the_gradient_of_a_filter(is_sparse):
+    """With one pixel in a corner, five taps meet only zeros."""
+    x, target = normal(8, 64, 14, 15), normal(8, 72, 14, 15)
+    if is_sparse:
+        x[:, :, 1:] = x[..., 1:] = 0
+    weights = np.zeros((72, 64, 3, 3), np.float32)
+    onnx.save(
+        build("float[n, 64, h, 15] x", "y = Conv<pads = [1, 1, 1, 1]>(x, w)", "y", w=weights),
+        "m.onnx",
+    )
+    actual = dlc.Trainer("m.onnx", "mse").gradients(x, target)[1]["w"]
+
+    padded = np.pad(x.astype(float), [(0, 0), (0, 0), (1, 1), (1, 1)])
+    windows = sliding_window_view(padded, (3, 3), (2, 3))
+    expected = np.einsum("nchwij,nkhw->kcij", windows, -2 * target / target.size, optimize=True)
+    assert np.linalg.norm(actual - expected) < 4e-6 * np.linalg.norm(expected)
+    assert not actual[expected == 0].any()

@@ -31,6 +31,10 @@ std::unique_ptr<Backend> createBackend(const Target &target,
 
 /// Optimises a model in the graph dialect.
 void addGraphPasses(mlir::OpPassManager &passes);
+
+/// Those, after the gradients that the model itself takes. No target is
+/// assumed.
+void addPlainPasses(mlir::OpPassManager &passes);
 /// The same, for a model that may take gradients and have variables or state.
 void addInferencePasses(
     mlir::OpPassManager &passes, const Backend &backend,

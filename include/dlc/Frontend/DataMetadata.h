@@ -9,10 +9,13 @@
 
 namespace dlc {
 
+inline constexpr StringRef dataMetadataKeys[] = {"classes", "dlc_columns",
+                                                 "dlc_input_divisors"};
+
 /// Passes over any other entry of the file's metadata.
 inline void keepDataMetadata(Operation *within, StringRef key,
                              StringRef value) {
-  if (llvm::is_contained({"classes", "dlc_columns", "dlc_input_divisors"}, key))
+  if (llvm::is_contained(dataMetadataKeys, key))
     graph::setMetadata(within, key, value);
 }
 

@@ -137,7 +137,11 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         parser.error("--epochs must be positive, and --seed cannot be negative")
     suffixes = [".onnx"]
     if options.model:
-        suffixes = [".onnx", ".onnxtxt"] * (not is_language_file(options.model)) + [".safetensors"]
+        suffixes = (
+            [".safetensors", ".onnx"]
+            if is_language_file(options.model)
+            else [".onnx", ".onnxtxt", ".safetensors"]
+        )
     source = options.model or options.data
     options.output = options.output or source.with_suffix(".trained" + suffixes[0])
     if options.output.suffix not in suffixes:

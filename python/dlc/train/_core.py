@@ -414,14 +414,26 @@ class Stepper:
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Writes the ONNX model with the parameters as they are now; or a .safetensors file."""
+        from .._compiler import run_compiler
+        from .._files import temporary_folder
         from ._checkpoints import write_weights
 
         path = Path(path)
-        if not self._is_onnx and path.suffix != ".safetensors":
-            raise DataError(f"{path}: the weights of a .dl file go to a .safetensors file")
+        if not self._is_onnx and path.suffix not in (".safetensors", ".onnx"):
+            raise DataError(f"{path}: the weights of a .dl file go to a .safetensors or .onnx file")
         with self.ranks.failing_together():
             if self.ranks.rank == 0 and path.suffix == ".safetensors":
                 write_weights(path, self.parameters(), self._notes)
+            elif self.ranks.rank == 0 and not self._is_onnx:
+                with self._snapshot.open() as locate, temporary_folder() as folder:
+                    write_weights(
+                        weights := folder / "weights.safetensors", self.parameters(), self._notes
+                    )
+                    run_compiler(
+                        locate(self._path),
+                        path.absolute(),
+                        [*self._source_options, f"--weights={weights}"],
+                    )
             elif self.ranks.rank == 0:
                 from ._export import export
 

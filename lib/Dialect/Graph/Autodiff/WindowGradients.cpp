@@ -1,6 +1,7 @@
 // The gradients of pools and convolutions.
 
 #include "Combiners.h"
+#include "WinogradGradient.h"
 #include "dlc/Dialect/Graph/Autodiff/Backward.h"
 
 #include <numeric>
@@ -325,6 +326,8 @@ void Backward::propagate(ConvOp op, const Expr &g) {
   add(w.input, [&] {
     return InputGradient(b, w, op.getGroups()).build(g, op.getFilter());
   });
-  add(op.getFilter(),
-      [&] { return getFilterGradient(b, w, g, filter, op.getGroups()); });
+  add(op.getFilter(), [&] {
+    Value fast = getWinogradFilterGradient(b, op, g);
+    return fast ? fast : getFilterGradient(b, w, g, filter, op.getGroups());
+  });
 }
