@@ -12,13 +12,14 @@ import dlc
 PROGRAMS = {
     "functions": "= gelu(x) + expm1(x / 1e4) * 1e4 + log1p(abs(x)) - erf(x) % 0.3, x > 0, round(x)",
     "views": "= transpose(x)[::-2, 1:], pad(x, [1, 2], [0, 3], 5), concat([x, -x], 1), x[:, 1::3]",
-    "reductions": "= softmax(x), normalize(x), cumsum(x, 0), argmax(x, 1), var(x, 0), any(x > 1, 1)",
+    "reductions": "= softmax(x), normalize(x), cumsum(x, 0), argmax(x, 1), var(x), any(x > 1, 1)",
     "sorting": "= sort(x), take_along(x, argsort(-x)), cumprod(x, 1)",
     "bits": "= (argsort(x) << 2) ^ (-argsort(x) >> 1), nonzero(x > 0), x[x > 0]",
     "signals": "= rfft(x), resize(reshape(x, [1, 1, n, 8]), [5, 3])",
     "windows": """{
         image = reshape(x, [1, 2, n, 4])
-        return max_pool(image, 2), avg_pool(image, 3, 1, 1), conv(image, reshape(x[:2], [4, 1, 2, 2]), groups=2)
+        filtered = conv(image, reshape(x[:2], [4, 1, 2, 2]), groups=2)
+        return max_pool(image, 2), avg_pool(image, 3, 1, 1), filtered
     }""",
     "loops": """{
         total = x[0]
