@@ -58,7 +58,10 @@ class Variants:
                 x in str(error) for x in (NEEDS_RANKS, NEEDS_SIZES)
             ):
                 raise
-            self.declared = read_declared(self.source)
+            try:
+                self.declared = read_declared(self.source)
+            except CompileError:
+                raise error from None
         self._defaults = [each.name for each in self.declared.defaults]
 
     def _take_stamp(self) -> list[int] | None:
