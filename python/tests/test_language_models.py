@@ -196,7 +196,9 @@ def test_training_from_the_block():
     for name, array in trainer.parameters().items():
         np.testing.assert_array_equal(array, trained[name])
     with pytest.raises(dlc.DataError, match="safetensors"):
-        trainer.export("net.onnx")
+        trainer.export("net.pt")
+    trainer.export("net.onnx")
+    np.testing.assert_allclose(call(dlc.compile("net.onnx"), x), scores, rtol=1e-4, atol=1e-5)
 
 
 def test_the_command_line_overrides_the_block():
