@@ -70,7 +70,8 @@ def test_weights_are_swapped_without_compiling(target):
 def test_calls_do_no_work_on_the_weights(library):
     def list_kernels(path):
         rows = command("bench", path, "--profile", "--seconds=0").split("nodes\n")[1]
-        return [row.split()[6].rstrip("_0123456789") for row in rows.splitlines()]
+        in_order = sorted(map(str.split, rows.splitlines()), key=lambda row: int(row[0]))
+        return [row[6].rstrip("_0123456789") for row in in_order]
 
     command(library.with_suffix(".onnx"), "-o", "whole.so")
     assert list_kernels(library) == list_kernels("whole.so")
