@@ -7,7 +7,6 @@ import statistics
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -123,7 +122,8 @@ def main() -> None:
         raise SystemExit(f"these operators have no case: {', '.join(missing)}")
     results: list[Result] = []
     with tempfile.TemporaryDirectory() as folder:
-        for size, path in product(arguments.sizes, [Path(folder, "model.onnx")]):
+        path = Path(folder, "model.onnx")
+        for size in arguments.sizes:
             for case in list_cases(draw_sizes(arguments.seed, size == "large"), arguments.pattern):
                 results += race(case, size, arguments.threads, path)
     if arguments.json:

@@ -77,6 +77,7 @@ class Stepper:
         self.loss = loss if isinstance(loss, str) else "output"
         self.seed, self.lr, self.accumulate = seed, optimizer.lr, accumulate
         self.ranks = Ranks(communicator)
+        self._parts_per_batch = self.ranks.count * accumulate
         self._threads, self._device = threads or 0, device
         self._class_weights = None if class_weights is None else np.asarray(class_weights, float)
         self._has_soft_labels, self._has_shown_parameters = soft_labels, False
@@ -156,10 +157,7 @@ class Stepper:
 
     def _compile(self, path: Path) -> None:
         self._path = path
-        with self._build(lambda path: path, self.ranks.count * self.accumulate > 1) as (
-            library,
-            files,
-        ):
+        with self._build(lambda path: path, self._parts_per_batch > 1) as (library, files):
             self._load(library)
         self._snapshot = Snapshot(files if self._module is None else InputFiles({}, False))
         self._set_seed()
@@ -259,7 +257,7 @@ class Stepper:
         if not 0 <= self.lr < math.inf:
             raise RunError(f"the learning rate is {self.lr}")
         rate = np.array(self.lr, np.float64)
-        if self.ranks.count * self.accumulate == 1:
+        if self._parts_per_batch == 1:
             feeds = self._feed(inputs, target)
             feeds[RATE] = rate
             return float(self._functions["step"].run(feeds)[LOSS])
@@ -279,9 +277,9 @@ class Stepper:
         self, feeds: dict[str, Any], undoing: ExitStack
     ) -> tuple[Arrays | None, float]:
         """The mean over the parts of a batch, and its weight. `undoing` restores the state."""
-        rows = np.array_split(np.arange(len(next(iter(feeds.values())))), self.accumulate)
         parts = [feeds]
         if self.accumulate > 1:
+            rows = np.array_split(np.arange(len(next(iter(feeds.values())))), self.accumulate)
             parts = [
                 {k: np.asarray(x)[each] for k, x in feeds.items()} for each in rows if len(each)
             ]

@@ -48,9 +48,7 @@ class Examples:
         first = trainer.inputs[0].shape[0]
         self.fixed_size = first if isinstance(first, int) else None
         """The only batch size that the model takes, if there is one."""
-        whole = (
-            self.fixed_size * trainer.ranks.count * trainer.accumulate if self.fixed_size else 32
-        )
+        whole = self.fixed_size * trainer._parts_per_batch if self.fixed_size else 32
         self.batch_size = whole if batch_size is None else batch_size
         if self.fixed_size and self.batch_size != whole:
             raise DataError(
@@ -109,9 +107,7 @@ class Examples:
         if self.fixed_size or count % size == 0:
             return ends
         # Batch norm refuses a single example, which then joins the batch before it.
-        parts = np.array_split(
-            self.rows[: count % size], self.trainer.ranks.count * self.trainer.accumulate
-        )
+        parts = np.array_split(self.rows[: count % size], self.trainer._parts_per_batch)
         can_step = all(self.trainer._can_step_on(*self.take(part)) for part in parts if len(part))
         return [*(ends if can_step else ends[:-1]), count]
 

@@ -277,12 +277,10 @@ def list_norms(module: Any) -> dict[str, Any]:
 
 
 def find_changed_tensors(module: Any, signature: Any) -> list[str]:
-    allowed = tuple(list_norms(module))
+    norms = {prefix.removesuffix(".") for prefix in list_norms(module)}
     changed = [spec.target for spec in signature.output_specs if "MUTATION" in spec.kind.name]
     return [
-        f"a change of {name} in forward"
-        for name in changed
-        if name.rpartition(".")[0] not in {x[:-1] for x in allowed}
+        f"a change of {name} in forward" for name in changed if name.rpartition(".")[0] not in norms
     ]
 
 

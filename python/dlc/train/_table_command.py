@@ -36,6 +36,12 @@ def is_classification(table: Table, label: int, options: argparse.Namespace) -> 
     )
 
 
+def measure(y: Array, expected: Array, has_classes: bool) -> dict[str, float]:
+    if has_classes:
+        return {"accuracy": float(np.mean(y.argmax(-1) == expected))}
+    return {"mae": float(np.mean(abs(y - expected)))}
+
+
 def train_default_model(options: argparse.Namespace, say: Callable[[str, str], None]) -> None:
     for name, value in vars(options).items():
         if value not in (None, [], "cpu") and name not in HEEDED.split():
@@ -82,10 +88,9 @@ def train_default_model(options: argparse.Namespace, say: Callable[[str, str], N
     onnx.helper.set_model_props(model, notes.format() | columns.format())
     with replacing(options.output) as draft:
         onnx.save(model, draft, "protobuf")
-    for title, (rows, expected) in tests.items():
-        y = next(iter(Variants(model, {}).run(rows).values()))
-        name, figures = (
-            ("accuracy", y.argmax(-1) == expected) if has_classes else ("mae", abs(y - expected))
-        )
-        say(title, describe({name: float(np.mean(figures))}))
+    if tests:
+        compiled = Variants(model, {})
+        for title, (rows, expected) in tests.items():
+            y = next(iter(compiled.run(rows).values()))
+            say(title, describe(measure(y, expected, has_classes)))
     print(f"wrote {options.output}", flush=True)

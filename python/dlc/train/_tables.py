@@ -143,7 +143,7 @@ class Table:
         numbers = np.empty((len(self.cells), len(columns)), dtype)
         for position, column in enumerate(columns):
             values = self._parse(column)
-            is_gap = self._is_gap(column) & allows_gaps
+            is_gap = self._is_gap(column) if allows_gaps else False
             if not (is_finite := np.isfinite(values) | is_gap).all():
                 cause = "is not a plain number"
                 if self._has_two_readings(column)[~is_finite].iloc[0]:

@@ -82,12 +82,9 @@ static Value resizeNearest(GraphBuilder &b, Node &node, Value x,
   StringRef mode =
       node.getChoice("nearest_mode", {"floor", "ceil", "round_prefer_floor",
                                       "round_prefer_ceil"});
-  if (std::optional<int64_t> factor = findRepeats(node, r, mode)) {
-    Shape index =
-        llvm::map_to_vector<4>(llvm::seq<unsigned>(getRank(x)), Dim::index);
-    index[r.axis] = floorDiv(index[r.axis], *factor);
-    return b.reindex(x, index, withSize(getShape(x), r.axis, r.to));
-  }
+  if (std::optional<int64_t> factor = findRepeats(node, r, mode))
+    return reindexAxis(b, x, r.axis, floorDiv(Dim::index(r.axis), *factor),
+                       r.to);
   bool roundsUp = mode == "ceil" || mode == "round_prefer_floor";
   if (mode.starts_with("round"))
     coordinate = coordinate + (roundsUp ? -0.5 : 0.5);

@@ -87,12 +87,9 @@ static Value sliceOneAxis(GraphBuilder &b, Value x, int64_t axis,
   Expr span = isBackwards.select(b.sizes(down, {}), up);
   Expr length = stride.apply(Fn::Abs);
   Dim count = b.bind((span + length - 1) / length).front();
-  Shape index =
-      llvm::map_to_vector<4>(llvm::seq<unsigned>(getRank(x)), Dim::index);
-  index[axis] =
-      b.bindClamped(isBackwards.select(b.sizes(top, {}), start)).front() +
-      index[axis] * step;
-  return b.reindex(x, index, withSize(getShape(x), axis, count));
+  Dim origin =
+      b.bindClamped(isBackwards.select(b.sizes(top, {}), start)).front();
+  return reindexAxis(b, x, axis, origin + Dim::index(axis) * step, count);
 }
 
 static Value importSlice(GraphBuilder &b, Node &node) {

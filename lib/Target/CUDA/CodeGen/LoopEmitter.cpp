@@ -79,7 +79,7 @@ void LoopEmitter::emitBlock(mlir::Block &block, Instances &instances) {
               emitCheck(op, instance);
         })
         .Case([&](SortOp op) {
-          thread.call("dlc_sort", nullptr,
+          thread.call("dlc_sort",
                       {scratch.at(op.getKeys()), scratch.at(op.getOrder()),
                        thread.emit(resolve(op.getSize(), instances.front())),
                        thread.emit(resolve(op.getCount(), instances.front()))});

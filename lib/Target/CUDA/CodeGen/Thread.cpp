@@ -411,14 +411,14 @@ Values Thread::awaitProducts(int64_t pending, ValueRange accumulators) {
   return pin(accumulators);
 }
 
-Value Thread::call(const Twine &name, Type resultType, ValueRange operands) {
+void Thread::call(StringRef name, ValueRange operands) {
   auto generic = llvm::map_to_vector(operands, [&](Value operand) -> Value {
     if (!isa<LLVM::LLVMPointerType>(operand.getType()))
       return operand;
     return LLVM::AddrSpaceCastOp::create(
         *this, getType<LLVM::LLVMPointerType>(), operand);
   });
-  return emitRuntimeCall(*this, name.str(), resultType, generic);
+  emitRuntimeCall(*this, name, nullptr, generic);
 }
 
 void Thread::fail(Value message, Value first, Value second) {

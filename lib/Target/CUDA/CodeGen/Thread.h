@@ -104,7 +104,7 @@ public:
   Values awaitProducts(int64_t pending, ValueRange accumulators);
 
   /// Calls a function of runtime/device.
-  Value call(const Twine &name, Type resultType, ValueRange operands);
+  void call(StringRef name, ValueRange operands);
   /// Fills in the `DlcFault`, unless another thread has.
   void fail(Value message, Value first, Value second);
 

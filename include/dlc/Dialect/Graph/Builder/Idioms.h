@@ -75,6 +75,16 @@ inline Value reverse(GraphBuilder &b, Value x, int64_t axis) {
   return b.sliceAxis(x, axis, size - 1, size, -1);
 }
 
+/// A view with `size` elements along `axis`. `source` says where each is in
+/// `x`, as a formula of `Dim::index(axis)`.
+inline Value reindexAxis(GraphBuilder &b, Value x, int64_t axis,
+                         const Dim &source, const Dim &size) {
+  Shape same =
+      llvm::map_to_vector<4>(llvm::seq<unsigned>(getRank(x)), Dim::index);
+  return b.reindex(x, withSize(same, axis, source),
+                   withSize(getShape(x), axis, size));
+}
+
 /// Surrounds `x` with zeros. The caller knows that it fits.
 inline Value padTo(GraphBuilder &b, Value x, ArrayRef<Dim> low,
                    ArrayRef<Dim> shape) {
