@@ -141,6 +141,26 @@ def test_a_gpu_takes_the_same_steps(kind, precision, tolerance):
     assert_same(*results, tolerance)
 
 
+@pytest.mark.parametrize("marker", [0, 1e7, -3e30])
+@pytest.mark.parametrize("channels", [slice(None), slice(5, 6)])
+def test_winograd_filter_gradient_beside_a_masked_marker(marker, channels):
+    nodes = "a = Conv<pads = [1, 1, 1, 1]>(x, w) y = Mul(a, mask)"
+    path = save("float[2, 64, 24, 24] x, float[2, 1, 24, 24] mask", nodes, w=weights(64, 64, 3, 3))
+    assert "f32[36, 64, 64]" in command(path, "--train", "--loss=mse", "--emit=graph")
+    x, mask = weights(2, 64, 24, 24), np.ones((2, 1, 24, 24), np.float32)
+    mask[0, 0, 9:12, 9:12] = 0
+    trainer, target = dlc.Trainer(path, "mse"), np.zeros_like(x)
+    # No pixel that counts sees the marker, so the reference needs none.
+    windows = np.lib.stride_tricks.sliding_window_view(
+        np.pad(x.astype(float), [(0, 0), (0, 0), (1, 1), (1, 1)]), (3, 3), (2, 3)
+    )
+    y = np.einsum("nchwij,kcij->nkhw", windows, weights(64, 64, 3, 3), optimize=True) * mask
+    expected = np.einsum("nchwij,nkhw->kcij", windows, y, optimize=True) * 2 / y.size
+    x[0, channels, 10, 10] = marker
+    actual = trainer.gradients({"x": x, "mask": mask}, target)[1]["w"]
+    np.testing.assert_allclose(actual, expected, atol=1e-5 * abs(expected).max())
+
+
 def test_winograd_with_filters_that_change():
     nodes = """a = Conv<pads = [1, 1, 1, 1]>(x, first) b = Tanh(a)
                y = Conv<pads = [1, 1, 1, 1]>(b, second)"""

@@ -327,7 +327,10 @@ void Backward::propagate(ConvOp op, const Expr &g) {
     return InputGradient(b, w, op.getGroups()).build(g, op.getFilter());
   });
   add(op.getFilter(), [&] {
-    Value fast = getWinogradFilterGradient(b, op, g);
-    return fast ? fast : getFilterGradient(b, w, g, filter, op.getGroups());
+    auto buildPlain = [&] {
+      return getFilterGradient(b, w, g, filter, op.getGroups());
+    };
+    Value fast = getWinogradFilterGradient(b, op, g, buildPlain);
+    return fast ? fast : buildPlain();
   });
 }

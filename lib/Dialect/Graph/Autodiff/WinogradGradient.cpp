@@ -63,8 +63,21 @@ static Value transformTiles(GraphBuilder &b, Value x, ArrayRef<Dim> counts,
   return b.moveAxis(b.matmul(square(b, matrix), tiles), 1, 0);
 }
 
+/// Whether, for any channel or feature, too much of `terms` has cancelled in
+/// `result`. Both are magnitudes, as [channels, features].
+static Dim isSpoilt(GraphBuilder &b, const Expr &terms, const Expr &result) {
+  constexpr int64_t maxCancellation = 512;
+  // As a difference, infinity exceeds even infinity.
+  Expr excess = terms - result * maxCancellation;
+  Expr sums(
+      b, b.concat({flatten(b, excess.sum(0)), flatten(b, excess.sum(1))}, 0));
+  return min(b.bind((~(sums <= 0)).toIndex().reduce(Combiner::Max, 0)).front(),
+             1);
+}
+
 Value graph::getWinogradFilterGradient(GraphBuilder &b, ConvOp op,
-                                       Value gradient) {
+                                       Value gradient,
+                                       function_ref<Value()> buildPlain) {
   ArrayRef<Dim> filter = getShape(op.getFilter());
   if (getRank(op) != 4 || filter[0] != taps || filter[1] != taps ||
       op.getGroups() != 1 || op.getStrides() != ArrayRef<int64_t>{1, 1} ||
@@ -85,10 +98,22 @@ Value graph::getWinogradFilterGradient(GraphBuilder &b, ConvOp op,
   Expr result(b,
               b.matmul(b.transpose(square(b, filterTransform), {1, 0}), sums));
 
+  Expr largest = sums.apply(Fn::Abs).reduce(Combiner::Max, 0);
+  Expr magnitude = result.apply(Fn::Abs);
+  Dim condition =
+      isSpoilt(b, largest.reshape(filter.take_back(2)),
+               magnitude.reduce(Combiner::Max, 0).reshape(filter.take_back(2)));
+
   // A tap that meets only zeros gets the others' rounding errors, which Adam
   // would scale up to a whole step.
-  Expr noise = sums.apply(Fn::Abs).reduce(Combiner::Max, 0) * 0x1p-22;
-  return (result.apply(Fn::Abs) < noise)
-      .select(result.lift(0), result)
-      .reshape(filter);
+  auto dropNoise = [&] {
+    return GraphBuilder::Values{(magnitude < largest * 0x1p-22)
+                                    .select(result.lift(0), result)
+                                    .reshape(filter)};
+  };
+  return b
+      .branch(
+          condition, [&] { return GraphBuilder::Values{buildPlain()}; },
+          dropNoise)
+      .front();
 }
