@@ -81,6 +81,33 @@ def test_accumulation_equals_the_whole_batch(parts):
     np.testing.assert_allclose(split.parameters()["w"], whole.parameters()["w"], 1e-4, 1e-6)
 
 
+@pytest.mark.parametrize(
+    "loss",
+    [
+        "loss = SoftmaxCrossEntropyLoss<ignore_index = -100>(y, labels, weights)",
+        'loss = SoftmaxCrossEntropyLoss<ignore_index = -100, reduction = "sum">(y, labels)',
+        "m = SoftmaxCrossEntropyLoss<ignore_index = -100>(y, labels) loss = Mul(half, m)",
+        "s = Mul(y, y) t = ReduceSum<keepdims = 0>(s) loss = Mul(t, half)",
+        "s = Mul(y, y) loss = ReduceMean<keepdims = 0>(s)",
+    ],
+)
+@pytest.mark.parametrize("parts", [5, 12])
+def test_accumulation_with_the_models_own_loss(loss, parts):
+    constants = {"weights": WEIGHTS.astype(np.float32), "half": np.float32(0.5)}
+    constants |= {"w": normal(5, 3), "b": normal(3)}
+    nodes = f"y = Gemm(x, w, b) {loss}"
+    onnx.save(build("float[n, 5] x, int64[n] labels", nodes, ["loss"], **constants), "m.onnx")
+    frozen = [name for name in ("weights", "half") if name in loss]
+    whole, split = (
+        dlc.Trainer("m.onnx", "output", dlc.SGD(0.01), freeze=frozen, accumulate=n)
+        for n in (1, parts)
+    )
+    batch = {"x": X, "labels": LABELS}
+    for _ in range(2):
+        assert split.step(batch) == pytest.approx(whole.step(batch), 1e-5)
+    np.testing.assert_allclose(split.parameters()["w"], whole.parameters()["w"], 1e-5, 1e-6)
+
+
 def test_accumulation_moves_statistics_for_each_part():
     ones = np.ones(5, np.float32)
     nodes = "z = BatchNormalization(x, scale, shift, mean, variance) y = Gemm(z, w, b)"

@@ -15,7 +15,7 @@ from .._arrays import Array, Arrays, TensorInfo, check_names
 from .._errors import CompileError, DataError, LoadError, RunError
 from .._inputs import InputFiles, Locate, Snapshot
 from .._native import Model
-from ._names import IGNORED_LABEL, LOSS, NEXT, RATE, SEED, STATE, STEPS, TARGET, Inputs
+from ._names import DIVISOR, IGNORED_LABEL, LOSS, NEXT, RATE, SEED, STATE, STEPS, TARGET, Inputs
 from ._notes import DataNotes
 from ._optimizers import Optimizer, make_optimizer
 from ._ranks import Ranks
@@ -165,6 +165,7 @@ class Stepper:
         self.trained: tuple[str, ...] = tuple(json.loads(metadata["trained"]))
         self.frozen: tuple[str, ...] = self._model._built_in
         self.class_axis = int(metadata["class_axis"]) if self.loss == "cross_entropy" else None
+        self._is_sum = metadata.get("reduction") == "sum"
         self._notes = DataNotes()
         self._notes.adopt(metadata)
 
@@ -240,6 +241,8 @@ class Stepper:
             if self._class_weights is None:
                 return len(labels)
             return float(self._class_weights.take(labels, mode="clip").sum())
+        if DIVISOR in self._functions:
+            return float(self._call(DIVISOR, feeds)["dlc.divisor"].item())
         if self.target and self._module is not None and self.loss == "output":
             return len(feeds[TARGET])
         return int(feeds[TARGET].size) if self.target else len(next(iter(feeds.values())))
@@ -267,6 +270,9 @@ class Stepper:
                 own, count = self._sum_gradients(self._feed(inputs, target), undoing)
             tensors = self._functions["gradients"].outputs
             mean = own if own and self.ranks.count == 1 else self.ranks.average(own, count, tensors)
+        if self._is_sum and self.ranks.count > 1:
+            parts = int(self.ranks.add_up(np.array([float(own is not None)]))[0])
+            mean = {name: x if name.startswith(NEXT) else x * parts for name, x in mean.items()}
         loss = float(mean.pop(LOSS))
         if not math.isfinite(loss):
             raise RunError("the loss is NaN or infinite, so no step was taken")
@@ -299,12 +305,12 @@ class Stepper:
             statistics = {name: own.pop(name) for name in moving}
             self._write({name.removeprefix(NEXT): x for name, x in statistics.items()})
             for name, gradient in own.items():
-                if count != total:
+                if count != total and not self._is_sum:
                     gradient *= count / total
                 if name in mean:
                     gradient += mean[name]
             mean = own | statistics
-        return mean or None, total
+        return mean or None, min(total, 1) if self._is_sum else total
 
     def evaluate(self, inputs: Inputs, target: Any = None) -> float:
         """The loss of one batch, without dropout and with the running statistics."""

@@ -10,6 +10,8 @@ STATE, TARGET, RATE, LOSS, SEED = "dlc.", "dlc.target", "dlc.rate", "dlc.loss", 
 NEXT, STEPS = "dlc.next.", "dlc.step"
 # What the export of a PyTorch module gives for a step. The importer knows it.
 STEP_OUTPUT = "dlc.step"
+# The function that gives what a model's own loss is a mean over.
+DIVISOR = "dlc_divisor"
 IGNORED_LABEL = -100
 
 Inputs = Mapping[str, Any] | Any

@@ -1,5 +1,6 @@
 // Makes the functions that compute a model's loss.
 
+#include "Divisor.h"
 #include "Functions.h"
 #include "Logits.h"
 #include "dlc/Dialect/Graph/Builder/Idioms.h"
@@ -103,6 +104,20 @@ static void giveInputGradients(FuncOp function, Value loss, unsigned inputs) {
   setOutputs(function, outputs);
 }
 
+/// Tells the trainer how the losses of a batch's parts give that of the whole.
+static void describeReduction(FuncOp evaluate) {
+  auto getLoss = [](FuncOp function) {
+    return function.front().getTerminator()->getOperands().back();
+  };
+  if (isPlainSum(getLoss(evaluate)))
+    setMetadata(evaluate, "reduction", "sum");
+  if (!findDivisor(getLoss(evaluate)))
+    return;
+  FuncOp function = copyFunction(evaluate, "dlc_divisor");
+  setOutputs(function, Output{"dlc.divisor", findDivisor(getLoss(function))});
+  function.walk([](PrintOp op) { op.erase(); });
+}
+
 void AddLossPass::runOnOperation() {
   mlir::ModuleOp module = getOperation();
   if (module.getOps<FuncOp>().empty()) {
@@ -136,6 +151,8 @@ void AddLossPass::runOnOperation() {
       setOutputs(function, Output{lossName.str(), value},
                  name == "evaluate" ? model.getNumResults() : 0);
   }
+  if (loss == Loss::Output)
+    describeReduction(module.lookupSymbol<FuncOp>("evaluate"));
 }
 
 //===----------------------------------------------------------------------===//

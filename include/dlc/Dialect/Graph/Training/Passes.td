@@ -15,6 +15,9 @@ def AddLossPass : Pass<"graph-add-loss", "::mlir::ModuleOp"> {
     The classes of a cross-entropy lie along the axis of a final softmax, which is
     looked through. Without one they lie along the second axis or the last, and
     the pass fails if a target of one shape would fit both.
+
+    If a model's own loss is a mean, `@dlc_divisor` gives what it divides by. The
+    trainer weights the parts of a batch with that.
   }];
   let options = [
     Option<"loss", "loss", "Loss", "Loss::MSE", "The loss", "getLossValues()">,
