@@ -190,10 +190,20 @@ def list_retired(s: Sizes) -> Cases:
     yield Case("DynamicSlice", [image, given([1]), given([-2]), fixed([3])], opset=9)
 
 
+def list_optimizers(s: Sizes) -> Cases:
+    x = floats(s["rows"], s["columns"])
+    start, squares = [given(0.1, "float32"), given(3), x, x], x.map(np.square)
+    yield Case("Adagrad", [*start, squares], outputs=2)
+    yield Case("Adam", [*start, x, squares], outputs=3)
+    momentum = {"alpha": 0.9, "beta": 1.0, "mode": "standard", "norm_coefficient": 0.01}
+    yield Case("Momentum", [*start, x], momentum, outputs=2)
+
+
 def list_extensions(s: Sizes) -> Cases:
     yield from list_retired(s)
     domains = {
         "ai.onnx.ml": [list_features],
+        "ai.onnx.preview.training": [list_optimizers],
         "com.microsoft": [list_fused, list_quantized, list_optimized],
     }
     for domain, groups in domains.items():

@@ -35,7 +35,7 @@ static const llvm::StringMap<const Rule *> &getRules() {
           getSignalRules(),        getSlicingRules(),
           getTreeRules(),          getExpertRules(),
           getFusionRules(),        getGGUFRules(),
-          getRetiredRules()})
+          getRetiredRules(),       getOptimizerRules()})
       for (const Rule &rule : family)
         all[rule.name] = &rule;
     return all;

@@ -36,6 +36,7 @@ ArrayRef<Rule> getGGUFRules();
 ArrayRef<Rule> getIndexingRules();
 ArrayRef<Rule> getLinearModelRules();
 ArrayRef<Rule> getNormalizationRules();
+ArrayRef<Rule> getOptimizerRules();
 ArrayRef<Rule> getPoolRules();
 ArrayRef<Rule> getQuantizationRules();
 ArrayRef<Rule> getRandomRules();
