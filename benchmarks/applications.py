@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from importlib.resources import files
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ import numpy as np
 
 Work = Callable[[], list[Any]]
 VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+# An earlier release of silero-vad, whose wheel has the rest of its repository's models.
+OLDER_VAD = Path(__file__).parents[1] / "build" / "silero-vad-6.2.1"
 SENTENCES = [
     "The kettle was already warm when the letter arrived.",
     "Compilers turn a graph of operators into a few fast loops.",
@@ -53,13 +56,31 @@ def read_text() -> Work:
     return work
 
 
-def detect_voice(name: str, rates: tuple[int, ...] = (16_000,)) -> Work:
+def detect_voice(name: str | Path, rates: tuple[int, ...] = (16_000,)) -> Work:
     import torch
     from silero_vad.utils_vad import OnnxWrapper
 
     model = OnnxWrapper(str(files("silero_vad.data") / name), force_onnx_cpu=True)
     audio = torch.from_numpy(make_speech())
     return lambda: [model.audio_forward(audio[:: 16_000 // rate], rate).numpy() for rate in rates]
+
+
+def detect_voice_at_16khz(path: Path) -> Work:
+    """The package's wrapper cannot run a model that does not take the rate."""
+    import onnxruntime
+
+    session, audio = onnxruntime.InferenceSession(path), make_speech()[None]
+
+    def work() -> list[Any]:
+        state, chances = np.zeros((2, 1, 128), np.float32), []
+        for start in range(0, audio.shape[1] - 576, 512):
+            chance, state = session.run(
+                None, {"input": audio[:, start : start + 576], "state": state}
+            )
+            chances.append(chance)
+        return [chances, state]
+
+    return work
 
 
 def detect_voice_in_blocks() -> Work:
@@ -126,6 +147,12 @@ APPLICATIONS: dict[str, Callable[[], Work]] = {
     "rapidocr": read_text,
     "silero-vad": partial(detect_voice, "silero_vad.onnx", (16_000, 8_000)),
     "silero-vad-op15": partial(detect_voice, "silero_vad_16k_op15.onnx"),
+    "silero-vad-ifless": partial(
+        detect_voice, OLDER_VAD / "silero_vad/data/silero_vad_op18_ifless.onnx", (16_000, 8_000)
+    ),
+    "silero-vad-half": partial(
+        detect_voice_at_16khz, OLDER_VAD / "silero_vad/data/silero_vad_half.onnx"
+    ),
     "silero-vad-sequence": detect_voice_in_blocks,
     "piper": speak,
     "sentence-transformers": embed_with_optimum,
@@ -140,6 +167,8 @@ def main() -> None:
     if runtime == "dlc":
         import dlc
 
+        if find_spec("onnxruntime"):
+            sys.exit("ONNX Runtime must not be installed")
         dlc.ort.install()
     work = APPLICATIONS[name]()
     results, times = work(), list[float]()
@@ -147,8 +176,7 @@ def main() -> None:
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
-    is_loaded = "onnxruntime_pybind11_state" in Path("/proc/self/maps").read_text()
-    np.savez(path, *results, seconds=statistics.median(times), used_onnxruntime=is_loaded)
+    np.savez(path, *results, seconds=statistics.median(times))
 
 
 if __name__ == "__main__":
