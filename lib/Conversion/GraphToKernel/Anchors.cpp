@@ -74,6 +74,19 @@ static Shape slide(Op op, ArrayRef<Dim> output, ArrayRef<Dim> within) {
   return input;
 }
 
+/// See `kernel.dot`. Null if there is none.
+static mlir::DenseI64ArrayAttr findCentre(ConvOp op) {
+  auto pad = op.getInput().getDefiningOp<PadOp>();
+  ArrayRef<Dim> image = getShape(op).drop_front().drop_back();
+  if (!pad || matchSplat(pad.getFiller()) != 0.0 || asConstants(image) ||
+      getShape(pad.getInput()).drop_front().drop_back() != image ||
+      llvm::product_of(op.getStrides()) * llvm::product_of(op.getDilations()) !=
+          1)
+    return nullptr;
+  auto low = asConstants(pad.getLow().drop_front().drop_back());
+  return low ? mlir::DenseI64ArrayAttr::get(op.getContext(), *low) : nullptr;
+}
+
 void KernelBuilder::buildAnchor(ConvOp op) {
   ArrayRef<Dim> filter = getShape(op.getFilter());
   Dim channelsPerGroup = filter.end()[-2];
@@ -92,9 +105,11 @@ void KernelBuilder::buildAnchor(ConvOp op) {
     input.back() = group * channelsPerGroup + weight.back();
     weight.push_back(output.back());
     kernel::Access lhs = locate(op.getInput(), input);
-    finish(output, kernel::DotOp::create(*this, getScalarType(op), lhs,
-                                         locate(op.getFilter(), weight), depth,
-                                         op.getPrecisionAttr()));
+    auto dot = kernel::DotOp::create(*this, getScalarType(op), lhs,
+                                     locate(op.getFilter(), weight), depth,
+                                     op.getPrecisionAttr());
+    dot.setCentreAttr(findCentre(op));
+    finish(output, dot);
   });
 }
 

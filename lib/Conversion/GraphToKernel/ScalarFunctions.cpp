@@ -216,6 +216,12 @@ Value ScalarBuilder::convert(Type to, bool fromUnsigned, bool toUnsigned) {
                : make<arith::CmpIOp>(CmpIPredicate::ne, x, constant(0));
   if (type.isFloat() && to.isInteger())
     return saturate(to, toUnsigned);
+  // One blend, where a conversion would widen the mask first.
+  if (type.isInteger(1) && to.isFloat()) {
+    Value one = make<arith::ConstantOp>(builder.getFloatAttr(to, 1));
+    return make<arith::SelectOp>(
+        x, one, make<arith::ConstantOp>(builder.getFloatAttr(to, 0)));
+  }
   return mlir::convertScalarToDtype(builder, builder.getLoc(), x, to,
                                     fromUnsigned);
 }

@@ -43,6 +43,7 @@ struct CPUBackend final : Backend {
     passes.addPass(createWinogradPass());
     passes.addPass(createFuseChainsPass());
     passes.addPass(program::createHoistParametersPass());
+    passes.addPass(createFuseRowsPass());
   }
 
   void addSchedulingPasses(OpPassManager &passes) const override {

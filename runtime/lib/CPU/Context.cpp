@@ -53,6 +53,15 @@ static bool checkProcessor(DlcCall &call) {
                    getManifest().cpu()->c_str(), lacking);
 }
 
+/// A load whose lanes are all masked does not bring its page in, and is very
+/// slow for as long as nothing does. Among large weights, the neighbours see to
+/// it.
+static void touchWeights(size_t bytes) {
+  constexpr size_t pageBytes = 4096;
+  for (size_t offset = 0; offset < bytes; offset += pageBytes)
+    (void)static_cast<const volatile uint8_t *>(dlc_weights)[offset];
+}
+
 dlc_context *target::createContext(const dlc_options &options,
                                    const dlc_context *original) {
   const auto *first = static_cast<const Context *>(original);
@@ -82,6 +91,8 @@ dlc_context *target::createContext(const dlc_options &options,
   if (manifest.weight_bytes() >= leastWeightsForHugePages)
     madvise(const_cast<uint8_t *>(dlc_weights), manifest.weight_bytes(),
             MADV_HUGEPAGE);
+  else
+    touchWeights(manifest.weight_bytes());
   if (!context->arenas.allocate(dlc_arena_count) ||
       !context->state.hold(first ? &first->state : nullptr) ||
       !context->state->reserve(manifest.state_bytes()))

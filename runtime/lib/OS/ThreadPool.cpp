@@ -46,6 +46,16 @@ static int64_t partStart(int64_t total, int64_t parts, int64_t index) {
   return total / parts * index + total % parts * index / parts;
 }
 
+/// A stolen chunk's data moves to another cache, and back in the next kernel,
+/// which then is uneven too. So an owner that is nearly through may finish.
+static void waitBeforeStealing(int64_t start, const auto &isOver) {
+  constexpr int64_t maxNanoseconds = 10'000;
+  int64_t now = readNanoseconds();
+  int64_t end = now + std::min((now - start) / 2, maxNanoseconds);
+  while (!isOver() && readNanoseconds() < end)
+    relaxCpu();
+}
+
 static void futex(std::atomic<uint32_t> &word, int operation, uint32_t value) {
   syscall(SYS_futex, &word, operation, value, nullptr);
 }
@@ -107,9 +117,14 @@ bool ThreadPool::run(DlcKernel kernel, const void *arguments, int64_t tasks,
 
   delegated += tasks;
   auto isDone = [&] { return finished.load(acquire) == delegated; };
-  for (int owner = 0; owner < job.threads && (owner == 0 || !isDone()); ++owner)
+  int64_t start = readNanoseconds();
+  for (int owner = 0; owner < job.threads && (owner == 0 || !isDone());
+       ++owner) {
     while (int64_t ran = runChunk(job, jobs, 0, owner, memo))
       delegated -= ran;
+    if (owner == 0)
+      waitBeforeStealing(start, isDone);
+  }
   for (unsigned spins = 1; !isDone(); ++spins) {
     relaxCpu();
     if (spins % spinsPerYield == 0)
@@ -236,7 +251,7 @@ void ThreadPool::work(int thread) {
     if (!readJob(number, job) || thread >= job.threads)
       continue;
     wakeHelpersOf(thread, job.threads);
-    int64_t memo = 0;
+    int64_t memo = 0, start = readNanoseconds();
     for (int step = 0; step < job.threads; ++step) {
       int64_t total = 0;
       int owner = (thread + step) % job.threads;
@@ -244,7 +259,10 @@ void ThreadPool::work(int thread) {
         total += ran;
       if (total)
         finished.fetch_add(total, release);
-      if (jobNumber.load(relaxed) != number)
+      auto isOver = [&] { return jobNumber.load(relaxed) != number; };
+      if (step == 0)
+        waitBeforeStealing(start, isOver);
+      if (isOver())
         break;
     }
     idleSince = readNanoseconds();

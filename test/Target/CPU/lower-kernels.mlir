@@ -1,7 +1,7 @@
 // RUN: dlc-opt %s --cpu-lower-kernels --cse | FileCheck %s
 // RUN: dlc-opt %s --cpu-lower-kernels=share-all | FileCheck %s --check-prefix=SHARED
 
-// SHARED: kernel.launch = #sym.dims<[(n + 31) / 32, {{[^,]*}} + 1677721{{.}},
+// SHARED: kernel.launch = #sym.dims<[(n + 31) / 32, {{.*}} + 1677721{{.}},
 
 // Whole tiles have plain vectors, and the leftover has masks.
 // CHECK-LABEL: func.func @dynamic

@@ -60,3 +60,12 @@ kernel.func @ragged_parts(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
     kernel.store %0, %y[32 * d0 + d1] : f32
   }
 }
+
+// CHECK-LABEL: @few_channels_first
+// CHECK-NEXT: kernel.for [d1 to 1000, d0 to 32] schedule #cpu.loops<tile = [16, 16]
+kernel.func @few_channels_first(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
+  kernel.for [d0 to 32, d1 to 1000] {
+    %0 = kernel.load %x[d0 + 32 * d1] : f32
+    kernel.store %0, %y[1000 * d0 + d1] : f32
+  }
+}

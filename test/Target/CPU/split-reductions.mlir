@@ -25,3 +25,11 @@ func.func @one_axis(%x: !graph.tensor<f32[100001]>) -> !graph.tensor<f32[1]> {
   %y = graph.reduce max %x axes [0] : <f32[100001]> -> <f32[1]>
   return %y : !graph.tensor<f32[1]>
 }
+
+// CHECK-LABEL: program.entry "whole_dynamic_tensor"
+// CHECK-COUNT-2: program.launch
+func.func @whole_dynamic_tensor(%x: !graph.tensor<f32[n]>) -> !graph.tensor<f32[1]>
+    attributes {test.sizes = [{n = 0}, {n = 3}, {n = 4097}, {n = 200000}]} {
+  %y = graph.reduce max %x axes [0] : <f32[n]> -> <f32[1]>
+  return %y : !graph.tensor<f32[1]>
+}

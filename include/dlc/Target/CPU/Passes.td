@@ -66,6 +66,15 @@ def SplitReductionsPass : CPUPass<"cpu-split-reductions", "::mlir::ModuleOp"> {
   }];
 }
 
+def FuseRowsPass : CPUPass<"cpu-fuse-rows", "::mlir::ModuleOp"> {
+  let summary = "Fuse a reduction of rows with the next kernels that read those rows";
+  let description = [{
+    Loop fusion of the outer loops only. A log-softmax, an RMS norm or a minimum
+    beside a maximum then finds each row in cache after its first pass. The later
+    kernel may read only the same row's results of the earlier one.
+  }];
+}
+
 def WinogradPass : CPUPass<"cpu-winograd", "::mlir::ModuleOp"> {
   let summary = "Compute convolutions with Winograd's minimal filtering";
   let description = [{
@@ -81,7 +90,8 @@ def WinogradPass : CPUPass<"cpu-winograd", "::mlir::ModuleOp"> {
     in one batched matmul, and transformed back. If the weights are small or the
     tiles many, one kernel takes blocks of tiles through all three steps;
     otherwise each step is a kernel, so that threads can divide the weights. A
-    tile that the transforms would spoil is computed again directly.
+    tile that the transforms would spoil is computed again directly. Images
+    whose dynamic size turns out to be one pixel get a matmul of their own.
   }];
   let options = [
     Option<"forcedPoints", "points", "int64_t", "0",

@@ -1,4 +1,4 @@
-// Gives the dynamic sizes of images their typical values.
+// Gives typical values to the dynamic sizes for which the default is far off.
 
 #include "dlc/Dialect/Graph/IR/GraphOps.h"
 #include "dlc/Dialect/Graph/Transforms/Passes.h"
@@ -28,6 +28,15 @@ struct AssumeSizesPass : graph::impl::AssumeSizesPassBase<AssumeSizesPass> {
       if (!isTrained)
         assume(shape[0], 1);
       assume(shape[1] * shape[2], 256);
+    });
+    // With one value for both bounds, a slice would seem empty.
+    getOperation().walk([&](SliceOp slice) {
+      for (auto [start, size] : llvm::zip(slice.getStarts(), getShape(slice)))
+        if (estimate(slice, size) == 0)
+          start.forEachVariable([&](const Atom &name) {
+            if (name.isSigned)
+              addTypicalSize(getOperation(), name.name, 0);
+          });
     });
   }
 };

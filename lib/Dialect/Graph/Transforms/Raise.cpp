@@ -134,7 +134,7 @@ static Value refineLogSum(ElementwiseOp op, GraphBuilder &builder) {
 
   // The sums share no terms, which would be stored.
   Expr x(builder, peak.getInput()), gap = peak.getResult() - x;
-  Expr others = (-gap).apply(Fn::Exp) - gap.equals(0).to(getElementType(x));
+  Expr others = gap.equals(0).select(x.lift(0), (-gap).apply(Fn::Exp));
   Expr peaks = x.equals(peak.getResult()).to(getElementType(x));
   Expr rest = others.sum(sum.getAxes()) + (peaks.sum(sum.getAxes()) - 1);
   return builder.broadcastTo(rest.apply(Fn::Log1p), getShape(op));

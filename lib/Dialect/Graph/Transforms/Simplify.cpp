@@ -103,6 +103,26 @@ static Value sliceAtConstantIndex(GatherOp op, GraphBuilder &builder) {
   return builder.reshape(slice, op.getType().getShape());
 }
 
+/// Picking rows and then columns need not copy the rows.
+static Value mergeGathers(GatherOp op, GraphBuilder &builder) {
+  auto rows = op.getInput().getDefiningOp<GatherOp>();
+  auto hasOneList = [](GatherOp gather) {
+    return gather.getIndices().size() == 1 &&
+           getRank(gather.getIndices().front()) == 1;
+  };
+  if (!rows || !rows->hasOneUse() || !hasOneList(rows) || !hasOneList(op) ||
+      op.getAxis() != rows.getAxis() + 1)
+    return nullptr;
+  Value first = rows.getIndices().front(), second = op.getIndices().front();
+  // With no columns, the rows would go unchecked.
+  if (!provablyLessEqual(1, getShape(second).front()))
+    return nullptr;
+  return builder.gather(
+      rows.getInput(),
+      {builder.reshape(first, {getShape(first).front(), 1}), second},
+      rows.getAxis());
+}
+
 /// Attention's exporters scale both queries and keys. With both factors on the
 /// queries, the keys are read where they are. Factors up to 1 cannot overflow.
 static Value gatherScales(MatMulOp op, GraphBuilder &builder) {
@@ -175,10 +195,11 @@ static Value extendConcat(ConcatOp op, GraphBuilder &builder) {
 namespace {
 struct SimplifyPass : graph::impl::SimplifyPassBase<SimplifyPass> {
   void runOnOperation() override {
-    if (failed(applyRules(
-            getOperation(), dropNeutralOperand, expandPower, reduceUnflattened,
-            sinkBroadcast, moveSplat<ReshapeOp>, moveSplat<TransposeOp>,
-            sliceAtConstantIndex, gatherScales, mergePads, extendConcat)))
+    if (failed(applyRules(getOperation(), dropNeutralOperand, expandPower,
+                          reduceUnflattened, sinkBroadcast,
+                          moveSplat<ReshapeOp>, moveSplat<TransposeOp>,
+                          sliceAtConstantIndex, mergeGathers, gatherScales,
+                          mergePads, extendConcat)))
       signalPassFailure();
   }
 };

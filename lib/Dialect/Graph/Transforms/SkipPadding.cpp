@@ -1,4 +1,4 @@
-// Splits dilated convolutions so that they multiply none of their padding.
+// Splits convolutions that mostly meet padding, so that they multiply none.
 
 #include "dlc/Dialect/Graph/Builder/Idioms.h"
 #include "dlc/Dialect/Graph/Evaluator/Tensor.h"
@@ -56,7 +56,6 @@ static Value splitByTaps(ConvOp op, GraphBuilder &builder) {
   if (!pad || !filter || matchSplat(pad.getFiller()) != 0.0 ||
       !getElementType(op).isFloat() || op.getGroups() != 1 ||
       llvm::product_of(op.getStrides()) != 1 ||
-      llvm::product_of(op.getDilations()) == 1 ||
       getShape(pad.getInput()).front() != output.front() ||
       getShape(pad.getInput()).back() != getShape(pad).back())
     return nullptr;
@@ -78,7 +77,9 @@ static Value splitByTaps(ConvOp op, GraphBuilder &builder) {
   // much as 16 more channels would.
   constexpr int64_t maxParts = 27;
   int64_t whole = taps * countPixels(output), parts = std::ssize(reaches);
-  if (parts == 0 || parts > maxParts || 3 * useful > 2 * whole ||
+  bool isDilated = llvm::product_of(op.getDilations()) > 1;
+  if (parts == 0 || parts > maxParts ||
+      3 * useful > (isDilated ? 2 : 1) * whole ||
       (whole - useful) * channels < 16 * (parts - 1) * countPixels(output) ||
       !isFiniteConstant(op.getFilter()))
     return nullptr;

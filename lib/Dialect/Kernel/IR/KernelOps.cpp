@@ -42,7 +42,7 @@ void DotOp::build(OpBuilder &builder, OperationState &state, Type accumulator,
   build(builder, state, accumulator, lhs.buffer, lhs.offset, rhs.buffer,
         rhs.offset, precision, /*pack=*/nullptr, /*grouped=*/false,
         /*bitFields=*/false, /*streamed=*/false, /*pairSums=*/{}, nullptr,
-        nullptr, {}, {},
+        nullptr, /*centre=*/nullptr, {}, {},
         /*schedule=*/nullptr);
   addLoops<DotOp>(builder, state, loops);
 }

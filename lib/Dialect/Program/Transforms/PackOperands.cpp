@@ -44,11 +44,44 @@ static Copy planPanels(const Contraction &contraction, int64_t width) {
   return copy;
 }
 
+/// If each step of the loop around the launch takes the next matrix of a
+/// constant, as a mixture of experts does, extends the copy to all of them.
+/// Gives the start of the current step's panels.
+static Dim extendToAllSteps(Copy &copy, Launch launch) {
+  auto loop = dyn_cast<ForOp>(launch.op->getParentOp());
+  auto constant = copy.source.buffer.getDefiningOp<ConstantOp>();
+  if (!loop || !constant || !loop.getSteps().isConstant() ||
+      hasSymbols(copy.size))
+    return 0;
+  Loop step{kernel::getFreshIndex(launch.function.getNest()), loop.getSteps()};
+  Dim offset = substitute(copy.source.offset, [&](const Atom &atom) {
+    return atom.name == loop.getCounter() ? std::optional(step.index())
+                                          : std::nullopt;
+  });
+  SmallVector<Loop> loops = copy.loops;
+  loops.insert(loops.begin(), step);
+  int64_t elements = std::ssize(constant.getBytes()) /
+                     getByteWidth(kernel::getElementType(constant));
+  if (!offset.usesIndex(step.id) || hasSymbols(offset) ||
+      !provablyLessEqual(getTripCount(loops), elements) ||
+      !provablyLessEqual(0, offset, getRanges(loops)) ||
+      !provablyLessEqual(offset, elements - 1, getRanges(loops)))
+    return 0;
+  Dim each = copy.size;
+  copy = {{constant, offset},
+          loops,
+          copy.offset + step.index() * each,
+          step.extent * each};
+  return Dim::symbol(loop.getCounter()) * each;
+}
+
 static void pack(Launch launch, DotOp dot, mlir::SymbolTable &symbols) {
   Copy copy =
       planPanels(Contraction::get(cast<kernel::ForOp>(dot->getParentOp())),
                  *dot.getPack());
   copy.source.buffer = launch.getBuffer(dot.getRhs());
+  Dim offset = copy.offset;
+  offset += extendToAllSteps(copy, launch);
   // With no names in them, the panels are the same in each step of a loop.
   Operation *place = launch.op;
   if (!hasSymbols(copy.size) && !hasSymbols(copy.source.offset))
@@ -59,7 +92,7 @@ static void pack(Launch launch, DotOp dot, mlir::SymbolTable &symbols) {
     cast<program::LaunchOp>(*panels.user_begin())
         .setConditionAttr(launch.op.getConditionAttr());
   dot.getRhsMutable().assign(launch.getArgument(panels));
-  dot.setRhsOffset(copy.offset);
+  dot.setRhsOffset(offset);
   dot.removePackAttr();
 }
 

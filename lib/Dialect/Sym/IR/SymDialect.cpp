@@ -100,6 +100,8 @@ int64_t dlc::estimate(Operation *op, const Dim &dim, ArrayRef<Dim> sizes) {
 }
 
 void dlc::addTypicalSize(Operation *module, StringRef name, int64_t size) {
+  while (module->getParentOp())
+    module = module->getParentOp();
   mlir::NamedAttrList typical(
       module->getAttrOfType<mlir::DictionaryAttr>(typicalSizesAttrName));
   if (!typical.get(name))

@@ -164,6 +164,7 @@ static Value importMaxRoiPool(GraphBuilder &b, Node &node) {
     Dim taps =
         b.bind(flatten(b, end - start).reduce(Combiner::Max, 0).atLeast(1))
             .front();
+    addTypicalSize(b.getBlock()->getParentOp(), taps.str(), 3);
     start = start.reshape(bins);
     end = end.reshape(bins);
     indices.push_back((start + iotaAlong(b, Shape(5, taps), 3 + i))

@@ -159,6 +159,38 @@ static Value padWithConstant(GraphBuilder &b, Value x, Value filler,
                after);
 }
 
+/// The same along all axes in one pass, which copies whole rows. `starts` and
+/// `kept` give the part of `x` that is padded.
+static Value extendAll(GraphBuilder &b, StringRef mode, Value x,
+                       ArrayRef<Dim> starts, ArrayRef<Dim> kept,
+                       ArrayRef<Dim> before, ArrayRef<Dim> after) {
+  int64_t last = getRank(x) - 1;
+  auto findSources = [&](int64_t axis, const Dim &first, const Dim &count) {
+    b.require(Relation::Le, min(before[axis] + after[axis], 1), kept[axis],
+              "an empty axis has nothing to pad with");
+    Expr position = foldInto(mode, Expr(b, b.iota(count)) + first, kept[axis]);
+    return (position.clamp(0, kept[axis] - 1) + starts[axis])
+        .clamp(0, getShape(x)[axis] - 1);
+  };
+  SmallVector<Value> rows;
+  for (int64_t axis : llvm::seq(last))
+    rows.push_back(alignTo(b,
+                           findSources(axis, -before[axis],
+                                       before[axis] + kept[axis] + after[axis]),
+                           axis, last));
+  auto takeEdge = [&](const Dim &first, const Dim &count) {
+    auto indices = llvm::map_to_vector(rows, [&](Value row) -> Value {
+      return insertAxis(b, row, getRank(row));
+    });
+    indices.push_back(findSources(last, first, count));
+    return b.gather(x, indices, 0);
+  };
+  Value inside =
+      b.sliceAxis(b.gather(x, rows, 0), last, starts[last], kept[last]);
+  Value left = takeEdge(-before[last], before[last]);
+  return b.concat({left, inside, takeEdge(kept[last], after[last])}, last);
+}
+
 /// What negative amounts remove is not repeated either.
 static Value padWithOwnElements(GraphBuilder &b, StringRef mode, Value x,
                                 ArrayRef<Dim> low, ArrayRef<Dim> high) {
@@ -167,9 +199,14 @@ static Value padWithOwnElements(GraphBuilder &b, StringRef mode, Value x,
     size -= starts.emplace_back(max(-first, 0)) + max(-last, 0);
     size = condense(b, requireSize(b, size, removesTooMuch));
     before.push_back(condense(b, max(first, 0)));
+    if (hasSignedName(first))
+      addTypicalSize(b.getBlock()->getParentOp(), before.back().str(), 1);
     after.push_back(condense(b, size + before.back() + max(last, 0)) - size -
                     before.back());
   }
+  // With amounts that are data, each axis would be a copy.
+  if (getRank(x) > 1 && llvm::any_of(low, hasSignedName))
+    return extendAll(b, mode, x, starts, kept, before, after);
   x = b.slice(x, starts, Ints(kept.size(), 1), kept);
   for (auto [axis, first, last] : llvm::enumerate(before, after))
     if (first != 0 || last != 0)

@@ -96,7 +96,12 @@ static mlir::func::FuncOp lowerKernel(kernel::FuncOp kernel,
   }
   mlir::func::ReturnOp::create(builder);
 
-  interface.cycles = floorDiv(ticks, ticksPerCycle) + extraCycles;
+  // What is worth dividing is too large for the first cache, so a copy waits
+  // for the second.
+  constexpr int64_t bytesPerCycle = 32;
+  interface.cycles = max(floorDiv(ticks, ticksPerCycle),
+                         floorDiv(interface.bytes, bytesPerCycle)) +
+                     extraCycles;
   interface.scratchBytes = emitter.getScratchBytes();
   interface.attachTo(function);
   kernel.erase();

@@ -197,8 +197,27 @@ static int64_t countTaskLoops(Nest nest, Lanes lanes) {
   return std::ssize(loops);
 }
 
+/// A transpose of few channels and many pixels goes pixel by pixel. A thread
+/// then reads what it has written itself, in the kernel before.
+static void followSource(Nest nest, Lanes lanes) {
+  constexpr int64_t fewChannels = 128;
+  std::optional<size_t> position = findTransposedLoop(nest, lanes);
+  SmallVector<Loop> loops = getLoops(nest);
+  if (!position || loops.back().id != lanes.index ||
+      !isa<FuncOp>(nest->getParentOp()))
+    return;
+  const Dim &channels = loops[*position].extent;
+  if (!provablyLessEqual(channels, fewChannels) ||
+      provablyLessEqual(loops.back().extent, 4 * channels))
+    return;
+  std::rotate(loops.begin() + *position, loops.begin() + *position + 1,
+              loops.end());
+  setLoops(nest, loops);
+}
+
 void ScheduleLoopsPass::schedule(Nest nest) {
   Lanes lanes = chooseLanes(nest);
+  followSource(nest, lanes);
   SmallVector<Nest> innerNests = getInnerNests(nest);
   int64_t tasks = countTaskLoops(nest, lanes);
   if (nest->getNumRegions() && !nest->getRegion(0).getOps<RepeatOp>().empty() &&

@@ -1,5 +1,6 @@
 // Splits a long reduction that has too few results for all threads.
 
+#include "dlc/Dialect/Kernel/IR/Nests.h"
 #include "dlc/Dialect/Kernel/Transforms/Passes.h"
 #include "dlc/Dialect/Program/Transforms/SplitReduction.h"
 #include "dlc/Target/CPU/Passes.h"
@@ -24,8 +25,11 @@ static void splitIfLong(program::Launch launch, mlir::SymbolTable &symbols) {
     return;
   ReduceOp reduce = *nest.getOps<ReduceOp>().begin();
   Dim results = product(nest.getExtents());
-  if (!provablyLessEqual(results, fewResults) ||
-      estimate(nest, results * product(reduce.getExtents())) < leastElements)
+  bool isLong =
+      estimate(nest, results * product(reduce.getExtents())) >= leastElements;
+  // A whole tensor may well be large, and if it is not it makes one part.
+  bool mayBeLong = results == 1 && !asConstants(reduce.getExtents());
+  if (!provablyLessEqual(results, fewResults) || !(isLong || mayBeLong))
     return;
   // Or else a dynamic size that turns out to be 1 could leave just one part.
   simplifyLoops(reduce);
@@ -34,7 +38,9 @@ static void splitIfLong(program::Launch launch, mlir::SymbolTable &symbols) {
   const Dim *cut = llvm::find_if(
       extents, [&](const Dim &extent) { return estimate(nest, extent) >= 8; });
   // Parts of the innermost loop are whole tiles.
-  if (cut != extents.end())
+  if (!isLong && extents.size() == 1)
+    program::splitReduction(launch, 0, wantedParts, maxRunningTerms, symbols);
+  else if (isLong && cut != extents.end())
     program::splitReduction(launch, cut - extents.begin(), wantedParts,
                             /*unit=*/cut == &extents.back() ? 64 : 1, symbols);
 }

@@ -118,6 +118,7 @@ void Rewriter::emitInBlocks() {
 void Rewriter::startKernel(StringRef kind) {
   builder.setInsertionPoint(original.op);
   current = Launch::create(builder, builder.getLoc(), symbols, kind);
+  current.op.setConditionAttr(original.op.getConditionAttr());
   builder.setInsertionPointToStart(current.function.getBody());
 }
 

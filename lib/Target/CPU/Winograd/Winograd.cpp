@@ -21,6 +21,7 @@ namespace {
 struct Candidate : Plan {
   static std::optional<Candidate> match(Launch launch, int64_t forcedPoints);
 
+  void divertSinglePixels(mlir::SymbolTable &symbols);
   Value transformFilters(mlir::SymbolTable &symbols);
   Value findPoison(mlir::ImplicitLocOpBuilder builder,
                    mlir::SymbolTable &symbols);
@@ -65,6 +66,7 @@ void WinogradPass::runOnOperation() {
     Value &weights = shared[found->filters][form];
     if (!weights || found->filters.getDefiningOp<program::VariableOp>())
       weights = found->transformFilters(symbols);
+    found->divertSinglePixels(symbols);
     rewrite(*found, launch, weights, symbols);
     launch.erase(symbols);
   }
@@ -107,6 +109,33 @@ std::optional<Candidate> Candidate::match(Launch launch, int64_t forcedPoints) {
             plan->channels, plan->groups * plan->features))
       return std::nullopt;
   return Candidate{*plan, launch, filters};
+}
+
+/// An image of one pixel would cost a whole tile, and needs one tap. Dropping
+/// the others takes weights that are known to be finite.
+void Candidate::divertSinglePixels(mlir::SymbolTable &symbols) {
+  std::optional<ArrayRef<int64_t>> centre = conv.getDot().getCentre();
+  Dim pixels = 1;
+  for (const Axis &axis : axes)
+    pixels *= axis.pixel.extent;
+  if (!centre || conv.image.extent == 1 || getKnownWeights(filters).empty() ||
+      provablyLessEqual(2, pixels))
+    return;
+  Dim distance = max(pixels - 1, 1 - pixels);
+  Launch version = launch.clone(symbols);
+  version.restrict(1 - distance);
+  launch.restrict(distance);
+
+  IndexMap fixed;
+  for (auto [axis, tap] : llvm::zip_equal(axes, *centre))
+    fixed.insert({{axis.pixel.id, 0}, {axis.tap.id, tap}});
+  substituteIndices(version.function.getNest(), fixed);
+  version.function.walk([&](Nest nest) {
+    setLoops(nest,
+             llvm::filter_to_vector(getLoops(nest), [&](const Loop &loop) {
+               return !fixed.contains(loop.id);
+             }));
+  });
 }
 
 /// Each position in a shape, in row-major order.

@@ -101,3 +101,14 @@ func.func @growing_concat(%a: !graph.tensor<f32[1]>, %b: !graph.tensor<f32[2]>, 
   %2 = graph.concat %a, %b, %c, %a axis 0 : <f32[1]>, <f32[2]>, <f32[3]>, <f32[1]> -> <f32[7]>
   return %0, %1, %2 : !graph.tensor<f32[3]>, !graph.tensor<f32[6]>, !graph.tensor<f32[7]>
 }
+
+// CHECK-LABEL: @rows_then_columns
+// CHECK: graph.gather %arg0[%{{.*}}, %{{.*}}] axis 0
+// CHECK-NOT: graph.gather
+func.func @rows_then_columns(%x: !graph.tensor<f32[4, 5]>) -> !graph.tensor<f32[3, 2]> {
+  %rows = graph.constant <i64[3]> array<i64: 3, 0, -2>
+  %columns = graph.constant <i64[2]> array<i64: 4, 1>
+  %0 = graph.gather %x[%rows] axis 0 : <f32[4, 5]>, <i64[3]> -> <f32[3, 5]>
+  %1 = graph.gather %0[%columns] axis 1 : <f32[3, 5]>, <i64[2]> -> <f32[3, 2]>
+  return %1 : !graph.tensor<f32[3, 2]>
+}

@@ -54,3 +54,16 @@ func.func @infinite(%x: !graph.tensor<f32[1, 4, 4, 40]>) -> !graph.tensor<f32[1,
       : <f32[1, 16, 16, 40]>, <f32[3, 3, 40, 8]> -> <f32[1, 4, 4, 8]>
   return %1 : !graph.tensor<f32[1, 4, 4, 8]>
 }
+
+// CHECK-LABEL: @one_pixel
+// CHECK-NOT: graph.conv
+// CHECK: graph.matmul
+func.func @one_pixel(%x: !graph.tensor<f32[5, 1, 1, 40]>) -> !graph.tensor<f32[5, 1, 1, 8]> {
+  %zero = graph.constant <f32[]> array<f32: 0.0>
+  %taps = graph.constant <f32[3, 3, 1, 1]> array<f32: 0.1, 0.2, 0.3, 0.4, 0.6, 0.7, 0.8, 0.9, 1.1>
+  %w = graph.broadcast %taps : <f32[3, 3, 1, 1]> -> <f32[3, 3, 40, 8]>
+  %0 = graph.pad %x with %zero low [0, 1, 1, 0] : <f32[5, 1, 1, 40]>, <f32[]> -> <f32[5, 3, 3, 40]>
+  %1 = graph.conv %0, %w strides [1, 1] dilations [1, 1] groups 1
+      : <f32[5, 3, 3, 40]>, <f32[3, 3, 40, 8]> -> <f32[5, 1, 1, 8]>
+  return %1 : !graph.tensor<f32[5, 1, 1, 8]>
+}

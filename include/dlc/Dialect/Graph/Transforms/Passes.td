@@ -92,9 +92,9 @@ def FoldGatesPass : Pass<"graph-fold-gates", "::mlir::func::FuncOp"> {
 }
 
 def SkipPaddingPass : Pass<"graph-skip-padding", "::mlir::func::FuncOp"> {
-  let summary = "Split dilated convolutions so that they multiply no padding";
+  let summary = "Split convolutions that mostly meet padding, so that they multiply none";
   let description = [{
-    Where a third or more of its products would be with zeros, a convolution becomes
+    Where two thirds of its products would be with zeros, or with a dilation a third, a convolution becomes
     one matmul for each tap, over just the pixels for which that tap lies in the
     image. The results are padded and added. It must have unit strides, one group,
     and a filter that is a finite constant.
@@ -125,12 +125,12 @@ def ComputeOnCodesPass : Pass<"graph-compute-on-codes", "::mlir::func::FuncOp"> 
 }
 
 def AssumeSizesPass : Pass<"graph-assume-sizes", "::mlir::ModuleOp"> {
-  let summary = "Give the dynamic sizes of images their typical values";
+  let summary = "Give typical values to the dynamic sizes of images and slices";
   let description = [{
     Adds to `sym.typical_sizes` the names that it lacks, and that a convolution
     over two axes has in its batch or its sides. A side is 256. Unless the model
     has variables, a batch is 1, where latency matters and large weights cost
-    most. Cost models take any other name to be 32.
+    most. The start of a slice that data gives is 0. Cost models take any other name to be 32.
   }];
 }
 

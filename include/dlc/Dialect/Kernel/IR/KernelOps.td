@@ -207,6 +207,9 @@ def Kernel_DotOp : Kernel_NestOp<"dot", [IsolatedFromAbove]> {
     lowest first, and the loop before the last has a step for each. A `streamed`
     rhs comes from main memory, in the order of its addresses.
 
+    A convolution that keeps the dynamic size of its image has a `centre`: the one
+    tap that meets anything but zero padding, if the image is a single pixel.
+
     A `paired` dot has a last loop of three steps, the first two of which may be
     computed as `(a0 + b1) * (a1 + b0) - a0 * a1 - b0 * b1`. Its two further buffers
     hold the sums of `a0 * a1` and of `b0 * b1`. A NaN in the first forbids that.
@@ -227,7 +230,8 @@ def Kernel_DotOp : Kernel_NestOp<"dot", [IsolatedFromAbove]> {
            UnitAttr:$grouped, UnitAttr:$bitFields, UnitAttr:$streamed,
            Arg<Variadic<Kernel_BufferType>, "", [MemRead]>:$pairSums,
            OptionalAttr<Sym_DimAttr>:$lhsSumOffset,
-           OptionalAttr<Sym_DimAttr>:$rhsSumOffset),
+           OptionalAttr<Sym_DimAttr>:$rhsSumOffset,
+           OptionalAttr<DenseI64ArrayAttr>:$centre),
       nestArguments);
   let results = (outs Kernel_Scalar:$result);
   let assemblyFormat = !strconcat([{
