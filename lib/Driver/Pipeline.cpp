@@ -102,6 +102,7 @@ void dlc::addKernelPasses(OpPassManager &passes, const Backend &backend) {
   passes.addPass(graph::createAssumeSizesPass());
   passes.addPass(createConvertGraphToKernelPass(backend.getFusionOptions()));
   passes.addPass(program::createHoistParametersPass());
+  passes.addPass(program::createRecomputeBuffersPass());
   backend.addKernelPasses(passes);
   passes.addPass(program::createNameSumsPass());
   backend.addSchedulingPasses(passes);

@@ -127,7 +127,7 @@ void BlockFuser::run(mlir::Block &block) {
     Launch launch = launches.lookup(&op);
     if (!launch.op)
       continue;
-    if (!isElementwise(launch) ||
+    if (!isElementwise(launch) || op.hasAttr(recomputesAttrName) ||
         !(tryProducer(launches.lookup(findLastConflict(launch)), launch) ||
           (previous.op && isElementwise(previous) &&
            tryProducer(previous, launch))))

@@ -75,11 +75,59 @@ static Dim extendToAllSteps(Copy &copy, Launch launch) {
   return Dim::symbol(loop.getCounter()) * each;
 }
 
+/// If only this dot reads its rhs, and an elementwise kernel writes it, has
+/// that write the panels instead.
+static bool packInProducer(const Copy &copy, Launch launch, DotOp dot,
+                           mlir::SymbolTable &symbols) {
+  auto buffer = copy.source.buffer.getDefiningOp<AllocOp>();
+  if (!buffer || !buffer.getResult().hasNUses(2) || !dot.getRhs().hasOneUse() ||
+      dot.getGrouped() || !asConstants(getExtents(copy.loops)) ||
+      getTripCount(copy.loops) != buffer.getSize() ||
+      copy.source.offset !=
+          kernel::linearize(getIndices(copy.loops), getExtents(copy.loops)))
+    return false;
+  auto other = dyn_cast<LaunchOp>(*llvm::find_if(
+      buffer->getUsers(), [&](Operation *user) { return user != launch.op; }));
+  if (!other)
+    return false;
+  Launch producer{other, symbols.lookup<kernel::FuncOp>(other.getKernel())};
+  kernel::ForOp nest = producer.function.getNest();
+  if (!producer.onlyStores(buffer) || !nest.getOps<kernel::Nest>().empty())
+    return false;
+
+  SmallVector<Loop> loops = getLoops(nest);
+  SmallVector<std::pair<kernel::StoreOp, Dim>> moves;
+  for (Operation *user : producer.getArgument(buffer).getUsers()) {
+    auto store = cast<kernel::StoreOp>(user);
+    IndexMap position;
+    for (auto [loop, index] :
+         llvm::zip_equal(copy.loops, kernel::delinearize(store.getOffset(),
+                                                         getExtents(copy.loops),
+                                                         getRanges(loops))))
+      position[loop.id] = index;
+    // Vectors must stay whole.
+    const Dim &column = position[copy.loops.back().id];
+    if (store.getShift() || store->getParentOp() != nest || loops.empty() ||
+        (column != loops.back().index() &&
+         column != mod(loops.back().index(), copy.loops.back().extent)))
+      return false;
+    moves.emplace_back(
+        store, substituteIndices(copy.offset, position, getRanges(loops)));
+  }
+  for (auto [store, offset] : moves)
+    store.setOffset(offset);
+  buffer.setSize(copy.size);
+  return true;
+}
+
 static void pack(Launch launch, DotOp dot, mlir::SymbolTable &symbols) {
   Copy copy =
       planPanels(Contraction::get(cast<kernel::ForOp>(dot->getParentOp())),
                  *dot.getPack());
   copy.source.buffer = launch.getBuffer(dot.getRhs());
+  dot.removePackAttr();
+  if (packInProducer(copy, launch, dot, symbols))
+    return dot.setRhsOffset(copy.offset);
   Dim offset = copy.offset;
   offset += extendToAllSteps(copy, launch);
   // With no names in them, the panels are the same in each step of a loop.
@@ -93,7 +141,6 @@ static void pack(Launch launch, DotOp dot, mlir::SymbolTable &symbols) {
         .setConditionAttr(launch.op.getConditionAttr());
   dot.getRhsMutable().assign(launch.getArgument(panels));
   dot.setRhsOffset(offset);
-  dot.removePackAttr();
 }
 
 namespace {

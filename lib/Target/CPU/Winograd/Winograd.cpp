@@ -4,6 +4,7 @@
 #include "Rewriter.h"
 #include "dlc/Target/CPU/Passes.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace dlc::cpu {
 #define GEN_PASS_DEF_WINOGRADPASS
@@ -190,6 +191,20 @@ Value Candidate::transformFilters(mlir::SymbolTable &symbols) {
         *launch.op->getParentOfType<program::EntryOp>()
              .getOps<program::PrepareOp>()
              .begin());
+  llvm::SaveAndRestore keepFilters(filters);
+  llvm::SaveAndRestore keepOffset(conv.rhs.offset);
+  // The gradient of an input reads its filters transposed. One copy is quicker
+  // than gathering them for the test and again for the transform.
+  if (conv.rhs.offset.getStride(conv.n.id) != 1) {
+    SmallVector<Loop> dense = conv.k;
+    dense.append({conv.group, conv.n});
+    Dim offset = linearize(getIndices(dense), getExtents(dense));
+    filters =
+        program::Copy{
+            {filters, conv.rhs.offset}, dense, offset, getTripCount(dense)}
+            .create(builder, symbols, "filters");
+    conv.rhs.offset = offset;
+  }
   // Constants have been tested already.
   Value poison =
       getKnownWeights(filters).empty() ? findPoison(builder, symbols) : nullptr;

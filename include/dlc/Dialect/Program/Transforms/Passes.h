@@ -8,6 +8,8 @@
 #include "mlir/Pass/Pass.h"
 
 namespace dlc::program {
+/// Marks a launch that must not be fused into an earlier one.
+inline constexpr llvm::StringLiteral recomputesAttrName = "program.recomputes";
 
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION

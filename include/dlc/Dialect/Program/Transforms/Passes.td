@@ -14,6 +14,20 @@ def NameSumsPass : Pass<"program-name-sums", "::mlir::ModuleOp"> {
   }];
 }
 
+def RecomputeBuffersPass : Pass<"program-recompute-buffers", "::mlir::ModuleOp"> {
+  let summary = "Recompute cheap activations instead of keeping them alive";
+  let description = [{
+    Rematerialisation. A buffer that is live where memory peaks is dropped, and
+    written again before its next use, if elementwise kernels make it from buffers
+    that are live there anyway. In a step of training those are the results of
+    activation functions and batch norms. Sizes have their typical values.
+  }];
+  let options = [
+    Option<"leastPeakBytes", "least-peak-bytes", "int64_t", "128 << 20",
+           "A function that needs less memory is left alone">
+  ];
+}
+
 def FuseConsumersPass : Pass<"program-fuse-consumers", "::mlir::ModuleOp"> {
   let summary = "Let a kernel also do the elementwise work that follows it";
   let description = [{
