@@ -3,14 +3,17 @@
 BIN := .venv/bin
 BUILD := $(BIN)/cmake --build --preset default
 SOURCES = $(shell git ls-files -co --exclude-standard '*.c' '*.cpp' '*.h')
+# What builds and runs the tests' programs for other platforms.
+EMULATORS := gcc-arm-none-eabi gcc-mingw-w64-x86-64-win32 gcc-riscv64-unknown-elf nodejs \
+             qemu-system-arm qemu-system-misc wine wine64
 export PYTHONPATH := $(CURDIR)/build/python
 # ONNX Runtime would otherwise send usage statistics.
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: build demo examples docs configure product lint format fuzz gpu-pack gpu-rehearse \
-        test test-models test-package test-cuda test-random bench bench-training bench-language \
+.PHONY: build demo examples docs configure product lint format fuzz gpu-pack gpu-rehearse wheels \
+        test test-models test-package test-platforms test-cuda test-random bench bench-training bench-language \
         bench-matmul bench-sweep bench-footprint bench-growth bench-accuracy bench-quantized \
-        bench-generation bench-operators bench-scaling bench-trees
+        bench-generation bench-operators bench-platforms bench-scaling bench-trees
 
 build: configure
 	$(BUILD)
@@ -27,6 +30,7 @@ examples: product
 	  $$python -m pip install --quiet -r examples/requirements.txt && examples/run $$python $(ARGS)
 
 test: lint
+	@scripts/bootstrap $(EMULATORS)
 	$(BUILD) --target check-lit
 	$(BIN)/ctest --test-dir build --parallel --output-on-failure --no-tests=error
 	$(BIN)/pytest -q --numprocesses auto
@@ -55,6 +59,11 @@ test-models: product
 test-package: product
 	$(BIN)/pytest -s scripts/test_package.py $(ARGS)
 
+test-platforms: product
+	@scripts/bootstrap $(EMULATORS) chromium python/tests/requirements-platforms.txt
+	$(BIN)/pytest -q --numprocesses auto --stride=10 python/tests/test_platform*.py \
+	  python/tests/platform_checks.py $(ARGS)
+
 test-cuda: build
 	$(BIN)/pytest -q --numprocesses auto --cuda=all $(ARGS)
 
@@ -70,6 +79,16 @@ test-random: build
 
 fuzz: product
 	$(BIN)/python scripts/fuzz.py $(ARGS)
+
+# One wheel of the compiler, and one of the runtime for each of PYTHONS.
+PYTHONS := $(BIN)/python
+wheels:
+	@scripts/bootstrap scripts/requirements-wheels.txt
+	rm -rf build/wheels
+	DLC_SEPARATE_RUNTIME=1 $(BIN)/pip wheel --quiet --no-deps --wheel-dir=build/wheels .
+	for python in $(PYTHONS); do \
+	  $$python -m pip wheel --quiet --no-deps --wheel-dir=build/wheels ./python || exit; done
+	PATH=$(BIN):$$PATH auditwheel repair --wheel-dir=$(or $(DIST),dist) build/wheels/*.whl
 
 gpu-pack: product
 	PYTHONPATH=$$PYTHONPATH:benchmarks:scripts $(BIN)/python benchmarks/gpu/pack.py $(ARGS)
@@ -97,6 +116,10 @@ bench-operators: product
 
 bench-scaling: product
 	PYTHONPATH=$$PYTHONPATH:benchmarks $(BIN)/python benchmarks/operators/scaling.py $(ARGS)
+
+bench-platforms: product
+	@scripts/bootstrap $(EMULATORS)
+	PYTHONPATH=$$PYTHONPATH:python/tests $(BIN)/python benchmarks/platforms.py $(ARGS)
 
 bench-trees: product
 	@scripts/bootstrap benchmarks/requirements-trees.txt

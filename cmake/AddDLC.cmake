@@ -67,6 +67,11 @@ function(dlc_tool name)
     target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections
       # Only lld's link-time optimiser calls Polly, which is a package of its own.
       LINKER:--defsym=_Z18getPollyPluginInfov=0)
+    # Nor does dlc have it merge Windows' manifests, which takes libxml2.
+    foreach(member IN ITEMS C1Ev D1Ev 5mergeENS_15MemoryBufferRefE 17getMergedManifestEv)
+      target_link_options(${name} PRIVATE
+        LINKER:--defsym=_ZN4llvm16windows_manifest21WindowsManifestMerger${member}=0)
+    endforeach()
   else()
     target_link_libraries(${name} PRIVATE MLIR LLVM)
   endif()

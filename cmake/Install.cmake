@@ -2,10 +2,11 @@
 
 include(CMakePackageConfigHelpers)
 
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME compiler)
 set(prefix .)
 if(SKBUILD)
   set(prefix dlc)
-  install(TARGETS _native DESTINATION dlc)
+  install(TARGETS _native DESTINATION dlc_runtime COMPONENT runtime)
 else()
   install(FILES LICENSE README.md CHANGELOG.md DESTINATION share/doc/dlc)
   install(DIRECTORY docs DESTINATION share/doc/dlc)

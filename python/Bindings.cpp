@@ -77,18 +77,19 @@ static void bindDraft(nb::module_ &module) {
 }
 
 NB_MODULE(_native, module) {
-  nb::register_exception_translator([](const std::exception_ptr &thrown,
-                                       void *) {
-    try {
-      std::rethrow_exception(thrown);
-    } catch (const loader::Error &error) {
-      // A message may have been cut off in the middle of a character.
-      nb::object message =
-          nb::bytes(error.what()).attr("decode")("utf-8", "replace");
-      nb::object type = nb::module_::import_("dlc._errors").attr("RunError");
-      PyErr_SetObject(type.ptr(), message.ptr());
-    }
-  });
+  nb::register_exception_translator(
+      [](const std::exception_ptr &thrown, void *) {
+        try {
+          std::rethrow_exception(thrown);
+        } catch (const loader::Error &error) {
+          // A message may have been cut off in the middle of a character.
+          nb::object message =
+              nb::bytes(error.what()).attr("decode")("utf-8", "replace");
+          nb::object type =
+              nb::module_::import_("dlc_runtime._errors").attr("RunError");
+          PyErr_SetObject(type.ptr(), message.ptr());
+        }
+      });
 
   nb::class_<Model>(module, "Model", "A compiled model, from `dlc.load`.")
       .def(
@@ -225,7 +226,7 @@ nb::object Model::run(nb::handle feeds, nb::handle stream, nb::handle stop) {
     arrays.attr("check_names")(feeds, inputs);
   if (!stream.is_none() ||
       (instance->device && nb::cast<bool>(arrays.attr("any_on_gpu")(feeds))))
-    return nb::module_::import_("dlc._device")
+    return nb::module_::import_("dlc_runtime._device")
         .attr("run")(nb::find(this), feeds, stream);
 
   return withSession([&](Session &session) {
@@ -308,8 +309,8 @@ dlc_input Model::bindInput(nb::handle feeds, const Port &port,
 nb::object Model::makeOutput(const Port &port, dlc_output &output) const {
   nb::object shape = nb::steal(PyTuple_New(output.rank));
   for (int axis = 0; axis < output.rank; ++axis)
-    PyTuple_SET_ITEM(shape.ptr(), axis,
-                     nb::int_(output.shape[axis]).release().ptr());
+    PyTuple_SetItem(shape.ptr(), axis,
+                    nb::int_(output.shape[axis]).release().ptr());
   nb::object array = makeEmpty(shape, port.dtype);
   // Nothing else knows of the array yet, so its memory stays where it is.
   View view;

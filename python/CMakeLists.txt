@@ -1,10 +1,18 @@
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module
+             ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE
   COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind REQUIRED CONFIG)
 
-nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS Bindings.cpp Sequence.cpp Session.cpp)
+# Beside LLVM's headers is libc++'s cxxabi.h, which would hide the C++ library's own.
+get_directory_property(folders INCLUDE_DIRECTORIES)
+list(REMOVE_ITEM folders ${LLVM_INCLUDE_DIRS})
+set_directory_properties(PROPERTIES INCLUDE_DIRECTORIES "${folders}")
+
+# In a wheel for Python 3.12 or later, it has the stable ABI.
+nanobind_add_module(_native STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
+                    Bindings.cpp Sequence.cpp Session.cpp)
 target_link_libraries(_native PRIVATE DLCFormats DLCLoader)
 target_compile_options(_native PRIVATE -Wall -Wextra)
 
@@ -12,16 +20,16 @@ if(SKBUILD)
   return()
 endif()
 
-# With links to its other files, this folder of the build tree holds the whole
-# package.
-set(package "${CMAKE_CURRENT_BINARY_DIR}/dlc")
-set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${package}")
-file(MAKE_DIRECTORY "${package}")
-file(CREATE_LINK "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" "${package}/bin" SYMBOLIC)
-file(GLOB sources CONFIGURE_DEPENDS dlc/*.py dlc/*.pyi dlc/py.typed dlc/ort dlc/train)
+# With links to their other files, these folders of the build tree hold the whole
+# packages.
+set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY dlc_runtime)
+file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/dlc" "${CMAKE_CURRENT_BINARY_DIR}/dlc_runtime")
+file(CREATE_LINK "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" "${CMAKE_CURRENT_BINARY_DIR}/dlc/bin" SYMBOLIC)
+file(GLOB sources RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS
+     dlc*/*.py dlc*/*.pyi dlc*/py.typed dlc/ort dlc/train)
 foreach(source IN LISTS sources)
-  cmake_path(GET source FILENAME name)
-  file(CREATE_LINK "${source}" "${package}/${name}" SYMBOLIC)
+  file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/${source}" "${CMAKE_CURRENT_BINARY_DIR}/${source}"
+       SYMBOLIC)
 endforeach()
 
 # As in the wheel, so that torch.compile finds its back end.

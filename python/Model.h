@@ -89,7 +89,7 @@ private:
   template <typename Run, typename MakeOutput>
   nb::dict fillOutputs(Session &session, Run run, MakeOutput makeOutput) const;
 
-  nb::module_ arrays = nb::module_::import_("dlc._arrays");
+  nb::module_ arrays = nb::module_::import_("dlc_runtime._arrays");
   nb::object makeEmpty = nb::module_::import_("numpy").attr("empty");
   int function;
   std::vector<Port> inputPorts, outputPorts;
@@ -119,7 +119,7 @@ nb::dict Model::withSession(Use use) {
     if (raised)
       std::rethrow_exception(raised);
     if (!instance->device ||
-        !nb::cast<bool>(nb::module_::import_("dlc._cuda")
+        !nb::cast<bool>(nb::module_::import_("dlc_runtime._cuda")
                             .attr("free_spare_after")(error.what())))
       throw;
   }

@@ -1,5 +1,5 @@
-# The runtime is built as the object file, for each target, that goes into a
-# compiled model, and as an ordinary library for its unit tests.
+# The runtime is built as what goes into a compiled model: an object file for
+# Linux, and bitcode for each other platform. It is also built as an ordinary library for its unit tests.
 
 find_program(DLC_CLANG clang++ PATHS "${LLVM_TOOLS_BINARY_DIR}" NO_DEFAULT_PATH
              REQUIRED)
@@ -13,14 +13,15 @@ add_custom_command(OUTPUT "${generated}/Manifest_generated.h"
 add_custom_target(dlc-manifest-header DEPENDS "${generated}/Manifest_generated.h")
 add_dependencies(dlc-generated-headers dlc-manifest-header)
 
-set(common Core/API Core/Buffer Core/Checkpoints Core/Parameters Core/Print
-           Core/ProgramABI Core/Signature Core/TensorFile Core/Training Core/Variables
-           OS/CpuCount OS/SharedPool OS/ThreadPool)
+set(core Core/API Core/Buffer Core/Print Core/ProgramABI Core/Signature Core/Training
+         Core/Variables OS/SharedPool OS/ThreadPool)
+set(files Core/Checkpoints Core/Parameters Core/TensorFile)
+set(common ${core} ${files} OS/Linux/CpuCount OS/Linux/Files OS/Linux/System)
 # Most models have no state, and would be a third larger with its code.
 set(stateful Sequences/Decoding Sequences/Sampling Sequences/Sequence)
 set(stateless Sequences/Stateless)
 set(formats Draft SafetensorsReader SafetensorsWriter)
-set(CPU CPU/Context CPU/Sort CPU/CpuFeatures CPU/NarrowFloats)
+set(CPU CPU/Context CPU/Sort CPU/CpuFeatures)
 set(Arm CPU/Context CPU/Sort CPU/ArmFeatures)
 set(CUDA CUDA/Context CUDA/Device CUDA/Launcher CUDA/Session)
 set(device Sort)
@@ -72,6 +73,40 @@ dlc_runtime_object(CUDA x86 "${CUDA};${stateless}")
 dlc_runtime_object(Arm arm "${Arm};${stateless}" ${arm})
 dlc_runtime_object(StatefulArm arm "${Arm};${stateful}" ${arm})
 
+# dlc_runtime_bitcode(name sources formats flag...) is for a platform without an SDK.
+function(dlc_runtime_bitcode name sources formats)
+  set(libc "${CMAKE_CURRENT_SOURCE_DIR}/lib/OS/libc")
+  set(own ${ARGN} -ffreestanding -fno-stack-protector -nostdlibinc -DFLATBUFFERS_LOCALE_INDEPENDENT=0
+          "-I${libc}/config" "-isystem${DLC_LIBCXX_HEADERS}" "-isystem${libc}"
+          "-isystem${libraries}")
+  dlc_bitcode(lib ${name} "${sources}" ${own})
+  dlc_bitcode(../lib/Formats ${name} "${formats}" ${own})
+  set(modules ${sources} ${formats})
+  list(TRANSFORM modules REPLACE "(.+)" "${name}/\\1.bc")
+  add_custom_command(OUTPUT Runtime${name}.bc
+    COMMAND llvm-link ${modules} -o Runtime${name}.bc DEPENDS ${modules})
+endfunction()
+
+# Their headers, without the rest of this system's.
+set(libraries "${CMAKE_CURRENT_BINARY_DIR}/libraries")
+file(MAKE_DIRECTORY "${libraries}")
+file(CREATE_LINK /usr/include/flatbuffers "${libraries}/flatbuffers" SYMBOLIC)
+file(CREATE_LINK "${DLC_STB_SPRINTF}" "${libraries}/stb_sprintf.h" SYMBOLIC)
+
+set(whole ${core} ${files} ${stateful} CPU/Context CPU/Sort)
+set(safetensors SafetensorsReader SafetensorsWriter)
+set(bare Bare/Library Bare/Run CPU/Sort)
+dlc_runtime_bitcode(Windows "${whole};CPU/CpuFeatures;OS/Format;OS/Windows" "${safetensors}"
+                    --target=x86_64-pc-windows-gnu)
+dlc_runtime_bitcode(Apple "${whole};OS/Posix" "${safetensors}"
+                    --target=arm64-apple-macos12 -mcpu=apple-a7)
+dlc_runtime_bitcode(Android "${whole};CPU/ArmFeatures;OS/Posix" "${safetensors}"
+                    --target=aarch64-linux-android24 -mno-outline-atomics -fPIC)
+dlc_runtime_bitcode(Wasm "${core};${stateless};Core/NoFiles;CPU/Context;CPU/Sort;OS/Format;OS/Wasm" ""
+                    --target=wasm32 -Os)
+dlc_runtime_bitcode(CortexM "${bare}" "" --target=thumbv6m-none-eabi -Os)
+dlc_runtime_bitcode(RISCV "${bare}" "" --target=riscv32-none-elf -march=rv32i -Os)
+
 # What kernels on a GPU call. It is linked into them as bitcode.
 set(device_flags --target=nvptx64-nvidia-cuda -march=sm_80 -ffreestanding
                  "SHELL:-Xclang -target-feature" "SHELL:-Xclang +ptx70")
@@ -82,7 +117,8 @@ add_custom_command(OUTPUT DeviceLibrary.bc
   COMMAND llvm-link ${modules} -o DeviceLibrary.bc DEPENDS ${modules})
 add_custom_target(dlc-runtime-object
   DEPENDS RuntimeCPU.o RuntimeCUDA.o RuntimeArm.o RuntimeStatefulCPU.o
-          RuntimeStatefulArm.o DeviceLibrary.bc)
+          RuntimeStatefulArm.o RuntimeWindows.bc RuntimeApple.bc RuntimeAndroid.bc
+          RuntimeWasm.bc RuntimeCortexM.bc RuntimeRISCV.bc DeviceLibrary.bc)
 
 # dlc_runtime_library(name kind folder source...)
 function(dlc_runtime_library name kind folder)
@@ -96,6 +132,7 @@ endfunction()
 dlc_runtime_library(DLCRuntime STATIC lib ${common} ${stateless} ${CPU})
 target_link_libraries(DLCRuntime PUBLIC DLCFormats)
 # These two only give clang-tidy and editors their commands.
-dlc_runtime_library(DLCRuntimeOthers OBJECT lib ${CUDA} ${stateful} CPU/ArmFeatures)
+dlc_runtime_library(DLCRuntimeOthers OBJECT lib ${CUDA} ${stateful} CPU/ArmFeatures Core/NoFiles
+                    Bare/Run)
 dlc_runtime_library(DLCDevice OBJECT device ${device})
 target_compile_options(DLCDevice PRIVATE ${device_flags})

@@ -122,13 +122,13 @@ def pack_package(folder: Path, python: str) -> None:
     run = partial(subprocess.run, check=True, env=environment, stdout=subprocess.DEVNULL)
     run([cmake, "--preset=default", "-B", tree, f"-DPython_EXECUTABLE={shutil.which(python)}"])
     run([cmake, "--build", tree, "--target", "_native"])
-    for each in (BUILD, tree):
-        ignored = shutil.ignore_patterns("bin", "__pycache__")
-        shutil.copytree(each / "python" / "dlc", folder, ignore=ignored, dirs_exist_ok=True)
+    ignored = shutil.ignore_patterns("bin", "__pycache__")
+    for package in "dlc", "dlc_runtime":
+        shutil.copytree(tree / "python" / package, folder / package, ignore=ignored)
 
 
 def pack_python(folder: Path, arguments: argparse.Namespace) -> Iterator[Job]:
-    yield partial(pack_package, folder / "dlc", arguments.python)
+    yield partial(pack_package, folder, arguments.python)
     (source := folder / "network.dl").write_text(NETWORK)
     training = ["--train", "--loss=mse", "--optimizer=sgd"]
     targets = {"cpu": ["--cpu=x86-64-v3"], "cuda": ["--target=cuda", f"--gpu={arguments.gpus[-1]}"]}

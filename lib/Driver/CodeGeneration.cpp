@@ -7,6 +7,7 @@
 #include "Units.h"
 #include "dlc/Driver/Library.h"
 #include "mlir/IR/Threading.h"
+#include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/Linker/Linker.h"
 
 using namespace dlc;
@@ -95,9 +96,12 @@ compileUnits(ArrayRef<Unit> units, const UnitTranslator &translator,
     llvm::LLVMContext own;
     std::unique_ptr<llvm::Module> code =
         translator.translate(units[number], own);
-    if (code)
-      objects[number] = translator.hosts.back().emit(
-          *code, llvm::CodeGenFileType::ObjectFile);
+    const Host &host = translator.hosts.back();
+    llvm::raw_string_ostream os(objects[number]);
+    if (code && getPlatform(host.triple) == Platform::Linux)
+      os << host.emit(*code, llvm::CodeGenFileType::ObjectFile);
+    else if (code)
+      llvm::WriteBitcodeToFile(*code, os);
     return success(code != nullptr);
   };
   if (failed(mlir::failableParallelForEachN(context, 0, units.size(), compile)))

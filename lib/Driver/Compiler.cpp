@@ -82,6 +82,13 @@ LogicalResult dlc::checkOptions(const CompileOptions &options,
   if (llvm::sys::fs::equivalent(options.model, options.output))
     return mlir::emitError(loc, "the output would overwrite the model");
   const Target &target = options.target;
+  if (target.platform != Platform::Linux && target.device != Device::CPU)
+    return mlir::emitError(loc, "--target cuda is only for --platform linux");
+  if (options.import.keepsParameters &&
+      llvm::is_contained({Platform::Wasm, Platform::None}, target.platform))
+    return mlir::emitError(loc, "--platform ")
+           << getName(target.platform)
+           << " has no files, and so no --external-weights";
   if (!createBackend(target, context))
     return failure();
   if (target.device == Device::CPU && options.emit == Level::PTX)
@@ -124,7 +131,7 @@ LogicalResult dlc::checkOptions(const CompileOptions &options,
   if (options.emit || writesWeights(options) || writesONNX(options))
     return success();
   auto name = chooseLibraryName(options.name, options.output);
-  return report(name ? checkLibraryPath(*name, options.output)
+  return report(name ? checkLibraryPath(*name, options.output, target.platform)
                      : name.takeError(),
                 &context);
 }

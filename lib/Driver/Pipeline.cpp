@@ -94,7 +94,9 @@ std::unique_ptr<Backend> dlc::createBackend(const Target &target,
   Location loc = mlir::UnknownLoc::get(&context);
   return target.device == Device::CUDA
              ? cuda::createBackend(target.gpu, loc)
-             : cpu::createBackend(target.cpu, target.sharesAllKernels, loc);
+             : cpu::createBackend({target.cpu, target.platform, target.isSmall,
+                                   target.sharesAllKernels},
+                                  loc);
 }
 
 void dlc::addKernelPasses(OpPassManager &passes, const Backend &backend) {

@@ -5,12 +5,22 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from dlc_runtime import (
+    CompileError,
+    DataError,
+    Decoder,
+    DeviceArray,
+    Error,
+    LoadError,
+    Model,
+    RunError,
+    Stream,
+    TensorInfo,
+    load,
+    to_device,
+)
+
 from . import ort
-from ._arrays import TensorInfo
-from ._device import DeviceArray, to_device
-from ._errors import CompileError, DataError, Error, LoadError, RunError
-from ._native import Model
-from ._sequences import Decoder, Stream
 from .ort import InferenceSession
 from .train import SGD, Adam, AdamW, Trainer
 
@@ -53,7 +63,9 @@ def compile(
     shapes: Mapping[str, Sequence[int | None]] | None = None,
     overrides: Sequence[str] = (),
     target: str = "cpu",
-    cpu: str = "native",
+    platform: str = "linux",
+    cpu: str | None = None,
+    small: bool = False,
     gpu: str | None = None,
     precision: str | None = None,
     quantize: str | None = None,
@@ -70,10 +82,11 @@ def compile(
 ) -> Model:
     """Compiles `model` and loads it. `output` is a .so file to keep.
 
-    It is a path, bytes, an `onnx.ModelProto`, or a `torch.nn.Module` with `example_inputs`.
+    `model` is a path, bytes, an `onnx.ModelProto`, or a `torch.nn.Module` with `example_inputs`.
     By default only a path goes to the cache, so the others leave nothing on the disk.
 
     The options are those of the command line, and `threads` and `device` those of `load`.
+    A library for another `platform` is only written to `output`, and None is returned.
     """
     # Here, so that a program that only loads libraries starts sooner.
     from pathlib import Path
@@ -81,10 +94,12 @@ def compile(
     from ._compiler import build_library, is_language_file, list_options, run_compiler
     from ._sources import as_file, is_module
 
-    if output is not None and Path(output).suffix != ".so":
+    if platform != "linux" and output is None:
+        raise CompileError(f"a library for {platform} cannot be loaded here, so give it an output")
+    if platform == "linux" and output is not None and Path(output).suffix != ".so":
         raise CompileError(f"{output}: only a .so file can be loaded")
     if target == "cuda" and gpu is None and output is None:
-        from ._cuda import find_architecture
+        from dlc_runtime._cuda import find_architecture
 
         gpu = find_architecture(device)
     is_path = isinstance(model, str | os.PathLike)
@@ -94,7 +109,9 @@ def compile(
         typical_dims,
         override=list(overrides),
         target=target,
+        platform=platform,
         cpu=cpu,
+        small=small,
         name=name,
         gpu=gpu,
         precision=precision,
@@ -119,6 +136,8 @@ def compile(
     with as_file(model, example_inputs, dynamic_shapes) as path:
         if output is not None:
             run_compiler(path, Path(output), options)
+            if platform != "linux":
+                return None  # type: ignore[return-value]
             return load(output, threads=threads, device=device, seed=seed)
         # A loaded library outlives its file.
         with build_library(path, options, is_path if cache is None else cache) as (library, _):
@@ -126,29 +145,6 @@ def compile(
     if key:
         _last_compiled[model] = key, loaded
     return loaded
-
-
-def load(
-    path: str | os.PathLike[str],
-    *,
-    threads: int | None = None,
-    device: int = 0,
-    weights: str | os.PathLike[str] | None = None,
-    seed: int | None = None,
-) -> Model:
-    """Loads a compiled .so file. By default it runs on every usable processor, or on GPU 0.
-
-    `weights` is a safetensors file, for a library that was compiled with external weights.
-    `seed` makes the model's random numbers repeatable.
-    """
-    try:
-        return Model(path, threads or 0, device, weights, None if seed is None else seed % 2**64)
-    except RunError as error:
-        from ._cuda import free_spare_after
-
-        if not free_spare_after(str(error)):
-            raise LoadError(*error.args) from None
-    return load(path, threads=threads, device=device, weights=weights, seed=seed)
 
 
 def get_prefix() -> str:

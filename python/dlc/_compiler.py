@@ -8,8 +8,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from dlc_runtime import CompileError
+
 from ._cache import LIBRARY, Entry
-from ._errors import CompileError
 from ._files import temporary_folder
 from ._inputs import InputFiles
 

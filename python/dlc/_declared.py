@@ -4,8 +4,8 @@ import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ._arrays import TensorInfo
-from ._native import Model
+from dlc_runtime import Model
+from dlc_runtime._arrays import TensorInfo
 
 Shape = list[int | str | None]
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import torch
 
+from dlc_runtime import CompileError, Model, RunError
+
 from . import compile
-from ._errors import CompileError, RunError
 from ._files import temporary_folder
-from ._native import Model
 from ._torch import to_array, to_tensor, write_onnx
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ._native import Draft
+from dlc_runtime._native import Draft
 
 
 @contextmanager

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Array
-from ._errors import RunError
-from ._native import Model
+from dlc_runtime import Model, RunError
+from dlc_runtime._arrays import Array
 
 PACKED = "sequence", "optional"
 

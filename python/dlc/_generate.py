@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from itertools import takewhile
 from operator import eq
 
+from dlc_runtime import Decoder, Error, RunError
+
 from . import load
-from ._errors import Error, RunError
-from ._sequences import Decoder
 from ._text import Codec, Messages
 
 

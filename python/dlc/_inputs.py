@@ -7,7 +7,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ._errors import CompileError
+from dlc_runtime import CompileError
+
 from ._files import temporary_folder
 
 Locate = Callable[[Path], Path]

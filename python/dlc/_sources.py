@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ._errors import CompileError
+from dlc_runtime import CompileError
+
 from ._files import temporary_folder
 
 

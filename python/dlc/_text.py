@@ -10,8 +10,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from tokenizers import Tokenizer
 from tokenizers.decoders import DecodeStream
 
-from ._errors import RunError
-from ._native import Model
+from dlc_runtime import Model, RunError
 
 Messages = list[dict[str, str]]
 

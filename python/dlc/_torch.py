@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from torch.utils import _pytree as pytree
 
-from ._arrays import Array
-from ._errors import CompileError
+from dlc_runtime import CompileError
+from dlc_runtime._arrays import Array
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dlc_runtime import CompileError, Model, RunError
+
 from ._declared import Declared
-from ._errors import CompileError, RunError
 from ._forms import Forms
-from ._native import Model
 
 # Each holds the weights.
 MOST_VARIANTS = 8

@@ -9,8 +9,8 @@ from onnx import helper
 from onnx.backend import base
 
 import dlc
+from dlc_runtime._cuda import get_gpu
 
-from ._cuda import get_gpu
 from ._variants import Variants
 
 

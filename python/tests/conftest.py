@@ -1,6 +1,7 @@
 """Libraries that several tests share. Each one's model lies beside it."""
 
 import os
+import subprocess
 import zlib
 
 import pytest
@@ -25,6 +26,9 @@ def pytest_addoption(parser):
         default="share",
         help="which tests of operators also run on CUDA: a share of them or all on the "
         "interpreter, or all on a real GPU",
+    )
+    parser.addoption(
+        "--stride", type=int, default=450, help="other platforms run each nth node test"
     )
     parser.addoption("--graphs", type=int, default=40, help="how many random models of each kind")
 
@@ -81,6 +85,19 @@ def prefix(tmp_path_factory):
     folder = tmp_path_factory.mktemp("prefix")
     run(CMAKE, "--install", EXECUTABLE.resolve().parent.parent, "--prefix", folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def wine(tmp_path_factory):
+    """A Windows of this process's own, whose server stays up between programs."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WINEPREFIX", str(tmp_path_factory.mktemp("wine")))
+        patch.setenv("WINEDEBUG", "-all")
+        patch.setenv("LC_ALL", "C.UTF-8")
+        for program in ["wineserver", "--persistent"], ["wine", "wineboot", "--init"]:
+            subprocess.check_call(program, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        yield
+        subprocess.check_call(["wineserver", "--kill"])
 
 
 @pytest.fixture(scope="session")

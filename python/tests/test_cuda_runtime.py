@@ -15,8 +15,8 @@ from onnx_support import ints, normal
 from support import GLIBC, PAIR, command, load_standin, needs_standin, refusal, run, write_model
 
 import dlc
-from dlc._cuda import find_architecture, get_gpu
-from dlc._native import make_exporter
+from dlc_runtime._cuda import find_architecture, get_gpu
+from dlc_runtime._native import make_exporter
 
 pytestmark = needs_standin
 GATHER = "(float[n] x, int64[m] i) => (float[m] y) { y = Gather(x, i) }"

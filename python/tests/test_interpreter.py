@@ -12,7 +12,7 @@ from onnx_support import normal
 from support import TESTS, command, needs_standin, needs_tool, run, write_model
 
 import dlc
-from dlc._cuda import get_gpu
+from dlc_runtime._cuda import get_gpu
 
 pytestmark = needs_standin
 INPUTS = TESTS.parent.parent / "test" / "libcuda" / "Inputs"

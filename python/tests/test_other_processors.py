@@ -1,48 +1,20 @@
 """Libraries for AArch64, and for several processors at once, under QEMU."""
 
-import io
 import re
-import struct
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 from language_support import assert_close, floats, write
-from onnx import helper
 from onnx_support import build
+from platform_support import ARM, emulate, link, link_for_arm
 from quantized_support import blocked_matmul, codes, exact_in_bytes
-from support import EXAMPLES, PRODUCT, TESTS, command, refusal, run, write_model
+from support import EXAMPLES, PRODUCT, command, refusal, run, write_model
 from training_support import cnn
 
 import dlc
 from operators import get_tolerances, list_plain_node_tests, load_node_model, load_node_test
-
-ARM = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
-HEADER = struct.Struct("PNNii16q")
-
-
-def link(library, *flags):
-    run("clang-22", *flags, "-I.", TESTS / "runner.c", library, "-lm", "-o", "runner")
-
-
-def link_for_arm(library):
-    link(library, "--target=aarch64-linux-gnu", "-fuse-ld=lld")
-
-
-def emulate(emulator, arrays):
-    given = b"".join(
-        HEADER.pack(0, 0, a.nbytes, helper.np_dtype_to_tensor_dtype(a.dtype), a.ndim,
-                    *a.shape, *[0] * (16 - a.ndim)) + a.tobytes()
-        for a in arrays
-    )  # fmt: skip
-    stream, outputs = io.BytesIO(subprocess.check_output([*emulator, "./runner"], input=given)), []
-    while header := stream.read(HEADER.size):
-        _, _, size, element, rank, *shape = HEADER.unpack(header)
-        dtype = helper.tensor_dtype_to_np_dtype(element)
-        outputs.append(np.frombuffer(stream.read(size), dtype).reshape(shape[:rank]))
-    return outputs
 
 
 @pytest.mark.parametrize("name", list_plain_node_tests()[::40])

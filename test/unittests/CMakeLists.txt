@@ -1,6 +1,9 @@
 find_package(GTest REQUIRED CONFIG)
 include(GoogleTest)
 
+# Beside LLVM's headers is libc++'s cxxabi.h, which is not this C++ library's.
+add_compile_definitions(GTEST_HAS_CXXABI_H_=0)
+
 # dlc_unittest(name source... [LINK library...]) adds a GoogleTest program,
 # whose tests ctest runs.
 function(dlc_unittest name)
@@ -16,7 +19,6 @@ endfunction()
 dlc_unittest(RuntimeTests
   Runtime/BufferTest.cpp
   Runtime/CpuCountTest.cpp
-  Runtime/NarrowFloatsTest.cpp
   Runtime/ThreadPoolTest.cpp
   LINK DLCRuntime)
 

@@ -78,8 +78,16 @@ mlir::LogicalResult dlc::tool::compileModel(CompileOptions options,
   if (options.output.empty() && !options.emit)
     refuse("name the library to write, as in -o model.so");
   std::optional<size_t> kernels;
+  std::string processors;
   options.onProgram = [&](mlir::ModuleOp module) {
     kernels = range_size(module.getOps<kernel::FuncOp>());
+    std::unique_ptr<Backend> backend =
+        createBackend(options.target, *module.getContext());
+    processors =
+        backend->getGPU()
+            ? options.target.gpu
+            : join(map_range(backend->getHosts(), std::mem_fn(&Host::name)),
+                   ", ");
   };
   {
     Progress progress(isQuiet);
@@ -103,20 +111,23 @@ mlir::LogicalResult dlc::tool::compileModel(CompileOptions options,
     printInputs();
   if (isQuiet || listsInputs || options.emit)
     return mlir::success();
+  // Only these can be read back.
+  if (options.target.platform == Platform::Linux &&
+      is_contained({".so", ".o"}, sys::path::extension(options.output))) {
+    loader::ManifestFile written(options.output);
+    if (written->parameters()->size() > 0)
+      outs() << "weights   " << loader::getWeightsFile(*written) << '\n';
+    if (options.training)
+      printTraining(*written);
+  }
   outs() << "wrote " << options.output << ", "
          << formatBytes(static_cast<double>(
                 std::filesystem::file_size(options.output)));
   if (kernels)
-    outs() << ", with " << *kernels << (kernels == 1 ? " kernel" : " kernels");
+    outs() << ", with " << *kernels << (kernels == 1 ? " kernel" : " kernels")
+           << " for " << getName(options.target.platform) << " on "
+           << processors;
   outs() << '\n';
-  // An archive cannot be read back.
-  if (!is_contained({".so", ".o"}, sys::path::extension(options.output)))
-    return mlir::success();
-  loader::ManifestFile written(options.output);
-  if (written->parameters()->size() > 0)
-    outs() << "weights   " << loader::getWeightsFile(*written) << '\n';
-  if (options.training)
-    printTraining(*written);
   return mlir::success();
 }
 

@@ -43,13 +43,14 @@ struct CommandLine {
 
   cl::opt<std::string> model{cl::Positional, cl::Required, cl::desc("MODEL"),
                              cl::cat(category), cl::sub(compiling)};
-  cl::opt<std::string> output{"o",
-                              cl::value_desc("OUT"),
-                              cl::cat(category),
-                              cl::desc("The .so, .a or .o file to write, with "
-                                       "NAME.h beside it; or a report's page"),
-                              cl::sub(compile),
-                              cl::sub(report)};
+  cl::opt<std::string> output{
+      "o",
+      cl::value_desc("OUT"),
+      cl::cat(category),
+      cl::desc("The library to write, such as a .so, .a or .o file, with "
+               "NAME.h beside it; or a report's page"),
+      cl::sub(compile),
+      cl::sub(report)};
   cl::opt<std::string> name{
       "name", cl::value_desc("NAME"), cl::cat(category),
       cl::desc("The prefix of the C symbols (default: from OUT)")};
@@ -80,13 +81,17 @@ struct CommandLine {
       cl::values(clEnumValN(Device::CPU, "cpu", "The processor (default)"),
                  clEnumValN(Device::CUDA, "cuda", "An NVIDIA GPU")),
       cl::sub(compiling)};
+  cl::opt<Platform> platform{"platform",
+                             cl::desc("The system that the library is for"),
+                             cl::cat(category), getPlatformValues()};
+  cl::opt<bool> small{"small", cl::cat(category),
+                      cl::desc("Keep the library about as small as its model, "
+                               "at some cost in speed"),
+                      cl::sub(compiling)};
   cl::opt<std::string> cpu{
-      "cpu",
-      cl::value_desc("CPU"),
-      cl::init("native"),
-      cl::cat(category),
-      cl::desc("native (default), x86-64-v3, x86-64-v4, aarch64, or LLVM's "
-               "name of a processor; several between commas"),
+      "cpu", cl::value_desc("CPU"), cl::cat(category),
+      cl::desc("native, x86-64-v3, x86-64-v4, aarch64, or LLVM's name of a "
+               "processor; several between commas (default: the platform's)"),
       cl::sub(compiling)};
   cl::opt<std::string> gpu{
       "gpu",
@@ -163,7 +168,7 @@ struct CommandLine {
       cl::cat(category), cl::sub(running)};
   cl::opt<int> threads{"threads",
                        cl::desc("How many threads (default: one for each "
-                                "usable processor)"),
+                                "usable core)"),
                        cl::cat(category), cl::sub(running)};
   cl::opt<int> device{"device", cl::desc("The number of the GPU (default: 0)"),
                       cl::cat(category), cl::sub(running)};
@@ -277,6 +282,10 @@ static mlir::LogicalResult dispatch(CommandLine &line) {
   options.import.shapes = parseShapes(line.shapes);
   options.import.overridden = line.overridden;
   options.target = {line.target, line.cpu, line.gpu, line.isolateBuffers};
+  options.target.platform = line.platform;
+  options.target.isSmall = line.small;
+  if (!line.cpu.getNumOccurrences())
+    options.target.cpu = getDefaultProcessor(line.platform);
   if (line.gpu.getNumOccurrences() && line.target != Device::CUDA)
     refuse("--gpu needs --target cuda");
   if (line.precision.getNumOccurrences())

@@ -4,6 +4,7 @@
 #define DLC_DRIVER_LIBRARY_H
 
 #include "dlc/Driver/CompiledProgram.h"
+#include "dlc/Target/Common/Platform.h"
 
 #include "llvm/Support/Error.h"
 
@@ -14,13 +15,15 @@ struct AlreadyReported : llvm::ErrorInfo<AlreadyReported, llvm::ECError> {
   static inline char ID;
 };
 
-/// Makes the object files that define what ProgramABI.h asks of a program.
+/// Makes the files that define what ProgramABI.h asks of a program: objects for
+/// Linux, and bitcode for any other platform.
 using GenerateObjects =
     llvm::function_ref<llvm::Expected<std::vector<std::string>>()>;
 
-/// Writes `outputPath`, a .so, .a or .o file, and beside it `name`.h and, for
-/// any parameters, `name`.safetensors. The weights are written while `generate`
-/// runs. After a failure, an earlier file at `outputPath` is untouched.
+/// Writes `outputPath`, a library for the program's platform, and beside it its
+/// interface and, for any parameters, `name`.safetensors. The weights are
+/// written while `generate` runs. After a failure, an earlier file at
+/// `outputPath` is untouched.
 llvm::Error writeLibrary(CompiledProgram program, GenerateObjects generate,
                          llvm::StringRef name, llvm::StringRef outputPath);
 
@@ -35,7 +38,8 @@ llvm::Expected<std::string> chooseLibraryName(llvm::StringRef requested,
 
 /// Finds, before any time goes into compiling, the faults of `outputPath` for
 /// which `writeLibrary` would refuse it.
-llvm::Error checkLibraryPath(llvm::StringRef name, llvm::StringRef outputPath);
+llvm::Error checkLibraryPath(llvm::StringRef name, llvm::StringRef outputPath,
+                             Platform platform);
 
 /// Serialises all that Manifest.fbs says of a program.
 llvm::Expected<std::vector<uint8_t>>

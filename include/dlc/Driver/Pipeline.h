@@ -7,6 +7,7 @@
 #include "dlc/Dialect/Graph/Training/Passes.h"
 #include "dlc/Dialect/Graph/Transforms/Passes.h"
 #include "dlc/Target/Common/Backend.h"
+#include "dlc/Target/Common/Platform.h"
 
 namespace dlc {
 
@@ -23,6 +24,9 @@ struct Target {
   bool isolatesBuffers = false;
   /// Shares even the smallest kernel among the threads, for tests.
   bool sharesAllKernels = false;
+  Platform platform = Platform::Linux;
+  /// Keeps the library about as small as its model.
+  bool isSmall = false;
 };
 
 /// Null after reporting an error.

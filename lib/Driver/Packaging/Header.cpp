@@ -1,4 +1,5 @@
-// Writes NAME.h: the model's signature as a comment, then API.h under its name.
+// Writes the text files beside a library: its signature as a comment, then an
+// interface under its name.
 
 #include "Packaging.h"
 #include "dlc/Loader/ManifestFile.h"
@@ -22,14 +23,17 @@ static void writeCommentLine(StringRef text, raw_ostream &os) {
   os << '\n';
 }
 
-void dlc::packaging::writeHeader(ArrayRef<uint8_t> manifest, raw_ostream &os) {
+void dlc::packaging::writeBanner(ArrayRef<uint8_t> manifest, raw_ostream &os) {
   const manifest::Manifest &model = *manifest::GetManifest(manifest.data());
   os << headerBanner << " " DLC_VERSION ". Do not edit.\n\n";
   for (const std::string &line : loader::describeSignature(model))
     writeCommentLine(line, os);
   os << "*/\n\n";
+}
 
+void dlc::packaging::writeUnderName(StringRef text, StringRef name,
+                                    raw_ostream &os) {
   SmallVector<StringRef> pieces;
-  getApiHeader().split(pieces, placeholderPrefix);
-  os << join(pieces, model.name()->str() + "_");
+  text.split(pieces, placeholderPrefix);
+  os << join(pieces, name.str() + "_");
 }

@@ -9,25 +9,39 @@
 #include "llvm/Object/ArchiveWriter.h"
 #include "llvm/Support/Path.h"
 
+LLD_HAS_DRIVER(coff)
 LLD_HAS_DRIVER(elf)
+LLD_HAS_DRIVER(wasm)
 
 using namespace llvm;
 using namespace dlc;
 using namespace dlc::packaging;
 
-static Expected<std::string> runLinker(std::string output,
-                                       ArrayRef<const char *> flags,
-                                       ArrayRef<std::string> inputs) {
-  // A full disk is a signal in lld, and only this thread can clean up after it.
-  std::vector<const char *> arguments = {"ld.lld", "--threads=1", "-o",
-                                         output.c_str()};
-  append_range(arguments, flags);
-  for (const std::string &input : inputs)
-    arguments.push_back(input.c_str());
+Error dlc::packaging::runLinker(ArrayRef<std::string> arguments) {
+  // Some of its drivers parse a command line, and would miss dlc's own
+  // arguments.
+  cl::ResetCommandLineParser();
   std::string messages;
   raw_string_ostream os(messages);
-  if (lld::lldMain(arguments, os, os, {{lld::Gnu, &lld::elf::link}}).retCode)
+  if (lld::lldMain(map_to_vector(arguments, std::mem_fn(&std::string::c_str)),
+                   os, os,
+                   {{lld::Gnu, &lld::elf::link},
+                    {lld::WinLink, &lld::coff::link},
+                    {lld::Wasm, &lld::wasm::link}})
+          .retCode)
     return createStringError(StringRef(messages).rtrim());
+  return Error::success();
+}
+
+static Expected<std::string> linkELF(std::string output,
+                                     ArrayRef<const char *> flags,
+                                     ArrayRef<std::string> inputs) {
+  // A full disk is a signal in lld, and only this thread can clean up after it.
+  std::vector<std::string> arguments = {"ld.lld", "--threads=1", "-o", output};
+  append_range(arguments, flags);
+  append_range(arguments, inputs);
+  if (Error error = runLinker(arguments))
+    return error;
   return output;
 }
 
@@ -52,15 +66,6 @@ static Expected<std::string> writeStub(Workspace &workspace, StringRef soname,
   return path;
 }
 
-/// What the runtime calls, and what LLVM does where an instruction is missing.
-static std::vector<std::string> getMathFunctions() {
-  std::vector<std::string> functions;
-  for (std::string name :
-       {"ceil", "exp", "floor", "fma", "roundeven", "sqrt", "trunc"})
-    functions.insert(functions.end(), {name, name + "f"});
-  return functions;
-}
-
 Expected<std::string> dlc::packaging::linkSharedLibrary(
     Workspace &workspace, ArrayRef<std::string> objects, StringRef runtime,
     uint16_t machine, uint64_t weightsAlignment) {
@@ -79,11 +84,10 @@ Expected<std::string> dlc::packaging::linkSharedLibrary(
     return functions;
   };
   std::vector<std::string> inputs = objects;
-  for (const auto &[soname, functions] :
-       {std::pair("libm.so.6", getMathFunctions()),
-        {"libpthread.so.0", take("pthread_")},
-        {"libdl.so.2", take("dl")},
-        {"libc.so.6", libc}}) {
+  for (const auto &[soname, functions] : {std::pair("libm.so.6", take("exp")),
+                                          {"libpthread.so.0", take("pthread_")},
+                                          {"libdl.so.2", take("dl")},
+                                          {"libc.so.6", libc}}) {
     auto stub = writeStub(workspace, soname, functions, machine);
     if (!stub)
       return stub.takeError();
@@ -96,24 +100,23 @@ Expected<std::string> dlc::packaging::linkSharedLibrary(
   });
   if (!script)
     return script.takeError();
-  return runLinker(workspace.add("library.so"),
-                   {"--shared", "--no-undefined", "-Bsymbolic", "-znow",
-                    "--eh-frame-hdr", "--hash-style=gnu", "-T",
-                    script->c_str()},
-                   inputs);
+  return linkELF(workspace.add("library.so"),
+                 {"--shared", "--no-undefined", "-Bsymbolic", "-znow",
+                  "--eh-frame-hdr", "--hash-style=gnu", "-T", script->c_str()},
+                 inputs);
 }
 
 Expected<std::string>
 dlc::packaging::linkObject(Workspace &workspace,
                            ArrayRef<std::string> objects) {
   // A program's linker would keep one model's copy of a shared group.
-  return runLinker(workspace.add("library.o"),
-                   {"--relocatable", "--force-group-allocation"}, objects);
+  return linkELF(workspace.add("library.o"),
+                 {"--relocatable", "--force-group-allocation"}, objects);
 }
 
-Expected<std::string>
-dlc::packaging::linkArchive(Workspace &workspace,
-                            ArrayRef<std::string> objects) {
+Expected<std::string> dlc::packaging::linkArchive(Workspace &workspace,
+                                                  ArrayRef<std::string> objects,
+                                                  const Triple &triple) {
   std::vector<NewArchiveMember> members;
   for (const std::string &object : objects) {
     auto member = NewArchiveMember::getFile(object, /*Deterministic=*/true);
@@ -123,8 +126,10 @@ dlc::packaging::linkArchive(Workspace &workspace,
     members.push_back(std::move(*member));
   }
   return workspace.write("library.a", [&](raw_ostream &os) {
-    return writeArchiveToStream(os, members, SymtabWritingMode::NormalSymtab,
-                                object::Archive::K_GNU, /*Deterministic=*/true,
-                                /*Thin=*/false);
+    return writeArchiveToStream(
+        os, members, SymtabWritingMode::NormalSymtab,
+        object::Archive::getDefaultKindForTriple(triple),
+        /*Deterministic=*/true,
+        /*Thin=*/false);
   });
 }

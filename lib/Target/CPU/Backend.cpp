@@ -40,7 +40,8 @@ struct CPUBackend final : Backend {
     passes.addPass(createDecodeWeightsPass());
     passes.addPass(createSplitReductionsPass());
     passes.addPass(program::createFuseConsumersPass());
-    passes.addPass(createWinogradPass());
+    if (!isSmall)
+      passes.addPass(createWinogradPass());
     passes.addPass(createFuseChainsPass());
     passes.addPass(program::createHoistParametersPass());
     passes.addPass(createFuseRowsPass());
@@ -90,21 +91,33 @@ struct CPUBackend final : Backend {
 
   /// The most capable first.
   std::vector<Variant> variants;
+  bool isSmall = false;
   bool sharesAllKernels = false;
 };
 } // namespace
 
-std::unique_ptr<Backend>
-cpu::createBackend(StringRef names, bool sharesAllKernels, Location loc) {
+std::unique_ptr<Backend> cpu::createBackend(const BackendOptions &options,
+                                            Location loc) {
   loc.getContext()->loadDialect<CPUDialect>();
   auto backend = std::make_unique<CPUBackend>();
-  backend->sharesAllKernels = sharesAllKernels;
+  backend->isSmall = options.isSmall || options.platform == Platform::None;
+  backend->sharesAllKernels = options.sharesAllKernels;
   std::vector<Variant> &variants = backend->variants;
-  for (StringRef name : llvm::split(names, ',')) {
+  for (StringRef name : llvm::split(options.names, ',')) {
     FailureOr<TargetAttr> target = TargetAttr::lookup(name.trim(), loc);
     if (failed(target))
       return nullptr;
     Host host = target->getHost();
+    FailureOr<llvm::Triple> triple =
+        getTriple(options.platform, host.triple, name.trim(), loc);
+    if (failed(triple))
+      return nullptr;
+    host.triple = *triple;
+    if (!variants.empty() && triple->isArch32Bit()) {
+      mlir::emitError(loc, "--platform ")
+          << getName(options.platform) << " takes one processor";
+      return nullptr;
+    }
     if (!variants.empty() && host.triple != variants.front().host.triple) {
       mlir::emitError(loc, "one library cannot be for both x86-64 and AArch64");
       return nullptr;

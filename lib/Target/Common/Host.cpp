@@ -13,8 +13,22 @@
 
 using namespace dlc;
 
+/// A 32-bit library has code for one processor, and checks for nothing.
 static StringRef getBaseline(const Host &host) {
-  return host.triple.isAArch64() ? "generic" : "x86-64";
+  if (host.triple.isThumb())
+    return StringRef(host.name).split('+').first;
+  return host.triple.isX86()     ? "x86-64"
+         : host.triple.isRISCV() ? "generic-rv32"
+                                 : "generic";
+}
+
+static std::string listFeatures(const Host &host) {
+  return llvm::join(llvm::map_range(host.features,
+                                    [](const std::string &name) {
+                                      return name.starts_with('-') ? name
+                                                                   : "+" + name;
+                                    }),
+                    ",");
 }
 
 namespace {
@@ -28,24 +42,45 @@ struct StrengthReductionGate : llvm::OptPassGate {
 };
 } // namespace
 
-std::string Host::emit(llvm::Module &module, llvm::CodeGenFileType type) const {
+#define DLC_INITIALIZE(Name)                                                   \
+  LLVMInitialize##Name##TargetInfo();                                          \
+  LLVMInitialize##Name##Target();                                              \
+  LLVMInitialize##Name##TargetMC();                                            \
+  LLVMInitialize##Name##AsmPrinter()
+
+std::unique_ptr<llvm::TargetMachine> Host::createMachine() const {
   static std::once_flag isInitialized;
   std::call_once(isInitialized, [] {
-    LLVMInitializeX86TargetInfo();
-    LLVMInitializeX86Target();
-    LLVMInitializeX86TargetMC();
-    LLVMInitializeX86AsmPrinter();
+    DLC_INITIALIZE(AArch64);
+    DLC_INITIALIZE(ARM);
+    DLC_INITIALIZE(RISCV);
+    DLC_INITIALIZE(WebAssembly);
+    DLC_INITIALIZE(X86);
     LLVMInitializeX86AsmParser();
-    LLVMInitializeAArch64TargetInfo();
-    LLVMInitializeAArch64Target();
-    LLVMInitializeAArch64TargetMC();
-    LLVMInitializeAArch64AsmPrinter();
   });
+  bool isSmall = triple.isArch32Bit();
+  llvm::TargetOptions options;
+  // A board's linker can then drop what is not called.
+  options.FunctionSections = options.DataSections = isSmall;
+  // So that it calls memcpy, and not Arm's own names for it.
+  options.EABIVersion = llvm::EABI::GNU;
+  if (triple.isRISCV())
+    for (auto [feature, abi] : {std::pair("i", "ilp32"),
+                                {"e", "ilp32e"},
+                                {"f", "ilp32f"},
+                                {"d", "ilp32d"}})
+      if (llvm::is_contained(features, feature))
+        options.MCOptions.ABIName = abi;
   std::string error;
-  std::unique_ptr<llvm::TargetMachine> machine(
+  return std::unique_ptr<llvm::TargetMachine>(
       llvm::TargetRegistry::lookupTarget(triple, error)
-          ->createTargetMachine(triple, getBaseline(*this), "", {},
-                                llvm::Reloc::PIC_));
+          ->createTargetMachine(
+              triple, getBaseline(*this), isSmall ? listFeatures(*this) : "",
+              options, isSmall ? llvm::Reloc::Static : llvm::Reloc::PIC_));
+}
+
+std::string Host::emit(llvm::Module &module, llvm::CodeGenFileType type) const {
+  std::unique_ptr<llvm::TargetMachine> machine = createMachine();
   static StrengthReductionGate gate;
   if (triple.isX86())
     module.getContext().setOptPassGate(gate);
@@ -58,19 +93,19 @@ std::string Host::emit(llvm::Module &module, llvm::CodeGenFileType type) const {
 }
 
 void Host::specialize(llvm::Module &module) const {
-  std::string enabled = llvm::join(
-      llvm::map_range(features, [](const auto &name) { return "+" + name; }),
-      ",");
+  std::string enabled = listFeatures(*this);
   for (llvm::Function &function : module) {
     if (function.isDeclaration())
       continue;
     function.addFnAttr("target-cpu", getBaseline(*this));
     function.addFnAttr("target-features", enabled);
+    function.addFnAttr(llvm::Attribute::NoUnwind);
+    if (triple.isArch32Bit())
+      continue;
     function.addFnAttr("tune-cpu", StringRef(name).starts_with("x86-64") ||
                                            name == "aarch64"
                                        ? "generic"
                                        : name);
-    function.addFnAttr(llvm::Attribute::NoUnwind);
     // So that debuggers and profilers can see past a kernel.
     function.setUWTableKind(llvm::UWTableKind::Async);
   }

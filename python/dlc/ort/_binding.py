@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array
+from dlc_runtime import DeviceArray, RunError, to_device
+from dlc_runtime._arrays import Array
+
 from .._declared import spell_type
-from .._device import DeviceArray, to_device
-from .._errors import RunError
 from .._forms import to_host
 from ._types import NUMPY_NAMES, to_dtype
 

@@ -9,8 +9,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from dlc_runtime import CompileError, Error, RunError
+
 from .. import ort
-from .._errors import CompileError, Error, RunError
 from ._types import TypeHelper
 
 NAME = "onnxruntime"

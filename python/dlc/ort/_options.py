@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, NoReturn
 
-from .._errors import Error
+from dlc_runtime import Error
+
 from ._binding import OrtValue
 
 # Each is the start of some keys, as ONNX Runtime's headers list them.

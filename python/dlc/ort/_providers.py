@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._errors import Error
+from dlc_runtime import Error
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 Providers = Sequence[str | tuple[str, Mapping[str, Any]]]
@@ -15,7 +15,7 @@ def get_all_providers() -> list[str]:
 
 
 def get_available_providers() -> list[str]:
-    from .._cuda import get_gpu
+    from dlc_runtime._cuda import get_gpu
 
     try:
         get_gpu(0)

@@ -6,9 +6,9 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from dlc_runtime import DeviceArray, Error, RunError
+
 from .._declared import NodeArg
-from .._device import DeviceArray
-from .._errors import Error, RunError
 from .._variants import Variants, read_declared
 from ._binding import IOBinding, OrtValue, unwrap
 from ._options import RunOptions, SessionOptions, get_seed, refuse
@@ -71,7 +71,7 @@ class InferenceSession:
         providers: Providers | None = None,
         provider_options: Sequence[Mapping[str, Any]] | None = None,
     ) -> None:
-        from .._cuda import get_gpu
+        from dlc_runtime._cuda import get_gpu
 
         device = choose_gpu(providers, provider_options)
         if device is not None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._errors import RunError
+from dlc_runtime import RunError
 
 # By ONNX's numbers.
 NUMPY_NAMES = {

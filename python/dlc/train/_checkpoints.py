@@ -9,9 +9,10 @@ from typing import Any
 
 import safetensors.numpy
 
-from .._arrays import Arrays
+from dlc_runtime import DataError
+from dlc_runtime._arrays import Arrays
+
 from .._compiler import run_compiler
-from .._errors import DataError
 from .._files import replacing, temporary_folder
 from ._notes import DataNotes
 

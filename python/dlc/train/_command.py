@@ -11,8 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
+from dlc_runtime import DataError, Error
+
 from .._compiler import is_language_file, read_settings
-from .._errors import DataError, Error
 from ._data import Reader, ReadOptions
 from ._examples import Examples
 from ._fit import SCHEDULES

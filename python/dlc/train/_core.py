@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, Arrays, TensorInfo, check_names
-from .._errors import CompileError, DataError, LoadError, RunError
+from dlc_runtime import CompileError, DataError, LoadError, Model, RunError
+from dlc_runtime._arrays import Array, Arrays, TensorInfo, check_names
+
 from .._inputs import InputFiles, Locate, Snapshot
-from .._native import Model
 from ._names import DIVISOR, IGNORED_LABEL, LOSS, NEXT, RATE, SEED, STATE, STEPS, TARGET, Inputs
 from ._notes import DataNotes
 from ._optimizers import Optimizer, make_optimizer
@@ -57,8 +57,9 @@ class Stepper:
         The options are those of the command line. `communicator` is one of mpi4py's.
         What is not given, here or to `fit`, is what the `train` block of a .dl file says.
         """
+        from dlc_runtime._cuda import find_architecture
+
         from .._compiler import is_language_file, list_options, read_settings
-        from .._cuda import find_architecture
         from .._sources import is_module
 
         self._module = model if is_module(model) else None

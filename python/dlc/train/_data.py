@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._arrays import Array, Arrays, TensorInfo
-from .._errors import DataError
+from dlc_runtime import DataError
+from dlc_runtime._arrays import Array, Arrays, TensorInfo
+
 from ._core import Stepper, convert
 from ._layout import NUMBER
 from ._reports import abridge

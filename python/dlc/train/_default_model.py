@@ -13,7 +13,8 @@ import numpy as np
 import onnx
 from onnx import TensorProto
 
-from .._arrays import Array, Arrays
+from dlc_runtime._arrays import Array, Arrays
+
 from .._files import temporary_folder
 from .._variants import Variants
 from ._features import Builder, add_features

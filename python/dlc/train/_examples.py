@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, Arrays, TensorInfo, check_names
-from .._errors import DataError
+from dlc_runtime import DataError
+from dlc_runtime._arrays import Array, Arrays, TensorInfo, check_names
+
 from ._core import Stepper, convert, fit_target
 from ._names import Inputs
 

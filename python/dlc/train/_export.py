@@ -8,7 +8,8 @@ from pathlib import Path
 import onnx
 from onnx import numpy_helper
 
-from .._arrays import Arrays
+from dlc_runtime._arrays import Arrays
+
 from .._files import replacing
 from ._names import LOSS, STEP_OUTPUT, TARGET
 from ._notes import DataNotes

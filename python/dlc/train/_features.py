@@ -10,8 +10,9 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from .._arrays import Array, Arrays
-from .._errors import DataError
+from dlc_runtime import DataError
+from dlc_runtime._arrays import Array, Arrays
+
 from ._tables import Table
 
 # Rarer words of a column share one feature.

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from .._errors import DataError, RunError
+from dlc_runtime import DataError, RunError
+
 from ._checkpoints import Progress, read_progress, write_checkpoint
 from ._core import Stepper
 from ._loaders import Batches

@@ -4,7 +4,7 @@ import os
 import warnings
 from typing import Any
 
-from .._errors import Error
+from dlc_runtime import Error
 
 # In this order, since mpirun may itself use Slurm to start its helpers.
 COUNT_VARIABLES = (

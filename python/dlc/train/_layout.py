@@ -10,7 +10,7 @@ from itertools import islice
 
 import numpy as np
 
-from .._arrays import Array
+from dlc_runtime._arrays import Array
 
 NUMBER = re.compile(r"[-+\u2212]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 OPEN_NUMBER = r"[1-9]\d{0,2}[.,]\d{3}"

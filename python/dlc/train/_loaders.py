@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
-from .._errors import DataError
+from dlc_runtime import DataError
+
 from ._core import Stepper
 from ._examples import Examples, Step
 

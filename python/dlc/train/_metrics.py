@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._arrays import Array, Arrays
-from .._errors import DataError
+from dlc_runtime import DataError
+from dlc_runtime._arrays import Array, Arrays
+
 from ._examples import Examples
 from ._loaders import Batches
 from ._names import IGNORED_LABEL, LOSS, TARGET, Metric

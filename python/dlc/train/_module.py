@@ -13,8 +13,9 @@ from torch.nn import functional
 from torch.nn.modules.batchnorm import _NormBase
 from torch.utils import _pytree as pytree
 
-from .._arrays import Arrays
-from .._errors import CompileError, RunError
+from dlc_runtime import CompileError, RunError
+from dlc_runtime._arrays import Arrays
+
 from .._torch import (
     evaluating,
     list_tensors,

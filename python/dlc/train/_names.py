@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from .._arrays import Array
+from dlc_runtime._arrays import Array
 
 STATE, TARGET, RATE, LOSS, SEED = "dlc.", "dlc.target", "dlc.rate", "dlc.loss", "dlc.seed"
 # Before the name of a statistic, for its value after a step.

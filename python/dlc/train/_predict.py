@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from dlc_runtime import DataError, Error, Model
+from dlc_runtime._arrays import Array, Arrays
+
 from .. import compile, load
-from .._arrays import Array, Arrays
-from .._errors import DataError, Error
 from .._files import replacing
 from .._forms import Forms
-from .._native import Model
 from ._command import Parser, add_table_options, explain
 from ._examples import shape_rows
 from ._features import METADATA_KEY, Columns

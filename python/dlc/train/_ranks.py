@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .._arrays import Array, Arrays, TensorInfo
-from .._errors import Error
+from dlc_runtime import Error
+from dlc_runtime._arrays import Array, Arrays, TensorInfo
 
 T = TypeVar("T")
 

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from .._arrays import Array
-from .._errors import DataError, Error
+from dlc_runtime import DataError, Error
+from dlc_runtime._arrays import Array
+
 from .._files import replacing
 from .._variants import Variants
 from ._default_model import Fitter

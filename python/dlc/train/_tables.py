@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._arrays import Array
-from .._errors import DataError
+from dlc_runtime import DataError
+from dlc_runtime._arrays import Array
+
 from ._layout import LABEL_HEADINGS, OPEN_NUMBER, OTHER_SIGN, find_layout
 
 SPELLINGS = {"true": "1", "false": "0"}

@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from .._errors import DataError
+from dlc_runtime import DataError
+
 from ._core import Stepper
 from ._examples import Examples
 from ._loaders import Batches, Loader, is_loader

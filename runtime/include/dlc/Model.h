@@ -9,7 +9,9 @@
 
 #include "dlc/Runtime/Functions.h"
 
+#ifdef __GLIBC__
 #include <link.h>
+#endif
 
 #include <algorithm>
 #include <filesystem>
@@ -80,6 +82,7 @@ class Model {
 public:
   explicit Model(const Functions &functions) : functions(functions) {}
 
+#ifdef __GLIBC__
   static Model load(const std::filesystem::path &path) {
     void *library =
         dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL);
@@ -91,6 +94,7 @@ public:
       throw Error(path.string() + ": not a library compiled by dlc");
     return model;
   }
+#endif
 
   std::vector<dlc_tensor_info> inputs(int function = 0) const {
     return describe(functions.function_input_info, function);
@@ -114,6 +118,7 @@ public:
   Functions functions;
 
 private:
+#ifdef __GLIBC__
   /// The prefix of the names that a library exports.
   static std::string findName(void *library) {
     link_map *map = nullptr;
@@ -127,6 +132,7 @@ private:
     names = names.substr(0, names.rfind("_create_context"));
     return std::string(names.substr(names.rfind('\0') + 1));
   }
+#endif
 
   static std::vector<dlc_tensor_info> describe(auto getInfo, int function) {
     std::vector<dlc_tensor_info> infos;
@@ -138,6 +144,12 @@ private:
 
   std::shared_ptr<void> library;
 };
+
+/// Paths are given so on every platform.
+inline std::string toUTF8(const std::filesystem::path &path) {
+  std::u8string text = path.u8string();
+  return {text.begin(), text.end()};
+}
 
 /// Serves one call at a time.
 class Context {
@@ -176,10 +188,10 @@ public:
     return loss;
   }
   void save(const std::filesystem::path &path) {
-    check(model.functions.save_state(get(), path.c_str()));
+    check(model.functions.save_state(get(), toUTF8(path).c_str()));
   }
   void restore(const std::filesystem::path &path) {
-    check(model.functions.restore_state(get(), path.c_str()));
+    check(model.functions.restore_state(get(), toUTF8(path).c_str()));
   }
 
   /// For the rest of the C API.

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 
-bool dlc::runtime::lacksCpuFeature(const char *name) {
+bool dlc::runtime::os::lacksCpuFeature(const char *name) {
   // Linux's HWCAP_ASIMDDP, HWCAP2_I8MM and HWCAP2_BF16.
   unsigned long first = strcmp(name, "dotprod") == 0 ? 1 << 20 : 0,
                 second = strcmp(name, "i8mm") == 0   ? 1 << 13

@@ -8,7 +8,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 
@@ -35,16 +34,17 @@ static Context &getContext(DlcCall *call) {
 /// Chooses the first code that the processor can run.
 static bool checkProcessor(DlcCall &call) {
   for (const manifest::Processor *faster : *getManifest().faster()) {
-    if (std::none_of(
-            faster->features()->begin(), faster->features()->end(),
-            [](const auto *name) { return lacksCpuFeature(name->c_str()); }))
+    if (std::none_of(faster->features()->begin(), faster->features()->end(),
+                     [](const auto *name) {
+                       return os::lacksCpuFeature(name->c_str());
+                     }))
       return true;
     ++call.variant;
   }
   char lacking[640];
   size_t length = 0;
   for (const flatbuffers::String *feature : *getManifest().features())
-    if (length < sizeof(lacking) && lacksCpuFeature(feature->c_str()))
+    if (length < sizeof(lacking) && os::lacksCpuFeature(feature->c_str()))
       length += snprintf(lacking + length, sizeof(lacking) - length, "%s%s",
                          length ? ", " : "", feature->c_str());
   return length == 0 ||
@@ -71,7 +71,7 @@ dlc_context *target::createContext(const dlc_options &options,
   int threads = first              ? first->threads
                 : options.executor ? executor.threads
                 : options.threads  ? options.threads
-                                   : countUsableCpus();
+                                   : os::countUsableCores();
   bool isInRange = threads > 0 && threads <= ThreadPool::maxThreads;
   auto *context = create<Context>(isInRange ? threads : 1, executor);
   if (!context || !checkProcessor(*context))
@@ -89,8 +89,7 @@ dlc_context *target::createContext(const dlc_options &options,
 
   const manifest::Manifest &manifest = getManifest();
   if (manifest.weight_bytes() >= leastWeightsForHugePages)
-    madvise(const_cast<uint8_t *>(dlc_weights), manifest.weight_bytes(),
-            MADV_HUGEPAGE);
+    os::adviseWeights(dlc_weights, manifest.weight_bytes());
   else
     touchWeights(manifest.weight_bytes());
   if (!context->arenas.allocate(dlc_arena_count) ||
@@ -195,7 +194,7 @@ void dlc_rt_launch(DlcCall *call, const void *kernel, const void *arguments,
   };
   if (!call->profiling) [[likely]]
     return launch();
-  int64_t start = readNanoseconds();
+  int64_t start = os::readNanoseconds();
   launch();
-  call->addToProfile(id, readNanoseconds() - start, flops, bytes);
+  call->addToProfile(id, os::readNanoseconds() - start, flops, bytes);
 }

@@ -72,7 +72,7 @@ static uint64_t detectFeatures() {
   return usable;
 }
 
-bool dlc::runtime::lacksCpuFeature(const char *name) {
+bool dlc::runtime::os::lacksCpuFeature(const char *name) {
   // Threads that race to fill this in all write the same value.
   static uint64_t cache;
   uint64_t usable = __atomic_load_n(&cache, __ATOMIC_RELAXED);

@@ -55,7 +55,8 @@ static void select(const int64_t *keys, int64_t *entries, int64_t size,
 static int64_t *sortWords(int64_t *words, int64_t *spare, int64_t count,
                           int first) {
   if (count < 48) {
-    std::sort(words, words + count);
+    // With the default order, libc++ would call its library.
+    std::sort(words, words + count, [](int64_t a, int64_t b) { return a < b; });
     return words;
   }
   int64_t differing = 0;

@@ -1,33 +1,14 @@
-// Unless the application has an allocator, small blocks come from the heap, and
-// large ones from huge pages.
+// Memory comes from the application's allocator, or else from the system.
 
 #include "Buffer.h"
+#include "OS/System.h"
 #include "dlc/Runtime/API.h"
-#include "dlc/Runtime/HugePages.h"
 
-#include <stdint.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
+
+#include <algorithm>
 
 using namespace dlc::runtime;
-
-using dlc::hugePageBytes;
-
-/// Maps `bytes`, a whole number of huge pages, at a huge page's boundary.
-static char *mapHugePages(size_t bytes) {
-  void *mapping = mmap(nullptr, bytes + hugePageBytes, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapping == MAP_FAILED)
-    return nullptr;
-  size_t skipped = -reinterpret_cast<uintptr_t>(mapping) % hugePageBytes;
-  char *aligned = static_cast<char *>(mapping) + skipped;
-  if (skipped)
-    munmap(mapping, skipped);
-  munmap(aligned + bytes, hugePageBytes - skipped);
-  madvise(aligned, bytes, MADV_HUGEPAGE);
-  return aligned;
-}
 
 static dlc_allocator allocator;
 static std::atomic<int64_t> liveBlocks;
@@ -39,15 +20,10 @@ dlc_status dlc_model_set_allocator(const dlc_allocator *given) {
   return DLC_OK;
 }
 
-static bool isMapped(size_t bytes) {
-  return !allocator.allocate && bytes >= hugePageBytes / 2;
-}
-
 void *dlc::runtime::allocateMemory(size_t bytes, size_t alignment) {
   void *memory = allocator.allocate
                      ? allocator.allocate(allocator.user, bytes, alignment)
-                 : isMapped(bytes) ? mapHugePages(roundUp(bytes, hugePageBytes))
-                                   : aligned_alloc(alignment, bytes);
+                     : os::allocate(bytes, alignment);
   liveBlocks += memory != nullptr;
   return memory;
 }
@@ -57,18 +33,19 @@ void dlc::runtime::releaseMemory(void *memory, size_t bytes) {
     return;
   if (allocator.release)
     allocator.release(allocator.user, memory);
-  else if (isMapped(bytes))
-    munmap(memory, roundUp(bytes, hugePageBytes));
   else
-    free(memory);
+    os::release(memory, bytes);
   --liveBlocks;
 }
 
-bool Buffer::grow(size_t bytes, bool keepsContents) {
+bool Buffer::grow(uint64_t wanted, bool keepsContents) {
   // Sizes that creep up, as a sequence's do, must not allocate in every call.
-  if (size_t step = capacity + capacity / 4; bytes < step)
-    bytes = step;
-  bytes = roundUp(bytes, isMapped(bytes) ? hugePageBytes : 64);
+  wanted = std::max<uint64_t>(wanted, capacity + capacity / 4);
+  if (wanted > PTRDIFF_MAX)
+    return false;
+  size_t bytes = roundUp(wanted, 64);
+  if (!allocator.allocate)
+    bytes = os::getUsableSize(bytes);
   Buffer old;
   swap(old);
   memory = static_cast<char *>(allocateMemory(bytes, 64));

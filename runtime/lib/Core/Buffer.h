@@ -4,6 +4,7 @@
 #define DLC_RUNTIME_CORE_BUFFER_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #include <atomic>
 #include <new>
@@ -28,7 +29,7 @@ public:
   ~Buffer() { releaseMemory(memory, capacity); }
 
   /// Makes room for `bytes`, which is below 2^63.
-  [[nodiscard]] bool reserve(size_t bytes, bool keepsContents = false) {
+  [[nodiscard]] bool reserve(uint64_t bytes, bool keepsContents = false) {
     return bytes + spareBytes <= capacity ||
            grow(bytes + spareBytes, keepsContents);
   }
@@ -42,7 +43,7 @@ public:
   size_t size() const { return capacity; }
 
 private:
-  bool grow(size_t bytes, bool keepsContents);
+  bool grow(uint64_t bytes, bool keepsContents);
 
   char *memory = nullptr;
   size_t capacity = 0;

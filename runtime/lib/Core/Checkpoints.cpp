@@ -1,20 +1,14 @@
 // Saves and restores all variables, as a safetensors file.
 
 #include "TensorFile.h"
-#include "dlc/Formats/Draft.h"
 #include "dlc/Formats/SafetensorsWriter.h"
-
-#include <errno.h>
-#include <limits.h>
-#include <stdio.h>
-#include <string.h>
 
 using namespace dlc;
 using namespace dlc::runtime;
 
 namespace {
 struct CheckpointWriter final : SafetensorsWriter {
-  CheckpointWriter(DlcCall &call, FILE *file) : call(call), file(file) {}
+  CheckpointWriter(DlcCall &call, os::File file) : call(call), file(file) {}
 
   Tensor describe(size_t index) override {
     const manifest::Tensor &variable = *getManifest().variables()->Get(index);
@@ -27,34 +21,30 @@ struct CheckpointWriter final : SafetensorsWriter {
   void writeElements(size_t index) override {
     size_t bytes = countBytes(*getManifest().variables()->Get(index));
     if (!copy.reserve(bytes))
-      error = ENOMEM;
+      error = os::outOfMemory;
     else if (!error && readVariable(call, index, copy.data()))
       write({copy.data(), bytes});
   }
 
   void write(std::string_view bytes) override {
-    if (!error && fwrite(bytes.data(), 1, bytes.size(), file) != bytes.size())
-      error = errno;
+    if (!error)
+      error = os::write(file, bytes.data(), bytes.size());
   }
 
   DlcCall &call;
-  FILE *file;
+  os::File file;
   dlc_input described;
   Buffer copy;
-  int error = 0;
+  os::Cause error = nullptr;
 };
 } // namespace
 
-/// Gives an error number, or 0.
-static int writeAndClose(DlcCall &call, FILE *file) {
-  CheckpointWriter writer(call, file);
+static os::Cause writeCheckpoint(os::File file, void *call) {
+  CheckpointWriter writer(*static_cast<DlcCall *>(call), file);
   SafetensorsWriter::Entry version = {manifest::checkpointVersionKey,
                                       manifest::checkpointVersion};
   writer.writeFile(getManifest().variables()->size(), {&version, 1});
-  int error = writer.error;
-  if (!error && (fflush(file) != 0 || ferror(file)))
-    error = errno ? errno : EIO;
-  return fclose(file) != 0 && !error ? errno : error;
+  return writer.call.hasFailed() ? writer.call.message : writer.error;
 }
 
 static bool startCall(DlcCall &call, const char *path) {
@@ -68,19 +58,10 @@ static bool startCall(DlcCall &call, const char *path) {
 dlc_status dlc_model_save_state(dlc_context *context, const char *path) {
   if (!context || !startCall(*context, path))
     return DLC_INVALID_ARGUMENT;
-  Draft draft;
-  int error = draft.open(path);
-  if (!error) {
-    char name[PATH_MAX + sizeof("/state")];
-    snprintf(name, sizeof(name), "%s/state", draft.getFolder());
-    FILE *file = fopen(name, "wxe");
-    error = file ? writeAndClose(*context, file) : errno;
-  }
-  if (!error && !context->hasFailed())
-    error = draft.commit("state", path, /*isDurable=*/true);
-  if (error)
+  if (os::Cause cause = os::replaceFile(path, writeCheckpoint,
+                                        static_cast<DlcCall *>(context)))
     context->fail(DLC_OUT_OF_RESOURCES, "%s: cannot save the state: %s", path,
-                  strerror(error));
+                  cause);
   return context->status;
 }
 

@@ -2,28 +2,17 @@
 
 #include "TensorFile.h"
 
-#include <dlfcn.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/auxv.h>
 
 using namespace dlc;
 using namespace dlc::runtime;
 
 /// It lies beside the file that holds this code.
-static void findDefaultFile(char (&path)[PATH_MAX]) {
-  Dl_info library = {}, program = {};
-  dladdr(dlc_manifest, &library);
-  dladdr(reinterpret_cast<void *>(getauxval(AT_PHDR)), &program);
-  // The program's own name is only what it was started as.
-  char resolved[PATH_MAX] = "";
-  if (library.dli_fbase == program.dli_fbase)
-    library.dli_fname = realpath("/proc/self/exe", resolved) ? resolved : "";
-  const char *slash = strrchr(library.dli_fname, '/');
-  snprintf(path, PATH_MAX, "%.*s%s",
-           slash ? static_cast<int>(slash + 1 - library.dli_fname) : 0,
-           library.dli_fname,
+static void findDefaultFile(char (&path)[os::maxPathBytes]) {
+  os::findOwnFile(path);
+  char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+  snprintf(name, std::end(path) - name, "%s",
            manifest::findMetadata(getManifest(), "weights_file"));
 }
 
@@ -33,7 +22,7 @@ bool runtime::loadParameters(DlcCall &call, const char *path) {
     return call.fail(DLC_INVALID_ARGUMENT,
                      "the model has all its weights built in; compile it with "
                      "--external-weights to load others");
-  char defaultPath[PATH_MAX];
+  char defaultPath[os::maxPathBytes];
   if (!path) {
     findDefaultFile(defaultPath);
     path = defaultPath;

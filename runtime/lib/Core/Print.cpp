@@ -1,25 +1,28 @@
 // The language's `print`, which is for debugging.
 
 #include "Context.h"
+#include "OS/System.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
 
-static void put(const char *text) { dprintf(STDERR_FILENO, "%s", text); }
+static void put(const char *text) { dlc::runtime::os::writeToConsole(text); }
 
 static void printElement(int64_t bits, DlcPrintFormat format) {
+  char text[32] = "";
   if (format == DlcPrintFormat::Single || format == DlcPrintFormat::Double)
-    dprintf(STDERR_FILENO, "%.*g", format == DlcPrintFormat::Single ? 7 : 15,
-            std::bit_cast<double>(bits));
+    snprintf(text, sizeof(text), "%.*g",
+             format == DlcPrintFormat::Single ? 7 : 15,
+             std::bit_cast<double>(bits));
   else if (format == DlcPrintFormat::Boolean)
-    put(bits ? "true" : "false");
+    return put(bits ? "true" : "false");
   else if (format != DlcPrintFormat::Nothing)
-    dprintf(STDERR_FILENO,
-            format == DlcPrintFormat::Signed ? "%" PRId64 : "%" PRIu64, bits);
+    snprintf(text, sizeof(text),
+             format == DlcPrintFormat::Signed ? "%" PRId64 : "%" PRIu64, bits);
+  put(text);
 }
 
 /// A large tensor shows only the ends of each axis.

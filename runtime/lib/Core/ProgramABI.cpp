@@ -1,13 +1,13 @@
 // The functions that the compiled program calls on any target.
 
 #include "Context.h"
+#include "OS/System.h"
 #include "dlc/Runtime/ElementTypes.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include <algorithm>
 
@@ -40,7 +40,7 @@ int64_t dlc_rt_random_key(DlcCall *call) {
     return static_cast<int64_t>(series->nextKey++);
   // For each call, or else the children of a fork would all draw the same.
   int64_t key = 0;
-  if (getentropy(&key, sizeof(key)) != 0)
+  if (!os::drawEntropy(key))
     call->fail(DLC_OUT_OF_RESOURCES, "the system gives no random numbers");
   return key;
 }

@@ -5,13 +5,9 @@
 #include "dlc/Runtime/ElementTypes.h"
 #include "dlc/Runtime/Fingerprint.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 using namespace dlc;
 using namespace dlc::runtime;
@@ -20,57 +16,43 @@ namespace {
 /// As in "float32[2, 3]".
 struct Description {
   explicit Description(const dlc_input &tensor) {
-    char *end =
-        text + sprintf(text, "%s[", getElementTypeInfo(tensor.type).name);
+    char *end = text;
+    auto add = [&](const char *format, auto... values) {
+      end += snprintf(end, std::end(text) - end, format, values...);
+    };
+    add("%s[", getElementTypeInfo(tensor.type).name);
     for (int axis = 0; axis < tensor.rank; ++axis)
-      end += sprintf(end, "%s%" PRId64, axis ? ", " : "", tensor.shape[axis]);
-    strcpy(end, "]");
+      add("%s%" PRId64, axis ? ", " : "", tensor.shape[axis]);
+    add("%s", "]");
   }
   char text[32 + 22 * DLC_MAX_RANK];
 };
 } // namespace
 
 TensorFile::~TensorFile() {
-  if (size)
-    munmap(data, size);
-}
-
-/// Gives an error number, or 0.
-int TensorFile::map() {
-  int file = ::open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (file < 0)
-    return errno;
-  // Not fstat, which glibc has as a function only from 2.33 on.
-  char first;
-  int error = read(file, &first, 1) < 0 ? errno : 0;
-  if (off_t length = lseek(file, 0, SEEK_END); !error && length > 0) {
-    data = mmap(nullptr, length, PROT_READ, MAP_PRIVATE, file, 0);
-    if (data == MAP_FAILED)
-      error = errno;
-    else
-      size = length;
-  }
-  close(file);
-  return error;
+  if (file.size)
+    os::unmap(file);
 }
 
 bool TensorFile::open(const manifest::Tensors &list) {
   wanted = &list;
-  auto refuse = [&](const char *cause, bool lacksMemory) {
-    return call.fail(lacksMemory ? DLC_OUT_OF_RESOURCES : DLC_INVALID_ARGUMENT,
+  auto refuse = [&](os::Cause cause) {
+    return call.fail(cause == os::outOfMemory ? DLC_OUT_OF_RESOURCES
+                                              : DLC_INVALID_ARGUMENT,
                      "%s: cannot load the weights: %s", path, cause);
   };
-  if (int error = tensors.allocate(list.size()) ? map() : ENOMEM)
-    return refuse(strerror(error), error == ENOMEM);
-  const auto *file = static_cast<const char *>(data);
+  if (os::Cause cause =
+          tensors.allocate(list.size()) ? os::map(path, file) : os::outOfMemory)
+    return refuse(cause);
   Buffer scratch;
-  if (!scratch.reserve(SafetensorsReader::getScratchBytes(file, size)))
-    return refuse(strerror(ENOMEM), true);
-  SafetensorsReader reader(file, size, scratch.data());
+  if (!scratch.reserve(
+          SafetensorsReader::getScratchBytes(file.data, file.size)))
+    return refuse(os::outOfMemory);
+  SafetensorsReader reader(file.data, file.size, scratch.data());
   for (SafetensorsReader::Tensor stored; reader.next(stored);)
     if (!take(stored.name, stored.contents, stored.bytes))
       return false;
-  return !reader.getFault() || refuse(reader.getFault(), false);
+  return !reader.getFault() || refuse(reader.getFault());
 }
 
 /// The entry `kind.name` of the manifest's metadata, or null.

@@ -4,6 +4,7 @@
 #define DLC_RUNTIME_CORE_TENSORFILE_H
 
 #include "Context.h"
+#include "OS/System.h"
 
 namespace dlc::runtime {
 
@@ -24,15 +25,13 @@ public:
   Array<dlc_input> tensors;
 
 private:
-  int map();
   dlc_input *find(const char *name) const;
   bool take(const char *name, const dlc_input &contents, size_t bytes);
 
   DlcCall &call;
   const char *path;
   const manifest::Tensors *wanted = nullptr;
-  void *data = nullptr;
-  size_t size = 0;
+  os::MappedFile file;
 };
 
 } // namespace dlc::runtime

@@ -50,7 +50,7 @@ void SharedPool::run(void *user, int32_t count,
 dlc_executor *dlc_model_create_pool(int32_t threads) {
   if (threads < 0 || threads > ThreadPool::maxThreads)
     return nullptr;
-  return create<SharedPool>(threads ? threads : countUsableCpus());
+  return create<SharedPool>(threads ? threads : os::countUsableCores());
 }
 
 void dlc_model_destroy_pool(dlc_executor *pool) {

@@ -1,13 +1,6 @@
 // ThreadPool.h explains the scheme.
 
 #include "ThreadPool.h"
-#include "System.h"
-
-#include <linux/futex.h>
-#include <sched.h>
-#include <signal.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
@@ -50,14 +43,10 @@ static int64_t partStart(int64_t total, int64_t parts, int64_t index) {
 /// which then is uneven too. So an owner that is nearly through may finish.
 static void waitBeforeStealing(int64_t start, const auto &isOver) {
   constexpr int64_t maxNanoseconds = 10'000;
-  int64_t now = readNanoseconds();
+  int64_t now = os::readNanoseconds();
   int64_t end = now + std::min((now - start) / 2, maxNanoseconds);
-  while (!isOver() && readNanoseconds() < end)
-    relaxCpu();
-}
-
-static void futex(std::atomic<uint32_t> &word, int operation, uint32_t value) {
-  syscall(SYS_futex, &word, operation, value, nullptr);
+  while (!isOver() && os::readNanoseconds() < end)
+    os::relaxCpu();
 }
 
 //===----------------------------------------------------------------------===//
@@ -79,7 +68,7 @@ bool ThreadPool::reserveThreads(int64_t tasks, int64_t cycles) {
         return false;
       jobs = 0;
     }
-  } else if ((isWornOut || process != getpid()) && !start()) {
+  } else if ((isWornOut || process != os::getProcessId()) && !start()) {
     return false;
   }
   busy.store(true, relaxed);
@@ -117,7 +106,7 @@ bool ThreadPool::run(DlcKernel kernel, const void *arguments, int64_t tasks,
 
   delegated += tasks;
   auto isDone = [&] { return finished.load(acquire) == delegated; };
-  int64_t start = readNanoseconds();
+  int64_t start = os::readNanoseconds();
   for (int owner = 0; owner < job.threads && (owner == 0 || !isDone());
        ++owner) {
     while (int64_t ran = runChunk(job, jobs, 0, owner, memo))
@@ -126,9 +115,9 @@ bool ThreadPool::run(DlcKernel kernel, const void *arguments, int64_t tasks,
       waitBeforeStealing(start, isDone);
   }
   for (unsigned spins = 1; !isDone(); ++spins) {
-    relaxCpu();
+    os::relaxCpu();
     if (spins % spinsPerYield == 0)
-      sched_yield();
+      os::yieldCpu();
   }
   return true;
 }
@@ -148,8 +137,8 @@ void ThreadPool::delegate(const Job &job) {
   executor.parallel_for(executor.user, job.threads, work, this);
 }
 
-bool ThreadPool::reserveScratch(size_t bytes) {
-  if (bytes > INT64_MAX / 2 / maxThreads)
+bool ThreadPool::reserveScratch(uint64_t bytes) {
+  if (bytes > static_cast<uint64_t>(PTRDIFF_MAX / 2 / size))
     return false;
   size_t stride =
       std::max(scratchStride, roundUp(bytes + Buffer::spareBytes, isolated));
@@ -235,7 +224,7 @@ void ThreadPool::wakeHelpersOf(int thread, int count) {
        ++child) {
     std::atomic<uint32_t> &asleep = threads[child].asleep;
     if (asleep.load() && asleep.exchange(0))
-      futex(asleep, FUTEX_WAKE_PRIVATE, 1);
+      os::wake(threads[child]);
   }
 }
 
@@ -244,14 +233,14 @@ void ThreadPool::wakeHelpersOf(int thread, int count) {
 //===----------------------------------------------------------------------===//
 
 void ThreadPool::work(int thread) {
-  int64_t idleSince = readNanoseconds();
+  int64_t idleSince = os::readNanoseconds();
   uint64_t number = beingWritten;
   while ((number = awaitJob(thread, number, idleSince)) != stopping) {
     Job job;
     if (!readJob(number, job) || thread >= job.threads)
       continue;
     wakeHelpersOf(thread, job.threads);
-    int64_t memo = 0, start = readNanoseconds();
+    int64_t memo = 0, start = os::readNanoseconds();
     for (int step = 0; step < job.threads; ++step) {
       int64_t total = 0;
       int owner = (thread + step) % job.threads;
@@ -265,7 +254,7 @@ void ThreadPool::work(int thread) {
       if (isOver())
         break;
     }
-    idleSince = readNanoseconds();
+    idleSince = os::readNanoseconds();
   }
 }
 
@@ -277,18 +266,18 @@ uint64_t ThreadPool::awaitJob(int thread, uint64_t seen, int64_t idleSince) {
   for (unsigned spins = 1;; ++spins) {
     if (uint64_t number = jobNumber.load(acquire); isNew(number))
       return number;
-    relaxCpu();
+    os::relaxCpu();
     if (spins % spinsPerYield != 0)
       continue;
-    if (readNanoseconds() - idleSince <
+    if (os::readNanoseconds() - idleSince <
         (busy.load(relaxed) ? busySpinNanoseconds : idleSpinNanoseconds)) {
-      sched_yield();
+      os::yieldCpu();
       continue;
     }
     std::atomic<uint32_t> &asleep = threads[thread].asleep;
     asleep.store(1);
     if (!isNew(jobNumber.load()))
-      futex(asleep, FUTEX_WAIT_PRIVATE, 1);
+      os::sleep(threads[thread]);
     asleep.store(0, relaxed);
   }
 }
@@ -301,29 +290,20 @@ bool ThreadPool::start() {
   stop();
   if (!threads.allocate(size))
     return false;
-  process = getpid();
+  process = os::getProcessId();
   jobNumber = beingWritten;
   finished = delegated = jobs = 0;
 
-  // Signals sent to the process are meant for the application's own threads.
-  sigset_t blocked, previous;
-  sigfillset(&blocked);
-  for (int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGSYS, SIGPROF})
-    sigdelset(&blocked, signal);
-  pthread_sigmask(SIG_BLOCK, &blocked, &previous);
-  auto enter = [](void *argument) -> void * {
-    auto *self = static_cast<Thread *>(argument);
-    self->pool->work(static_cast<int>(self - self->pool->threads.begin()));
-    return nullptr;
-  };
   for (; startedWorkers < size - 1; ++startedWorkers) {
     Thread &worker = threads[startedWorkers + 1];
     worker.pool = this;
-    if (pthread_create(&worker.handle, nullptr, enter, &worker) != 0)
+    worker.work = [](os::Thread &started) {
+      auto &self = static_cast<Thread &>(started);
+      self.pool->work(static_cast<int>(&self - self.pool->threads.begin()));
+    };
+    if (!os::start(worker))
       break;
   }
-  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
-
   if (startedWorkers == size - 1)
     return true;
   stop();
@@ -331,12 +311,12 @@ bool ThreadPool::start() {
 }
 
 void ThreadPool::stop() {
-  if (startedWorkers && process == getpid()) {
+  if (startedWorkers && process == os::getProcessId()) {
     jobNumber.store(stopping);
     for (int thread = 0; thread < startedWorkers; ++thread)
       wakeHelpersOf(thread, startedWorkers + 1);
     for (int thread = 1; thread <= startedWorkers; ++thread)
-      pthread_join(threads[thread].handle, nullptr);
+      os::join(threads[thread]);
   }
   startedWorkers = 0;
   process = 0;

@@ -18,10 +18,9 @@
 #define DLC_RUNTIME_OS_THREADPOOL_H
 
 #include "Core/Buffer.h"
+#include "System.h"
 #include "dlc/Runtime/API.h"
 #include "dlc/Runtime/ProgramABI.h"
-
-#include <pthread.h>
 
 #include <atomic>
 
@@ -38,7 +37,7 @@ public:
   ~ThreadPool() { stop(); }
 
   /// Gives each thread at least `bytes` of scratch memory, from now on.
-  [[nodiscard]] bool reserveScratch(size_t bytes);
+  [[nodiscard]] bool reserveScratch(uint64_t bytes);
   /// After this, such a `run` cannot fail.
   [[nodiscard]] bool reserveThreads(int64_t tasks, int64_t cycles);
 
@@ -67,13 +66,10 @@ private:
     int32_t units;
   };
 
-  struct Thread {
+  struct alignas(isolated) Thread : os::Thread {
+    ThreadPool *pool;
     /// A packed `Share`.
     alignas(isolated) std::atomic<uint64_t> share;
-    /// A futex.
-    alignas(isolated) std::atomic<uint32_t> asleep;
-    ThreadPool *pool;
-    pthread_t handle;
   };
 
   bool start();
@@ -105,7 +101,7 @@ private:
   alignas(isolated) const int size;
   const dlc_executor executor;
   int startedWorkers = 0;
-  pid_t process = 0;
+  int64_t process = 0;
   uint64_t jobs = 0;
   uint64_t delegated = 0;
   Buffer scratch;

@@ -4,12 +4,22 @@
 #define DLC_TARGET_CPU_BACKEND_H
 
 #include "dlc/Target/Common/Backend.h"
+#include "dlc/Target/Common/Platform.h"
 
 namespace dlc::cpu {
 
-/// `names` are those of processors, between commas. With `sharesAllKernels`
-/// even the smallest kernel runs on all threads. Null after reporting an error.
-std::unique_ptr<Backend> createBackend(StringRef names, bool sharesAllKernels,
+struct BackendOptions {
+  /// Processors, between commas.
+  StringRef names;
+  Platform platform = Platform::Linux;
+  /// Does without what makes the weights larger.
+  bool isSmall = false;
+  /// Even the smallest kernel runs on all threads.
+  bool sharesAllKernels = false;
+};
+
+/// Null after reporting an error.
+std::unique_ptr<Backend> createBackend(const BackendOptions &options,
                                        Location loc);
 
 } // namespace dlc::cpu

@@ -9,6 +9,7 @@
 
 namespace llvm {
 class Module;
+class TargetMachine;
 } // namespace llvm
 
 namespace dlc {
@@ -19,11 +20,13 @@ struct Host {
   /// An object file or assembly. Other functions keep to the baseline of the
   /// architecture.
   std::string emit(llvm::Module &module, llvm::CodeGenFileType type) const;
+  std::unique_ptr<llvm::TargetMachine> createMachine() const;
 
   llvm::Triple triple;
   /// LLVM's name for it.
   std::string name;
-  /// Those beyond the baseline that generated code may use.
+  /// Those beyond the baseline that generated code may use. One with a minus
+  /// sign is taken away from a microcontroller.
   std::vector<std::string> features;
 };
 

@@ -105,7 +105,8 @@ Value cpu::emitGroupedStep(ImplicitLocOpBuilder &b, DotOp dot, Value lhs,
     std::swap(lhsType, rhsType);
   }
   if (name == "pmaddwd") {
-    StringRef intrinsic = bits == "512"   ? "x86.avx512.pmaddw.d.512"
+    StringRef intrinsic = getTarget(dot).has("simd128") ? "wasm.dot"
+                          : bits == "512" ? "x86.avx512.pmaddw.d.512"
                           : bits == "256" ? "x86.avx2.pmadd.wd"
                                           : "x86.sse2.pmadd.wd";
     if (lhsType.isInteger(16)) {

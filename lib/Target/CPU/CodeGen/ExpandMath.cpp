@@ -1,5 +1,6 @@
 // Replaces costly scalar functions by inline vector code.
 
+#include "MissingInstructions.h"
 #include "dlc/Target/CPU/IR/CPUAttrs.h"
 #include "dlc/Target/CPU/Passes.h"
 #include "dlc/Target/Common/MathLibrary.h"
@@ -61,6 +62,14 @@ static LogicalResult unfuse(mlir::math::FmaOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+/// The engine chooses, so the math library counts on neither.
+static LogicalResult fuseIfCheap(mlir::math::FmaOp op,
+                                 PatternRewriter &rewriter) {
+  rewriter.replaceOpWithNewOp<mlir::LLVM::FMulAddOp>(op, op.getA(), op.getB(),
+                                                     op.getC());
+  return success();
+}
+
 /// x86's own maximum gives its second operand if either is NaN, which is all
 /// that is needed when the first is a number. Zeros' signs are not ordered.
 template <typename Op>
@@ -114,8 +123,11 @@ void ExpandMathPass::runOnOperation() {
   VectorLibrary library(target);
   mlir::RewritePatternSet patterns(&getContext());
   library.populatePatterns(patterns);
-  if (!hasFMA(target))
+  if (target.has("relaxed-simd"))
+    patterns.add(fuseIfCheap);
+  else if (!hasFMA(target))
     patterns.add(unfuse);
+  populateMissingInstructions(patterns, target);
   patterns.add(selectExtremum<arith::MaximumFOp>);
   patterns.add(selectExtremum<arith::MinimumFOp>);
   patterns.add(divideAsFloats<arith::DivSIOp>);

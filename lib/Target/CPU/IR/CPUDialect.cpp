@@ -24,7 +24,7 @@ TargetAttr::verify(function_ref<mlir::InFlightDiagnostic()> emitError,
                    mlir::StringAttr, mlir::StringAttr, mlir::ArrayAttr features,
                    int64_t vectorBytes, int64_t vectorRegisters,
                    int64_t l2Bytes, int64_t loadsPerCycle,
-                   int64_t memoryBandwidth, mlir::ArrayAttr dots, bool) {
+                   int64_t memoryBandwidth, mlir::ArrayAttr dots, bool, bool) {
   if (!llvm::all_of(features, llvm::IsaPred<mlir::StringAttr>) ||
       dots.empty() || !llvm::all_of(dots, llvm::IsaPred<DotAttr>))
     return emitError() << "needs names of features, and at least one #cpu.dot";

@@ -3,7 +3,9 @@
 #include "dlc/Target/CPU/IR/CPUAttrs.h"
 #include "dlc/Target/Common/Backend.h"
 #include "llvm/TargetParser/AArch64TargetParser.h"
+#include "llvm/TargetParser/ARMTargetParser.h"
 #include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/RISCVISAInfo.h"
 #include "llvm/TargetParser/X86TargetParser.h"
 
 using namespace dlc;
@@ -17,7 +19,8 @@ static constexpr llvm::StringLiteral usefulFeatures[] = {
     "avx512dq", "avx512vl", "avxvnni", "avx512vnni", "avx512bf16"};
 
 static mlir::ArrayAttr listDots(mlir::Builder b, ArrayRef<StringRef> features,
-                                bool isArm, int64_t vectorBytes) {
+                                const llvm::Triple &triple,
+                                int64_t vectorBytes) {
   SmallVector<Attribute> dots;
   auto add = [&](StringRef name, Type lhs, Type rhs, Type accumulator,
                  int64_t latency, int64_t registers = 1,
@@ -33,11 +36,12 @@ static mlir::ArrayAttr listDots(mlir::Builder b, ArrayRef<StringRef> features,
        u8 = b.getIntegerType(8, /*isSigned=*/false);
   add("fma", f32, f32, f32, 4);
   add("fma", f64, f64, f64, 4);
+  bool multipliesPairs = triple.isX86() || triple.isWasm();
   if (has("avx512vnni") || (has("avxvnni") && vectorBytes == 32))
     add("vpdpbusd", u8, i8, i32, 4);
-  else if (!isArm)
+  else if (multipliesPairs)
     add("pmaddwd", u8, i8, i32, 1, /*registers=*/2);
-  if (!isArm)
+  if (multipliesPairs)
     add("pmaddwd", b.getI16Type(), i8, i32, 1);
   if (has("dotprod"))
     add("sdot", i8, i8, i32, 3, 1, has("i8mm") ? "smmla" : "");
@@ -51,21 +55,80 @@ static mlir::ArrayAttr listDots(mlir::Builder b, ArrayRef<StringRef> features,
 /// Cores since Haswell and Cortex-A76 are alike enough to share the rest of the
 /// machine model.
 static TargetAttr describe(mlir::Builder builder, StringRef name,
-                           StringRef triple, ArrayRef<StringRef> features,
-                           int64_t vectorBytes, int64_t vectorRegisters) {
+                           const llvm::Triple &triple,
+                           ArrayRef<StringRef> features, int64_t vectorBytes,
+                           int64_t vectorRegisters) {
   // Every core with AVX-512 has at least 1 MB; the others may have half of it.
   int64_t l2Bytes = vectorBytes == 64 ? 1 << 20 : 1 << 19;
   return builder.getAttr<TargetAttr>(
-      builder.getStringAttr(name), builder.getStringAttr(triple),
+      builder.getStringAttr(name), builder.getStringAttr(triple.str()),
       builder.getStrArrayAttr(features), vectorBytes, vectorRegisters, l2Bytes,
       /*loadsPerCycle=*/2, /*memoryBandwidth=*/7,
-      listDots(builder, features, llvm::Triple(triple).isAArch64(),
-               vectorBytes),
-      /*separateAdders=*/name.starts_with("znver"));
+      listDots(builder, features, triple, vectorBytes),
+      /*separateAdders=*/name.starts_with("znver"),
+      /*scalar=*/triple.isThumb() || triple.isRISCV());
+}
+
+/// Five vectors of four give a tile of eight accumulators.
+static TargetAttr describeBoard(mlir::Builder builder, StringRef name,
+                                const Twine &triple,
+                                ArrayRef<StringRef> features) {
+  return describe(builder, name, llvm::Triple(triple), features, 16, 5);
+}
+
+/// A Cortex-M, with GCC's suffixes for a part that has less of an FPU. With
+/// one, floats are passed in its registers.
+static TargetAttr findCortexM(mlir::Builder builder, StringRef name) {
+  namespace ARM = llvm::ARM;
+  auto [core, option] = name.split('+');
+  ARM::ArchKind architecture = ARM::parseCPUArch(core);
+  if (architecture == ARM::ArchKind::INVALID ||
+      ARM::parseArchProfile(ARM::getArchName(architecture)) !=
+          ARM::ProfileKind::M ||
+      !llvm::is_contained({"", "nofp", "nofp.dp"}, option))
+    return nullptr;
+  bool hasFPU = option != "nofp" &&
+                ARM::getDefaultFPU(core, architecture) != ARM::FK_NONE;
+  SmallVector<StringRef> features = {"strict-align"};
+  if (option != "")
+    features.push_back(hasFPU ? "-fp64" : "-fpregs");
+  return describeBoard(
+      builder, name,
+      "thumb" + ARM::getSubArch(architecture) +
+          (hasFPU ? "-unknown-none-eabihf" : "-unknown-none-eabi"),
+      features);
+}
+
+/// By its ISA string, as in "rv32imac".
+static TargetAttr findRISCV(mlir::Builder builder, StringRef name) {
+  auto isa = llvm::expectedToOptional(llvm::RISCVISAInfo::parseArchString(
+      name, /*EnableExperimentalExtension=*/false));
+  if (!isa || (*isa)->getXLen() != 32)
+    return nullptr;
+  auto features = llvm::make_first_range((*isa)->getExtensions());
+  return describeBoard(
+      builder, name, "riscv32-unknown-none-elf",
+      SmallVector<StringRef>(features.begin(), features.end()));
+}
+
+/// On x86-64, an engine keeps two of the sixteen vector registers for itself.
+static TargetAttr findWasm(mlir::Builder builder, StringRef name) {
+  SmallVector<StringRef> features = {"bulk-memory", "bulk-memory-opt",
+                                     "nontrapping-fptoint", "sign-ext",
+                                     "simd128"};
+  if (name == "relaxed-simd")
+    features.push_back(name);
+  return name == features.back()
+             ? describe(builder, name, llvm::Triple("wasm32-unknown-unknown"),
+                        features, 16, 14)
+             : nullptr;
 }
 
 FailureOr<TargetAttr> TargetAttr::lookup(StringRef name, Location loc) {
   mlir::Builder builder(loc.getContext());
+  for (auto find : {findCortexM, findRISCV, findWasm})
+    if (TargetAttr target = find(builder, name))
+      return target;
   llvm::StringMap<bool> available;
   if (name == "native") {
     // A virtual machine may hide features that the processor's name implies.
@@ -89,8 +152,8 @@ FailureOr<TargetAttr> TargetAttr::lookup(StringRef name, Location loc) {
           std::pair(llvm::AArch64::AEK_BF16, "bf16")})
       if (core && core->getImpliedExtensions().test(bit))
         features.push_back(feature);
-    return describe(builder, name, "aarch64-unknown-linux-gnu", features, 16,
-                    32);
+    return describe(builder, name, llvm::Triple("aarch64-unknown-linux-gnu"),
+                    features, 16, 32);
   } else {
     return mlir::emitError(loc, "unknown processor '")
            << name
@@ -103,7 +166,8 @@ FailureOr<TargetAttr> TargetAttr::lookup(StringRef name, Location loc) {
     if (available.lookup(feature))
       features.push_back(feature);
   bool isWide = available.lookup("avx512f");
-  return describe(builder, name, "x86_64-unknown-linux-gnu", features,
+  return describe(builder, name, llvm::Triple("x86_64-unknown-linux-gnu"),
+                  features,
                   isWide                    ? 64
                   : available.lookup("avx") ? 32
                                             : 16,

@@ -216,6 +216,8 @@ static void followSource(Nest nest, Lanes lanes) {
 }
 
 void ScheduleLoopsPass::schedule(Nest nest) {
+  if (getTarget(nest).getScalar())
+    return setSchedule(nest, unrollSmallLoops(nest, 1));
   Lanes lanes = chooseLanes(nest);
   followSource(nest, lanes);
   SmallVector<Nest> innerNests = getInnerNests(nest);

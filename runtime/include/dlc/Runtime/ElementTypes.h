@@ -63,7 +63,7 @@ constexpr int64_t countTensorBytes(dlc_type type, const int64_t *shape,
   for (int axis = 0; axis < rank; ++axis)
     if (shape[axis] < 0 || __builtin_mul_overflow(bytes, shape[axis], &bytes))
       return -1;
-  return bytes;
+  return bytes <= PTRDIFF_MAX ? bytes : -1;
 }
 
 } // namespace dlc

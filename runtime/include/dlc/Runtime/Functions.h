@@ -5,7 +5,9 @@
 
 #include "dlc/Runtime/API.h"
 
+#ifndef _WIN32
 #include <dlfcn.h>
+#endif
 
 #include <string>
 
@@ -66,6 +68,7 @@
 namespace dlc {
 
 struct Functions {
+#ifndef _WIN32
   /// Fills the table from a library that `dlopen` gave. Returns the name of a
   /// function that it lacks, or nothing.
   std::string find(void *library, const std::string &model) {
@@ -81,6 +84,7 @@ struct Functions {
 #undef DLC_FIND
     return missing;
   }
+#endif
 
 #define DLC_DECLARE(model, name) decltype(&model##_##name) name;
   DLC_FOR_EACH_FUNCTION(DLC_DECLARE, dlc_model)

@@ -94,7 +94,7 @@ extern const int64_t dlc_arena_count;
 extern const int64_t dlc_frame_words;
 extern const uint8_t dlc_manifest[];
 /// They may be out of reach of a 32-bit offset.
-#ifdef __x86_64__
+#if defined(__x86_64__) && defined(__ELF__)
 [[gnu::model("large")]]
 #endif
 extern const uint8_t dlc_weights[];

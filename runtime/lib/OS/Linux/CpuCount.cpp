@@ -1,6 +1,7 @@
 // Finds how many processors this process may keep busy.
 
-#include "System.h"
+#include "CpuCount.h"
+#include "OS/System.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -11,12 +12,16 @@
 
 #include <algorithm>
 
-int dlc::runtime::countUsableCpus() {
-  cpu_set_t masks[8];
-  int allowed = sched_getaffinity(0, sizeof(masks), masks) == 0
-                    ? CPU_COUNT_S(sizeof(masks), masks)
-                    : 1;
-  return std::min(allowed, readCgroupCpuLimit(""));
+using namespace dlc::runtime;
+
+static constexpr size_t maskCount = 8;
+
+int os::countUsableCores() {
+  cpu_set_t masks[maskCount];
+  int cores = sched_getaffinity(0, sizeof(masks), masks) == 0
+                  ? countCores("", masks)
+                  : 1;
+  return std::min(cores, readCgroupCpuLimit(""));
 }
 
 /// Leaves `text` empty if the file cannot be read.
@@ -38,6 +43,23 @@ static int64_t parseNumber(const char *text) {
   for (; *text >= '0' && *text <= '9' && value < INT64_MAX / 100; ++text)
     value = value * 10 + (*text - '0');
   return value;
+}
+
+/// A core goes by its first thread. Two threads share its FMA units, so a
+/// second would only wait.
+int os::countCores(const char *root, std::span<const cpu_set_t> allowed) {
+  cpu_set_t cores[maskCount] = {};
+  for (size_t cpu = 0; cpu < 8 * allowed.size_bytes(); ++cpu) {
+    if (!CPU_ISSET_S(cpu, allowed.size_bytes(), allowed.data()))
+      continue;
+    char name[96], siblings[16];
+    snprintf(name, sizeof(name),
+             "sys/devices/system/cpu/cpu%zu/topology/thread_siblings_list",
+             cpu);
+    readFile(root, name, siblings);
+    CPU_SET_S(*siblings ? parseNumber(siblings) : cpu, sizeof(cores), cores);
+  }
+  return CPU_COUNT_S(sizeof(cores), cores);
 }
 
 static int readQuota(const char *group, bool version2) {
@@ -80,7 +102,7 @@ static bool listsCpuController(char *controllers) {
   return false;
 }
 
-int dlc::runtime::readCgroupCpuLimit(const char *root) {
+int os::readCgroupCpuLimit(const char *root) {
   char text[8192];
   readFile(root, "proc/self/cgroup", text);
   int limit = INT_MAX;

@@ -1,0 +1,8 @@
+// What FlatBuffers asks of Android.
+
+#ifndef DLC_LIBC_ANDROID_API_LEVEL_H
+#define DLC_LIBC_ANDROID_API_LEVEL_H
+
+#define __ANDROID_API__ __ANDROID_MIN_SDK_VERSION__
+
+#endif // DLC_LIBC_ANDROID_API_LEVEL_H
