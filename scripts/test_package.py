@@ -1,6 +1,7 @@
 """Installs dlc in each way that users do, outside the checkout. `make test-package` runs this."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -20,6 +21,15 @@ assert abs(scores.sum() - 2) < 1e-5
 trainer = dlc.Trainer("{DIGITS}", "cross_entropy")
 assert trainer.step(numpy.zeros((2, 1, 8, 8), "f"), [3, 3]) > 0
 """
+RUNTIME_JOB = """
+import dlc_runtime, numpy
+outputs = dlc_runtime.load("digits.so").run({"image": numpy.zeros((2, 1, 8, 8), "f")})
+assert abs(outputs["probabilities"].sum() - 2) < 1e-5
+"""
+
+needs_micromamba = pytest.mark.skipif(
+    not shutil.which("micromamba"), reason="micromamba fetches Pythons and an old glibc"
+)
 
 
 def run(*command: str | Path, **variables: str) -> str:
@@ -27,10 +37,10 @@ def run(*command: str | Path, **variables: str) -> str:
     return subprocess.check_output(command, text=True, env=inherited | variables)
 
 
-def install(requirement: str | Path) -> Path:
+def install(*requirements: str | Path, python: str | Path = sys.executable) -> Path:
     """Gives the folder of a new environment's programs."""
-    run(sys.executable, "-m", "venv", "environment")
-    run("environment/bin/pip", "install", "--quiet", requirement)
+    run(python, "-m", "venv", "--clear", "environment")
+    run("environment/bin/pip", "install", "--quiet", *requirements)
     return Path("environment/bin").absolute()
 
 
@@ -54,17 +64,57 @@ def _work_outside(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.chdir(tmp_path)
 
 
-def test_wheel() -> None:
-    run(TOOLS / "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir=.", ROOT)
-    wheel = next(Path().glob("dlc-*.whl"))
-    print(f"{wheel}: {wheel.stat().st_size / 1e6:.0f} MB")
-    assert wheel.stat().st_size < 150e6
-    programs = install(wheel)
+@pytest.fixture(scope="session")
+def pythons(tmp_path_factory: pytest.TempPathFactory) -> dict[str, Path]:
+    """The oldest with the stable ABI, and a later one."""
+    found = {}
+    for version in "3.12", "3.13":
+        folder = tmp_path_factory.mktemp("python") / version
+        run(
+            "micromamba",
+            "create",
+            "-qy",
+            "-p",
+            folder,
+            "-c",
+            "conda-forge",
+            f"python={version}",
+            "pip",
+        )
+        found[version] = folder / "bin/python"
+    return found
+
+
+@pytest.fixture(scope="session")
+def wheels(tmp_path_factory: pytest.TempPathFactory, pythons: dict[str, Path]) -> list[Path]:
+    """The compiler's, and the runtime's."""
+    folder = tmp_path_factory.mktemp("dist")
+    run("make", "-C", ROOT, "wheels", f"DIST={folder}", f"PYTHONS={pythons['3.12']}")
+    compiler, runtime = sorted(folder.iterdir())
+    for wheel, tags, limit in (compiler, "py3-none", 150e6), (runtime, "cp312-abi3", 2e6):
+        print(f"{wheel.name}: {wheel.stat().st_size / 1e6:.1f} MB")
+        assert f"-{tags}-manylinux" in wheel.name
+        assert wheel.stat().st_size < limit
+    return [compiler, runtime]
+
+
+@needs_micromamba
+@pytest.mark.parametrize("version", ["3.12", "3.13"])
+def test_wheels(wheels: list[Path], pythons: dict[str, Path], version: str) -> None:
+    programs = install(*wheels, python=pythons[version])
+    assert "dlc-runtime" in run(programs / "pip", "show", "dlc").partition("Requires:")[2]
     prefix = Path(run(programs / "python", "-c", "import dlc; print(dlc.get_prefix())").strip())
-    for binary in prefix / "bin/dlc", *prefix.glob("_native*.so"):
-        assert not any(name in run("ldd", binary) for name in ["LLVM", "MLIR", "protobuf"])
+    assert not any(name in run("ldd", prefix / "bin/dlc") for name in ["LLVM", "MLIR", "protobuf"])
     do_main_job(programs)
     build_consumer(prefix)
+
+    programs = install(wheels[1], python=pythons[version])
+    installed = run(programs / "pip", "freeze").splitlines()
+    assert [re.split("[ =]", line)[0].replace("_", "-") for line in installed] == [
+        "dlc-runtime",
+        "numpy",
+    ]
+    run(programs / "python", "-c", RUNTIME_JOB)
 
 
 def test_git() -> None:
@@ -85,7 +135,7 @@ def test_archive() -> None:
     build_consumer(next(Path("unpacked").absolute().iterdir()))
 
 
-@pytest.mark.skipif(not shutil.which("micromamba"), reason="micromamba fetches that glibc")
+@needs_micromamba
 def test_glibc_2_28() -> None:
     run("micromamba", "create", "-qy", "-p", "./old", "-c", "conda-forge", "sysroot_linux-64=2.28")
     root = next(Path("old").absolute().glob("*/sysroot"))

@@ -1,8 +1,11 @@
 """Node tests and random graphs on each platform that runs here. `make test-platforms` runs more."""
 
+import copy
+
 import numpy as np
 import onnx
 import pytest
+from onnx.backend.test.runner import Runner
 from onnx_support import build
 from platform_support import BOARDS, RUNNERS, run_like
 from random_onnx import Graph
@@ -44,9 +47,7 @@ def check(where, inputs, expected, *flags, **tolerances):
             assert "program.bind" in program or "program.for" in program
             return
         raise
-    for actual, wanted in zip(outputs, expected, strict=True):
-        assert (actual.dtype, actual.shape) == (wanted.dtype, wanted.shape)
-        np.testing.assert_allclose(actual.astype(float), wanted.astype(float), **tolerances)
+    Runner.assert_similar_outputs(expected, outputs, **tolerances)
 
 
 def fix_shapes(where, model, inputs):
@@ -63,21 +64,21 @@ def test_node(where, node_test):
     check(where, inputs, expected, *fix_shapes(where, model, inputs), **get_tolerances(node_test))
 
 
+def evaluate(model, sample):
+    """With its inputs as constants, the compiler's evaluator folds the model."""
+    model = copy.deepcopy(model)
+    model.graph.ClearField("input")
+    model.graph.initializer.extend(
+        onnx.numpy_helper.from_array(x, name) for name, x in sample.items()
+    )
+    return list(dlc.compile(model).run({}).values())
+
+
 def test_random_graph(where, seed):
-    """Against a library for this machine, which `dlc verify` compares with the evaluator."""
     graph = Graph(seed)
     onnx.save(model := graph.get_model(), "model.onnx")
     sample = graph.get_samples()[-1]
-    inputs = [sample[port.name] for port in model.graph.input]
-    for i, array in enumerate(inputs):
-        np.save(f"{i}.npy", array)
-    run(
-        EXECUTABLE,
-        "verify",
-        "model.onnx",
-        *(f"{x.name}={i}.npy" for i, x in enumerate(model.graph.input)),
-    )
-    expected = list(dlc.compile("model.onnx").run(sample).values())
+    inputs, expected = [sample[port.name] for port in model.graph.input], evaluate(model, sample)
     check(where, inputs, expected, *fix_shapes(where, model, inputs), rtol=1e-4, atol=1e-4)
 
 
@@ -93,7 +94,7 @@ def list_hard_floats(dtype):
     return np.concatenate([values, -values])
 
 
-@pytest.mark.parametrize("where", ["wasm", "windows", "cortex-m0", "cortex-m7", "rv32imafc"])
+@pytest.mark.parametrize("where", ["wasm", "windows", *BOARDS])
 @pytest.mark.parametrize(("kind", "dtype"), [("float", np.float32), ("double", np.float64)])
 def test_what_a_processor_has_no_instruction_for(where, kind, dtype):
     x = list_hard_floats(dtype)[:: 13 if where in BOARDS else 1]

@@ -163,16 +163,17 @@ def test_winograd_filter_gradient_beside_a_masked_marker(marker, channels):
 
 def test_recomputed_activations():
     """A large typical batch has them recomputed. The scales are updated in the same step."""
-    layer = "z{i} = MatMul(h{j}, w{i}) s{i} = Mul(z{i}, scale) h{i} = Tanh(s{i})"
+    layer = "z{i} = MatMul(h{j}, w{i}) s{i} = Mul(z{i}, g{i}) h{i} = Tanh(s{i})"
     nodes = " ".join(layer.format(i=i, j=i - 1) for i in (1, 2, 3)) + " y = MatMul(h3, w4)"
     matrices = {f"w{i}": weights(32, 32) * (1 + i / 4) for i in (1, 2, 3, 4)}
-    path = save("float[n, 32] h0", nodes, scale=weights(32) + 1, **matrices)
+    scales = {f"g{i}": weights(32) + i / 2 for i in (1, 2, 3)}
+    path = save("float[n, 32] h0", nodes, **scales, **matrices)
     results = []
     for rows in 32, 1_000_000:
-        options = "--train", "--loss=mse", "--unfreeze=scale", f"--dim=n~{rows}"
+        options = "--train", "--loss=mse", "--unfreeze=g*", f"--dim=n~{rows}"
         program = command(path, *options, "--emit=program")
         assert ("program.recomputes" in program) == (rows > 32)
-        trainer = dlc.Trainer(path, "mse", dlc.SGD(0.5), typical_dims={"n": rows}, unfreeze="scale")
+        trainer = dlc.Trainer(path, "mse", dlc.SGD(0.5), typical_dims={"n": rows}, unfreeze="g*")
         losses = [trainer.step(weights(50, 32), weights(50, 32) ** 2) for _ in range(3)]
         results.append(trainer.parameters() | {"losses": losses})
     assert_same(*results, 2e-6)

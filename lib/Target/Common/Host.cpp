@@ -99,6 +99,8 @@ void Host::specialize(llvm::Module &module) const {
       continue;
     function.addFnAttr("target-cpu", getBaseline(*this));
     function.addFnAttr("target-features", enabled);
+    // It would keep a board's runtime from passing floats as its kernels do.
+    function.removeFnAttr("use-soft-float");
     function.addFnAttr(llvm::Attribute::NoUnwind);
     if (triple.isArch32Bit())
       continue;

@@ -111,7 +111,8 @@ static TargetAttr findRISCV(mlir::Builder builder, StringRef name) {
       SmallVector<StringRef>(features.begin(), features.end()));
 }
 
-/// On x86-64, an engine keeps two of the sixteen vector registers for itself.
+/// On x86-64, V8 has fifteen vector registers, and loads all operands of a step
+/// before it uses any. A larger tile than twelve registers give would spill.
 static TargetAttr findWasm(mlir::Builder builder, StringRef name) {
   SmallVector<StringRef> features = {"bulk-memory", "bulk-memory-opt",
                                      "nontrapping-fptoint", "sign-ext",
@@ -120,7 +121,7 @@ static TargetAttr findWasm(mlir::Builder builder, StringRef name) {
     features.push_back(name);
   return name == features.back()
              ? describe(builder, name, llvm::Triple("wasm32-unknown-unknown"),
-                        features, 16, 14)
+                        features, 16, 12)
              : nullptr;
 }
 

@@ -85,8 +85,10 @@ RegisterTile cpu::chooseRegisterTile(const Contraction &contraction,
 
   // An operand in several parts needs two more to be taken apart.
   int64_t parts = instruction.getRegisters();
-  // An instruction of one cycle is an add, whose product waits in a register.
-  int64_t products = parts == 1 && instruction.getLatency() == 1;
+  // Before a separate add, a product waits in a register. An instruction of one
+  // cycle is such an add.
+  bool lacksFMA = target.getHost().triple.isX86() && !target.has("fma");
+  int64_t products = parts == 1 && (instruction.getLatency() == 1 || lacksFMA);
 
   auto countRows = [&](int64_t v) {
     int64_t fitting =
