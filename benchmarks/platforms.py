@@ -58,10 +58,8 @@ def compare(model: Model, threads: int, variants: list[str], rounds: int) -> Non
         for flags, (_, folder) in programs.items():
             size = max(file.stat().st_size for file in folder.glob("model.*"))
             first, own = (statistics.median(times[each]) for each in (variants[0], flags))
-            print(
-                f"{model.name:<18}{threads:>2}  {flags:<36}{own:8.2f} ms{first / own:7.2f}x{size / 1e6:8.1f} MB",
-                flush=True,
-            )
+            figures = f"{own:8.2f} ms{first / own:7.2f}x{size / 1e6:8.1f} MB"
+            print(f"{model.name:<18}{threads:>2}  {flags:<36}{figures}", flush=True)
         os.chdir("/")
 
 

@@ -20,8 +20,8 @@ TOLERANCES = {"piper": 1e-3}
 def search_path(tmp_path_factory: pytest.TempPathFactory) -> str:
     """Has dlc, and links to all of the environment's packages but ONNX Runtime."""
     python, folders = make_environment("applications"), [os.environ["PYTHONPATH"]]
-    install = [python, "-m", "pip", "install", "--no-deps", "silero-vad==6.2.1", "--target"]
-    make_once(OLDER_VAD, lambda path: run_quietly(*install, path))
+    install = "-m", "pip", "install", "--no-deps", "silero-vad==6.2.1", "--target"
+    make_once(OLDER_VAD, lambda path: run_quietly(python, *install, path))
     paths = run_quietly(python, "-c", "import sys; print(*sys.path, sep='\\n')").splitlines()
     for site in (Path(path) for path in paths if path.endswith("site-packages")):
         folders.append(str(tmp_path_factory.mktemp("packages")))
@@ -37,7 +37,7 @@ def test_application(
 ) -> None:
     def run(runtime: str) -> dict[str, Any]:
         path, python = tmp_path / f"{runtime}.npz", make_environment("applications")
-        command = [HERE / "applications.py", name, runtime, path]
+        command = HERE / "applications.py", name, runtime, path
         if runtime == "dlc":
             subprocess.check_call(
                 [python, "-S", *command], env=os.environ | {"PYTHONPATH": search_path}

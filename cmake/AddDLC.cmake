@@ -74,6 +74,8 @@ function(dlc_tool name)
     endforeach()
   else()
     target_link_libraries(${name} PRIVATE MLIR LLVM)
+    # CMake leaves this out, since Clang searches the folder when it links.
+    target_link_options(${name} PRIVATE "LINKER:-rpath,${LLVM_LIBRARY_DIR}")
   endif()
   # Compiled as the libraries are, so that it can share their header.
   set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF)

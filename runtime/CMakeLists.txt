@@ -1,5 +1,6 @@
 # The runtime is built as what goes into a compiled model: an object file for
-# Linux, and bitcode for each other platform. It is also built as an ordinary library for its unit tests.
+# Linux, and bitcode for each other platform. It is also built as an ordinary
+# library for its unit tests.
 
 find_program(DLC_CLANG clang++ PATHS "${LLVM_TOOLS_BINARY_DIR}" NO_DEFAULT_PATH
              REQUIRED)
@@ -133,6 +134,6 @@ dlc_runtime_library(DLCRuntime STATIC lib ${common} ${stateless} ${CPU})
 target_link_libraries(DLCRuntime PUBLIC DLCFormats)
 # These two only give clang-tidy and editors their commands.
 dlc_runtime_library(DLCRuntimeOthers OBJECT lib ${CUDA} ${stateful} CPU/ArmFeatures Core/NoFiles
-                    Bare/Run)
+                    Bare/Library Bare/Run OS/Posix)
 dlc_runtime_library(DLCDevice OBJECT device ${device})
 target_compile_options(DLCDevice PRIVATE ${device_flags})

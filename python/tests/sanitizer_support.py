@@ -19,12 +19,14 @@ def build_with_sanitizers(sanitizers, options, more, target="cpu", has_state=Fal
     command(*options, "-o", "model.o")
     weaken = ["--wildcard", "--globalize-symbol=dlc_*", "--weaken"]
     run("llvm-objcopy-22", *weaken, "--redefine-sym=built_in_weights=dlc_weights", "model.o")
-    folders = ["lib/Core", "lib/OS", "lib/Sequences", f"lib/{target.upper()}", "../lib/Formats"]
+    folders = ["lib/Core", "lib/OS", "lib/OS/Linux", "lib/Sequences", f"lib/{target.upper()}"]
+    folders.append("../lib/Formats")
+    for_others = "ArmFeatures", "Format", "NoFiles", "Posix", "Wasm", "Windows"
     sources = [
         path
         for folder in folders
         for path in (RUNTIME / folder).glob("*.cpp")
-        if path.stem != "ArmFeatures"
+        if path.stem not in for_others
         and (folder != "lib/Sequences" or has_state != (path.stem == "Stateless"))
     ]
     Path("runtime.cpp").write_text("".join(f'#include "{path}"\n' for path in sorted(sources)))

@@ -37,7 +37,8 @@ POSIX = """arc4random_buf clock_gettime close dladdr exp expf free fsync getpid 
     memcpy memmove memset mkstemp mmap munmap open posix_memalign pthread_cond_destroy
     pthread_cond_init pthread_cond_signal pthread_cond_wait pthread_create pthread_join
     pthread_mutex_destroy pthread_mutex_init pthread_mutex_lock pthread_mutex_unlock rename
-    sched_yield snprintf strchr strcmp strerror strlen strncmp strrchr strspn unlink vsnprintf write"""
+    sched_yield snprintf strchr strcmp strerror strlen strncmp strrchr strspn unlink vsnprintf
+    write"""
 APPLE = POSIX + " __error bzero sysctlbyname"
 ANDROID = POSIX + " __errno getauxval sched_getaffinity"
 
@@ -169,7 +170,8 @@ def test_the_javascript_module():
         const errors = [run({ a }), run({ a, b: a, c: a }), run({ a, b: new Float64Array(a) }),
                         run({ a, b: [1, 2] }), run({ a, b: [...a, ...a] })];
         const { data, shape } = model.run({ a, b: new Float32Array([9, 4, 5, 6]).subarray(1) }).sum;
-        return [model.inputs.map((x) => [x.name, x.type, x.shape]), [[...data], shape], ...errors];""")
+        const inputs = model.inputs.map((x) => [x.name, x.type, x.shape]);
+        return [inputs, [[...data], shape], ...errors];""")
     assert inputs == [["a", "float32", ["n", 3]], ["b", "float32", ["n", 3]]]
     assert total == [[5, 7, 9], [1, 3]]
     causes = "'b' is missing", "no input 'c'", "takes a Float32Array", "has 2 elements", "'b'"
@@ -253,5 +255,6 @@ before = set(sys.modules)
 import dlc_runtime
 x = numpy.ones((1, 3), "f")
 print(dlc_runtime.load("{pair}").run({{"a": x, "b": x}})["sum"].sum())
-print(*{{name.split(".")[0] for name in set(sys.modules) - before}} - sys.stdlib_module_names - {{"numpy"}})"""
+loaded = {{name.split(".")[0] for name in set(sys.modules) - before}}
+print(*loaded - sys.stdlib_module_names - {{"numpy"}})"""
     assert run(sys.executable, "-c", script, env={}).split() == ["6.0", "dlc_runtime"]
