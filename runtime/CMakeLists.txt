@@ -134,6 +134,6 @@ dlc_runtime_library(DLCRuntime STATIC lib ${common} ${stateless} ${CPU})
 target_link_libraries(DLCRuntime PUBLIC DLCFormats)
 # These two only give clang-tidy and editors their commands.
 dlc_runtime_library(DLCRuntimeOthers OBJECT lib ${CUDA} ${stateful} CPU/ArmFeatures Core/NoFiles
-                    Bare/Library Bare/Run OS/Posix)
+                    Bare/Library Bare/Run)
 dlc_runtime_library(DLCDevice OBJECT device ${device})
 target_compile_options(DLCDevice PRIVATE ${device_flags})

@@ -44,9 +44,7 @@ static constexpr char addWeight[] = R"(
     %from = getelementptr float, ptr %x, i64 %i
     %to = getelementptr float, ptr %y, i64 %i
     %value = load float, ptr %from
-    %narrow = fptrunc float %value to half
-    %wide = fpext half %narrow to float
-    %sum = fadd float %wide, %weight
+    %sum = fadd float %value, %weight
     store float %sum, ptr %to
     %next = add i64 %i, 1
     %more = icmp slt i64 %next, %end
