@@ -57,22 +57,28 @@ function(dlc_runtime_object name folder sources)
     DEPENDS ${modules})
 endfunction()
 
+# One for models without state, and one for those with it. `target` is CPU or CUDA.
+function(dlc_runtime_objects name folder target sources)
+  dlc_runtime_object(${name} ${folder} "${sources};${stateless}" ${ARGN})
+  dlc_runtime_object(Stateful${name} ${folder} "${sources};${stateful};${target}/StateMemory" ${ARGN})
+endfunction()
+
 set(hosted -fPIC -fno-stack-protector -U_FORTIFY_SOURCE)
 set(arm --target=aarch64-linux-gnu -mno-outline-atomics)
 set(x86_flags -march=x86-64 ${hosted})
 set(arm_flags ${arm} ${hosted} -nostdinc++ -isystem "${DLC_ARM_CXX_HEADERS}"
               "-isystem${DLC_ARM_CXX_HEADERS}/aarch64-linux-gnu"
               -isystem/usr/aarch64-linux-gnu/include)
-dlc_bitcode(lib x86 "${common};${stateful};${stateless};${CPU};${CUDA}" ${x86_flags})
-dlc_bitcode(lib arm "${common};${stateful};${stateless};${Arm}" ${arm_flags})
+set(linux ${common} ${stateful} ${stateless} ${CUDA} CPU/StateMemory CUDA/StateMemory)
+dlc_bitcode(lib x86 "${linux};${CPU}" ${x86_flags})
+dlc_bitcode(lib arm "${linux};${Arm}" ${arm_flags})
 foreach(architecture IN ITEMS x86 arm)
   dlc_bitcode(../lib/Formats ${architecture} "${formats}" ${${architecture}_flags})
 endforeach()
-dlc_runtime_object(CPU x86 "${CPU};${stateless}")
-dlc_runtime_object(StatefulCPU x86 "${CPU};${stateful}")
-dlc_runtime_object(CUDA x86 "${CUDA};${stateless}")
-dlc_runtime_object(Arm arm "${Arm};${stateless}" ${arm})
-dlc_runtime_object(StatefulArm arm "${Arm};${stateful}" ${arm})
+dlc_runtime_objects(CPU x86 CPU "${CPU}")
+dlc_runtime_objects(CUDA x86 CUDA "${CUDA}")
+dlc_runtime_objects(Arm arm CPU "${Arm}" ${arm})
+dlc_runtime_objects(ArmCUDA arm CUDA "${CUDA}" ${arm})
 
 # dlc_runtime_bitcode(name sources formats flag...) is for a platform without an SDK.
 function(dlc_runtime_bitcode name sources formats)
@@ -94,7 +100,7 @@ file(MAKE_DIRECTORY "${libraries}")
 file(CREATE_LINK /usr/include/flatbuffers "${libraries}/flatbuffers" SYMBOLIC)
 file(CREATE_LINK "${DLC_STB_SPRINTF}" "${libraries}/stb_sprintf.h" SYMBOLIC)
 
-set(whole ${core} ${files} ${stateful} CPU/Context CPU/Sort)
+set(whole ${core} ${files} ${stateful} CPU/Context CPU/Sort CPU/StateMemory)
 set(safetensors SafetensorsReader SafetensorsWriter)
 set(bare Bare/Library Bare/Run CPU/Sort)
 dlc_runtime_bitcode(Windows "${whole};CPU/CpuFeatures;OS/Format;OS/Windows" "${safetensors}"
@@ -117,8 +123,9 @@ list(TRANSFORM device REPLACE "(.+)" "ptx/\\1.bc" OUTPUT_VARIABLE modules)
 add_custom_command(OUTPUT DeviceLibrary.bc
   COMMAND llvm-link ${modules} -o DeviceLibrary.bc DEPENDS ${modules})
 add_custom_target(dlc-runtime-object
-  DEPENDS RuntimeCPU.o RuntimeCUDA.o RuntimeArm.o RuntimeStatefulCPU.o
-          RuntimeStatefulArm.o RuntimeWindows.bc RuntimeApple.bc RuntimeAndroid.bc
+  DEPENDS RuntimeCPU.o RuntimeCUDA.o RuntimeArm.o RuntimeArmCUDA.o
+          RuntimeStatefulCPU.o RuntimeStatefulCUDA.o RuntimeStatefulArm.o
+          RuntimeStatefulArmCUDA.o RuntimeWindows.bc RuntimeApple.bc RuntimeAndroid.bc
           RuntimeWasm.bc RuntimeCortexM.bc RuntimeRISCV.bc DeviceLibrary.bc)
 
 # dlc_runtime_library(name kind folder source...)
@@ -134,6 +141,6 @@ dlc_runtime_library(DLCRuntime STATIC lib ${common} ${stateless} ${CPU})
 target_link_libraries(DLCRuntime PUBLIC DLCFormats)
 # These two only give clang-tidy and editors their commands.
 dlc_runtime_library(DLCRuntimeOthers OBJECT lib ${CUDA} ${stateful} CPU/ArmFeatures Core/NoFiles
-                    Bare/Library Bare/Run)
+                    CPU/StateMemory CUDA/StateMemory Bare/Library Bare/Run)
 dlc_runtime_library(DLCDevice OBJECT device ${device})
 target_compile_options(DLCDevice PRIVATE ${device_flags})

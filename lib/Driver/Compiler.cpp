@@ -99,16 +99,15 @@ LogicalResult dlc::checkOptions(const CompileOptions &options,
     return mlir::emitError(loc, "a processor computes in fp32 or bf16; another "
                                 "--precision needs --target cuda");
   if (options.quantization &&
-      (target.device != Device::CPU || options.training ||
-       options.import.keepsParameters || writesWeights(options)))
-    return mlir::emitError(
-        loc, "--quantize is for a library that runs inference on a "
-             "processor, with its weights compiled in");
+      (options.training || options.import.keepsParameters ||
+       writesWeights(options)))
+    return mlir::emitError(loc, "--quantize is for a library that runs "
+                                "inference, with its weights compiled in");
   if ((options.state.storesHalves || !options.state.pairs.empty()) &&
-      (target.device != Device::CPU || options.training))
+      options.training)
     return mlir::emitError(loc,
                            "--state and --fp16-cache are for a library that "
-                           "runs inference on a processor");
+                           "runs inference");
   if (options.training && failed(report(options.training->verify(), &context)))
     return failure();
   if (options.training && options.import.keepsParameters)

@@ -50,10 +50,8 @@ void dlc::addInferencePasses(
   addPlainPasses(passes);
   passes.addPass(graph::createLayOutVariablesPass());
   addCleanUp(passes.nest<mlir::func::FuncOp>());
-  if (!backend.getGPU()) {
-    passes.addPass(graph::createTieStatePass(state));
-    passes.addNestedPass<mlir::func::FuncOp>(graph::createSkipLogitsPass());
-  }
+  passes.addPass(graph::createTieStatePass(state));
+  passes.addNestedPass<mlir::func::FuncOp>(graph::createSkipLogitsPass());
   if (quantization) {
     passes.addNestedPass<mlir::func::FuncOp>(mlir::createCSEPass());
     passes.addPass(graph::createQuantizePass(*quantization));
@@ -92,11 +90,13 @@ void dlc::addTrainingPasses(OpPassManager &passes,
 std::unique_ptr<Backend> dlc::createBackend(const Target &target,
                                             MLIRContext &context) {
   Location loc = mlir::UnknownLoc::get(&context);
-  return target.device == Device::CUDA
-             ? cuda::createBackend(target.gpu, loc)
-             : cpu::createBackend({target.cpu, target.platform, target.isSmall,
-                                   target.sharesAllKernels},
-                                  loc);
+  std::unique_ptr<Backend> processor = cpu::createBackend(
+      {target.cpu, target.platform, target.isSmall, target.sharesAllKernels},
+      loc);
+  if (!processor || target.device == Device::CPU)
+    return processor;
+  return cuda::createBackend(target.gpu, processor->getHosts().front().triple,
+                             loc);
 }
 
 void dlc::addKernelPasses(OpPassManager &passes, const Backend &backend) {

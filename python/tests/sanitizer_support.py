@@ -27,6 +27,7 @@ def build_with_sanitizers(sanitizers, options, more, target="cpu", has_state=Fal
         for folder in folders
         for path in (RUNTIME / folder).glob("*.cpp")
         if path.stem not in for_others
+        and (has_state or path.stem != "StateMemory")
         and (folder != "lib/Sequences" or has_state != (path.stem == "Stateless"))
     ]
     Path("runtime.cpp").write_text("".join(f'#include "{path}"\n' for path in sorted(sources)))

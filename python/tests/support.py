@@ -89,3 +89,7 @@ needs_standin = pytest.mark.skipif("config.getoption('--cuda') == 'hardware'", r
 
 def needs_tool(name):
     return pytest.mark.skipif(not shutil.which(name), reason=f"the CUDA toolkit's {name} is absent")
+
+
+TARGETS = "cpu", "cuda"
+each_target = pytest.mark.parametrize("target", TARGETS)

@@ -12,7 +12,7 @@ from decoder_support import attend, split_heads
 from huggingface_hub import snapshot_download
 from numpy.testing import assert_allclose
 from safetensors.numpy import save_file
-from support import EXAMPLES, command, refusal, run
+from support import EXAMPLES, command, each_target, refusal, run
 
 import dlc
 
@@ -88,10 +88,11 @@ def expect_logits(head):
 
 @pytest.mark.parametrize("is_tied", [False, True])
 @pytest.mark.parametrize(("quantize", "error"), [(None, 1e-5), ("int8", 0.06), ("int4", 0.4)])
-def test_logits(is_tied, quantize, error):
+@each_target
+def test_logits(is_tied, quantize, error, target):
     folder = write_folder(shards=1 if is_tied else 3, tie_word_embeddings=is_tied)
     expected = expect_logits("model.embed_tokens" if is_tied else "lm_head")
-    decoder = dlc.Decoder(dlc.compile(folder, quantize=quantize))
+    decoder = dlc.Decoder(dlc.compile(folder, quantize=quantize, target=target))
     for end in 150, 151, 200:
         difference = decoder.append(TOKENS[decoder.length : end]) - expected[end - 1]
         assert np.linalg.norm(difference) < error * np.linalg.norm(expected[end - 1])

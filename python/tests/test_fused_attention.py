@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from support import command
+from support import command, each_target
 
 import dlc
 
@@ -21,11 +21,12 @@ export fn main(q: f32[2, {group}, m, 24], k: f32[2, 1, n, 24], v: f32[2, 1, n, 4
 
 @pytest.mark.parametrize("group", [1, 3, 7])
 @pytest.mark.parametrize("hidden", [None, -np.inf, LOWEST, -1e4])
-def test_masks(group, hidden):
+@each_target
+def test_masks(group, hidden, target):
     masked = "where(mask, scores, -inf)" if hidden is None else "scores + mask"
     kind = "bool" if hidden is None else "f32"
     Path("net.dl").write_text(SOURCE.format(group=group, mask=kind, masked=masked))
-    model = dlc.compile("net.dl")
+    model = dlc.compile("net.dl", target=target)
     draw = np.random.default_rng(group).normal
     for m, n in (1, 300), (4, 129), (5, 64), (150, 333):
         q, k, v = (

@@ -115,7 +115,6 @@ def test_bad_samples(network, arrays, message):
 def test_what_cannot_be_quantised(network):
     flags = [network, "-o", "model.so"]
     assert "need --quantize" in refusal(*flags, "--calibrate=samples.npz")
-    assert "on a processor" in refusal(*flags, "--quantize=int8", "--target=cuda")
     assert "compiled in" in refusal(*flags, "--quantize=int8", "--external-weights")
     write_model(network, PRODUCT)
     assert "nothing to quantise" in refusal(*flags, "--quantize=int4")

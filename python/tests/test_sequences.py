@@ -1,5 +1,6 @@
 """State that is kept in place, and the decoder on top of it."""
 
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 from decoder_support import FORMS, WORDS, expect_logits, write_decoder
 from numpy.testing import assert_allclose, assert_array_equal
 from sanitizer_support import build_with_sanitizers
-from support import TESTS, refusal, run, write_model
+from support import TARGETS, TESTS, each_target, refusal, run, write_model
 
 import dlc
 
@@ -19,11 +20,12 @@ def assert_follows(logits, length, tolerance=2e-5):
     assert_allclose(logits, LOGITS[length - 1], atol=tolerance * abs(LOGITS).max())
 
 
-@pytest.fixture(scope="module", params=FORMS)
+@pytest.fixture(scope="module", params=product(FORMS, TARGETS), ids="-".join)
 def model(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp(request.param)
-    path = write_decoder(folder, request.param, max_position_embeddings=800, eos_token_id=[7, 9])
-    return dlc.compile(path, threads=2)
+    form, target = request.param
+    folder = tmp_path_factory.mktemp(form)
+    path = write_decoder(folder, form, max_position_embeddings=800, eos_token_id=[7, 9])
+    return dlc.compile(path, threads=2, target=target)
 
 
 def start(model, length):
@@ -137,12 +139,27 @@ def test_sampling_follows_the_distribution(top_k, top_p):
 
 
 @pytest.mark.parametrize("form", ["indexed", "appended", "merged"])
-def test_a_cache_in_halves(form):
-    model = dlc.compile(write_decoder(".", form), fp16_cache=True)
+@each_target
+def test_a_cache_in_halves(form, target):
+    model = dlc.compile(write_decoder(".", form), fp16_cache=True, target=target)
     assert {each.dtype.name for each in model.inputs if each.name in model.states} == {"float16"}
     decoder = dlc.Decoder(model)
-    for end in 100, 101, 180:
+    for end in 100, 101, 280, 281:
         assert_follows(decoder.append(TOKENS[decoder.length : end]), end, 2e-3)
+
+
+@pytest.mark.parametrize("fp16_cache", [False, True])
+@pytest.mark.parametrize(
+    ("target", "precision", "tolerance"),
+    [("cpu", "bf16", 3e-2), ("cuda", "bf16", 3e-2), ("cuda", "fp16", 4e-3), ("cuda", "tf32", 4e-3)],
+)
+def test_rounded_products_read_the_cache_in_place(target, precision, tolerance, fp16_cache):
+    path = write_decoder(".", "appended")
+    decoder = dlc.Decoder(
+        dlc.compile(path, target=target, precision=precision, fp16_cache=fp16_cache)
+    )
+    for end in 100, 101, 280, 281:
+        assert_follows(decoder.append(TOKENS[decoder.length : end]), end, tolerance)
 
 
 @pytest.mark.parametrize("cpu", ["x86-64-v3", "x86-64-v2,native"])
@@ -153,13 +170,14 @@ def test_other_processors(cpu):
     assert_follows(dlc.Decoder.decode(decoders, TOKENS[[150, 20]])[1], 21)
 
 
-def test_a_stream_replaces_its_state():
+@each_target
+def test_a_stream_replaces_its_state(target):
     graph = """(float[b, 3] x, int64[1] at, float[b, 3] h) => (float[b, 1] y, float[b, 3] hn) {
       hn = Add(h, x)
       y = Gather<axis = 1>(hn, at)
     }"""
     path = write_model("model.onnx", graph)
-    stream = dlc.Stream(dlc.compile(path, states={"h": "hn"}))
+    stream = dlc.Stream(dlc.compile(path, states={"h": "hn"}, target=target))
     x = np.arange(6, dtype=np.float32).reshape(2, 3)
     for count in 1, 2, 3:
         with pytest.raises(dlc.RunError, match="out of range"):
@@ -171,19 +189,20 @@ def test_a_stream_replaces_its_state():
     assert stream.run({"x": x[:1], "at": np.array([2])})["y"] == 2
 
     with pytest.raises(dlc.RunError, match="has no state"):
-        dlc.Stream(dlc.compile(path))
+        dlc.Stream(dlc.compile(path, target=target))
     with pytest.raises(dlc.RunError, match="no decoder"):
         dlc.Decoder(stream.model).append([1])
     assert "must be INPUT=OUTPUT" in refusal(path, "-o", "m.so", "--state", "at=hn")
     assert "no KV cache" in refusal(path, "-o", "m.so", "--fp16-cache")
 
 
-def test_a_stream_grows_its_state():
+@each_target
+def test_a_stream_grows_its_state(target):
     graph = """(float[n] x, float[p] seen) => (float[1] total, float[t] all) {
       all = Concat<axis = 0>(seen, x)
       total = ReduceSum(all)
     }"""
-    stream = dlc.Stream(dlc.compile(write_model("model.onnx", graph)))
+    stream = dlc.Stream(dlc.compile(write_model("model.onnx", graph), target=target))
     total = 0
     for count in 1, 0, 300, 5000, 2:
         total += count

@@ -85,24 +85,41 @@ static void decodeLoadOrStore(Decoder &d) {
 }
 
 /// Lanes take their turns, so this is no race.
-static void decodeCompareAndSwap(Decoder &d) {
-  d.require({"cas"});
+static void decodeAtomic(Decoder &d) {
+  std::string kind = d.takeOneOf({"cas", "add", "max", "min"});
+  if (kind.empty())
+    throw Fault("unknown atomic operation");
   d.take("relaxed");
   d.take("gpu");
   Space space(d);
   Type type = d.takeType();
-  d.expectOperands(4);
+  if (type.isFloat())
+    throw Fault(
+        "an atomic operation on floats depends on the order of threads");
+  d.expectOperands(kind == "cas" ? 4 : 3);
+  auto combine = [=](uint64_t old, uint64_t operand, uint64_t replacement) {
+    if (kind == "cas")
+      return old == operand ? replacement : old;
+    if (kind == "add")
+      return old + operand;
+    bool isLess = type.kind == 's' ? static_cast<int64_t>(old) <
+                                         static_cast<int64_t>(operand)
+                                   : old < operand;
+    return isLess == (kind == "max") ? operand : old;
+  };
   d.instruction.run = [=, result = d.getRegister(0), address = d.getAddress(1),
-                       expected = d.getRegister(2),
-                       next = d.getRegister(3)](Warp &warp, Mask mask) {
+                       operand = d.getRegister(2),
+                       last = d.getRegister(d.operands.size() - 1)](Warp &warp,
+                                                                    Mask mask) {
     forEachLane(mask, [&](unsigned lane) {
       size_t size = type.bits / 8;
       auto [region, offset] = space.find(warp, address.get(warp, lane), size);
       uint64_t old = 0;
       std::memcpy(&old, region.get(offset, size), size);
-      if (old == type.extend(warp.registers[expected][lane]))
-        std::memcpy(region.get(offset, size), &warp.registers[next][lane],
-                    size);
+      uint64_t next =
+          combine(type.extend(old), type.extend(warp.registers[operand][lane]),
+                  warp.registers[last][lane]);
+      std::memcpy(region.get(offset, size), &next, size);
       warp.registers[result][lane] = old;
     });
   };
@@ -196,7 +213,7 @@ bool standin::decodeAccess(Decoder &d) {
   if (d.name == "ld" || d.name == "st") {
     decodeLoadOrStore(d);
   } else if (d.name == "atom") {
-    decodeCompareAndSwap(d);
+    decodeAtomic(d);
   } else if (d.name == "cp") {
     decodeAsyncCopy(d);
   } else if (d.name == "griddepcontrol") {

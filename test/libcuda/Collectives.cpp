@@ -78,34 +78,27 @@ static void decodeMatrixLoad(Decoder &d) {
 ///     a[i] is row g + 8 * (i % 2), depth t + 4 * (i / 2)
 ///     b[i] is column g,            depth t + 4 * i
 ///     c[i] is row g + 8 * (i / 2), column 2 * t + i % 2
-static void decodeMatrixProduct(Decoder &d) {
-  d.require({"sync", "aligned", "row", "col", "f32", "f32"});
-  Type type = d.takeType();
-  unsigned packed = 32 / type.bits;
-  d.require({packed == 2 ? "m16n8k16" : "m16n8k8"});
-  if (d.takeType().kind != type.kind || !type.isFloat() ||
-      (type.kind == 't') != (packed == 1))
-    throw Fault("unknown types of factors");
+template <typename Sum, typename Widen>
+static void multiplyFragments(Decoder &d, unsigned packed, Widen widen) {
+  d.require({"m16n8k" + std::to_string(8 * packed)});
   d.expectOperands(4);
   d.instruction.flow = Instruction::WholeWarp;
   d.instruction.run = [=, results = d.getList(0, 4), a = d.getList(1, 4),
                        b = d.getList(2, 2),
                        c = d.getList(3, 4)](Warp &warp, Mask) {
-    auto get = [&](Register source, unsigned lane, unsigned half) {
-      auto bits = static_cast<uint32_t>(warp.registers[source][lane]);
-      // The bits that a tf32 lacks are ignored, and not rounded.
-      return packed == 1 ? std::bit_cast<float>(bits & ~0x1fffU)
-                         : widenHalf(bits >> 16 * half, type.kind);
+    auto get = [&](Register source, unsigned lane, unsigned part) -> Sum {
+      return widen(static_cast<uint32_t>(warp.registers[source][lane]) >>
+                   32 / packed * part);
     };
-    float left[16][16], right[16][8], sums[16][8];
+    Sum left[16][32], right[32][8], sums[16][8];
     for (unsigned lane = 0; lane < warpSize; ++lane) {
       unsigned g = lane / 4, t = lane % 4;
-      for (unsigned half = 0; half < packed; ++half) {
+      for (unsigned part = 0; part < packed; ++part) {
         for (unsigned i = 0; i < 4; ++i)
-          left[g + 8 * (i % 2)][(t + 4 * (i / 2)) * packed + half] =
-              get(a[i], lane, half);
+          left[g + 8 * (i % 2)][(t + 4 * (i / 2)) * packed + part] =
+              get(a[i], lane, part);
         for (unsigned i = 0; i < 2; ++i)
-          right[(t + 4 * i) * packed + half][g] = get(b[i], lane, half);
+          right[(t + 4 * i) * packed + part][g] = get(b[i], lane, part);
       }
       for (unsigned i = 0; i < 4; ++i)
         std::memcpy(&sums[g + 8 * (i / 2)][2 * t + i % 2],
@@ -120,6 +113,27 @@ static void decodeMatrixProduct(Decoder &d) {
         warp.registers[results[i]][lane] = std::bit_cast<uint32_t>(
             sums[lane / 4 + 8 * (i / 2)][lane % 4 * 2 + i % 2]);
   };
+}
+
+static void decodeMatrixProduct(Decoder &d) {
+  d.require({"sync", "aligned", "row", "col"});
+  if (d.take("s32")) {
+    d.require({"s8", "s8", "s32"});
+    // Without `.satfinite` the sums wrap.
+    return multiplyFragments<uint32_t>(
+        d, 4, [](uint32_t bits) { return int32_t{static_cast<int8_t>(bits)}; });
+  }
+  d.require({"f32", "f32"});
+  Type type = d.takeType();
+  if (d.takeType().kind != type.kind || !type.isFloat() ||
+      (type.kind == 't') != (type.bits == 32))
+    throw Fault("unknown types of factors");
+  multiplyFragments<float>(
+      d, 32 / type.bits, [kind = type.kind](uint32_t bits) {
+        // The bits that a tf32 lacks are ignored, and not rounded.
+        return kind == 't' ? std::bit_cast<float>(bits & ~0x1fffU)
+                           : widenHalf(bits, kind);
+      });
 }
 
 bool standin::decodeCollective(Decoder &d) {

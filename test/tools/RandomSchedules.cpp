@@ -109,6 +109,9 @@ private:
     int64_t stages = random.between(2, 4);
     bool prefetch = random.oneIn(2);
     DotOp dot = Contraction::get(nest).getDot();
+    // One `mma` takes 32 bytes.
+    if (dot && getScalarType(dot.getLhs()).isInteger(8))
+      k *= 2;
     bool wgmma = cuda::getTarget(nest).getWgmma() && dot &&
                  isHalf(dot.getPrecision().value_or(dot.getType()));
     if (wgmma) {

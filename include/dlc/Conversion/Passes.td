@@ -30,11 +30,7 @@ def ConvertGraphToKernelPass
     Option<"fusesPairSums", "pair-sums", "bool", "true",
            "Make a sum over pairs, such as distances, a `kernel.dot` with a term">,
     Option<"maxHeadSize", "max-head-size", "int64_t", "0",
-           "Make attention with heads up to this size one `kernel.attend`">,
-    Option<"attendsInFullPrecision", "full-precision-attention", "bool", "true",
-           "Do so in any precision, and not only in fp16 and bf16">,
-    Option<"readsCodes", "read-codes", "bool", "false",
-           "Let a dot read 8-bit integers or a 16-bit KV cache, and a matmul decode its weights">
+           "Make attention with heads up to this size one `kernel.attend`">
   ];
   let dependentDialects = ["::dlc::program::ProgramDialect"];
 }

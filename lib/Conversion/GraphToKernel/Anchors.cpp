@@ -19,7 +19,6 @@ void KernelBuilder::buildAnchor(MatMulOp op) {
 }
 
 Value KernelBuilder::multiply(MatMulOp op, Index index) {
-  bool isQuantizable = op.getPrecision() == getI8Type();
   if (plan.decodesWeights(op)) {
     Value sum = reduce(
         kernel::Combiner::Sum, getScalarType(op), getShape(op.getLhs()).back(),
@@ -31,7 +30,7 @@ Value KernelBuilder::multiply(MatMulOp op, Index index) {
               *this, lhs,
               getElement(op.getRhs(), withSize(index, last - 1, k.front())));
         });
-    sum.getDefiningOp<kernel::ReduceOp>().setQuantizable(isQuantizable);
+    sum.getDefiningOp<kernel::ReduceOp>().setPrecision(op.getPrecision());
     return sum;
   }
   SmallVector<kernel::Loop> depth = makeLoops(getShape(op.getLhs()).back());
@@ -43,7 +42,7 @@ Value KernelBuilder::multiply(MatMulOp op, Index index) {
     kernel::Access lhs = locate(op.getLhs(), left);
     return kernel::DotOp::create(
         *this, getScalarType(op), lhs, locate(op.getRhs(), right), depth,
-        isQuantizable ? nullptr : op.getPrecisionAttr());
+        op.getPrecision() == getI8Type() ? nullptr : op.getPrecisionAttr());
   }
 
   SoftmaxOp softmax = attention->softmax;

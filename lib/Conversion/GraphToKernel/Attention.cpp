@@ -94,8 +94,7 @@ std::optional<Attention> Attention::match(MatMulOp product,
                                           const FusionOptions &options) {
   Type type = getElementType(product);
   Type precision = product.getPrecision().value_or(type);
-  if (precision.isInteger() ||
-      !(options.attendsInFullPrecision || isHalf(precision)))
+  if (precision.isInteger())
     return std::nullopt;
   Attention attention;
   Value weights = skipRounding(product.getLhs(), attention.rounding);

@@ -68,8 +68,7 @@ FusionPlan::FusionPlan(mlir::Block &graph, const FusionOptions &options)
   materializeRequiredValues();
   materializeFixedValues();
   findAttention();
-  if (options.readsCodes)
-    findDecodedWeights();
+  findDecodedWeights();
   findSharedTerms();
   // Backwards, so that a sum of two anchors goes with the one that runs last.
   for (Operation &op : llvm::reverse(graph))
@@ -301,11 +300,10 @@ void FusionPlan::materializeOperands() {
         if (isLhs && isa<TransposeOp>(source) &&
             getElementType(operand).isInteger(8))
           return keepsRows(source);
-        if (options.readsCodes && !isLhs && attending.contains(&op) &&
-            widensHalves(source))
+        if (!isLhs && attending.contains(&op) && widensHalves(source))
           return true;
-        return isView(source) || (options.readsCodes && widensCodes(source) &&
-                                  getElementType(operand).isInteger());
+        return isView(source) ||
+               (widensCodes(source) && getElementType(operand).isInteger());
       };
       while (!isMaterialized(operand) &&
              readsThrough(operand.getDefiningOp())) {

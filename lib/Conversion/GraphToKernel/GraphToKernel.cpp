@@ -148,8 +148,7 @@ void ConvertGraphToKernelPass::convert(mlir::func::FuncOp model,
       storage[user->getResult(0)] = Storage::getDense(buffer, getShape(op));
   });
 
-  FusionOptions options{keepsRowsInScratch, fusesPairSums, maxHeadSize,
-                        attendsInFullPrecision, readsCodes};
+  FusionOptions options{keepsRowsInScratch, fusesPairSums, maxHeadSize};
   BlockConverter converter(model.front(), builder, symbols, storage, options);
   converter.convert(outputs);
   converter.convertAssignments();

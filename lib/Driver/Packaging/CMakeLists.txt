@@ -9,7 +9,8 @@ add_dependencies(DLCPackaging dlc-runtime-object)
 
 set(folder "${PROJECT_BINARY_DIR}/runtime")
 set(sources "${PROJECT_SOURCE_DIR}/runtime")
-set(runtimes CPU.o CUDA.o Arm.o StatefulCPU.o StatefulArm.o
+set(runtimes CPU.o CUDA.o Arm.o ArmCUDA.o
+             StatefulCPU.o StatefulCUDA.o StatefulArm.o StatefulArmCUDA.o
              Windows.bc Apple.bc Android.bc Wasm.bc CortexM.bc RISCV.bc)
 set(texts include/dlc/Runtime/API.h include/dlc/Runtime/BareAPI.h wasm/model.mjs wasm/model.d.mts)
 list(TRANSFORM runtimes PREPEND "${folder}/Runtime")

@@ -6,8 +6,13 @@
 DLC_EMBED(dlcRuntimeForCPU, DLC_RUNTIME_FOLDER "/RuntimeCPU.o")
 DLC_EMBED(dlcRuntimeForCUDA, DLC_RUNTIME_FOLDER "/RuntimeCUDA.o")
 DLC_EMBED(dlcRuntimeForArm, DLC_RUNTIME_FOLDER "/RuntimeArm.o")
+DLC_EMBED(dlcRuntimeForArmCUDA, DLC_RUNTIME_FOLDER "/RuntimeArmCUDA.o")
 DLC_EMBED(dlcStatefulRuntimeForCPU, DLC_RUNTIME_FOLDER "/RuntimeStatefulCPU.o")
 DLC_EMBED(dlcStatefulRuntimeForArm, DLC_RUNTIME_FOLDER "/RuntimeStatefulArm.o")
+DLC_EMBED(dlcStatefulRuntimeForCUDA,
+          DLC_RUNTIME_FOLDER "/RuntimeStatefulCUDA.o")
+DLC_EMBED(dlcStatefulRuntimeForArmCUDA,
+          DLC_RUNTIME_FOLDER "/RuntimeStatefulArmCUDA.o")
 DLC_EMBED(dlcRuntimeForWindows, DLC_RUNTIME_FOLDER "/RuntimeWindows.bc")
 DLC_EMBED(dlcRuntimeForApple, DLC_RUNTIME_FOLDER "/RuntimeApple.bc")
 DLC_EMBED(dlcRuntimeForAndroid, DLC_RUNTIME_FOLDER "/RuntimeAndroid.bc")
@@ -24,8 +29,11 @@ llvm::StringRef dlc::packaging::getRuntime(const CompiledProgram &program) {
   bool isStateless = program.states.empty();
   switch (getPlatform(triple)) {
   case Platform::Linux:
+    if (program.gpu && triple.isAArch64())
+      return isStateless ? dlcRuntimeForArmCUDA()
+                         : dlcStatefulRuntimeForArmCUDA();
     if (program.gpu)
-      return dlcRuntimeForCUDA();
+      return isStateless ? dlcRuntimeForCUDA() : dlcStatefulRuntimeForCUDA();
     if (triple.isAArch64())
       return isStateless ? dlcRuntimeForArm() : dlcStatefulRuntimeForArm();
     return isStateless ? dlcRuntimeForCPU() : dlcStatefulRuntimeForCPU();

@@ -32,7 +32,7 @@ struct CPUBackend final : Backend {
 
   /// A block of queries and its results must stay in cache.
   FusionOptions getFusionOptions() const override {
-    return {.maxHeadSize = 256, .readsCodes = true};
+    return {.maxHeadSize = 256};
   }
 
   void addKernelPasses(OpPassManager &passes) const override {

@@ -2,6 +2,7 @@
 
 #include "dlc/Target/CUDA/Backend.h"
 #include "CodeGen/PTX.h"
+#include "dlc/Dialect/Graph/Transforms/Passes.h"
 #include "dlc/Dialect/Kernel/Transforms/Passes.h"
 #include "dlc/Dialect/Program/Transforms/Passes.h"
 #include "dlc/Target/CUDA/Passes.h"
@@ -13,10 +14,14 @@ using mlir::OpPassManager;
 
 namespace {
 struct CUDABackend final : Backend {
-  CUDABackend(StringRef gpu, TargetAttr target) : gpu(gpu), target(target) {}
+  CUDABackend(StringRef gpu, TargetAttr target, llvm::Triple host)
+      : gpu(gpu), target(target), host(std::move(host)) {}
 
   void addGraphPasses(OpPassManager &function) const override {
+    function.addPass(
+        graph::createComputeOnCodesPass({/*hasSignedActivations=*/true}));
     function.addPass(createPadChannelsPass());
+    function.addPass(createRankUpdatesPass());
   }
 
   void addTargetPass(OpPassManager &passes) const override {
@@ -28,12 +33,14 @@ struct CUDABackend final : Backend {
   FusionOptions getFusionOptions() const override {
     return {.keepsRowsInScratch = false,
             .fusesPairSums = false,
-            .maxHeadSize = 128,
-            .attendsInFullPrecision = false};
+            .maxHeadSize = 128};
   }
 
   void addKernelPasses(OpPassManager &passes) const override {
+    passes.addPass(createDecodeWeightsPass());
     passes.addPass(program::createFuseConsumersPass());
+    passes.addPass(createParallelizeScattersPass());
+    passes.addPass(createSplitScansPass());
   }
 
   void addSchedulingPasses(OpPassManager &passes) const override {
@@ -41,6 +48,7 @@ struct CUDABackend final : Backend {
     passes.addPass(program::createDemoteBuffersPass());
     passes.addNestedPass<kernel::FuncOp>(
         kernel::createNormalizeContractionsPass());
+    passes.addPass(createSplitAttentionPass());
     passes.addPass(createScheduleContractionsPass());
     passes.addPass(program::createPackOperandsPass());
     passes.addPass(program::createHoistParametersPass());
@@ -55,7 +63,7 @@ struct CUDABackend final : Backend {
 
   /// It only works out sizes, and so needs no features.
   std::vector<Host> getHosts() const override {
-    return {{llvm::Triple("x86_64-unknown-linux-gnu"), "x86-64"}};
+    return {{host, host.isAArch64() ? "generic" : "x86-64"}};
   }
 
   uint32_t getGPU() const override { return target.getCapability(); }
@@ -77,13 +85,15 @@ struct CUDABackend final : Backend {
 
   std::string gpu;
   TargetAttr target;
+  llvm::Triple host;
 };
 } // namespace
 
-std::unique_ptr<Backend> cuda::createBackend(StringRef gpu, Location loc) {
+std::unique_ptr<Backend>
+cuda::createBackend(StringRef gpu, const llvm::Triple &host, Location loc) {
   loc.getContext()->loadDialect<CUDADialect>();
   FailureOr<TargetAttr> target = TargetAttr::lookup(gpu, loc);
   if (failed(target))
     return nullptr;
-  return std::make_unique<CUDABackend>(gpu, *target);
+  return std::make_unique<CUDABackend>(gpu, *target, host);
 }

@@ -242,11 +242,15 @@ Value FormulaEmitter::emitUncached(const Dim &formula) {
   return combine<arith::MulIOp>(factor, emit(Dim(term)));
 }
 
-static bool usesIndices(const Dim &formula) {
-  bool found = false;
-  formula.forEachVariable(
-      [&](const Atom &atom) { found |= atom.kind == Atom::Kind::Index; });
-  return found;
+/// Whether it uses no index, and reads no memory.
+static bool followsFromNames(const Dim &formula) {
+  return llvm::all_of(formula.getTerms(), [](const Term &term) {
+    return llvm::all_of(term.factors, [](const auto &atom) {
+      return atom->kind != Atom::Kind::Index &&
+             atom->kind != Atom::Kind::Load &&
+             llvm::all_of(atom->operands, followsFromNames);
+    });
+  });
 }
 
 static Value loadWords(mlir::ImplicitLocOpBuilder &b, Value addresses) {
@@ -268,7 +272,7 @@ static Value loadWords(mlir::ImplicitLocOpBuilder &b, Value addresses) {
 Value FormulaEmitter::emitAtom(const Atom &atom) {
   if (atom.kind == Atom::Kind::Symbol)
     return getSymbol(atom.name);
-  if (getPrecomputed && !usesIndices(Dim(atom)))
+  if (getPrecomputed && followsFromNames(Dim(atom)))
     return getPrecomputed(Dim(atom));
   Value result = emit(atom.operands.front());
   if (atom.kind == Atom::Kind::Load)

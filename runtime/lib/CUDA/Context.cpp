@@ -8,10 +8,6 @@ using namespace dlc;
 using namespace dlc::cuda;
 using namespace dlc::runtime;
 
-static Session &getSession(DlcCall *call) {
-  return *static_cast<Session *>(call);
-}
-
 static void *asPointer(Address address) {
   return reinterpret_cast<void *>(address);
 }
@@ -59,7 +55,8 @@ const void *dlc_rt_input(DlcCall *call, int64_t input) {
 }
 
 void *dlc_rt_output(DlcCall *call, int64_t output) {
-  return asPointer(getSession(call).outputPorts[output].address);
+  Address address = getSession(call).outputPorts[output].address;
+  return address ? asPointer(address) : call->outputs[output].data;
 }
 
 int64_t dlc_rt_read(DlcCall *call, const int64_t *element) {

@@ -55,6 +55,7 @@ void Session::close() {
       release(port.staging);
   release(scratch);
   release(fault);
+  release(rowTable);
   for (Event event : {finished, checked, timers[0], timers[1]})
     if (event)
       device->cuEventDestroy_v2(event);
@@ -81,8 +82,13 @@ void Session::run(void (*program)(DlcCall *)) {
           "use the stream");
   for (size_t index = 0; index < inputTensors->size() && proceeds(); ++index)
     placeInput(index);
+  for (Port &port : outputPorts)
+    port.address = 0;
+  if (runtime::getManifest().states()->size() > 0)
+    placeRowTable();
 
   program(this);
+  layout = runtime::plainLayout;
   // A later call could not undo what the caller does with wrong results. So
   // this one waits for its checks, but the kernels after those keep the GPU
   // busy.
@@ -226,9 +232,12 @@ void Session::placeInput(size_t index) {
   const void *data = inputs[index].data;
   auto given = reinterpret_cast<Address>(data);
   size_t bytes = inputBytes[index];
-  port.address = 0;
-  if (bytes == 0 || (isOnDevice && !checkIsOnDevice(data, "input",
-                                                    *inputTensors->Get(index))))
+  // An empty state has a place all the same, at which the call extends it.
+  bool isState = sequence && dlc_model_is_state(static_cast<int>(index));
+  port.address = isState ? given : 0;
+  if (isState || bytes == 0 ||
+      (isOnDevice &&
+       !checkIsOnDevice(data, "input", *inputTensors->Get(index))))
     return;
   if (isOnDevice && given % alignment == 0) {
     port.address = given;
@@ -240,6 +249,18 @@ void Session::placeInput(size_t index) {
             : device->cuMemcpyHtoDAsync_v2(port.address, data, bytes, current),
         "copy an input to the GPU");
   }
+}
+
+void Session::placeRowTable() {
+  runtime::RowTable wanted = {};
+  if (sequence)
+    std::copy_n(layout.rows, wanted.size(), wanted.begin());
+  if (wanted != rows && reserve(rowTable, sizeof(rows), "a context") &&
+      check(device->cuMemcpyHtoDAsync_v2(rowTable.address, wanted.data(),
+                                         sizeof(rows), current),
+            "copy the places of sequences to the GPU"))
+    rows = wanted;
+  layout.rows = reinterpret_cast<const int64_t *>(rowTable.address);
 }
 
 void Session::placeOutput(size_t index) {
@@ -272,7 +293,7 @@ void Session::deliverOutputs() {
     const dlc_output &output = outputs[index];
     Address from = outputPorts[index].address;
     auto to = reinterpret_cast<Address>(output.data);
-    if (output.bytes > 0 && !(isOnDevice && from == to))
+    if (output.bytes > 0 && from && !(isOnDevice && from == to))
       check(isOnDevice
                 ? device->cuMemcpyDtoDAsync_v2(to, from, output.bytes, current)
                 : device->cuMemcpyDtoHAsync_v2(output.data, from, output.bytes,

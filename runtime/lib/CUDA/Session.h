@@ -15,6 +15,7 @@ struct Memory {
 
 /// Where kernels find an input or an output during a call.
 struct Port {
+  /// 0 for an output that is empty or a sequence's state.
   Address address = 0;
   /// Unless the caller's own memory will do.
   Memory staging;
@@ -41,6 +42,7 @@ public:
   bool copyState(size_t offset, void *target, const void *source, size_t bytes);
   bool reserve(Memory &memory, int64_t bytes, const char *purpose,
                bool keepsContents = false);
+  Stream getOwnStream() const { return ownStream; }
 
   runtime::Shared<Device> device;
   runtime::Array<Memory> arenas;
@@ -52,6 +54,7 @@ private:
     return device->check(*this, result, action);
   }
   void placeInput(size_t index);
+  void placeRowTable();
   bool checkIsOnDevice(const void *data, const char *kind,
                        const manifest::Tensor &tensor);
   void deliverOutputs();
@@ -71,7 +74,14 @@ private:
   Event timers[2] = {};
   Memory fault;
   bool mayHaveFault = true;
+  /// The GPU's copy of `layout.rows`, and what that holds.
+  Memory rowTable;
+  runtime::RowTable rows = {-1};
 };
+
+inline Session &getSession(DlcCall *call) {
+  return *static_cast<Session *>(call);
+}
 
 } // namespace dlc::cuda
 

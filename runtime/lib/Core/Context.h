@@ -10,6 +10,7 @@
 #include "dlc/Runtime/ProgramABI.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 
 namespace dlc::runtime {
@@ -41,6 +42,11 @@ struct Binding {
 struct RandomSeries {
   std::atomic<uint64_t> nextKey = 0;
 };
+
+/// The most sequences of one call.
+inline constexpr size_t maxBatch = 64;
+/// What `DlcStateLayout::rows` points to in a call on sequences.
+using RowTable = std::array<int64_t, 2 * maxBatch>;
 
 inline constexpr int64_t noRowOffset = 0;
 inline constexpr DlcStateLayout plainLayout = {0, &noRowOffset, 0};
@@ -150,6 +156,12 @@ dlc_status callFunction(DlcCall &call, int function, const dlc_input *inputs,
 /// If an output whose shape has just been set is a state of the call's
 /// sequence, gives it its memory and returns true.
 bool placeState(DlcCall &call, size_t output);
+
+inline bool failForNoState(DlcCall &call) {
+  return call.fail(DLC_INVALID_ARGUMENT,
+                   "the model has no state: no output extends an input, as a "
+                   "KV cache does, and --state named none");
+}
 
 /// Fills the state from a safetensors file, or the default one if null.
 bool loadParameters(DlcCall &call, const char *path);

@@ -173,8 +173,8 @@ bool Step::stageLogits() const {
   for (dlc_sequence *sequence : sequences) {
     end += rowBytes;
     if (!sequence->stagedLogits.assign(
-            {end - words * sizeof(float), DLC_FLOAT32, 1, {words}}))
-      return failForMemory(call);
+            call, {end - words * sizeof(float), DLC_FLOAT32, 1, {words}}))
+      return false;
   }
   return true;
 }
@@ -191,8 +191,8 @@ bool Step::run() const {
         return false;
       // A shorter one gives those values a weight of zero, which a NaN
       // survives.
-      if (sequence->tokens < getLongest())
-        sequence->clearUpTo(end);
+      if (sequence->tokens < getLongest() && !sequence->clearUpTo(call, end))
+        return false;
     }
   }
   std::ranges::fill(call.spareOutputs, dlc_output{});
@@ -257,8 +257,8 @@ static bool append(DlcCall &call, dlc_sequence &sequence, const int64_t *tokens,
   dlc_sequence spare;
   bool usesCopy = chooseChunk(sequence, count) < count &&
                   !std::ranges::all_of(getStates(), growsAlone);
-  if (usesCopy && !(spare.initialize() && spare.copy(sequence)))
-    return failForMemory(call);
+  if (usesCopy && !(spare.initialize(call) && spare.copy(call, sequence)))
+    return false;
   dlc_sequence *own = usesCopy ? &spare : &sequence;
   if (!own->makeRoom(call, start + count))
     return false;
@@ -266,7 +266,7 @@ static bool append(DlcCall &call, dlc_sequence &sequence, const int64_t *tokens,
     int64_t chunk = chooseChunk(*own, count - done);
     if (!Step{call, {&own, 1}, tokens + done, chunk}.run()) {
       if (done > 0)
-        own->rewind(start);
+        own->rewind(call, start);
       return false;
     }
     own->commit();
@@ -290,7 +290,7 @@ dlc_status dlc_model_append(dlc_context *context, dlc_sequence *sequence,
 /// Whether one call can serve both.
 static bool canShareCall(const dlc_sequence &first, const dlc_sequence &other) {
   auto hasInputs = [](const dlc_sequence &sequence) {
-    return std::ranges::any_of(sequence.inputs, [](const OwnedTensor &input) {
+    return std::ranges::any_of(sequence.inputs, [](const HostTensor &input) {
       return input.tensor.type != 0;
     });
   };
@@ -360,8 +360,8 @@ dlc_status dlc_model_set_input(dlc_context *context, dlc_sequence *sequence,
     context->fail(DLC_INVALID_ARGUMENT,
                   "input '%s' has no data, or the wrong type or shape",
                   getModel().inputs()->Get(index)->name()->c_str());
-  else if (!sequence->inputs[index].assign(*input))
-    failForMemory(*context);
+  else
+    (void)sequence->inputs[index].assign(*context, *input);
   return getStatus(context);
 }
 
@@ -379,7 +379,7 @@ dlc_status dlc_model_rewind(dlc_context *context, dlc_sequence *sequence,
                   "each token replaces this model's state, so it can only be "
                   "rewound to 0; clone the sequence instead");
   else if (isShorter || length == 0) {
-    sequence->rewind(length);
+    sequence->rewind(*context, length);
     sequence->logits.tensor = {};
   }
   return getStatus(context);

@@ -18,29 +18,30 @@ static const manifest::Tensor &getInput(const State &state) {
   return *getModel().inputs()->Get(state.input());
 }
 
-bool runtime::failForMemory(DlcCall &call) {
-  return call.fail(DLC_OUT_OF_RESOURCES, "out of memory for a sequence");
-}
-
 bool runtime::begin(DlcCall *call, const dlc_sequence *sequence) {
   if (!call)
     return false;
   call->restart();
-  return sequence || call->fail(DLC_INVALID_ARGUMENT, "the sequence is null");
+  return sequence ? sequence->cache.checkIsReachable(*call)
+                  : call->fail(DLC_INVALID_ARGUMENT, "the sequence is null");
 }
 
 //===----------------------------------------------------------------------===//
 // Memory
 //===----------------------------------------------------------------------===//
 
-bool OwnedTensor::assign(const dlc_input &source) {
-  int64_t bytes = source.type
-                      ? countTensorBytes(source.type, source.shape, source.rank)
-                      : 0;
+static int64_t countBytes(const dlc_input &tensor) {
+  return tensor.type ? countTensorBytes(tensor.type, tensor.shape, tensor.rank)
+                     : 0;
+}
+
+template <>
+bool HostTensor::assign(DlcCall &call, const dlc_input &source) {
+  int64_t bytes = ::countBytes(source);
   Buffer larger;
   if (bytes < 0 ||
       (bytes + Buffer::spareBytes > memory.size() && !larger.reserve(bytes)))
-    return false;
+    return failForMemory(call);
   if (larger.data())
     memory.swap(larger);
   if (source.data)
@@ -52,10 +53,25 @@ bool OwnedTensor::assign(const dlc_input &source) {
   return true;
 }
 
-bool dlc_sequence::initialize() {
+template <>
+bool StateTensor::assign(DlcCall &call, const dlc_input &source) {
+  int64_t bytes = ::countBytes(source);
+  if (bytes < 0)
+    return failForMemory(call);
+  if (source.type &&
+      !(memory.reserve(call, bytes) &&
+        memory.write(call, 0, static_cast<const char *>(source.data),
+                     {static_cast<size_t>(bytes)})))
+    return false;
+  tensor = source;
+  tensor.data = memory.data();
+  return true;
+}
+
+bool dlc_sequence::initialize(DlcCall &call) {
   if (!slots.allocate(getStates().size()) ||
       !inputs.allocate(getModel().inputs()->size()))
-    return false;
+    return failForMemory(call);
   Slot *slot = slots.begin();
   for (const State &state : getStates()) {
     dlc_input declared = describeFixed(getInput(state));
@@ -70,7 +86,7 @@ bool dlc_sequence::initialize() {
 }
 
 /// Lays the states of `to` out for its capacity, with the contents of `from`.
-static bool layOut(dlc_sequence &to, const dlc_sequence &from,
+static bool layOut(DlcCall &call, dlc_sequence &to, const dlc_sequence &from,
                    int64_t capacity) {
   auto countSteps = [](const State &state, int64_t steps) -> size_t {
     return state.axis() >= 0 ? steps : isInPlace(state);
@@ -84,28 +100,26 @@ static bool layOut(dlc_sequence &to, const dlc_sequence &from,
   size_t bytes = 0;
   for (size_t index = 0; index < from.slots.size(); ++index)
     bytes += countBytes(index);
-  Buffer cache;
-  if (!cache.reserve(bytes))
+  StateMemory cache;
+  if (!cache.reserve(call, bytes))
     return false;
 
   size_t offset = 0;
   for (size_t index = 0; index < from.slots.size(); ++index) {
-    const State &state = getStates()[index];
     const Slot &slot = from.slots[index];
-    size_t used = countSteps(state, slot.length) * slot.stepBytes;
-    for (size_t run = 0; run < slot.runs && used > 0; ++run) {
-      char *start = cache.data() + offset + run * capacity * slot.stepBytes;
-      if (from.calls > 0)
-        memcpy(start,
-               from.cache.data() + slot.offset +
-                   run * from.capacity * slot.stepBytes,
-               used);
-      else
-        memset(start, 0, used);
-    }
-    to.slots[index].offset = offset;
+    size_t used = countSteps(getStates()[index], slot.length);
+    if (!cache.write(call, offset,
+                     from.calls > 0 ? from.cache.data() + slot.offset : nullptr,
+                     {used * slot.stepBytes, slot.runs,
+                      capacity * slot.stepBytes,
+                      from.capacity * slot.stepBytes}))
+      return false;
     offset += countBytes(index);
   }
+  // Only now can nothing fail.
+  offset = 0;
+  for (size_t index = 0; index < from.slots.size(); ++index)
+    to.slots[index].offset = std::exchange(offset, offset + countBytes(index));
   to.cache.swap(cache);
   to.capacity = capacity;
   to.written = 0;
@@ -114,9 +128,9 @@ static bool layOut(dlc_sequence &to, const dlc_sequence &from,
 
 bool dlc_sequence::setCapacity(DlcCall &call, int64_t wanted) {
   constexpr int64_t maxCapacity = int64_t{1} << 31;
-  return wanted == capacity ||
-         (wanted <= maxCapacity && layOut(*this, *this, wanted)) ||
-         failForMemory(call);
+  if (wanted > maxCapacity)
+    return failForMemory(call);
+  return wanted == capacity || layOut(call, *this, *this, wanted);
 }
 
 bool dlc_sequence::makeRoom(DlcCall &call, int64_t length) {
@@ -133,33 +147,38 @@ bool dlc_sequence::makeRoom(DlcCall &call, int64_t length) {
                                : wanted);
 }
 
-void dlc_sequence::clearUpTo(int64_t end) {
-  for (size_t index = 0; index < slots.size(); ++index) {
-    const Slot &slot = slots[index];
-    int64_t first = std::max(written, slot.length);
-    for (size_t run = 0; run < slot.runs && first < end; ++run)
-      memset(cache.data() + slot.offset +
-                 (run * capacity + first) * slot.stepBytes,
-             0, (end - first) * slot.stepBytes);
-  }
-  written = std::max(written, end);
+bool dlc_sequence::clearUpTo(DlcCall &call, int64_t end) {
+  if (end <= written)
+    return true;
+  // Ahead of need, since on a GPU each run is a call of the driver.
+  constexpr int64_t ahead = 64;
+  end = std::min(end + ahead, capacity);
+  for (const Slot &slot : slots)
+    if (int64_t first = std::max(written, slot.length);
+        first < end &&
+        !cache.write(call, slot.offset + first * slot.stepBytes, nullptr,
+                     {(end - first) * slot.stepBytes, slot.runs,
+                      capacity * slot.stepBytes}))
+      return false;
+  written = end;
+  return true;
 }
 
-bool dlc_sequence::copy(const dlc_sequence &original) {
-  if (!layOut(*this, original, original.capacity))
+bool dlc_sequence::copy(DlcCall &call, const dlc_sequence &original) {
+  if (!layOut(call, *this, original, original.capacity))
     return false;
   for (size_t index = 0; index < slots.size(); ++index) {
     slots[index].length = original.slots[index].length;
-    if (!slots[index].value.assign(original.slots[index].value.tensor))
+    if (!slots[index].value.assign(call, original.slots[index].value.tensor))
       return false;
   }
   for (size_t index = 0; index < inputs.size(); ++index)
-    if (!inputs[index].assign(original.inputs[index].tensor))
+    if (!inputs[index].assign(call, original.inputs[index].tensor))
       return false;
   calls = original.calls;
   hasChangedOtherwise = original.hasChangedOtherwise;
   tokens = original.tokens;
-  return logits.assign(original.logits.tensor);
+  return logits.assign(call, original.logits.tensor);
 }
 
 void dlc_sequence::swap(dlc_sequence &other) {
@@ -184,7 +203,7 @@ void dlc_sequence::commit() {
   ++calls;
 }
 
-void dlc_sequence::rewind(int64_t length) {
+void dlc_sequence::rewind(DlcCall &call, int64_t length) {
   for (size_t index = 0; index < slots.size(); ++index) {
     Slot &slot = slots[index];
     slot.length = length == 0 ? 0 : slot.length - (tokens - length);
@@ -192,8 +211,9 @@ void dlc_sequence::rewind(int64_t length) {
       continue;
     slot.value.tensor = {};
     if (getStates()[index].kind() == manifest::StateKind_Overwritten &&
-        capacity > 0)
-      memset(cache.data() + slot.offset, 0, slot.stepBytes);
+        capacity > 0 &&
+        !cache.write(call, slot.offset, nullptr, {slot.stepBytes}))
+      return;
   }
   if (length == 0) {
     calls = 0;
@@ -217,8 +237,8 @@ bool runtime::placeState(DlcCall &call, size_t output) {
   dlc_output &result = call.outputs[output];
   const dlc_input &before = call.inputs[state->input()];
   if (!isInPlace(*state)) {
-    if (!slot.staged.memory.reserve(result.bytes))
-      failForMemory(call);
+    if (!slot.staged.memory.reserve(call, result.bytes))
+      return true;
     result.data = slot.staged.memory.data();
     slot.staged.tensor = {result.data, result.bytes ? result.type : 0,
                           result.rank};
@@ -263,8 +283,7 @@ static int64_t findSize(const DlcCall &call, uint32_t symbol) {
 }
 
 /// Zeros, with nothing along an axis that a call makes longer.
-static bool makeFirstValue(const DlcCall &call, const State &state,
-                           Slot &slot) {
+static bool makeFirstValue(DlcCall &call, const State &state, Slot &slot) {
   dlc_input first = describeFixed(getInput(state));
   const auto &before = *getInput(state).shape(),
              &after = *getModel().outputs()->Get(state.output())->shape();
@@ -279,7 +298,7 @@ static bool makeFirstValue(const DlcCall &call, const State &state,
                '+');
     first.shape[axis] = size >= 0 ? size : !grows;
   }
-  return slot.value.assign(first);
+  return slot.value.assign(call, first);
 }
 
 static bool feedStates(DlcCall &call, std::span<dlc_sequence *const> sequences,
@@ -291,7 +310,7 @@ static bool feedStates(DlcCall &call, std::span<dlc_sequence *const> sequences,
     slot.staged.tensor = {};
     if (!isInPlace(state)) {
       if (sequences[0]->calls == 0 && !makeFirstValue(call, state, slot))
-        return failForMemory(call);
+        return false;
       input = slot.value.tensor;
       continue;
     }
@@ -318,7 +337,7 @@ bool runtime::stage(DlcCall &call, int function,
     const char *base = first.cache.data();
     for (const dlc_sequence *sequence : sequences)
       base = std::min<const char *>(base, sequence->cache.data(), std::less());
-    int64_t rows[2 * maxBatch] = {};
+    RowTable rows = {};
     for (size_t row = 0; row < sequences.size(); ++row)
       rows[row] = static_cast<int64_t>(
           (reinterpret_cast<uintptr_t>(sequences[row]->cache.data()) -
@@ -328,7 +347,7 @@ bool runtime::stage(DlcCall &call, int function,
       return false;
 
     call.sequence = &first;
-    call.layout = {first.capacity, rows, skippedLogits};
+    call.layout = {first.capacity, rows.data(), skippedLogits};
     first.neededCapacity = 0;
     callFunction(call, function, call.spareInputs.begin(),
                  call.spareOutputs.begin());
@@ -351,12 +370,17 @@ bool runtime::stage(DlcCall &call, int function,
 //===----------------------------------------------------------------------===//
 
 static dlc_sequence *makeSequence(DlcCall &call, const dlc_sequence *original) {
+  if (getStates().empty()) {
+    failForNoState(call);
+    return nullptr;
+  }
   auto *sequence = create<dlc_sequence>();
-  if (sequence && sequence->initialize() &&
-      (!original || sequence->copy(*original)))
+  if (!sequence)
+    failForMemory(call);
+  else if (sequence->initialize(call) &&
+           (!original || sequence->copy(call, *original)))
     return sequence;
   dlc_model_destroy_sequence(sequence);
-  failForMemory(call);
   return nullptr;
 }
 

@@ -7,24 +7,32 @@
 #ifndef DLC_RUNTIME_SEQUENCES_SEQUENCE_H
 #define DLC_RUNTIME_SEQUENCES_SEQUENCE_H
 
-#include "Core/Context.h"
+#include "StateMemory.h"
 
 #include <span>
 
 namespace dlc::runtime {
 
 /// A tensor that is the sequence's own.
+template <typename Memory>
 struct OwnedTensor {
-  [[nodiscard]] bool assign(const dlc_input &source);
+  /// The source's data lies in the same kind of memory. Null stands for zeros.
+  [[nodiscard]] bool assign(DlcCall &call, const dlc_input &source);
   void swap(OwnedTensor &other) {
     memory.swap(other.memory);
     std::swap(tensor, other.tensor);
   }
 
-  Buffer memory;
+  Memory memory;
   /// Its type is 0 while there is none.
   dlc_input tensor = {};
 };
+using HostTensor = OwnedTensor<Buffer>;
+using StateTensor = OwnedTensor<StateMemory>;
+template <>
+bool HostTensor::assign(DlcCall &call, const dlc_input &source);
+template <>
+bool StateTensor::assign(DlcCall &call, const dlc_input &source);
 
 /// The value of one of the manifest's states.
 struct Slot {
@@ -33,7 +41,7 @@ struct Slot {
   size_t offset = 0, runs = 1, stepBytes = 0;
   int64_t length = 0, stagedLength = 0;
   /// If it is replaced instead.
-  OwnedTensor value, staged;
+  StateTensor value, staged;
 };
 
 inline std::span<const manifest::State> getStates() {
@@ -46,26 +54,24 @@ inline const manifest::Function &getModel() {
   return *getManifest().functions()->Get(0);
 }
 
-/// The most sequences of one call.
-inline constexpr size_t maxBatch = 64;
-
 } // namespace dlc::runtime
 
 struct dlc_sequence {
-  [[nodiscard]] bool initialize();
-  [[nodiscard]] bool copy(const dlc_sequence &original);
+  /// What gives false has made the call fail.
+  bool initialize(DlcCall &call);
+  bool copy(DlcCall &call, const dlc_sequence &original);
   /// Gives each state that grows exactly this much room, which is no less.
   bool setCapacity(DlcCall &call, int64_t wanted);
   bool makeRoom(DlcCall &call, int64_t length);
   /// Makes what lies between each state's length and `end` finite.
-  void clearUpTo(int64_t end);
+  bool clearUpTo(DlcCall &call, int64_t end);
   void commit();
   void swap(dlc_sequence &other);
-  void rewind(int64_t length);
+  void rewind(DlcCall &call, int64_t length);
 
   dlc::runtime::Array<dlc::runtime::Slot> slots;
   /// Holds all states that are kept in place.
-  dlc::runtime::Buffer cache;
+  dlc::runtime::StateMemory cache;
   int64_t capacity = 0;
   /// Below this, all of `cache` has been written.
   int64_t written = 0;
@@ -77,8 +83,8 @@ struct dlc_sequence {
 
   /// The rest is for a decoder.
   int64_t tokens = 0;
-  dlc::runtime::Array<dlc::runtime::OwnedTensor> inputs;
-  dlc::runtime::OwnedTensor logits, stagedLogits;
+  dlc::runtime::Array<dlc::runtime::HostTensor> inputs;
+  dlc::runtime::HostTensor logits, stagedLogits;
 };
 
 namespace dlc::runtime {
@@ -88,8 +94,6 @@ namespace dlc::runtime {
 /// for the call, and states that are all in place, with a row for each.
 bool stage(DlcCall &call, int function,
            std::span<dlc_sequence *const> sequences, int64_t skippedLogits = 0);
-
-bool failForMemory(DlcCall &call);
 
 /// Begins a call of the API, and checks what all of those take.
 bool begin(DlcCall *call, const dlc_sequence *sequence);

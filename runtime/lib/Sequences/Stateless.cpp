@@ -9,12 +9,7 @@ bool dlc::runtime::placeState(DlcCall &, size_t) { return false; }
 static dlc_status refuse(dlc_context *context) {
   if (context) {
     context->restart();
-    context->fail(
-        DLC_INVALID_ARGUMENT,
-        getManifest().gpu()
-            ? "a library for a GPU keeps no state"
-            : "the model has no state: no output extends an input, as a "
-              "KV cache does, and --state named none");
+    failForNoState(*context);
   }
   return DLC_INVALID_ARGUMENT;
 }

@@ -1,5 +1,5 @@
 // DEFINE: %{cpu} = x86-64-v3
-// DEFINE: %{widen} = dlc-opt %s --pass-pipeline='builtin.module(cpu-attach-target{cpu=%{cpu}},convert-graph-to-kernel{read-codes},kernel.func(kernel-normalize-contractions),cpu-widen-codes)'
+// DEFINE: %{widen} = dlc-opt %s --pass-pipeline='builtin.module(cpu-attach-target{cpu=%{cpu}},convert-graph-to-kernel,kernel.func(kernel-normalize-contractions),cpu-widen-codes)'
 // RUN: %{widen} | FileCheck %s
 // REDEFINE: %{cpu} = cascadelake
 // RUN: %{widen} | FileCheck %s --check-prefix=VNNI

@@ -49,7 +49,7 @@ def DecodeWeightsPass : CPUPass<"cpu-decode-weights", "::mlir::ModuleOp"> {
     each thread decodes a panel into scratch, and runs a `kernel.dot` over that.
     A dynamic number of rows gets both versions, over one copy of the codes.
 
-    If the sum is `quantizable`, and its weights are `(code - zero) * scale` in
+    If the sum's precision is `i8`, and its weights are `(code - zero) * scale` in
     blocks along K, nothing is decoded. A new kernel rounds the lhs to bytes with
     a scale for each block, and a `kernel.dot` with `bit_fields` multiplies the
     codes of each block.

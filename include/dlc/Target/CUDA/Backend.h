@@ -7,8 +7,10 @@
 
 namespace dlc::cuda {
 
-/// `gpu` is a name such as "sm_80". Null after reporting an error.
-std::unique_ptr<Backend> createBackend(StringRef gpu, Location loc);
+/// `gpu` is a name such as "sm_80", and `host` the system that drives it. Null
+/// after reporting an error.
+std::unique_ptr<Backend> createBackend(StringRef gpu, const llvm::Triple &host,
+                                       Location loc);
 
 } // namespace dlc::cuda
 

@@ -27,13 +27,70 @@ def PadChannelsPass : Pass<"cuda-pad-channels", "::mlir::func::FuncOp"> {
   }];
 }
 
+def RankUpdatesPass : Pass<"cuda-rank-updates", "::mlir::func::FuncOp"> {
+  let summary = "Turn a scatter that overwrites into one whose order does not matter";
+  let description = [{
+    Where indices repeat, the last update wins. So a `max` scatter of the updates'
+    numbers finds each element's winner, and a gather fetches it. That passes over
+    the whole result, and so is not done to a state or a variable, or in a loop.
+  }];
+}
+
+def DecodeWeightsPass : CUDAPass<"cuda-decode-weights"> {
+  let summary = "Decode quantised weights ahead of a matmul with many rows";
+  let description = [{
+    Fusion writes such a matmul as a `kernel.reduce`, which decodes each weight in
+    a register. That suits a few rows, whose time is that of reading the codes.
+    For more, a new kernel decodes the matrix into a temporary, and the matmul
+    becomes a `kernel.dot`. A dynamic number of rows gets both versions.
+  }];
+}
+
+def ParallelizeScattersPass : CUDAPass<"cuda-parallelize-scatters"> {
+  let summary = "Let many threads work on the indices of a scatter";
+  let description = [{
+    A sum, maximum or minimum of `i32` or `i64` becomes atomic stores, in any order.
+    For anything else the order changes the result. So each element gets an owner,
+    by a hash of its place. All owners read all indices in order, and each applies
+    only its own updates.
+
+    Expects the loops as fusion wrote them.
+  }];
+}
+
+def SplitScansPass : CUDAPass<"cuda-split-scans"> {
+  let summary = "Cut long scans with few rows into chunks";
+  let description = [{
+    A first kernel reduces each chunk. In the second each chunk starts from the
+    totals of those before it. The chunks follow from the shapes alone.
+
+    Expects the loops as fusion wrote them.
+  }];
+}
+
+def SplitAttentionPass : CUDAPass<"cuda-split-attention"> {
+  let summary = "Divide the keys among threads, where queries are few";
+  let description = [{
+    In decoding, a block for each head would leave most of the GPU idle. As in
+    Flash-Decoding, each part of the keys gets its own maximum, sum and weighted
+    values, and a last kernel combines those. A first one computes the scores.
+
+    Expects contractions in normal form.
+  }];
+  let options = [
+    Option<"fewKeys", "few-keys", "int64_t", "256",
+           "Up to this many keys, one fused kernel is left to do it all">
+  ];
+}
+
 def ScheduleContractionsPass : CUDAPass<"cuda-schedule-contractions"> {
   let summary = "Give contractions and attention the largest tiles that fit";
   let description = [{
     Merges the K loops of each `contraction` into one, which makes a convolution
     an implicit GEMM, and gives it a `#cuda.matmul`. Weights that `cp.async`
     cannot fetch 16 bytes at a time are marked for packing, and other such
-    operands are copied first if several tiles would read them. A contraction too
+    operands are copied first if several tiles would read them. Bytes are copied
+    unless they are contiguous along K, as tensor cores need. A contraction too
     small to fill a warp's tile loses its mark, and stays plain loops.
   }];
 }
@@ -83,7 +140,7 @@ def LowerKernelsPass : Pass<"cuda-lower-kernels", "::mlir::ModuleOp"> {
     `math`, `llvm` and `nvvm` dialects. A `DlcDeviceKernel` of `ProgramABI.h`
     takes each one's place, and its attributes tell the program how to launch
     it. Without a schedule, each iteration of the outermost nest is a thread.
-    Another target's schedule, a `kernel.if` or a dot with a term is an error.
+    Another target's schedule, or a dot with a term, is an error.
   }];
 }
 

@@ -22,7 +22,7 @@ public:
                  std::function<Value(StringRef)> getSymbol);
 
   /// From now on asks `provide`, once each, for divisions and choices that use
-  /// no index.
+  /// no index and read no memory.
   void precomputeWith(std::function<Value(const Dim &)> provide) {
     getPrecomputed = std::move(provide);
   }

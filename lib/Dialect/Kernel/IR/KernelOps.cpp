@@ -1,6 +1,7 @@
 // Builders and verifiers of the kernel dialect.
 
 #include "dlc/Dialect/Kernel/IR/Nests.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace dlc;
 using namespace dlc::kernel;
@@ -87,6 +88,20 @@ mlir::arith::AtomicRMWKind kernel::getArithKind(Combiner combiner, Type type) {
   case Combiner::UMin:
     return minu;
   }
+}
+
+std::optional<Combiner> kernel::matchCombiner(Operation *op) {
+  namespace arith = mlir::arith;
+  return llvm::TypeSwitch<Operation *, std::optional<Combiner>>(op)
+      .Case<arith::AddFOp, arith::AddIOp>([](auto) { return Combiner::Sum; })
+      .Case<arith::MulFOp, arith::MulIOp>([](auto) { return Combiner::Prod; })
+      .Case<arith::MaximumFOp, arith::MaxSIOp>(
+          [](auto) { return Combiner::Max; })
+      .Case<arith::MinimumFOp, arith::MinSIOp>(
+          [](auto) { return Combiner::Min; })
+      .Case([](arith::MaxUIOp) { return Combiner::UMax; })
+      .Case([](arith::MinUIOp) { return Combiner::UMin; })
+      .Default(std::nullopt);
 }
 
 Value kernel::widenHalf(mlir::ImplicitLocOpBuilder &builder, Value bits,

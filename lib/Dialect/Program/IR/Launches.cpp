@@ -126,6 +126,20 @@ Value Copy::create(mlir::ImplicitLocOpBuilder &builder,
   return launch.foldIfKnown(symbols);
 }
 
+Launch Launch::createHelper(mlir::SymbolTable &symbols, StringRef kind) {
+  mlir::OpBuilder builder(op);
+  Launch helper = create(builder, op.getLoc(), symbols, kind);
+  helper.op.setConditionAttr(op.getConditionAttr());
+  return helper;
+}
+
+Value Launch::allocate(Type element, const Dim &size) {
+  mlir::ImplicitLocOpBuilder builder(op.getLoc(), op);
+  Dim isLaunched = min(max(op.getCondition().value_or(1), 0), 1);
+  return AllocOp::create(builder, kernel::BufferType::get(element),
+                         size * isLaunched, {});
+}
+
 Launch Launch::clone(mlir::SymbolTable &symbols) {
   Launch copy{cast<LaunchOp>(mlir::OpBuilder(op).clone(*op)), function.clone()};
   copy.op.setKernel(symbols.insert(copy.function).getValue());

@@ -1,5 +1,6 @@
 // Stores matmul operands as fp16 or bf16 when the matmul rounds them anyway.
 
+#include "dlc/Dialect/Graph/IR/State.h"
 #include "dlc/Dialect/Kernel/IR/Nests.h"
 #include "dlc/Dialect/Program/Analysis/FoldEvaluator.h"
 #include "dlc/Dialect/Program/IR/Launches.h"
@@ -52,6 +53,20 @@ static graph::TensorType getOuterType(Value buffer) {
   return cast<graph::TensorType>(tensors[argument.getArgNumber()]);
 }
 
+/// Its elements lie as the sequence's capacity has it, and no copy has them so.
+static bool isStateInPlace(Value buffer) {
+  auto argument = dyn_cast<mlir::BlockArgument>(buffer);
+  if (!argument)
+    return false;
+  auto entry = cast<program::EntryOp>(argument.getOwner()->getParentOp());
+  int64_t inputs = entry.getSignature().getNumInputs();
+  return llvm::any_of(graph::getStates(entry), [&](graph::StateAttr state) {
+    return state.isInPlace() &&
+           (argument.getArgNumber() == state.getInput() ||
+            argument.getArgNumber() == inputs + state.getOutput());
+  });
+}
+
 void DemoteBuffersPass::runOnOperation() {
   mlir::SymbolTable symbols(getOperation());
   FailureOr<SmallVector<Launch>> all = program::getLaunches(symbols);
@@ -73,7 +88,8 @@ void DemoteBuffersPass::runOnOperation() {
     if (!half)
       continue;
     if (graph::TensorType tensor = getOuterType(buffer)) {
-      demoteCopy(buffer, tensor, half, symbols);
+      if (!isStateInPlace(buffer))
+        demoteCopy(buffer, tensor, half, symbols);
       continue;
     }
     demote(buffer, half, symbols);

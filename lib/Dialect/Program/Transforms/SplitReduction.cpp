@@ -5,7 +5,6 @@
 
 using namespace dlc;
 using namespace dlc::kernel;
-using program::AllocOp;
 using program::Launch;
 
 static Nest getReduction(Launch launch) {
@@ -26,9 +25,7 @@ Launch program::splitReduction(Launch launch, size_t position,
   Dim offset = linearize(getIndices(loops), getExtents(loops));
 
   mlir::ImplicitLocOpBuilder builder(launch.op.getLoc(), launch.op);
-  Dim isLaunched = min(max(launch.op.getCondition().value_or(1), 0), 1);
-  Value partials = AllocOp::create(builder, BufferType::get(type),
-                                   getTripCount(loops) * isLaunched, {});
+  Value partials = launch.allocate(type, getTripCount(loops));
 
   Launch first = launch.clone(symbols);
   kernel::ForOp nest = first.function.getNest();

@@ -41,7 +41,13 @@ static LogicalResult checkLegal(kernel::FuncOp kernel) {
       return nest.emitOpError("cannot be lowered for a processor");
     return success();
   };
-  return failure(kernel.walk(check).wasInterrupted());
+  auto checkStore = [](kernel::StoreOp store) -> mlir::WalkResult {
+    if (store.getAtomic())
+      return store.emitOpError("cannot be atomic on a processor");
+    return success();
+  };
+  return failure(kernel.walk(check).wasInterrupted() ||
+                 kernel.walk(checkStore).wasInterrupted());
 }
 
 /// Replaces the kernel by a function.

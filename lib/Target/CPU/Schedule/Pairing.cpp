@@ -1,8 +1,8 @@
 // Rewrites a contraction so that its products can be paired.
 
 #include "Pairing.h"
-#include "Transforms/ScalarBuilder.h"
 #include "dlc/Dialect/Graph/IR/Constants.h"
+#include "dlc/Dialect/Kernel/IR/ScalarBuilder.h"
 #include "dlc/Target/CPU/IR/CPUAttrs.h"
 
 using namespace dlc;

@@ -72,46 +72,15 @@ Value Attention::emitScore(ScalarBuilder &b, Value product,
   return known.lookup(attend.getScore());
 }
 
-/// What is left of a score if its dot is taken to be 0 wherever that is only
-/// added to or chosen. Null if nothing is added or chosen.
-static Value emitMask(cpu::ScalarBuilder &b, Value score,
-                      const DenseSet<Value> &varying, mlir::IRMapping &copies) {
-  Operation *op = score.getDefiningOp();
-  if (!isa<arith::AddFOp, arith::SelectOp>(op) ||
-      llvm::count_if(op->getOperands(),
-                     [&](Value x) { return varying.contains(x); }) != 1 ||
-      (isa<arith::SelectOp>(op) && varying.contains(op->getOperand(0))))
-    return nullptr;
-  for (Value operand : op->getOperands()) {
-    if (varying.contains(operand)) {
-      Value inner = emitMask(b, operand, varying, copies);
-      copies.map(operand, inner ? inner : b.constant(0));
-    }
-  }
-  return b.clone(*op, copies)->getResult(0);
-}
-
 void Attention::skipIfHidden(ScalarBuilder &b, ArrayRef<Loop> loops,
                              function_ref<Value()> getLargest) {
-  DenseSet<Value> varying = {attend.getDot().getResult()};
-  SmallVector<Operation *> fixed;
-  for (Operation &op : attend.getBody()->without_terminator()) {
-    if (llvm::any_of(op.getOperands(),
-                     [&](Value x) { return varying.contains(x); }))
-      varying.insert_range(op.getResults());
-    else if (!isa<DotOp>(op))
-      fixed.push_back(&op);
-  }
   // Exporters hide a key with the least float too, which counts only beside
   // scores that are about as low.
   Value largest = getLargest(), zero = b.constant(0);
   largest = arith::MinimumFOp::create(b, largest, zero);
   Value limit = b.sub(b.add(largest, largest), b.constant(1e30)), mask;
   Value visible = b.reduce(Combiner::Sum, loops, [&] {
-    mlir::IRMapping copies;
-    for (Operation *op : fixed)
-      b.clone(*op, copies);
-    mask = emitMask(b, attend.getScore(), varying, copies);
+    mask = emitMask(b, attend);
     return mask ? b.select(b.compare(CmpFPredicate::OLE, mask, limit), zero,
                            b.constant(1))
                 : zero;
@@ -122,8 +91,8 @@ void Attention::skipIfHidden(ScalarBuilder &b, ArrayRef<Loop> loops,
   auto count = visible.getDefiningOp<ReduceOp>();
   setLoops(count, llvm::filter_to_vector(loops, [&](const Loop &loop) {
              bool isUsed = false;
-             for (Operation *op : fixed)
-               forEachFormula(op, [&](const Dim &formula) {
+             for (Operation &op : *count.getBody())
+               forEachFormula(&op, [&](const Dim &formula) {
                  isUsed |=
                      substituteIndices(formula, indices).usesIndex(loop.id);
                });
@@ -136,21 +105,6 @@ void Attention::skipIfHidden(ScalarBuilder &b, ArrayRef<Loop> loops,
 Value Attention::emitScale(ScalarBuilder &b, Value sum) {
   // With no keys at all, the result is an empty sum.
   if (Dim isEmpty = 1 - min(key.extent, 1); isEmpty != 0)
-    sum = b.add(sum, arith::SIToFPOp::create(
-                         b, type, EvalOp::create(b, b.getI64Type(), isEmpty)));
+    sum = b.add(sum, arith::SIToFPOp::create(b, type, b.evaluate(isEmpty)));
   return b.div(b.constant(1), sum);
-}
-
-void Attention::emitResult(ScalarBuilder &b, Value total, Value scale,
-                           mlir::IRMapping buffers) {
-  Value result = b.mul(total, scale);
-  // Either all of a row's weights are NaN, or none is.
-  if (attend.getGuarded())
-    result =
-        b.select(b.compare(CmpFPredicate::OLT, scale, b.constant(HUGE_VAL)),
-                 result, b.constant(0));
-  buffers.map(attend.getResult(), result);
-  for (Operation &op : *nest.getBody())
-    if (&op != attend)
-      b.clone(op, buffers);
 }

@@ -3,7 +3,7 @@
 #ifndef DLC_LIB_TARGET_CPU_TRANSFORMS_ATTENTION_H
 #define DLC_LIB_TARGET_CPU_TRANSFORMS_ATTENTION_H
 
-#include "ScalarBuilder.h"
+#include "dlc/Dialect/Kernel/Transforms/Attention.h"
 #include "dlc/Dialect/Program/IR/Launches.h"
 
 namespace dlc::cpu {
@@ -21,16 +21,14 @@ struct Attention {
 
   /// The score of which `product` is the dot. `known` has values for some
   /// loads.
-  Value emitScore(ScalarBuilder &b, Value product, mlir::IRMapping known = {});
+  Value emitScore(kernel::ScalarBuilder &b, Value product,
+                  mlir::IRMapping known = {});
   /// Leaves `b` within a branch that is taken unless the mask hides all of the
   /// given loops' scores. `largest` gives what no row's maximum is below.
-  void skipIfHidden(ScalarBuilder &b, ArrayRef<kernel::Loop> loops,
+  void skipIfHidden(kernel::ScalarBuilder &b, ArrayRef<kernel::Loop> loops,
                     function_ref<Value()> getLargest);
   /// What to multiply the weighted values by, for the sum of the weights.
-  Value emitScale(ScalarBuilder &b, Value sum);
-  /// Runs the nest's own epilogue on `total * scale`.
-  void emitResult(ScalarBuilder &b, Value total, Value scale,
-                  mlir::IRMapping buffers = {});
+  Value emitScale(kernel::ScalarBuilder &b, Value sum);
 
   program::Launch launch;
   kernel::ForOp nest;

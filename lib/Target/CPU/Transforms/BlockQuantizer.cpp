@@ -220,12 +220,13 @@ BlockQuantizer::quantize(const DecodingMatmul &matmul, int64_t size,
 
 bool BlockQuantizer::rewrite(DecodingMatmul matmul,
                              mlir::SymbolTable &symbols) {
-  auto &[launch, nest, sum, lhs, decoded, k, n] = matmul;
+  auto &[nest, sum, lhs, decoded, k, n] = static_cast<DecodingSum &>(matmul);
+  Launch launch = matmul.launch;
   ImplicitLocOpBuilder b(sum.getLoc(), sum);
   TargetAttr target = getTarget(nest);
   auto loads = llvm::to_vector(llvm::drop_begin(sum.getOps<LoadOp>()));
   std::optional<Weight> weight = Weight::match(matmul);
-  if (!sum.getQuantizable() || !weight ||
+  if (!sum.getPrecision().value_or(sum.getType()).isInteger(8) || !weight ||
       !provablyLessEqual(panelWidth / 2, n.extent) ||
       target.findDot(b.getI8Type(), weight->fields == 1 ? getByte(b) : Type(),
                      b.getI32Type())

@@ -26,7 +26,7 @@ static constexpr int64_t maxRegisterTerms = 8 * maxRunningTerms;
 /// Four steps of K at once, so that the place of each code in its byte is
 /// known.
 static void scheduleInRegisters(DecodingMatmul matmul) {
-  auto &[launch, nest, sum, lhs, weight, k, n] = matmul;
+  auto &[nest, sum, lhs, weight, k, n] = static_cast<DecodingSum &>(matmul);
   int64_t width = cpu::getTarget(nest).getVectorBytes() / 4;
   int64_t steps = mod(k.extent, 4) == 0 ? 4 : 2;
   mlir::Builder b(nest);
@@ -38,7 +38,7 @@ static void scheduleInRegisters(DecodingMatmul matmul) {
 }
 
 static void decodeByPanel(DecodingMatmul matmul) {
-  auto &[launch, nest, sum, lhs, weight, k, n] = matmul;
+  auto &[nest, sum, lhs, weight, k, n] = static_cast<DecodingSum &>(matmul);
   auto [panels, indices] = matmul.cutIntoPanels(blockRows, panelWidth);
   Loop column = getLoops(nest).back();
   mlir::ImplicitLocOpBuilder b(nest.getLoc(), nest);
@@ -46,16 +46,8 @@ static void decodeByPanel(DecodingMatmul matmul) {
                                    k.extent * panelWidth),
                  k.index() * panelWidth + getIndices(column).front()};
   b.setInsertionPointToStart(ForOp::create(b, {k, column}).getBody());
-  mlir::IRMapping copies;
-  for (Operation &op : llvm::drop_begin(sum.getBody()->without_terminator()))
-    if (&op != sum.getYielded().getDefiningOp())
-      b.clone(op, copies);
-  StoreOp::create(b, copies.lookup(weight), decoded.buffer, decoded.offset);
-
-  b.setInsertionPoint(sum);
-  sum->replaceAllUsesWith(
-      DotOp::create(b, sum.getType(), getAccesses(lhs).front(), decoded, k));
-  sum.erase();
+  StoreOp::create(b, matmul.emitWeight(b), decoded.buffer, decoded.offset);
+  matmul.replaceByDot(decoded);
   substituteIndices(panels, indices);
 }
 

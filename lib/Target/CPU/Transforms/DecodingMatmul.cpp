@@ -8,34 +8,12 @@ using namespace dlc;
 using namespace dlc::kernel;
 using cpu::DecodingMatmul;
 using program::Launch;
-namespace arith = mlir::arith;
 
 std::optional<DecodingMatmul> DecodingMatmul::match(Launch launch) {
-  ForOp nest = launch.function.getNest();
-  auto sum = dyn_cast<ReduceOp>(nest.getBody()->front());
-  if (!sum || sum.getCombiner() != Combiner::Sum ||
-      sum.getIndices().size() != 1 || nest.getIndices().size() < 2 ||
-      !sum.getOps<Nest>().empty() ||
-      !llvm::hasSingleElement(nest.getOps<Nest>()))
-    return std::nullopt;
-  auto product = sum.getYielded().getDefiningOp<arith::MulFOp>();
-  auto lhs = dyn_cast<LoadOp>(sum.getBody()->front());
-  SmallVector<Loop> rows = getLoops(nest);
-  Loop n = rows.pop_back_val(), k = getLoops(sum).front();
-  if (!product || !lhs || product.getLhs() != lhs || !lhs->hasOneUse() ||
-      lhs.getOffset().usesIndex(n.id) || !asConstants({k.extent, n.extent}) ||
-      llvm::none_of(sum.getOps<LoadOp>(),
-                    [](LoadOp load) { return load.getType().isInteger(8); }))
-    return std::nullopt;
-  bool usesRows = false;
-  for (Operation &op : llvm::drop_begin(*sum.getBody()))
-    forEachFormula(&op, [&](const Dim &formula) {
-      for (const Loop &row : rows)
-        usesRows |= formula.usesIndex(row.id);
-    });
-  if (usesRows)
-    return std::nullopt;
-  return DecodingMatmul{launch, nest, sum, lhs, product.getRhs(), k, n};
+  if (std::optional<DecodingSum> found =
+          DecodingSum::match(launch.function.getNest()))
+    return DecodingMatmul{*found, launch};
+  return std::nullopt;
 }
 
 /// How many steps of a loop share an element: the `d` of an offset that is

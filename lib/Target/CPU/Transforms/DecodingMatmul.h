@@ -3,12 +3,12 @@
 #ifndef DLC_LIB_TARGET_CPU_TRANSFORMS_DECODINGMATMUL_H
 #define DLC_LIB_TARGET_CPU_TRANSFORMS_DECODINGMATMUL_H
 
+#include "dlc/Dialect/Kernel/Analysis/DecodingSum.h"
 #include "dlc/Dialect/Program/IR/Launches.h"
 
 namespace dlc::cpu {
 
-/// `for [m..., n] { reduce sum [k] { yield load(lhs) * weight } ... }`
-struct DecodingMatmul {
+struct DecodingMatmul : kernel::DecodingSum {
   static std::optional<DecodingMatmul> match(program::Launch launch);
 
   /// Makes a vector of columns read the buffer contiguously, if it can.
@@ -18,11 +18,6 @@ struct DecodingMatmul {
   std::pair<kernel::ForOp, IndexMap> cutIntoPanels(int64_t rows, int64_t width);
 
   program::Launch launch;
-  kernel::ForOp nest;
-  kernel::ReduceOp sum;
-  kernel::LoadOp lhs;
-  Value weight;
-  kernel::Loop k, n;
 };
 
 /// Rounds the lhs of such matmuls to bytes, in blocks, so that dot instructions

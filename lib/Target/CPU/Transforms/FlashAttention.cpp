@@ -16,7 +16,6 @@
 using namespace dlc;
 using namespace dlc::kernel;
 using cpu::Attention;
-using cpu::ScalarBuilder;
 
 namespace {
 class FlashAttention : Attention {
@@ -84,7 +83,7 @@ void FlashAttention::build() {
   b.forEach(row, [&] { b.store(emitScale(b, b.load(sum)), decay); });
   b.forEach({group, ownQuery, column}, [&] {
     Value total = b.load(byQuery(totals));
-    emitResult(b, total, b.load(byQuery(decay)));
+    emitResult(b, attend, total, b.load(byQuery(decay)));
   });
   nest.erase();
   indices.merge(expressInOneLoop(heads, head));

@@ -107,7 +107,8 @@ void cpu::buildSplitAttention(Attention attention, int64_t keyBlock,
       Value weight = b.load(weights);
       return b.mul(weight, b.load(totals));
     });
-    attention.emitResult(b, total, scale, combiner.mapArgumentsOf(launch));
+    emitResult(b, attention.attend, total, scale,
+               combiner.mapArgumentsOf(launch));
   });
 
   attention.nest.erase();

@@ -1,12 +1,13 @@
-// Attention on tensor cores, with scores that never leave the registers.
+// Attention with scores that never leave the registers.
 //
 // A block takes its queries through the keys a few at a time, and keeps for
 // each query the largest score so far, and the accumulators of the weights and
 // of the weighted values relative to that. A larger score scales both
 // accumulators down. This is the online softmax of Milakov and Gimelshein, as
-// FlashAttention uses it. Its weakness: keys that a causal mask hides are still
-// computed.
+// FlashAttention uses it. It stops after the last key that the mask shows to
+// any of its queries.
 
+#include "dlc/Dialect/Kernel/Transforms/Attention.h"
 #include "BlockTile.h"
 
 #include <numbers>
@@ -19,6 +20,10 @@ using arith::AtomicRMWKind;
 using arith::CmpFPredicate;
 using enum WarpTile::Side;
 
+/// Exporters hide a key with the least float too. A mask below `hidden` leaves
+/// no weight beside a score above `low`.
+static constexpr double low = -1e30, hidden = 3 * low;
+
 namespace {
 class AttentionEmitter {
 public:
@@ -30,14 +35,19 @@ private:
   struct State {
     Values runningMax, runningSum, accumulators;
   };
+  State unpack(ValueRange all) const;
+  static Values pack(const State &state);
 
+  void fetch(const Dim &step);
+  Values takeKeys(const Dim &first, const Dim &count, ValueRange carried);
+  std::optional<Dim> countVisibleSteps();
+  Dim hasLowRow(const State &state);
+  Instances listScores(const Dim &firstKey);
   Values computeScores(const Dim &stage, const Dim &firstKey);
   void turnIntoWeights(Values &scores, State &state);
   void scaleRow(State &state, int64_t row, Value factor);
   Value guard(Value weight);
-  Value real(double value) {
-    return thread.constant(thread.getF32Type(), value);
-  }
+  Value real(double value) { return thread.constant(attend.getType(), value); }
   Value selectIf(CmpFPredicate predicate, Value lhs, Value rhs, Value then,
                  Value otherwise) {
     return arith::SelectOp::create(
@@ -47,8 +57,10 @@ private:
 
   Thread &thread;
   AttendOp attend;
+  Type precision;
   BlockTile block;
   SharedTile::Axis head, key;
+  Dim steps;
   SharedTile queries, keys, values;
   WarpTile scoreTile, resultTile;
 };
@@ -65,64 +77,55 @@ static SharedTile::Axis getHead(AttendOp attend) {
 }
 
 AttentionEmitter::AttentionEmitter(Thread &thread, ForOp nest, AttendOp attend)
-    : thread(thread), attend(attend), block(thread, nest),
+    : thread(thread), attend(attend),
+      precision(attend.getPrecision().value_or(nullptr)), block(thread, nest),
       head(getHead(attend)),
       key{getLoops(attend).front(), block.schedule.getK()},
-      queries(thread, getAccesses(attend.getDot()).front(),
-              *attend.getPrecision(), block.rows, head, 1, block.batch),
-      keys(thread, getAccesses(attend.getDot()).back(), *attend.getPrecision(),
-           key, head, 2, block.batch),
-      values(thread, getAccesses(attend).front(), *attend.getPrecision(),
-             block.columns, key, 2, block.batch),
-      scoreTile(block.getWarpTile(key.tile, *attend.getPrecision(),
-                                  attend.getType(), &queries, keys)),
-      resultTile(block.getWarpTile(block.columns.tile, *attend.getPrecision(),
-                                   attend.getType(), nullptr, values)) {}
+      steps(ceilDiv(key.loop.extent, key.tile)),
+      queries(thread, getAccesses(attend.getDot()).front(), precision,
+              block.rows, head, 1, block.batch),
+      keys(thread, getAccesses(attend.getDot()).back(), precision, key, head, 2,
+           block.batch),
+      values(thread, getAccesses(attend).front(), precision, block.columns, key,
+             2, block.batch),
+      scoreTile(block.getWarpTile(key.tile, precision, attend.getType(),
+                                  queries, keys)),
+      resultTile(block.getWarpTile(block.columns.tile, precision,
+                                   attend.getType(), queries, values)) {}
+
+AttentionEmitter::State AttentionEmitter::unpack(ValueRange all) const {
+  int64_t rows = scoreTile.count(Rows);
+  return {all.take_front(rows), all.slice(rows, rows),
+          all.drop_front(2 * rows)};
+}
+
+Values AttentionEmitter::pack(const State &state) {
+  return llvm::to_vector(llvm::concat<const Value>(
+      state.runningMax, state.runningSum, state.accumulators));
+}
 
 void AttentionEmitter::emit() {
-  auto fetch = [&](const Dim &step) {
-    Dim stage = thread.bind(mod(step, 2), 2);
-    thread.formulas.when(key.loop.extent - step * key.tile, [&] {
-      keys.fetch(stage, step * key.tile, 0);
-      values.fetch(stage, block.firstColumn, step * key.tile);
-    });
-    thread.commitCopies();
-  };
   thread.awaitLastKernel();
   thread.startNextKernel();
   queries.fetch(0, block.firstRow, 0);
   fetch(0);
 
   int64_t rows = scoreTile.count(Rows);
-  auto unpack = [&](ValueRange all) {
-    return State{all.take_front(rows), all.slice(rows, rows),
-                 all.drop_front(2 * rows)};
-  };
-  auto pack = [](const State &state) {
-    return llvm::to_vector(llvm::concat<const Value>(
-        state.runningMax, state.runningSum, state.accumulators));
-  };
-  State state{Values(rows, real(-HUGE_VAL)), Values(rows, real(0)),
-              resultTile.makeZeros()};
+  Values carried = pack({Values(rows, real(-HUGE_VAL)), Values(rows, real(0)),
+                         resultTile.makeZeros()});
   thread.hasRegisterPressure = true;
-  state = unpack(thread.repeat(
-      ceilDiv(key.loop.extent, key.tile), pack(state),
-      [&](const Dim &step, ValueRange carried) {
-        State next = unpack(carried);
-        thread.awaitCopies(0);
-        fetch(step + 1);
-        Dim stage = thread.bind(mod(step, 2), 2);
-        Values weights = computeScores(stage, step * key.tile);
-        turnIntoWeights(weights, next);
-        for (int64_t along = 0; along < key.tile;
-             along += resultTile.getStep()) {
-          Values left = resultTile.takeFromSums(weights, along);
-          next.accumulators = resultTile.multiply(
-              left, resultTile.load(Columns, values, stage, along),
-              next.accumulators);
-        }
-        return pack(next);
-      }));
+  if (std::optional<Dim> visible = countVisibleSteps()) {
+    // The hidden keys get a second round only if they could matter after all.
+    carried = thread.repeat(2, carried, [&](const Dim &round, ValueRange all) {
+      Dim rest = (steps - *visible) * hasLowRow(unpack(all));
+      return takeKeys(
+          thread.bind(round * *visible, steps + 1),
+          thread.bind((1 - round) * *visible + round * rest, steps + 1), all);
+    });
+  } else {
+    carried = takeKeys(0, steps, carried);
+  }
+  State state = unpack(carried);
 
   // Without a finite maximum a row's weights are all NaN, or if guarded all 0.
   for (int64_t row : llvm::seq(rows)) {
@@ -137,6 +140,111 @@ void AttentionEmitter::emit() {
   block.finish(resultTile, state.accumulators);
 }
 
+void AttentionEmitter::fetch(const Dim &step) {
+  Dim stage = thread.bind(mod(step, 2), 2);
+  thread.formulas.when(key.loop.extent - step * key.tile, [&] {
+    keys.fetch(stage, step * key.tile, 0);
+    values.fetch(stage, block.firstColumn, step * key.tile);
+  });
+  thread.commitCopies();
+}
+
+/// Takes `count` steps, of which the first is already being fetched.
+Values AttentionEmitter::takeKeys(const Dim &first, const Dim &count,
+                                  ValueRange carried) {
+  return thread.repeat(count, carried, [&](const Dim &number, ValueRange all) {
+    Dim step = first == 0 ? number : thread.bind(first + number, steps);
+    State state = unpack(all);
+    thread.awaitCopies(0);
+    fetch(step + 1);
+    Dim stage = thread.bind(mod(step, 2), 2);
+    Values weights = computeScores(stage, step * key.tile);
+    turnIntoWeights(weights, state);
+    for (int64_t along = 0; along < key.tile; along += resultTile.getStep()) {
+      Values left = scoreTile.takeFromSums(weights, along);
+      state.accumulators = resultTile.multiply(
+          left, resultTile.load(Columns, values, stage, along),
+          state.accumulators);
+    }
+    return pack(state);
+  });
+}
+
+/// Each thread looks at the mask from the end, until it finds one of its own
+/// scores shown. Nothing if there is no mask, or too few keys to gain by it.
+std::optional<Dim> AttentionEmitter::countVisibleSteps() {
+  if (provablyLessEqual(steps, 2) || !attend.getOps<CheckOp>().empty())
+    return std::nullopt;
+  mlir::Block code;
+  ScalarBuilder builder(attend, attend.getType());
+  builder.setInsertionPointToStart(&code);
+  Value mask = emitMask(builder, attend);
+  if (!mask)
+    return std::nullopt;
+
+  auto lookAtLast = [&](ValueRange end) {
+    Dim last = thread.formulas.bindIndex(end.front(), steps + 1) - 1;
+    Instances instances = listScores(thread.bind(last, steps) * key.tile);
+    LoopEmitter(thread).emitBlock(code, instances);
+    Value largest = real(-HUGE_VAL);
+    for (const Instance &instance : instances)
+      largest =
+          arith::MaximumFOp::create(thread, largest, instance.values.at(mask));
+    Value next = selectIf(CmpFPredicate::OLE, largest, real(hidden),
+                          thread.emit(last), end.front());
+    Value goesOn = arith::AndIOp::create(
+        thread,
+        arith::CmpIOp::create(thread, arith::CmpIPredicate::ne, next,
+                              end.front()),
+        arith::CmpIOp::create(thread, arith::CmpIPredicate::sgt, next,
+                              thread.emit(1)));
+    return std::pair(Values{next}, Values{goesOn});
+  };
+  Value all = thread.emit(steps);
+  Value own = thread.formulas
+                  .when(steps - 1, all,
+                        [&] { return thread.formulas.repeat(all, lookAtLast); })
+                  .front();
+  return thread.formulas.bindIndex(thread.reduceInTeam(own, thread.threads,
+                                                       AtomicRMWKind::maxu,
+                                                       /*repeats=*/false),
+                                   steps + 1);
+}
+
+/// 1 if any row of the block has no score above `low` so far, and otherwise 0.
+Dim AttentionEmitter::hasLowRow(const State &state) {
+  Value found = thread.emit(0);
+  for (Value maximum : state.runningMax)
+    found =
+        selectIf(CmpFPredicate::OLT, maximum, real(low), thread.emit(1), found);
+  return thread.formulas.bindIndex(thread.reduceInTeam(found, thread.threads,
+                                                       AtomicRMWKind::maxu,
+                                                       /*repeats=*/true),
+                                   2);
+}
+
+/// The lane's scores, in the order of its matrix.
+Instances AttentionEmitter::listScores(const Dim &firstKey) {
+  auto keyIndices = llvm::map_to_vector(
+      llvm::seq(scoreTile.count(Columns)), [&](int64_t column) {
+        return block.clamp(key, firstKey, scoreTile.locate(Columns, column));
+      });
+  Instances instances;
+  for (int64_t row : llvm::seq(scoreTile.count(Rows))) {
+    Dim index =
+        block.clamp(block.rows, block.firstRow, scoreTile.locate(Rows, row))
+            .first;
+    for (const auto &[keyIndex, isActive] : keyIndices) {
+      Instance &instance = instances.emplace_back();
+      instance.isActive = isActive;
+      instance.indices = block.batch;
+      instance.indices[block.rows.loop.id] = index;
+      instance.indices[key.loop.id] = keyIndex;
+    }
+  }
+  return instances;
+}
+
 Values AttentionEmitter::computeScores(const Dim &stage, const Dim &firstKey) {
   Values scores = scoreTile.makeZeros();
   for (int64_t along = 0; along < head.loop.extent.getConstantTerm();
@@ -146,25 +254,9 @@ Values AttentionEmitter::computeScores(const Dim &stage, const Dim &firstKey) {
         left, scoreTile.load(Columns, keys, stage, along), scores);
   }
 
-  int64_t columns = scoreTile.count(Columns);
-  auto keyIndices =
-      llvm::map_to_vector(llvm::seq(columns), [&](int64_t column) {
-        return block.clamp(key, firstKey, scoreTile.locate(Columns, column));
-      });
-  Instances instances;
-  for (int64_t row : llvm::seq(scoreTile.count(Rows))) {
-    Dim index =
-        block.clamp(block.rows, block.firstRow, scoreTile.locate(Rows, row))
-            .first;
-    for (const auto &[keyIndex, isActive] : keyIndices) {
-      Instance &instance = instances.emplace_back(
-          Instance{block.batch,
-                   {{attend.getDot(), scores[instances.size()]}},
-                   isActive});
-      instance.indices[block.rows.loop.id] = index;
-      instance.indices[key.loop.id] = keyIndex;
-    }
-  }
+  Instances instances = listScores(firstKey);
+  for (auto [score, instance] : llvm::zip_equal(scores, instances))
+    instance.values[attend.getDot()] = score;
   LoopEmitter(thread).emitBlock(*attend.getBody(), instances);
   for (auto [score, instance] : llvm::zip_equal(scores, instances))
     score =
@@ -188,6 +280,8 @@ void AttentionEmitter::turnIntoWeights(Values &scores, State &state) {
                             real(0), maximum);
     auto weigh = [&](Value score) {
       Value exponent = arith::SubFOp::create(thread, score, origin);
+      if (attend.getType().isF64())
+        return mlir::math::ExpOp::create(thread, exponent).getResult();
       exponent =
           arith::MulFOp::create(thread, exponent, real(std::numbers::log2e));
       return mlir::math::Exp2Op::create(thread, exponent).getResult();
@@ -200,6 +294,8 @@ void AttentionEmitter::turnIntoWeights(Values &scores, State &state) {
       score = weigh(score);
       total = arith::AddFOp::create(thread, total, score);
       score = guard(score);
+      if (attend.getRounded() != precision)
+        score = roundWeight(thread, attend, score);
     }
   }
 }

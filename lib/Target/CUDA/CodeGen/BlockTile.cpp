@@ -42,7 +42,7 @@ BlockTile::BlockTile(Thread &thread, ForOp nest)
 }
 
 WarpTile BlockTile::getWarpTile(int64_t width, Type precision,
-                                Type accumulatorType, const SharedTile *left,
+                                Type accumulatorType, const SharedTile &left,
                                 const SharedTile &right) {
   int64_t down = schedule.getWarpsM();
   int64_t across = schedule.getWarpsN();

@@ -14,7 +14,7 @@ public:
 
   /// The warp's part of a tile with these rows and any columns.
   WarpTile getWarpTile(int64_t columns, Type precision, Type accumulatorType,
-                       const SharedTile *left, const SharedTile &right);
+                       const SharedTile &left, const SharedTile &right);
 
   /// Runs the rest of the nest's body on the product's elements. They go
   /// through shared memory first, so that neighbouring threads have

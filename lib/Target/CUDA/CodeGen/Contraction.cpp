@@ -57,8 +57,7 @@ static SharedTile::Axis getDepth(const BlockTile &block, DotOp dot) {
 }
 
 ContractionEmitter::ContractionEmitter(Thread &thread, ForOp nest, DotOp dot)
-    : thread(thread), block(thread, nest),
-      precision(dot.getPrecision().value_or(nullptr)),
+    : thread(thread), block(thread, nest), precision(getTensorCoreType(dot)),
       stages(block.schedule.getStages()),
       lead(stages - 1 -
            (block.schedule.getWgmma() && block.schedule.getPrefetch())),
@@ -68,8 +67,8 @@ ContractionEmitter::ContractionEmitter(Thread &thread, ForOp nest, DotOp dot)
            stages, block.batch),
       right(thread, getAccesses(dot).back(), precision, block.columns, depth,
             stages, block.batch),
-      warp(block.getWarpTile(block.columns.tile, precision, dot.getType(),
-                             &left, right)) {}
+      warp(block.getWarpTile(block.columns.tile, precision, dot.getType(), left,
+                             right)) {}
 
 void ContractionEmitter::emit() {
   // Weights come from main memory, and need not wait for the last kernel.

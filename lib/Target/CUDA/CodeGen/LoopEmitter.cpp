@@ -66,6 +66,7 @@ void LoopEmitter::emitBlock(mlir::Block &block, Instances &instances) {
           emitRepeat(op, instances, thread.formulas,
                      [&] { emitBlock(*op.getBody(), instances); });
         })
+        .Case([&](IfOp op) { emitBranch(op, instances); })
         .Case([&](StoreOp op) { store(op, instances); })
         .Case([&](EvalOp op) {
           for (Instance &instance : instances)
@@ -201,6 +202,17 @@ Values LoopEmitter::emitLoops(Nest nest, const Instances &outer,
   return body(instances, carried);
 }
 
+void LoopEmitter::emitBranch(IfOp op, const Instances &instances) {
+  for (const Instance &instance : instances) {
+    Value condition = arith::ExtUIOp::create(
+        thread, thread.getI64Type(), instance.values.at(op.getCondition()));
+    thread.formulas.when(thread.formulas.bindIndex(condition, 2), [&] {
+      Instances alone = {instance};
+      emitBlock(*op.getBody(), alone);
+    });
+  }
+}
+
 //===----------------------------------------------------------------------===//
 // Arithmetic
 //===----------------------------------------------------------------------===//
@@ -243,34 +255,10 @@ void LoopEmitter::emitReduction(Nest nest, Instances &instances) {
       nest, instances, Values(instances.size(), identity), accumulate);
   if (isDivided)
     accumulators.front() =
-        reduceInTeam(accumulators.front(), kind,
-                     !isa<FuncOp>(nest->getParentOp()->getParentOp()));
+        thread.reduceInTeam(accumulators.front(), teamSize, kind,
+                            !isa<FuncOp>(nest->getParentOp()->getParentOp()));
   for (auto [instance, sum] : llvm::zip_equal(instances, accumulators))
     instance.values[nest->getResult(0)] = sum;
-}
-
-/// Within each warp, and then through shared memory. If the code `repeats`, no
-/// warp may come round again while another is still reading.
-Value LoopEmitter::reduceInTeam(Value value, arith::AtomicRMWKind kind,
-                                bool repeats) {
-  value = thread.reduceInWarp(value, std::min(teamSize, warpThreads), kind,
-                              /*isConverged=*/false);
-  int64_t warps = teamSize / warpThreads;
-  if (warps <= 1)
-    return value;
-  Type type = value.getType();
-  Value slots = thread.allocateShared(warps * getByteWidth(type));
-  auto getSlot = [&](const Dim &warp) {
-    return thread.formulas.emitAddress(slots, thread.getMemoryType(type), warp);
-  };
-  thread.formulas.when(1 - mod(thread.id, warpThreads), [&] {
-    thread.store(getSlot(floorDiv(thread.id, warpThreads)), value);
-  });
-  thread.barrier();
-  value = thread.load(getSlot(mod(thread.id, warps)), type, 1).front();
-  if (repeats)
-    thread.barrier();
-  return thread.reduceInWarp(value, warps, kind, /*isConverged=*/true);
 }
 
 /// Instances with the same operands share a result.

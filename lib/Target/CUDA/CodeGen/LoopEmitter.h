@@ -50,8 +50,7 @@ private:
                   ValueRange carried, Body body);
   Shape findCorner(kernel::Nest nest, const Dim &number, const Instance &outer);
   void emitReduction(kernel::Nest nest, Instances &instances);
-  Value reduceInTeam(Value value, mlir::arith::AtomicRMWKind kind,
-                     bool repeats);
+  void emitBranch(kernel::IfOp op, const Instances &instances);
   void emitScalarOp(Operation *op, Instances &instances);
   void emitCheck(kernel::CheckOp op, const Instance &instance);
 

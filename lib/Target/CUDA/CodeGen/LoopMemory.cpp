@@ -59,7 +59,19 @@ void LoopEmitter::forEachRun(const Access &access, Value shift,
 }
 
 Values LoopEmitter::load(const Access &access, Value shift,
-                         const Instances &instances) {
+                         const Instances &all) {
+  // Neighbours with one element load it once, and so do not break a run.
+  Instances instances;
+  SmallVector<size_t> sources;
+  for (const Instance &instance : all) {
+    const Instance *last = instances.empty() ? nullptr : &instances.back();
+    if (!last || last->isActive != instance.isActive ||
+        last->values.lookup(shift) != instance.values.lookup(shift) ||
+        resolve(access.offset, *last) != resolve(access.offset, instance))
+      instances.push_back(instance);
+    sources.push_back(instances.size() - 1);
+  }
+
   Values values;
   DenseMap<std::pair<Value, size_t>, Values> loaded;
   forEachRun(access, shift, instances,
@@ -76,7 +88,7 @@ Values LoopEmitter::load(const Access &access, Value shift,
                  run = thread.load(address, type, count);
                values.append(run);
              });
-  return values;
+  return llvm::map_to_vector(sources, [&](size_t i) { return values[i]; });
 }
 
 void LoopEmitter::store(StoreOp op, const Instances &instances) {
@@ -86,8 +98,15 @@ void LoopEmitter::store(StoreOp op, const Instances &instances) {
                for (const Instance &instance :
                     ArrayRef(instances).slice(first, count))
                  values.push_back(instance.values.at(op.getValue()));
-               thread.formulas.when(instances[first].isActive,
-                                    [&] { thread.store(address, values); });
+               thread.formulas.when(instances[first].isActive, [&] {
+                 if (!op.getAtomic())
+                   return thread.store(address, values);
+                 for (auto [i, value] : llvm::enumerate(values))
+                   thread.combineAtomically(
+                       thread.advance(address, value.getType(),
+                                      thread.emit(static_cast<int64_t>(i))),
+                       value, *op.getAtomic());
+               });
              });
 }
 

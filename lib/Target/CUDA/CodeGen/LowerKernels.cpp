@@ -23,9 +23,7 @@ static LogicalResult checkLegal(FuncOp kernel) {
     Attribute schedule = op->getAttr("schedule");
     auto dot = dyn_cast<DotOp>(op);
     auto attend = dyn_cast<AttendOp>(op);
-    if (isa<IfOp>(op) ||
-        (attend && !isHalf(attend.getPrecision().value_or(attend.getType()))) ||
-        (dot && (!dot.getTerm().empty() || dot.getGrouped())) ||
+    if ((dot && (!dot.getTerm().empty() || dot.getGrouped())) ||
         (schedule && !isa<LoopsAttr, MatmulAttr>(schedule)))
       return op->emitOpError("cannot be lowered for a GPU");
     if (attend && !getMatmulSchedule(cast<Nest>(op->getParentOp())))

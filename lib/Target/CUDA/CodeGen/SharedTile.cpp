@@ -17,9 +17,9 @@ SharedTile::SharedTile(Thread &thread, const Access &operand, Type precision,
       elementBytes(getByteWidth(type)), side(side), depth(depth), outer(outer) {
   int64_t alongSide = getRun(operand, side.loop);
   int64_t alongDepth = getRun(operand, depth.loop);
-  linesRunInDepth = alongDepth >= alongSide;
+  linesRunInDepth = alongDepth >= alongSide || elementBytes == 1;
   run = type == kernel::getScalarType(operand.buffer)
-            ? std::max<int64_t>({alongSide, alongDepth, 1})
+            ? std::max<int64_t>(linesRunInDepth ? alongDepth : alongSide, 1)
             : 1;
   stripWidth =
       std::min((linesRunInDepth ? depth : side).tile, lineBytes / elementBytes);

@@ -20,6 +20,7 @@
 #define DLC_LIB_TARGET_CUDA_CODEGEN_SHAREDTILE_H
 
 #include "LoopEmitter.h"
+#include "dlc/Target/Common/DotStep.h"
 
 namespace dlc::cuda {
 
@@ -51,6 +52,10 @@ public:
 
   /// fp16 and bf16 are `i16`.
   Type getElementType() const { return type; }
+  /// An element that was loaded from it, as the accumulator's type.
+  Value extend(Value element, Type accumulator) {
+    return kernel::extendOperand(thread, element, operand.buffer, accumulator);
+  }
   bool isContiguousInDepth() const { return linesRunInDepth; }
 
 private:

@@ -235,6 +235,20 @@ void Thread::store(Value address, ValueRange elements) {
                             getByteWidth(elements.front().getType()));
 }
 
+void Thread::combineAtomically(Value address, Value element,
+                               kernel::Combiner combiner) {
+  using enum LLVM::AtomicBinOp;
+  using kernel::Combiner;
+  LLVM::AtomicRMWOp::create(*this,
+                            combiner == Combiner::Sum    ? add
+                            : combiner == Combiner::Max  ? max
+                            : combiner == Combiner::Min  ? min
+                            : combiner == Combiner::UMax ? umax
+                                                         : umin,
+                            address, element, LLVM::AtomicOrdering::monotonic,
+                            "device");
+}
+
 Value Thread::allocateShared(int64_t bytes) {
   int64_t start = sharedUsed;
   sharedUsed += llvm::alignTo(bytes, 128);
@@ -286,15 +300,15 @@ void Thread::awaitCopies(int64_t pending, bool isForWgmma) {
 void Thread::barrier() { NVVM::Barrier0Op::create(*this); }
 
 /// The instruction moves 32 bits.
-Value Thread::shuffle(Value value, int64_t distance, Value members) {
+Value Thread::shuffle(Value value, NVVM::ShflKind kind, Value lane,
+                      Value members) {
   Type type = value.getType(), word = getI32Type();
   auto shuffleAs = [&](Value converted) {
-    return shuffle(converted, distance, members);
+    return shuffle(converted, kind, lane, members);
   };
   if (type.isF32() || type == word)
-    return NVVM::ShflOp::create(*this, type, members, value,
-                                constant(word, distance), constant(word, 31),
-                                NVVM::ShflKind::bfly, nullptr);
+    return NVVM::ShflOp::create(*this, type, members, value, lane,
+                                constant(word, 31), kind, nullptr);
   if (type.getIntOrFloatBitWidth() < 32)
     return arith::TruncIOp::create(
         *this, type, shuffleAs(arith::ExtUIOp::create(*this, word, value)));
@@ -320,8 +334,38 @@ Value Thread::reduceInWarp(Value value, int64_t count,
   }
   for (int64_t distance = count / 2; distance > 0; distance /= 2)
     value = arith::getReductionOp(kind, *this, getLoc(), value,
-                                  shuffle(value, distance, members));
+                                  shuffle(value, NVVM::ShflKind::bfly,
+                                          constant(word, distance), members));
   return value;
+}
+
+/// Within each warp, and then through shared memory.
+Value Thread::reduceInTeam(Value value, int64_t teamSize,
+                           arith::AtomicRMWKind kind, bool repeats) {
+  value = reduceInWarp(value, std::min(teamSize, warpThreads), kind,
+                       /*isConverged=*/false);
+  int64_t warps = teamSize / warpThreads;
+  if (warps <= 1)
+    return value;
+  Type type = value.getType();
+  Value slots = allocateShared(warps * getByteWidth(type));
+  auto getSlot = [&](const Dim &warp) {
+    return formulas.emitAddress(slots, getMemoryType(type), warp);
+  };
+  formulas.when(1 - mod(id, warpThreads),
+                [&] { store(getSlot(floorDiv(id, warpThreads)), value); });
+  barrier();
+  value = load(getSlot(mod(id, warps)), type, 1).front();
+  if (repeats)
+    barrier();
+  return reduceInWarp(value, warps, kind, /*isConverged=*/true);
+}
+
+Value Thread::readLane(Value value, const Dim &lane) {
+  Type word = getI32Type();
+  return shuffle(value, NVVM::ShflKind::idx,
+                 arith::TruncIOp::create(*this, word, emit(lane)),
+                 constant(word, -1));
 }
 
 static Values unpack(Thread &thread, Value aggregate) {
@@ -351,7 +395,11 @@ Values Thread::multiplyMatrices(Type precision, ValueRange left,
   auto kind =
       getAttr<NVVM::MMATypesAttr>(precision.isF16()    ? NVVM::MMATypes::f16
                                   : precision.isBF16() ? NVVM::MMATypes::bf16
-                                                       : NVVM::MMATypes::tf32);
+                                  : precision.isTF32() ? NVVM::MMATypes::tf32
+                                                       : NVVM::MMATypes::s8);
+  NVVM::MMAIntOverflowAttr overflow;
+  if (precision.isInteger())
+    overflow = getAttr<NVVM::MMAIntOverflowAttr>(NVVM::MMAIntOverflow::wrapped);
   auto retype = [&](ValueRange words) {
     return llvm::map_to_vector(words, [&](Value word) -> Value {
       return precision.isF16() ? LLVM::BitcastOp::create(
@@ -361,12 +409,11 @@ Values Thread::multiplyMatrices(Type precision, ValueRange left,
   };
   Values a = retype(left), b = retype(right);
   return unpack(
-      *this,
-      NVVM::MmaOp::create(
-          *this, getStructOf(4, getF32Type()),
-          getAttr<NVVM::MMAShapeAttr>(16, 8, precision.isTF32() ? 8 : 16),
-          nullptr, nullptr, NVVM::MMALayout::row, NVVM::MMALayout::col, kind,
-          kind, a, b, accumulators));
+      *this, NVVM::MmaOp::create(
+                 *this, getStructOf(4, accumulators.front().getType()),
+                 getAttr<NVVM::MMAShapeAttr>(16, 8, getMatrixDepth(precision)),
+                 nullptr, overflow, NVVM::MMALayout::row, NVVM::MMALayout::col,
+                 kind, kind, a, b, accumulators));
 }
 
 Value Thread::roundToTF32(Value value) {

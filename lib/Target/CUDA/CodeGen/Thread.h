@@ -8,9 +8,18 @@
 #include "dlc/Target/Common/FormulaEmitter.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
+namespace mlir::NVVM {
+enum class ShflKind : uint32_t;
+} // namespace mlir::NVVM
+
 namespace dlc::cuda {
 
 using kernel::Values;
+
+/// How much of K one `mma.sync` takes: 32 bytes.
+inline int64_t getMatrixDepth(Type precision) {
+  return precision.isTF32() ? 8 : 32 / getByteWidth(precision);
+}
 
 class Thread : public mlir::ImplicitLocOpBuilder {
 public:
@@ -53,6 +62,8 @@ public:
   /// all.
   Values load(Value address, Type elementType, int64_t count);
   void store(Value address, ValueRange elements);
+  void combineAtomically(Value address, Value element,
+                         kernel::Combiner combiner);
   /// One vector, as memory would hold the elements.
   Value pack(ValueRange elements);
 
@@ -83,6 +94,13 @@ public:
   /// If `isConverged`, the whole warp does so at once.
   Value reduceInWarp(Value value, int64_t threads,
                      mlir::arith::AtomicRMWKind kind, bool isConverged);
+  /// The same for a team that is part of a warp, or else the whole block. If
+  /// the code `repeats`, no warp comes round again while another is still
+  /// reading.
+  Value reduceInTeam(Value value, int64_t threads,
+                     mlir::arith::AtomicRMWKind kind, bool repeats);
+  /// The value that another lane has. The whole warp does this at once.
+  Value readLane(Value value, const Dim &lane);
   /// Four 8x8 matrices of 16 bits. Each lane gives the address of one row.
   Values loadMatrices(Value row, bool transposes);
   /// One `mma.sync` of shape m16n8, on fragments in `i32`s.
@@ -123,7 +141,8 @@ private:
                  Value operand, bool hasEffects);
   Dim hide(const Dim &step, const Dim &range);
   Values pin(ValueRange values);
-  Value shuffle(Value value, int64_t distance, Value members);
+  Value shuffle(Value value, mlir::NVVM::ShflKind kind, Value lane,
+                Value members);
 
   TargetAttr target;
   mlir::LLVM::LLVMFuncOp function;

@@ -1,5 +1,5 @@
 // The part of a product that one warp accumulators. The layouts of fragments
-// are those of the PTX manual for mma.m16n8k16 and mma.m16n8k8.
+// are those of the PTX manual for mma.m16n8k8, k16 and k32.
 
 #include "WarpTile.h"
 #include "dlc/Target/Common/DotStep.h"
@@ -11,7 +11,7 @@ namespace arith = mlir::arith;
 
 WarpTile::WarpTile(Thread &thread, Type precision, Type accumulatorType,
                    std::array<int64_t, 2> sizes, std::array<Dim, 2> corner,
-                   const SharedTile *left, const SharedTile &right)
+                   const SharedTile &left, const SharedTile &right)
     : thread(thread), precision(precision), accumulatorType(accumulatorType),
       sizes(sizes), corner(std::move(corner)) {
   auto takeBits = [&](int64_t unit, int64_t count) {
@@ -22,14 +22,14 @@ WarpTile::WarpTile(Thread &thread, Type precision, Type accumulatorType,
   matrixBits[0] = takeBits(8, 2);
   matrixBits[1] = takeBits(16, 2);
   if (!precision)
-    for (auto [side, tile] : {std::pair(Rows, left), {Columns, &right}})
+    for (auto [side, tile] : {std::pair(Rows, &left), {Columns, &right}})
       runs[side] =
           tile->isContiguousInDepth() ? 1 : std::min(getStep(), count(side));
 }
 
 int64_t WarpTile::getStep() const {
   if (precision)
-    return precision.isTF32() ? 8 : 16;
+    return getMatrixDepth(precision);
   return vectorBytes / getByteWidth(accumulatorType);
 }
 
@@ -89,18 +89,45 @@ Values WarpTile::load(Side side, SharedTile &tile, const Dim &stage,
     for (int64_t index = 0; index < count(side); index += runs[side])
       for (auto [i, value] : llvm::enumerate(thread.load(
                tile.getAddress(stage, locate(side, index), depth + along),
-               accumulatorType, isInDepth ? step : runs[side])))
-        values[index * step + along + i * (isInDepth ? 1 : step)] = value;
+               tile.getElementType(), isInDepth ? step : runs[side])))
+        values[index * step + along + i * (isInDepth ? 1 : step)] =
+            tile.extend(value, accumulatorType);
   return values;
 }
 
-/// The accumulators of two neighbouring `mma`s lie as the left operand of one
-/// does.
+/// A column of the whole tile, from whichever lane of the row holds it.
+Value WarpTile::fetchSum(ValueRange accumulators, int64_t row, int64_t column) {
+  int64_t run = runs[Columns], runNumber = column / run;
+  return thread.readLane(
+      accumulators[row * count(Columns) + runNumber / lanes[Columns] * run +
+                   column % run],
+      place[Rows] * lanes[Columns] + runNumber % lanes[Columns]);
+}
+
 Values WarpTile::takeFromSums(ValueRange accumulators, int64_t depth) {
-  int64_t columns = std::ssize(accumulators) / count(Rows);
+  int64_t columns = count(Columns);
   Values fragments;
+  if (!precision) {
+    for (int64_t row : llvm::seq(count(Rows)))
+      for (int64_t along : llvm::seq(getStep()))
+        fragments.push_back(fetchSum(accumulators, row, depth + along));
+    return fragments;
+  }
+  // The accumulators of two neighbouring `mma`s lie as a left operand of halves
+  // does. For tf32 a lane needs columns t and t + 4, and holds 2t and 2t + 1.
   for (int64_t row = 0; row < count(Rows); row += 2) {
     for (int64_t i : llvm::seq(4)) {
+      if (precision.isTF32()) {
+        Dim lane = place[Rows] * lanes[Columns] + floorDiv(place[Columns], 2) +
+                   i / 2 * 2;
+        ValueRange run =
+            accumulators.slice((row + i % 2) * columns + depth / 4, 2);
+        Value even = thread.readLane(run[0], lane),
+              odd = thread.readLane(run[1], lane);
+        fragments.push_back(thread.roundToTF32(
+            thread.choose(mod(place[Columns], 2), odd, even)));
+        continue;
+      }
       Value pair = thread.pack(accumulators.slice(
           (row + i % 2) * columns + depth / 4 + i / 2 * 2, 2));
       Value rounded = arith::TruncFOp::create(

@@ -28,7 +28,7 @@ public:
   /// multiples of 16, and `corner` is the warp's in the block's tile.
   WarpTile(Thread &thread, Type precision, Type accumulatorType,
            std::array<int64_t, 2> sizes, std::array<Dim, 2> corner,
-           const SharedTile *left, const SharedTile &right);
+           const SharedTile &left, const SharedTile &right);
 
   /// How much depth one `multiply` takes.
   int64_t getStep() const;
@@ -42,13 +42,15 @@ public:
   Values makeZeros();
   /// A lane's share of an operand, for one step from `depth`.
   Values load(Side side, SharedTile &tile, const Dim &stage, const Dim &depth);
-  /// The same for a left operand that is another tile's accumulators, rounded.
+  /// The same for a left operand that is this tile's accumulators, rounded, in
+  /// a product with the same rows.
   Values takeFromSums(ValueRange accumulators, int64_t depth);
   Values multiply(ValueRange left, ValueRange right, ValueRange accumulators);
 
 private:
   Values loadFragments(Side side, SharedTile &tile, const Dim &stage,
                        const Dim &depth);
+  Value fetchSum(ValueRange accumulators, int64_t row, int64_t column);
 
   static constexpr std::array<int64_t, 2> lanes = {8, 4};
   Thread &thread;

@@ -9,6 +9,14 @@ using namespace dlc;
 using namespace dlc::cuda;
 using namespace dlc::kernel;
 
+Type cuda::getTensorCoreType(DotOp dot) {
+  Type lhs = getElementType(dot.getLhs());
+  if (lhs.isSignlessInteger(8) && lhs == getElementType(dot.getRhs()) &&
+      dot.getType().isInteger(32))
+    return lhs;
+  return dot.getPrecision().value_or(nullptr);
+}
+
 int64_t cuda::getRun(const Access &access, const Loop &loop) {
   constexpr unsigned unused = 1 << 20;
   for (int64_t run = vectorBytes / getElementBytes(access.buffer); run > 1;
@@ -100,6 +108,10 @@ bool cuda::needsTeams(ForOp nest) {
         !provablyLessEqual(getTripCount(getLoops(inner)), leastTeamWork - 1);
     inner->walk([&](Operation *op) {
       for (const Access &access : getAccesses(op)) {
+        // What neighbouring threads all read is one broadcast.
+        if (!nest.getIndices().empty() &&
+            !access.offset.usesIndex(nest.getIndices().back()))
+          continue;
         innerIsContiguous |= isLongAndContiguous(inner, access);
         outerIsContiguous |= isLongAndContiguous(nest, access);
       }

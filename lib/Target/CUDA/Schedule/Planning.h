@@ -24,6 +24,9 @@ inline int64_t getElementBytes(Value buffer) {
   return getByteWidth(kernel::getElementType(buffer));
 }
 
+/// What tensor cores take the operands as, or null if they are not used.
+Type getTensorCoreType(kernel::DotOp dot);
+
 /// Such a nest needs a kernel to itself.
 inline bool hasScratch(kernel::ForOp nest) {
   return nest

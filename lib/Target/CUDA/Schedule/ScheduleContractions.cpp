@@ -20,7 +20,7 @@ static bool isWorthTiles(const Contraction &contraction) {
   DotOp dot = contraction.getDot();
   auto fitsTiles = [&](const Access &operand) {
     return getScalarType(operand.buffer) == dot.getType() ||
-           getElementType(operand.buffer) == dot.getPrecision();
+           getElementType(operand.buffer) == getTensorCoreType(dot);
   };
   return getByteWidth(dot.getType()) >= 4 && fitsTiles(contraction.lhs) &&
          fitsTiles(contraction.rhs) &&
@@ -38,7 +38,8 @@ static Access makeDense(program::Launch launch, const Contraction &contraction,
     return !operand.offset.usesIndex(loop.id);
   });
   const Loop &k = contraction.k.front();
-  bool endsInSide = getRun(operand, side) > getRun(operand, k);
+  bool endsInSide = getElementBytes(operand.buffer) > 1 &&
+                    getRun(operand, side) > getRun(operand, k);
   loops.append({endsInSide ? k : side, endsInSide ? side : k});
   Shape padded = getExtents(loops);
   int64_t run = vectorBytes / getElementBytes(operand.buffer);
@@ -77,6 +78,15 @@ static void prepareOperands(program::Launch launch,
   constexpr int64_t fewTiles = 128;
   DotOp dot = contraction.getDot();
   Access lhs = contraction.lhs, rhs = contraction.rhs;
+  const Loop &k = contraction.k.front();
+  if (getElementBytes(lhs.buffer) == 1) {
+    // `ldmatrix` cannot transpose bytes.
+    if (getRun(lhs, k) < leastWideCopy)
+      lhs = makeDense(launch, contraction, lhs, m, symbols);
+    if (getRun(rhs, k) <
+        (launch.isFixed(rhs.buffer) ? vectorBytes : leastWideCopy))
+      rhs = makeDense(launch, contraction, rhs, n, symbols);
+  }
   if (getCopyBytes(lhs, m) < leastWideCopy &&
       (!provablyLessEqual(n.extent, fewTiles) || dividesByName(lhs.offset)))
     lhs = makeDense(launch, contraction, lhs, m, symbols);
@@ -93,13 +103,27 @@ static void prepareOperands(program::Launch launch,
   launch.dropUnusedArguments();
 }
 
+/// Tensor cores cannot take a KV cache that has another 16-bit type.
+static void keepStoredHalves(AttendOp attend) {
+  DotOp dot = attend.getDot();
+  for (Value buffer : {dot.getLhs(), dot.getRhs(), attend.getValues()}) {
+    if (Type stored = getElementType(buffer);
+        isHalf(stored) && stored != attend.getPrecision()) {
+      attend.setPrecision(std::nullopt);
+      dot.setPrecision(std::nullopt);
+    }
+  }
+}
+
 static void schedule(program::Launch launch, ForOp nest,
                      mlir::SymbolTable &symbols) {
   Contraction contraction = Contraction::get(nest);
-  if (auto attend = dyn_cast<AttendOp>(*contraction.product))
+  if (auto attend = dyn_cast<AttendOp>(*contraction.product)) {
     mergeK(attend.getDot());
-  else if (nest != launch.function.getNest() || !isWorthTiles(contraction))
+    keepStoredHalves(attend);
+  } else if (nest != launch.function.getNest() || !isWorthTiles(contraction)) {
     return nest.setContraction(false);
+  }
   mergeK(contraction.product);
 
   contraction = Contraction::get(nest);

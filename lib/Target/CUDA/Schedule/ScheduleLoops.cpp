@@ -23,12 +23,22 @@ static void setSchedule(Nest nest, ArrayRef<int64_t> tile,
       builder.getAttr<LoopsAttr>(builder.getDenseI64ArrayAttr(tile), threads));
 }
 
+/// Whether neighbouring iterations share an element, as 4-bit codes do a byte.
+static bool repeatsElements(const Access &access, const Loop &loop) {
+  auto at = [&](int64_t step) {
+    return substituteIndices(access.offset,
+                             {{loop.id, 2 * loop.index() + step}});
+  };
+  return at(0) == at(1);
+}
+
 /// Vectors along the last loop, if most accesses that move with it can be.
 static Tile chooseVectors(Nest nest) {
   SmallVector<Loop> loops = getLoops(nest);
   Tile tile(loops.size(), 1);
   if (loops.empty() || isOrdered(nest))
     return tile;
+  constexpr int64_t maxLanes = 8;
   int64_t widest = 1, votes = 0;
   bool mayHaveVectors = true;
   nest->walk([&](Operation *op) {
@@ -39,12 +49,16 @@ static Tile chooseVectors(Nest nest) {
     for (const Access &access : getAccesses(op)) {
       int64_t run = getRun(access, loops.back());
       widest = std::max(widest, run);
-      if (access.offset.usesIndex(loops.back().id))
+      if (!access.offset.usesIndex(loops.back().id))
+        continue;
+      if (!repeatsElements(access, loops.back()))
         votes += run > 1 ? 1 : -1;
+      else if (getElementBytes(access.buffer) == 1)
+        widest = maxLanes;
     }
   });
   if (mayHaveVectors && votes > 0)
-    tile.back() = std::min<int64_t>(widest, 8);
+    tile.back() = std::min(widest, maxLanes);
   return tile;
 }
 

@@ -92,25 +92,38 @@ static MatmulAttr chooseForHalves(const Contraction &contraction,
                          /*prefetch=*/true, /*wgmma=*/false);
 }
 
+/// A warp has whole rows of scores, so the softmax needs no barrier. Wider
+/// elements need smaller tiles, to fit in shared memory and registers.
+static MatmulAttr chooseAttentionTiles(const Contraction &contraction,
+                                       TileSize size) {
+  auto attend = cast<AttendOp>(*contraction.product);
+  Type precision = attend.getPrecision().value_or(attend.getType());
+  bool isDouble = precision.isF64();
+  int64_t rows = fitTile(contraction.m.front().extent,
+                         size == TileSize::Small || isDouble ? 32 : 64);
+  return MatmulAttr::get(
+      attend.getContext(), rows,
+      fitTile(contraction.n.extent, isDouble ? 32 : 128),
+      fitTile(contraction.k.front().extent, isHalf(precision) ? 64
+                                            : isDouble        ? 16
+                                                              : 32),
+      /*warpsM=*/rows / 16, /*warpsN=*/1, /*stages=*/2, /*groupM=*/1,
+      /*prefetch=*/false, /*wgmma=*/false);
+}
+
 MatmulAttr cuda::chooseTiles(const Contraction &contraction, TileSize size) {
   MLIRContext *context = contraction.nest->getContext();
   const Loop &m = contraction.m.front(), &n = contraction.n,
              &k = contraction.k.front();
   DotOp dot = contraction.getDot();
-  if (!dot) {
-    // A warp has whole rows of scores, so the softmax needs no barrier.
-    int64_t rows = fitTile(m.extent, size == TileSize::Small ? 32 : 64);
-    return MatmulAttr::get(context, rows, fitTile(n.extent, 128),
-                           fitTile(k.extent, 64), /*warpsM=*/rows / 16,
-                           /*warpsN=*/1, /*stages=*/2, /*groupM=*/1,
-                           /*prefetch=*/false, /*wgmma=*/false);
-  }
+  if (!dot)
+    return chooseAttentionTiles(contraction, size);
 
   // Each small copy takes registers for its address, as f64 accumulators do.
-  bool usesTensorCores = dot.getPrecision().has_value();
-  int64_t bytes = usesTensorCores && isHalf(*dot.getPrecision())
-                      ? 2
-                      : getByteWidth(dot.getType());
+  Type precision = getTensorCoreType(dot);
+  bool usesTensorCores = precision != nullptr;
+  int64_t bytes = getByteWidth(
+      precision && !precision.isTF32() ? precision : dot.getType());
   bool hasSmallCopies = false;
   for (auto [operand, side] :
        {std::pair(contraction.lhs, m), {contraction.rhs, n}})
@@ -131,8 +144,9 @@ MatmulAttr cuda::chooseTiles(const Contraction &contraction, TileSize size) {
                                    : size == TileSize::Small ? 32
                                                              : 64);
   int64_t columns = fitTile(n.extent, isLarge ? 128 : 64);
-  int64_t depth = std::min(fitTile(k.extent, 64),
-                           (isLarge || hasSmallCopies ? 64 : 128) / bytes);
+  // One `mma` takes 32 bytes of K.
+  int64_t depth = std::clamp(fitTile(k.extent, 64), 32 / bytes,
+                             (isLarge || hasSmallCopies ? 64 : 128) / bytes);
   std::optional<int64_t> steps = ceilDiv(k.extent, depth).asConstant();
   int64_t stages = std::clamp<int64_t>(steps.value_or(4) + 1, 2,
                                        rows + columns > 96 && !isLarge ? 3 : 4);

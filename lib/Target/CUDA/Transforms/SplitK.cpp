@@ -117,6 +117,9 @@ void SplitKPass::divideReduction(Launch launch, mlir::SymbolTable &symbols) {
     return;
 
   ArrayRef<Dim> extents = inner.front().getExtents();
+  // The chunks of a scan are parts already.
+  if (product(extents) != atFirstIteration(product(extents)))
+    return;
   size_t longest =
       llvm::max_element(extents,
                         [&](const Dim &a, const Dim &b) {

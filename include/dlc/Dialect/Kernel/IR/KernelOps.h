@@ -41,6 +41,8 @@ inline Type getScalarType(Value buffer) {
 }
 
 mlir::arith::AtomicRMWKind getArithKind(Combiner combiner, Type type);
+/// The combiner of which an operation is one step, if any.
+std::optional<Combiner> matchCombiner(Operation *op);
 
 /// Between the bits of an `f16` or `bf16` and a wider float; also in vectors.
 Value widenHalf(mlir::ImplicitLocOpBuilder &builder, Value bits, Type half,

@@ -114,7 +114,7 @@ def Kernel_IfOp : Kernel_Op<"if", [
   let summary = "runs its body only if a condition holds";
   let description = [{
     If it is `cold`, estimates of work leave the body out, and no operand is
-    packed for it. Only a processor takes it, and not within vectors.
+    packed for it. A processor does not take it within vectors.
 
     ```mlir
     kernel.if cold %isSpoilt { ... }
@@ -159,7 +159,8 @@ def Kernel_ReduceOp : Kernel_NestOp<"reduce", [
     RecursiveMemoryEffects, SingleBlock]> {
   let summary = "combines what its iterations yield, in any order";
   let description = [{
-    A `quantizable` sum is a matmul whose lhs may be rounded to bytes, in blocks.
+    A sum with a `precision` is a matmul whose operands may be rounded to that.
+    With `i8` it is the lhs that may be, in blocks.
 
     ```mlir
     %0 = kernel.reduce max [d1 to n] -> f32 {
@@ -168,12 +169,13 @@ def Kernel_ReduceOp : Kernel_NestOp<"reduce", [
     }
     ```
   }];
-  let arguments = !con((ins Kernel_Combiner:$combiner, UnitAttr:$quantizable),
+  let arguments = !con((ins Kernel_Combiner:$combiner,
+                            OptionalAttr<PrecisionAttr>:$precision),
                        nestArguments);
   let results = (outs Kernel_Scalar:$result);
   let regions = (region SizedRegion<1>:$region);
-  let assemblyFormat = !strconcat("(`quantizable` $quantizable^)? $combiner",
-                                  nestFormat, "`->` type($result) $region attr-dict");
+  let assemblyFormat = !strconcat("$combiner", nestFormat, "(`precision` $precision^)?",
+                                  "`->` type($result) $region attr-dict");
   let builders = [
     OpBuilder<(ins "::mlir::Type":$type, "Combiner":$combiner,
                    "ArrayRef<Loop>":$loops)>
@@ -334,23 +336,27 @@ def Kernel_LoadOp : Kernel_Op<"load", [Kernel_Holds<"buffer", "result">]> {
 def Kernel_StoreOp : Kernel_Op<"store", [Kernel_Holds<"buffer", "value">]> {
   let summary = "writes an element";
   let description = [{
-    `shift` is as for `kernel.load`.
+    `shift` is as for `kernel.load`. An `atomic` store combines an integer with
+    the element, and independent iterations may meet there. Only a GPU takes it.
 
     ```mlir
     kernel.store %0, %y[384 * d0 + d1] : f32
+    kernel.store %1, %counts[0] + %bin atomic sum : i64
     ```
   }];
   let arguments = (ins Kernel_Scalar:$value,
                        Arg<Kernel_BufferType, "", [MemWrite]>:$buffer,
-                       Sym_DimAttr:$offset, Optional<I64>:$shift);
+                       Sym_DimAttr:$offset, Optional<I64>:$shift,
+                       OptionalAttr<Kernel_Combiner>:$atomic);
   let assemblyFormat = [{
-    $value `,` $buffer `[` custom<Dim>($offset) `]` (`+` $shift^)? attr-dict
+    $value `,` $buffer `[` custom<Dim>($offset) `]` (`+` $shift^)?
+    (`atomic` $atomic^)? attr-dict
     `:` custom<ElementType>(type($buffer))
   }];
   let builders = [
     OpBuilder<(ins "::mlir::Value":$value, "::mlir::Value":$buffer,
-                   "const Dim &":$offset), [{
-      build($_builder, $_state, value, buffer, offset, /*shift=*/nullptr);
+                   "const Dim &":$offset, CArg<"::mlir::Value", "{}">:$shift), [{
+      build($_builder, $_state, value, buffer, offset, shift, /*atomic=*/nullptr);
     }]>
   ];
 }

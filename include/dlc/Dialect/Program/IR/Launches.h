@@ -19,6 +19,12 @@ struct Launch {
   static Launch create(mlir::OpBuilder &builder, Location loc,
                        mlir::SymbolTable &symbols, StringRef kind);
 
+  /// The same, just before this launch and under its condition.
+  Launch createHelper(mlir::SymbolTable &symbols, StringRef kind);
+  /// A buffer just before this launch, which takes no room if that does not
+  /// run.
+  Value allocate(Type element, const Dim &size);
+
   /// Gives an empty kernel its loops, and moves the builder into them.
   void enterLoops(mlir::ImplicitLocOpBuilder &builder,
                   ArrayRef<kernel::Loop> loops);

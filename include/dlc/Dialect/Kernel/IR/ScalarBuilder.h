@@ -1,11 +1,11 @@
 // Short ways to write the loops and float arithmetic of a kernel.
 
-#ifndef DLC_LIB_TARGET_CPU_TRANSFORMS_SCALARBUILDER_H
-#define DLC_LIB_TARGET_CPU_TRANSFORMS_SCALARBUILDER_H
+#ifndef DLC_DIALECT_KERNEL_IR_SCALARBUILDER_H
+#define DLC_DIALECT_KERNEL_IR_SCALARBUILDER_H
 
 #include "dlc/Dialect/Kernel/IR/Nests.h"
 
-namespace dlc::cpu {
+namespace dlc::kernel {
 
 class ScalarBuilder : public mlir::ImplicitLocOpBuilder {
 public:
@@ -14,49 +14,48 @@ public:
       : ImplicitLocOpBuilder(op->getLoc(), op), type(type) {}
 
   /// Leaves the builder within the new loops.
-  kernel::ForOp enter(ArrayRef<kernel::Loop> loops) {
-    auto nest = kernel::ForOp::create(*this, loops);
+  ForOp enter(ArrayRef<Loop> loops) {
+    auto nest = ForOp::create(*this, loops);
     setInsertionPointToStart(nest.getBody());
     return nest;
   }
-  void forEach(ArrayRef<kernel::Loop> loops, function_ref<void()> body) {
+  void forEach(ArrayRef<Loop> loops, function_ref<void()> body) {
     InsertionGuard guard(*this);
     enter(loops);
     body();
   }
-  Value reduce(kernel::Combiner combiner, ArrayRef<kernel::Loop> loops,
+  Value reduce(Combiner combiner, ArrayRef<Loop> loops,
                function_ref<Value()> getTerm) {
-    auto op = kernel::ReduceOp::create(*this, type, combiner, loops);
+    auto op = ReduceOp::create(*this, type, combiner, loops);
     InsertionGuard guard(*this);
     setInsertionPointToStart(op.getBody());
-    kernel::YieldOp::create(*this, getTerm());
+    YieldOp::create(*this, getTerm());
     return op;
   }
-  Value dot(const kernel::Access &lhs, const kernel::Access &rhs,
-            ArrayRef<kernel::Loop> loops) {
-    return kernel::DotOp::create(*this, type, lhs, rhs, loops);
+  Value dot(const Access &lhs, const Access &rhs, ArrayRef<Loop> loops) {
+    return DotOp::create(*this, type, lhs, rhs, loops);
   }
 
   /// Scratch with an element for each position in a shape.
-  kernel::Access allocate(ArrayRef<Dim> index, ArrayRef<Dim> shape,
-                          Type element = {}) {
-    return {kernel::ScratchOp::create(
-                *this, kernel::BufferType::get(element ? element : type),
-                product(shape)),
-            kernel::linearize(index, shape)};
+  Access allocate(ArrayRef<Dim> index, ArrayRef<Dim> shape, Type element = {}) {
+    return {ScratchOp::create(*this, BufferType::get(element ? element : type),
+                              product(shape)),
+            linearize(index, shape)};
   }
   /// Widens fp16 and bf16.
-  Value load(const kernel::Access &access) {
-    Value element = kernel::LoadOp::create(*this, access);
-    Type stored = kernel::getElementType(access.buffer);
-    return isHalf(stored) ? kernel::widenHalf(*this, element, stored, type)
-                          : element;
+  Value load(const Access &access) {
+    Value element = LoadOp::create(*this, access);
+    Type stored = getElementType(access.buffer);
+    return isHalf(stored) ? widenHalf(*this, element, stored, type) : element;
   }
-  Value store(Value value, const kernel::Access &access) {
-    kernel::StoreOp::create(*this, value, access.buffer, access.offset);
+  Value store(Value value, const Access &access) {
+    StoreOp::create(*this, value, access.buffer, access.offset);
     return value;
   }
 
+  Value evaluate(const Dim &formula) {
+    return EvalOp::create(*this, getI64Type(), formula);
+  }
   Value constant(double value) {
     return mlir::arith::ConstantOp::create(*this, getFloatAttr(type, value));
   }
@@ -92,6 +91,6 @@ private:
   Type type;
 };
 
-} // namespace dlc::cpu
+} // namespace dlc::kernel
 
-#endif // DLC_LIB_TARGET_CPU_TRANSFORMS_SCALARBUILDER_H
+#endif // DLC_DIALECT_KERNEL_IR_SCALARBUILDER_H
