@@ -47,7 +47,7 @@ def sanitizer(arguments: argparse.Namespace) -> int:
 
 
 def python(arguments: argparse.Namespace) -> int:
-    """The Python package with PyTorch's tensors, streams and threads, and training."""
+    """The Python package with PyTorch's tensors, streams and threads; training; generation."""
     sys.path.insert(0, str(HERE / "python"))
     from interop import check_interop
 

@@ -104,10 +104,34 @@ def check_training() -> None:
     assert_allclose(ours, expected, rtol=1e-4)
 
 
+def check_generation() -> None:
+    """A prompt, single tokens, and then two sequences of different lengths in one call."""
+
+    def generate(model: dlc.Model) -> list[Any]:
+        long, short = dlc.Decoder(model), dlc.Decoder(model)
+        logits = [long.append(np.arange(300)), short.append([7, 8])]
+        logits += [long.append([token]) for token in range(5)]
+        return [*logits, *dlc.Decoder.decode([long, short], [3, 4])]
+
+    for name in "decoder", "decoder-int4":
+        ours, expected = map(generate, load(name))
+        assert_allclose(ours, expected, rtol=1e-4, atol=1e-5)
+
+
+CHECKS = (
+    check_tensors,
+    check_a_bad_index,
+    check_streams,
+    check_threads,
+    check_training,
+    check_generation,
+)
+
+
 def check_interop() -> int:
     """Gives how many checks failed."""
     failures = 0
-    for check in (check_tensors, check_a_bad_index, check_streams, check_threads, check_training):
+    for check in CHECKS:
         try:
             check()
             print(f"{check.__name__}: right", flush=True)

@@ -36,6 +36,19 @@ model Network {
   table, first, second = nn.Embedding(50, 64), nn.Linear(64, 128), nn.Linear(128, 64)
   fn forward(x: f32[n, 64], i: i64[n]) -> (y: f32[n, 64]) = second(tanh(first(x + table(i))))
 }"""
+DECODER = """import nn
+model Decoder {
+  table, head = nn.Embedding(500, 128), nn.Linear(128, 500)
+  query, key, value = [nn.Linear(128, 128) for _ in range(3)]
+  keys, values = nn.KVCache(), nn.KVCache()
+  fn forward(input_ids: i64[b, n], position_ids: i64[b, n]) -> (logits: f32[b, n, 500]) {
+    x = table(input_ids)
+    q, k, v = [permute(reshape(f(x), [b, n, 2, 64]), [0, 2, 1, 3]) for f in [query, key, value]]
+    k, v = keys(k, position_ids), values(v, position_ids)
+    y = attention(q, k, v, mask=arange(k.shape[2]) <= position_ids[:, none, :, none])
+    return head(reshape(permute(y, [0, 2, 1, 3]), [b, n, 128]))
+  }
+}"""
 Job = Callable[[], object]
 Arrays = Sequence[NDArray[Any]]
 
@@ -129,12 +142,18 @@ def pack_package(folder: Path, python: str) -> None:
 
 def pack_python(folder: Path, arguments: argparse.Namespace) -> Iterator[Job]:
     yield partial(pack_package, folder, arguments.python)
-    (source := folder / "network.dl").write_text(NETWORK)
-    training = ["--train", "--loss=mse", "--optimizer=sgd"]
+    models = {
+        "network": (NETWORK, []),
+        "trainer": (NETWORK, ["--train", "--loss=mse", "--optimizer=sgd"]),
+        "decoder": (DECODER, []),
+        "decoder-int4": (DECODER, ["--quantize=int4", "--precision=fp32"]),
+    }
     targets = {"cpu": ["--cpu=x86-64-v3"], "cuda": ["--target=cuda", f"--gpu={arguments.gpus[-1]}"]}
-    for (name, options), target in product({"network": [], "trainer": training}.items(), targets):
-        output = folder / f"{name}.{target}.so"
-        yield partial(run_compiler, source, output, ["--seed=0", *options, *targets[target]])
+    for name, (text, options) in models.items():
+        (source := folder / f"{name}.dl").write_text(text)
+        for target, more in targets.items():
+            output = folder / f"{name}.{target}.so"
+            yield partial(run_compiler, source, output, ["--seed=0", *options, *more])
 
 
 PARTS = {

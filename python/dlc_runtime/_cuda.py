@@ -15,6 +15,8 @@ _OUT_OF_MEMORY = 2
 _NOT_READY = 600
 _UNTIMED_EVENT = 2
 _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
+# With this many blocks or bytes in `Gpu.lent`, their reuse is worth a wait for the GPU.
+_MANY_BLOCKS, _MANY_BYTES = 64, 1 << 28
 
 
 @functools.cache
@@ -42,6 +44,9 @@ class Gpu:
         # Allocating and freeing both wait for the GPU, so blocks are kept. Work
         # that is still queued makes one safe to reuse only on the same stream.
         self.spare: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
+        self.lent: list[tuple[int, int, int]] = []
+        """The stream, size and address of each dropped block that other streams may still read."""
+        self.reclaiming = threading.Lock()
         self.held: dict[int, deque[tuple[c_void_p, object]]] = {}
         """For each stream, what its queued work reads, behind an event that follows that work."""
         self.holding = threading.Lock()
@@ -96,7 +101,20 @@ class Gpu:
                 if not queue:
                     del self.held[stream]
 
+    def reclaim_lent(self) -> None:
+        """Those streams may be gone by now, so this waits for the GPU and not for events."""
+        with self.reclaiming:
+            blocks = self.lent.copy()
+            self.call("cuCtxSynchronize")
+            del self.lent[: len(blocks)]
+        for stream, size, address in blocks:
+            self.spare[stream, size].append(address)
+
     def allocate(self, size: int, stream: int) -> int:
+        if not self.spare[stream, size] and (
+            len(self.lent) >= _MANY_BLOCKS or sum(block[1] for block in self.lent) >= _MANY_BYTES
+        ):
+            self.reclaim_lent()
         try:
             return self.spare[stream, size].pop()
         except IndexError:
@@ -110,6 +128,7 @@ class Gpu:
         raise RunError(f"out of memory on the GPU for an array of {size} bytes")
 
     def free_spare(self) -> bool:
+        self.reclaim_lent()
         spare, self.spare = self.spare, defaultdict(list)
         self.call("cuCtxSynchronize")
         self.release_finished()
@@ -156,7 +175,8 @@ class Block:
     def __del__(self) -> None:
         if not hasattr(self, "address"):
             return
-        # Those streams may be gone by now, so no event can be recorded on them.
+        # This runs in any thread at any time, where a wait could break a stream capture.
         if self.is_on_other_streams:
-            self.gpu.attempt("cuCtxSynchronize")
-        self.gpu.spare[self.stream, self.size].append(self.address)
+            self.gpu.lent.append((self.stream, self.size, self.address))
+        else:
+            self.gpu.spare[self.stream, self.size].append(self.address)

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from huggingface_hub import hf_hub_download
 from language_support import floats
-from platform_support import RUNNERS
+from platform_support import ARM, RUNNERS, emulate, link_for_arm
 from playwright.sync_api import expect, sync_playwright
-from support import DIGITS, EXAMPLES, EXECUTABLE, command
+from support import DIGITS, EXAMPLES, EXECUTABLE, TESTS, command, run
 
 import dlc
 
@@ -29,6 +29,22 @@ def test_resnet(platform, cpu, resnet_weights):
     source, image = EXAMPLES / "resnet/resnet18.dl", floats(2, 3, 224, 224)
     expected = dlc.compile(source, weights=resnet_weights).run({"image": image})["logits"]
     (actual,) = RUNNERS[platform](source, [image], f"--cpu={cpu}", "--weights", resnet_weights)
+    np.testing.assert_allclose(actual, expected, atol=1e-4)
+
+
+def test_a_gpu_with_an_arm_host():
+    """Under QEMU, with the PTX interpreter compiled for Arm."""
+    sources = (TESTS.parents[1] / "test/libcuda").glob("*.cpp")
+    flags = ["--target=aarch64-linux-gnu", "-fuse-ld=lld", "-std=c++20", "-ffp-contract=off"]
+    run("clang++-22", *flags, "-shared", "-fPIC", *sources, "-o", "libcuda.so.1")
+    source = DIGITS / "digits.onnx"
+    command(source, "--target=cuda", "--gpu=sm_87", "--cpu=aarch64", "-o", "model.so")
+    link_for_arm("./model.so")
+    model = dlc.compile(source)
+    (image,) = model.inputs
+    x = floats(3, *image.shape[1:])
+    (expected,) = model.run({image.name: x}).values()
+    (actual,) = emulate([*ARM, "-E", "LD_LIBRARY_PATH=."], [x])
     np.testing.assert_allclose(actual, expected, atol=1e-4)
 
 

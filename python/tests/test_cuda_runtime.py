@@ -257,6 +257,17 @@ def test_a_capsule_keeps_its_memory_from_reuse():
     assert dlc.to_device(other.numpy()).address == address
 
 
+def test_memory_that_other_streams_saw_is_reused_only_after_a_wait():
+    def lend():
+        array = dlc.to_device(np.ones(100))
+        array.__dlpack__(stream=-1)
+        return array.address
+
+    get_gpu(0).free_spare()
+    addresses = [lend() for _ in range(200)]
+    assert len(set(addresses[:64])) == len(set(addresses)) == 64
+
+
 def test_a_model_for_the_processor_refuses_what_is_on_a_gpu(pair):
     model, a = dlc.load(pair), normal(1, 3)
     assert model.device is None

@@ -1,5 +1,6 @@
 """Libraries for AArch64, and for several processors at once, under QEMU."""
 
+import os
 import re
 from pathlib import Path
 
@@ -112,6 +113,12 @@ def test_a_library_for_arm_is_described_but_not_loaded():
     with pytest.raises(dlc.LoadError, match="another architecture"):
         dlc.load("model.so")
     assert "both x86-64 and" in refusal("model.onnx", "--cpu", "aarch64,native", "-o", "model.so")
+
+
+def test_an_arm_host_asks_for_the_gpus_driver():
+    command(write_model("model.onnx", PRODUCT), "--target=cuda", "--cpu=aarch64", "-o", "model.so")
+    link_for_arm("./model.so")
+    assert "NVIDIA's driver" in run(*ARM, "./runner", status=1, env={"PATH": os.environ["PATH"]})
 
 
 def test_several_processors_share_the_weights():
