@@ -131,6 +131,15 @@ bool Dim::usesIndex(unsigned id) const {
   return found;
 }
 
+bool Dim::readsMemory() const {
+  return llvm::any_of(getTerms(), [](const Term &term) {
+    return llvm::any_of(term.factors, [](const AtomRef &atom) {
+      return atom->kind == Atom::Kind::Load ||
+             llvm::any_of(atom->operands, std::mem_fn(&Dim::readsMemory));
+    });
+  });
+}
+
 std::optional<Dim> Dim::getStride(unsigned id) const {
   auto isIndex = [&](const AtomRef &atom) {
     return atom->kind == Atom::Kind::Index && atom->id == id;

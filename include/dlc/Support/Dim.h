@@ -68,6 +68,8 @@ public:
   /// Calls `visit` on each name and index, however deeply nested.
   void forEachVariable(function_ref<void(const Atom &)> visit) const;
   bool usesIndex(unsigned id) const;
+  /// Whether it has a `loadWord`, which only a kernel may evaluate.
+  bool readsMemory() const;
   /// What a step of one in an index adds, if that is the same for every step.
   std::optional<Dim> getStride(unsigned id) const;
 

@@ -242,15 +242,11 @@ Value FormulaEmitter::emitUncached(const Dim &formula) {
   return combine<arith::MulIOp>(factor, emit(Dim(term)));
 }
 
-/// Whether it uses no index, and reads no memory.
-static bool followsFromNames(const Dim &formula) {
-  return llvm::all_of(formula.getTerms(), [](const Term &term) {
-    return llvm::all_of(term.factors, [](const auto &atom) {
-      return atom->kind != Atom::Kind::Index &&
-             atom->kind != Atom::Kind::Load &&
-             llvm::all_of(atom->operands, followsFromNames);
-    });
-  });
+static bool usesIndices(const Dim &formula) {
+  bool found = false;
+  formula.forEachVariable(
+      [&](const Atom &atom) { found |= atom.kind == Atom::Kind::Index; });
+  return found;
 }
 
 static Value loadWords(mlir::ImplicitLocOpBuilder &b, Value addresses) {
@@ -260,7 +256,8 @@ static Value loadWords(mlir::ImplicitLocOpBuilder &b, Value addresses) {
   auto vector = dyn_cast<VectorType>(words);
   if (!vector)
     return LLVM::LoadOp::create(
-        b, words, LLVM::IntToPtrOp::create(b, pointer, addresses));
+        b, words, LLVM::IntToPtrOp::create(b, pointer, addresses),
+        /*alignment=*/sizeof(int64_t));
   Value pointers =
       LLVM::IntToPtrOp::create(b, vector.clone(pointer), addresses);
   return LLVM::masked_gather::create(
@@ -272,7 +269,7 @@ static Value loadWords(mlir::ImplicitLocOpBuilder &b, Value addresses) {
 Value FormulaEmitter::emitAtom(const Atom &atom) {
   if (atom.kind == Atom::Kind::Symbol)
     return getSymbol(atom.name);
-  if (getPrecomputed && followsFromNames(Dim(atom)))
+  if (getPrecomputed && !usesIndices(Dim(atom)) && !Dim(atom).readsMemory())
     return getPrecomputed(Dim(atom));
   Value result = emit(atom.operands.front());
   if (atom.kind == Atom::Kind::Load)

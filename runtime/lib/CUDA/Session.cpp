@@ -255,11 +255,13 @@ void Session::placeRowTable() {
   runtime::RowTable wanted = {};
   if (sequence)
     std::copy_n(layout.rows, wanted.size(), wanted.begin());
-  if (wanted != rows && reserve(rowTable, sizeof(rows), "a context") &&
-      check(device->cuMemcpyHtoDAsync_v2(rowTable.address, wanted.data(),
-                                         sizeof(rows), current),
-            "copy the places of sequences to the GPU"))
-    rows = wanted;
+  // The copy may read its source at any time, so that is no local.
+  if (std::exchange(rows, wanted) != wanted &&
+      !(reserve(rowTable, sizeof(rows), "a context") &&
+        check(device->cuMemcpyHtoDAsync_v2(rowTable.address, rows.data(),
+                                           sizeof(rows), current),
+              "copy the places of sequences to the GPU")))
+    rows = {-1};
   layout.rows = reinterpret_cast<const int64_t *>(rowTable.address);
 }
 

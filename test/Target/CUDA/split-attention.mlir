@@ -2,10 +2,10 @@
 
 // Few keys stay with the fused kernel.
 // CHECK-LABEL: program.entry
-// CHECK-DAG: program.launch @scores({{.*}}) if n - 256
-// CHECK-DAG: program.launch @attention{{.*}} if n - 256
-// CHECK-DAG: program.launch @combine({{.*}}) if n - 256
-// CHECK-DAG: program.launch @attention{{.*}} if -n + 257
+// CHECK-DAG: program.launch @scores({{.*}}) if min(n - 256,
+// CHECK-DAG: program.launch @attention{{.*}} if min(n - 256,
+// CHECK-DAG: program.launch @combine({{.*}}) if min(n - 256,
+// CHECK-DAG: program.launch @attention{{.*}} if -min(n - 256,
 // CHECK-LABEL: kernel.func @combine(
 // CHECK: kernel.reduce max
 // CHECK-COUNT-2: kernel.reduce sum

@@ -5,7 +5,7 @@
 // CHECK-NEXT: program.launch @reduce
 // CHECK-NEXT: program.launch @scan
 // CHECK-LABEL: kernel.func @scan(
-// CHECK-NEXT: kernel.for {{\[}}[[CHUNK:d[0-9]+]] to 128]
+// CHECK-NEXT: kernel.for {{\[}}[[CHUNK:d[0-9]+]] to 128,
 // CHECK: kernel.reduce sum [d{{[0-9]+}} to [[CHUNK]]]
 // CHECK: kernel.for ordered [d{{[0-9]+}} to 32]
 func.func @main(%x: !graph.tensor<f32[4096]>) -> !graph.tensor<f32[4096]> {

@@ -71,9 +71,11 @@ Dim kernel::countBytes(FuncOp function) {
           atFirstIteration(dlc::substituteIndices(access.offset, last)) + 1;
       auto &[asked, reached] = footprints[access.buffer];
       asked += count;
+      if (isGather || access.offset.readsMemory())
+        reached = asked;
       // Any one access of a window reaches about as far as all do.
-      if (estimate(function, reached) < estimate(function, reach) || isGather)
-        reached = isGather ? asked : reach;
+      else if (estimate(function, reached) < estimate(function, reach))
+        reached = reach;
     }
   });
   Dim bytes;
