@@ -16,7 +16,7 @@ from training_support import cnn
 
 def test_compiling_ends_with_one_line():
     printed = command(DIGITS / "digits.onnx", "-o", "d.so")
-    assert re.fullmatch(r"wrote d\.so, \d+ KB, with \d+ kernels\n", printed)
+    assert re.fullmatch(r"wrote d\.so, \d+ KB, with \d+ kernels for linux on \S+\n", printed)
     assert command(DIGITS / "digits.onnx", "-o", "d.so", "--quiet") == ""
 
 

@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import DIGITS, TYPES, write_copier, write_model
 
 import dlc
+import dlc_runtime
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
 
@@ -118,7 +119,7 @@ def test_failures_have_their_own_exceptions(pair):
     with pytest.raises(dlc.LoadError, match=r"missing\.so: No such file"):
         dlc.load("missing.so")
     with pytest.raises(dlc.LoadError, match="compiled by dlc"):
-        dlc.load(dlc._native.__file__)
+        dlc.load(dlc_runtime._native.__file__)
     with pytest.raises(dlc.LoadError, match="threads"):
         dlc.load(pair, threads=-1)
 

@@ -255,9 +255,9 @@ static Value loadWords(mlir::ImplicitLocOpBuilder &b, Value addresses) {
        pointer = b.getType<LLVM::LLVMPointerType>();
   auto vector = dyn_cast<VectorType>(words);
   if (!vector)
-    return LLVM::LoadOp::create(
-        b, words, LLVM::IntToPtrOp::create(b, pointer, addresses),
-        /*alignment=*/sizeof(int64_t));
+    return LLVM::LoadOp::create(b, words,
+                                LLVM::IntToPtrOp::create(b, pointer, addresses),
+                                /*alignment=*/sizeof(int64_t));
   Value pointers =
       LLVM::IntToPtrOp::create(b, vector.clone(pointer), addresses);
   return LLVM::masked_gather::create(

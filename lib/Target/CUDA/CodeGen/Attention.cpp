@@ -129,9 +129,7 @@ void AttentionEmitter::emit() {
 
   // Without a finite maximum a row's weights are all NaN, or if guarded all 0.
   for (int64_t row : llvm::seq(rows)) {
-    Value total =
-        thread.reduceInWarp(state.runningSum[row], 4, AtomicRMWKind::addf,
-                            /*isConverged=*/true);
+    Value total = state.runningSum[row];
     Value scale = arith::DivFOp::create(thread, real(1), total);
     if (attend.getGuarded())
       scale = selectIf(CmpFPredicate::OGT, total, real(0), scale, real(0));
@@ -162,6 +160,8 @@ Values AttentionEmitter::takeKeys(const Dim &first, const Dim &count,
     turnIntoWeights(weights, state);
     for (int64_t along = 0; along < key.tile; along += resultTile.getStep()) {
       Values left = scoreTile.takeFromSums(weights, along);
+      // Of the weights as rounded, so that their errors largely cancel.
+      state.runningSum = resultTile.sumRows(left, state.runningSum);
       state.accumulators = resultTile.multiply(
           left, resultTile.load(Columns, values, stage, along),
           state.accumulators);
@@ -286,14 +286,12 @@ void AttentionEmitter::turnIntoWeights(Values &scores, State &state) {
           arith::MulFOp::create(thread, exponent, real(std::numbers::log2e));
       return mlir::math::Exp2Op::create(thread, exponent).getResult();
     };
-    Value shrink = weigh(std::exchange(state.runningMax[row], maximum));
-    scaleRow(state, row, guard(shrink));
-    Value &total = state.runningSum[row];
-    total = arith::MulFOp::create(thread, total, shrink);
+    Value shrink = guard(weigh(std::exchange(state.runningMax[row], maximum)));
+    scaleRow(state, row, shrink);
+    state.runningSum[row] =
+        arith::MulFOp::create(thread, state.runningSum[row], shrink);
     for (Value &score : line) {
-      score = weigh(score);
-      total = arith::AddFOp::create(thread, total, score);
-      score = guard(score);
+      score = guard(weigh(score));
       if (attend.getRounded() != precision)
         score = roundWeight(thread, attend, score);
     }

@@ -165,3 +165,28 @@ Values WarpTile::multiply(ValueRange left, ValueRange right, ValueRange given) {
   }
   return accumulators;
 }
+
+Values WarpTile::sumRows(ValueRange left, ValueRange given) {
+  Values sums = given;
+  if (!precision) {
+    for (auto [i, term] : llvm::enumerate(left))
+      sums[i / getStep()] =
+          arith::AddFOp::create(thread, sums[i / getStep()], term);
+    return sums;
+  }
+  // A product with a matrix of ones.
+  Value one =
+      thread.constant(precision.isTF32() ? thread.getF32Type() : precision, 1);
+  Value ones = mlir::LLVM::BitcastOp::create(
+      thread, thread.getI32Type(),
+      precision.isTF32() ? one : thread.pack({one, one}));
+  for (size_t row = 0; row < sums.size(); row += 2) {
+    Value &top = sums[row], &bottom = sums[row + 1];
+    Values next =
+        thread.multiplyMatrices(precision, left.slice(2 * row, 4), {ones, ones},
+                                {top, top, bottom, bottom});
+    top = next.front();
+    bottom = next.back();
+  }
+  return sums;
+}

@@ -46,6 +46,8 @@ public:
   /// a product with the same rows.
   Values takeFromSums(ValueRange accumulators, int64_t depth);
   Values multiply(ValueRange left, ValueRange right, ValueRange accumulators);
+  /// Adds up each row of a left operand, and gives every lane the whole sums.
+  Values sumRows(ValueRange left, ValueRange sums);
 
 private:
   Values loadFragments(Side side, SharedTile &tile, const Dim &stage,
