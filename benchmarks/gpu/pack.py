@@ -43,10 +43,10 @@ model Decoder {
   keys, values = nn.KVCache(), nn.KVCache()
   fn forward(input_ids: i64[b, n], position_ids: i64[b, n]) -> (logits: f32[b, n, 500]) {
     x = table(input_ids)
-    q, k, v = [permute(reshape(f(x), [b, n, 2, 64]), [0, 2, 1, 3]) for f in [query, key, value]]
+    q, k, v = [transpose(reshape(f(x), [b, n, 2, 64]), [0, 2, 1, 3]) for f in [query, key, value]]
     k, v = keys(k, position_ids), values(v, position_ids)
     y = attention(q, k, v, mask=arange(k.shape[2]) <= position_ids[:, none, :, none])
-    return head(reshape(permute(y, [0, 2, 1, 3]), [b, n, 128]))
+    return head(reshape(transpose(y, [0, 2, 1, 3]), [b, n, 128]))
   }
 }"""
 Job = Callable[[], object]

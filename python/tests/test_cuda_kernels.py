@@ -142,13 +142,15 @@ def test_convolutions_of_bytes(channels):
     assert ".s8.s8" in emit_ptx()
 
 
-@pytest.mark.parametrize("options", [{}, {"bits": 2}, {"bits": 8}, {"has_zeros": True}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{}, {"bits": 2}, {"bits": 8}, {"has_zeros": True}, {"depth": 67}], ids=str
+)
 @pytest.mark.parametrize(("level", "tolerance"), [(0, 1e-5), (4, 2e-3)])
 def test_weights_stay_codes(options, level, tolerance):
     model, weights = blocked_matmul(level=level, **options)
     compiled = compile_for_gpu(model)
     for rows in 0, 1, 8, 23:
-        x = normal(rows, 96)
+        x = normal(rows, len(weights))
         limit = tolerance * abs(x @ weights).max(initial=0)
         assert_allclose(compiled.run({"x": x})["y"], x @ weights, rtol=0, atol=limit)
     assert ".entry decode" in emit_ptx()

@@ -112,6 +112,9 @@ private:
     // One `mma` takes 32 bytes.
     if (dot && getScalarType(dot.getLhs()).isInteger(8))
       k *= 2;
+    // Or else the tiles could outgrow shared memory.
+    if (dot && dot.getType().isF64())
+      k = 16;
     bool wgmma = cuda::getTarget(nest).getWgmma() && dot &&
                  isHalf(dot.getPrecision().value_or(dot.getType()));
     if (wgmma) {

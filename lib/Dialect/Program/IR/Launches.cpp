@@ -116,6 +116,7 @@ Value Copy::create(mlir::ImplicitLocOpBuilder &builder,
       builder, half ? kernel::BufferType::get(half) : source.buffer.getType(),
       size, {});
   Launch launch = Launch::create(builder, builder.getLoc(), symbols, kind);
+  launch.op.setConditionAttr(condition);
   launch.enterLoops(builder, loops);
   Value element = kernel::LoadOp::create(
       builder,

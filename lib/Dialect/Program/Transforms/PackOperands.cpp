@@ -135,10 +135,9 @@ static void pack(Launch launch, DotOp dot, mlir::SymbolTable &symbols) {
   if (!hasSymbols(copy.size) && !hasSymbols(copy.source.offset))
     place = launch.findLoopThatKeeps(dot.getRhs());
   mlir::ImplicitLocOpBuilder builder(launch.function.getLoc(), place);
+  if (place == launch.op)
+    copy.condition = launch.op.getConditionAttr();
   Value panels = copy.create(builder, symbols, "pack");
-  if (place == launch.op && panels.getDefiningOp<program::AllocOp>())
-    cast<program::LaunchOp>(*panels.user_begin())
-        .setConditionAttr(launch.op.getConditionAttr());
   dot.getRhsMutable().assign(launch.getArgument(panels));
   dot.setRhsOffset(offset);
 }

@@ -49,6 +49,9 @@ static Access makeDense(program::Launch launch, const Contraction &contraction,
                      loops,
                      linearize(getIndices(loops), padded),
                      product(padded)};
+  // The copy of a fixed operand is made once, for all calls.
+  if (!launch.isFixed(operand.buffer))
+    copy.condition = launch.op.getConditionAttr();
   mlir::ImplicitLocOpBuilder builder(launch.op.getLoc(), launch.op);
   return {launch.getArgument(copy.create(builder, symbols, "pack")),
           copy.offset};

@@ -90,6 +90,9 @@ struct Copy {
   Dim offset;
   Dim size;
   Type half;
+  /// Of the copy's launch. Where a launch does not run, its buffers may be
+  /// empty.
+  DimAttr condition;
 };
 
 /// The launches in program order. Fails if two share a kernel.
