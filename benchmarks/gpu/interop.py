@@ -113,9 +113,11 @@ def check_generation() -> None:
         logits += [long.append([token]) for token in range(5)]
         return [*logits, *dlc.Decoder.decode([long, short], [3, 4])]
 
-    for name in "decoder", "decoder-int4":
-        ours, expected = map(generate, load(name))
-        assert_allclose(ours, expected, rtol=1e-4, atol=1e-5)
+    ours, expected = map(generate, load("decoder"))
+    assert_allclose(ours, expected, rtol=1e-4, atol=1e-5)
+    # Beside 4-bit weights, the processor rounds its activations to 8 bits.
+    ours, expected = map(generate, load("decoder-int4"))
+    assert_allclose(ours, expected, atol=np.abs(expected).max() / 127)
 
 
 CHECKS = (

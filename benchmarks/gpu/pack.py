@@ -146,7 +146,7 @@ def pack_python(folder: Path, arguments: argparse.Namespace) -> Iterator[Job]:
         "network": (NETWORK, []),
         "trainer": (NETWORK, ["--train", "--loss=mse", "--optimizer=sgd"]),
         "decoder": (DECODER, []),
-        "decoder-int4": (DECODER, ["--quantize=int4", "--precision=fp32"]),
+        "decoder-int4": (DECODER, ["--quantize=int4"]),
     }
     targets = {"cpu": ["--cpu=x86-64-v3"], "cuda": ["--target=cuda", f"--gpu={arguments.gpus[-1]}"]}
     for name, (text, options) in models.items():
