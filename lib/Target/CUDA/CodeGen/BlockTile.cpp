@@ -100,7 +100,8 @@ void BlockTile::finish(WarpTile &warp, ValueRange accumulators) {
   int64_t runsInRow = columns.tile / width;
   int64_t passes = rows.tile * runsInRow / thread.threads;
   // Enough to have several loads in flight, and not so many that code grows.
-  int64_t unrolled = std::gcd<int64_t>(passes, 8);
+  int64_t unrolled = std::gcd<int64_t>(
+      passes, llvm::range_size(nest.getOps<LoadOp>()) > 2 ? 2 : 8);
   Value product = Contraction::get(nest).product->getResult(0);
   thread.repeat(passes / unrolled, {}, [&](const Dim &step, ValueRange) {
     Instances instances;

@@ -149,15 +149,20 @@ Values LoopEmitter::emitInOrder(ArrayRef<Loop> loops, ArrayRef<Dim> starts,
   Instances instances = outer;
   if (loops.empty())
     return body(instances, carried);
-  return thread.formulas.forEach(
-      starts.empty() ? 0 : starts.front(), loops.front().extent, carried,
-      [&](const Dim &index, ValueRange values) {
-        for (Instance &instance : instances)
-          instance.indices[loops.front().id] = index;
-        return emitInOrder(loops.drop_front(),
-                           starts.drop_front(!starts.empty()), instances,
-                           values, body);
-      });
+  auto step = [&](const Dim &index, ValueRange values) {
+    for (Instance &instance : instances)
+      instance.indices[loops.front().id] = index;
+    return emitInOrder(loops.drop_front(), starts.drop_front(!starts.empty()),
+                       instances, values, body);
+  };
+  // If a large window were unrolled, ptxas would start all its loads at once,
+  // and run out of registers.
+  constexpr int64_t smallWindow = 16;
+  if (starts.empty() && loops.size() > 1 &&
+      getTripCount(loops).asConstant() > smallWindow)
+    return thread.repeat(loops.front().extent, carried, step);
+  return thread.formulas.forEach(starts.empty() ? 0 : starts.front(),
+                                 loops.front().extent, carried, step);
 }
 
 static bool readsWhatIsWritten(Nest nest) {

@@ -123,7 +123,8 @@ void SharedTile::fetch(const Dim &stage, const Dim &sideStart,
   int64_t copiesInLine = stripWidth / run;
   int64_t copies = side.tile * depth.tile / run;
   // Each copy keeps an address.
-  thread.hasRegisterPressure |= copies > 8 * thread.threads;
+  thread.hasRegisterPressure |=
+      copies > 8 * thread.threads || dividesByName(operand.offset);
   auto isWhole = [](const Axis &axis, int64_t unit) {
     return getKnownDivisor(axis.loop.extent) % unit == 0;
   };

@@ -91,8 +91,10 @@ Shape Thread::finish() {
   LLVM::ReturnOp::create(*this, ValueRange());
   // No card has more, so no registers need be spared for more blocks.
   constexpr int64_t mostSharedBytes = 228 << 10;
+  // Dynamic sizes take registers: 168 for each thread, in place of 128.
+  int64_t resident = precomputed.empty() ? 512 : 384;
   int64_t blocks =
-      std::min(maxBlockThreads / threads,
+      std::min(std::max<int64_t>(resident / threads, 1),
                mostSharedBytes / std::max<int64_t>(sharedBytes, 1));
   // Left to itself, ptxas would spill a few registers to fit one more block.
   function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),

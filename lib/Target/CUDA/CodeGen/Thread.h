@@ -130,7 +130,7 @@ public:
   /// The thread's number in its block, and the block's among those of its nest.
   Dim id, block;
   int64_t threads = 0;
-  /// Lifts the limit of 128 registers, at the cost of fewer threads at once.
+  /// Lifts the limit on registers, at the cost of fewer threads at once.
   bool hasRegisterPressure = false;
   int64_t sharedBytes = 0;
   Dim scratchBytes;

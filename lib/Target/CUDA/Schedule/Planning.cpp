@@ -37,6 +37,15 @@ int64_t cuda::getRun(const Access &access, const Loop &loop) {
   return at(1) - at(0) == 1;
 }
 
+bool cuda::dividesByName(const Dim &offset) {
+  return llvm::any_of(offset.getTerms(), [](const Term &term) {
+    return llvm::any_of(term.factors, [](const auto &atom) {
+      return atom->kind == Atom::Kind::FloorDiv &&
+             !atom->operands[1].isConstant();
+    });
+  });
+}
+
 Dim cuda::countTiles(ArrayRef<Loop> loops, ArrayRef<int64_t> tile) {
   Dim count = 1;
   for (auto [loop, size] : llvm::zip_equal(loops, tile))

@@ -38,6 +38,9 @@ inline bool hasScratch(kernel::ForOp nest) {
 /// store can serve. 0 if their elements are not neighbours at all.
 int64_t getRun(const kernel::Access &access, const kernel::Loop &loop);
 
+/// Such a division is a call, across which all addresses need registers.
+bool dividesByName(const Dim &offset);
+
 /// Only `wgmma` has tiles that are more than large.
 enum class TileSize : uint8_t { Huge, Large, Medium, Small };
 

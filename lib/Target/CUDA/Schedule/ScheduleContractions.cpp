@@ -57,16 +57,6 @@ static Access makeDense(program::Launch launch, const Contraction &contraction,
           copy.offset};
 }
 
-/// Such a division is a call, around which all addresses would be spilled.
-static bool dividesByName(const Dim &offset) {
-  return llvm::any_of(offset.getTerms(), [](const Term &term) {
-    return llvm::any_of(term.factors, [](const auto &atom) {
-      return atom->kind == Atom::Kind::FloorDiv &&
-             !atom->operands[1].isConstant();
-    });
-  });
-}
-
 /// Small copies are slow, so an operand that needs them pays once: when it is
 /// loaded if it is fixed, and in each call if several tiles would fetch it.
 static void prepareOperands(program::Launch launch,

@@ -101,14 +101,16 @@ static MatmulAttr chooseAttentionTiles(const Contraction &contraction,
   bool isDouble = precision.isF64();
   int64_t rows = fitTile(contraction.m.front().extent,
                          size == TileSize::Small || isDouble ? 32 : 64);
-  return MatmulAttr::get(
-      attend.getContext(), rows,
-      fitTile(contraction.n.extent, isDouble ? 32 : 128),
-      fitTile(contraction.k.front().extent, isHalf(precision) ? 64
-                                            : isDouble        ? 16
-                                                              : 32),
-      /*warpsM=*/rows / 16, /*warpsN=*/1, /*stages=*/2, /*groupM=*/1,
-      /*prefetch=*/false, /*wgmma=*/false);
+  int64_t keys = isHalf(precision) ? 64 : isDouble ? 16 : 32;
+  // Values that are still to be rounded go through the registers of each warp.
+  if (isHalf(precision) && getElementType(attend.getValues()) != precision)
+    keys = rows;
+  return MatmulAttr::get(attend.getContext(), rows,
+                         fitTile(contraction.n.extent, isDouble ? 32 : 128),
+                         fitTile(contraction.k.front().extent, keys),
+                         /*warpsM=*/rows / 16, /*warpsN=*/1, /*stages=*/2,
+                         /*groupM=*/1,
+                         /*prefetch=*/false, /*wgmma=*/false);
 }
 
 MatmulAttr cuda::chooseTiles(const Contraction &contraction, TileSize size) {
@@ -152,7 +154,9 @@ MatmulAttr cuda::chooseTiles(const Contraction &contraction, TileSize size) {
                                        rows + columns > 96 && !isLarge ? 3 : 4);
 
   // Square tiles for the warps need the fewest reads of shared memory.
-  int64_t warps = isLarge && !usesTensorCores && rows * columns > 8192 ? 8 : 4;
+  // Bytes need registers for their scales and zero points too.
+  int64_t warps =
+      (!usesTensorCores || bytes == 1) && rows * columns > 8192 ? 8 : 4;
   int64_t warpsM = 1, warpsN = 1;
   for (; warps > 1 && std::max(rows / warpsM, columns / warpsN) > 16;
        warps /= 2)
