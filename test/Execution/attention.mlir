@@ -1,6 +1,6 @@
 // RUN: dlc-check %s --random-schedules=1
 // RUN: dlc-check %s --gpu=sm_80 --random-schedules=1
-// RUN: dlc-check %s --gpu=sm_80 --precision=fp16 --tolerance=2e-3 --random-schedules=2
+// RUN: dlc-check %s --gpu=sm_80 --precision=fp16 --tolerance=5e-4 --random-schedules=2
 // RUN: dlc-check %s --gpu=sm_90 --precision=bf16 --tolerance=2e-2
 
 // Heads are split and joined by views. Some rows of the mask hold infinities

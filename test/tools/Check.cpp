@@ -139,7 +139,20 @@ static mlir::OwningOpRef<mlir::ModuleOp> isolate(FuncOp original,
   return module;
 }
 
-static FailureOr<std::vector<Run>> evaluateRuns(FuncOp function) {
+static void roundToFP16(Tensor &tensor) {
+  for (float &element : tensor.getMutableElements<float>()) {
+    llvm::APFloat value(element);
+    bool isInexact;
+    value.convert(llvm::APFloat::IEEEhalf(), llvm::APFloat::rmNearestTiesToEven,
+                  &isInexact);
+    element = value.convertToFloat();
+  }
+}
+
+/// In fp16, the evaluator gets the inputs that tensor cores would see. What is
+/// left is the error of the kernels.
+static FailureOr<std::vector<Run>>
+evaluateRuns(FuncOp function, std::optional<graph::Precision> precision) {
   mlir::Builder builder(function);
   auto allSizes = function->getAttrOfType<mlir::ArrayAttr>("test.sizes");
   std::vector<Run> runs;
@@ -152,9 +165,14 @@ static FailureOr<std::vector<Run>> evaluateRuns(FuncOp function) {
           cast<mlir::IntegerAttr>(size.getValue()).getInt();
     Run &run = runs.emplace_back(Run{sizes});
     for (mlir::BlockArgument argument : function.getArguments()) {
-      run.arguments.push_back(makeInput(function, argument, values));
-      if (isInput(function, argument.getArgNumber()))
-        run.inputs.push_back(run.arguments.back().clone());
+      Tensor &tensor =
+          run.arguments.emplace_back(makeInput(function, argument, values));
+      if (!isInput(function, argument.getArgNumber()))
+        continue;
+      if (precision == graph::Precision::FP16 &&
+          tensor.getElementType().isF32())
+        roundToFP16(tensor);
+      run.inputs.push_back(tensor.clone());
     }
     auto expected = graph::evaluate(function, run.arguments);
     if (failed(expected))
@@ -341,7 +359,7 @@ test::Verdict test::check(FuncOp original, const CheckOptions &options) {
     passes.addPass(graph::createSetPrecisionPass({*options.precision}));
   if (failed(passes.run(*function)))
     return Verdict::Invalid;
-  FailureOr<std::vector<Run>> runs = evaluateRuns(*function);
+  FailureOr<std::vector<Run>> runs = evaluateRuns(*function, options.precision);
   if (failed(runs))
     return Verdict::Invalid;
   for (Run &run : *runs)
