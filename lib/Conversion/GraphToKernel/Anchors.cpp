@@ -247,12 +247,13 @@ void KernelBuilder::buildAnchor(ReduceOp op) {
 //===----------------------------------------------------------------------===//
 
 /// Along any axis but the last, a processor takes a block of columns together,
-/// so that vectors run across them.
+/// so that vectors run across them. With narrower blocks, threads would fight
+/// over the cache lines at their edges.
 void KernelBuilder::buildAnchor(ScanOp op) {
   ArrayRef<Dim> shape = op.getType().getShape();
   Type type = getScalarType(op);
   int64_t axis = op.getAxis(), last = getRank(op) - 1;
-  int64_t width = axis != last && plan.options.keepsRowsInScratch ? 256 : 1;
+  int64_t width = axis != last && plan.options.keepsRowsInScratch ? 1024 : 1;
   Shape blocks =
       withSize(withSize(shape, last, ceilDiv(shape.back(), width)), axis, 1);
   forEach(blocks, [&](Index start) {
