@@ -95,16 +95,16 @@ static Value resizeNearest(GraphBuilder &b, Node &node, Value x,
 }
 
 /// Shrinking stretches the kernel, so that it covers every pixel. All its taps
-/// are one, with a second axis.
+/// are one, with a new first axis, so that vectors run across the pixels.
 static Tap findWideTaps(GraphBuilder &b, Node &node, const ResizedAxis &r,
                         const Expr &coordinate, std::optional<double> cubic) {
   Expr stretch =
       unscale(coordinate.lift(1), r).atLeast(1).atMost(r.from * 4 + 4);
   Expr radius = (stretch * (cubic ? 2 : 1)).apply(Fn::Ceil);
   Dim reach = max(node.evaluate(radius, "the kernel's size").front(), 1);
-  Expr centre = insertAxis(b, coordinate, 1);
-  Expr index =
-      centre.apply(Fn::Floor).toIndex() + b.iota(reach * 2) + (1 - reach);
+  Expr centre = insertAxis(b, coordinate, 0);
+  Expr index = centre.apply(Fn::Floor).toIndex() +
+               insertAxis(b, Expr(b, b.iota(reach * 2)), 1) + (1 - reach);
   Expr distance = (index.to(getElementType(centre)) - centre) / stretch;
   return {index, cubic ? weighCubic(distance, *cubic) : weighLinear(distance)};
 }
@@ -120,7 +120,7 @@ static Value interpolate(GraphBuilder &b, Node &node, Value x,
     Expr given = std::exchange(index, index.clamp(0, r.from - 1));
     if (node.getFlag("exclude_outside"))
       weight = given.equals(index).select(weight, 0);
-    total = total + (isWide ? weight.sum(1) : weight);
+    total = total + (isWide ? weight.sum(0) : weight);
   }
 
   Type real = getElementType(x).isFloat() ? getElementType(x) : b.getF64Type();
@@ -131,7 +131,7 @@ static Value interpolate(GraphBuilder &b, Node &node, Value x,
         pixels * alignTo(b, (weight / total).to(real), r.axis, getRank(pixels));
     sum = sum ? sum + term : term;
   }
-  return isWide ? pick(b, Expr(b, sum).sum(r.axis + 1), r.axis + 1, 0) : sum;
+  return isWide ? pick(b, Expr(b, sum).sum(r.axis), r.axis, 0) : sum;
 }
 
 static void applyScales(GraphBuilder &b, Node &node,
