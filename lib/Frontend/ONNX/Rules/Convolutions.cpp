@@ -214,42 +214,42 @@ static Value importCol2Im(GraphBuilder &b, Node &node) {
                                        block[i], strides[i], dilations[i]),
                           0));
 
-  // These two have the axes [solutions..., pixels...].
-  Expr tapNumber(b, b.sizes(Dim(0), {})), windowNumber = tapNumber;
-  Expr exists(b, b.scalar(b.getI1Type(), 1));
+  Dim batch = getShape(x)[0],
+      channels = floorDiv(getShape(x)[1], product(block));
+  // Cost models would take a quotient or difference of two names for 0.
+  if (!product(block).isConstant())
+    for (Dim &size :
+         llvm::concat<Dim>(llvm::MutableArrayRef(channels), windows))
+      size = b.bind(b.sizes(size, {})).front();
+
+  // One axis at a time, since all but the last then gather whole rows.
   for (size_t i : llvm::seq(rank)) {
     if (!llvm::isInt<31>(strides[i]))
       refuse("a stride is too large");
     int64_t common = std::gcd(strides[i], dilations[i]),
             period = strides[i] / common;
-    Shape shape(2 * rank, 1);
-    shape[i] = ceilDiv(block[i], period);
-    shape[rank + i] = image[i];
-    Expr pixel = iotaAlong(b, shape, static_cast<int64_t>(rank + i)) + pads[i];
+    // What lies between this axis's taps and its windows, and after those.
+    Dim between = product(ArrayRef(block).drop_front(i + 1)) *
+                  product(ArrayRef(image).take_front(i)),
+        after = product(ArrayRef(windows).drop_front(i + 1));
+    Expr pixel = iotaAlong(b, {1, 1, image[i], 1}, 2) + pads[i];
     Expr tap = pixel / common % period *
                    invertModulo(dilations[i] / common, period) % period +
-               iotaAlong(b, shape, static_cast<int64_t>(i)) * period;
+               iotaAlong(b, {ceilDiv(block[i], period), 1, 1, 1}, 0) * period;
     Expr start = pixel - tap * dilations[i], window = start / strides[i];
-    exists = exists & ((tap < block[i]) & (start >= 0) & (window < windows[i]) &
-                       (window * strides[i]).equals(start));
-    tapNumber = tapNumber * block[i] + tap;
-    windowNumber = windowNumber * windows[i] + window;
+    Expr exists = (tap < block[i]) & (start >= 0) & (window < windows[i]) &
+                  (window * strides[i]).equals(start);
+    Dim count = block[i] * between * windows[i];
+    Expr index =
+        (tap * between + iotaAlong(b, {1, between, 1, 1}, 1)) * windows[i] +
+        window;
+    Expr terms(b, b.gather(x.reshape({batch, channels, count, after}),
+                           pick(b, index.clamp(0, count - 1), 3, 0), 2));
+    x = exists.select(terms, 0).sum(2);
   }
-
-  Shape shape = {getShape(x)[0], floorDiv(getShape(x)[1], product(block))};
-  Dim count = product(block) * product(windows);
-  // Cost models would take a quotient of two names for 0.
-  if (!product(block).isConstant())
-    shape[1] = b.bind(b.sizes(shape[1], {})).front();
-  Expr terms(
-      b, b.gather(
-             x.reshape({shape[0], shape[1], count}),
-             (tapNumber * product(windows) + windowNumber).clamp(0, count - 1),
-             2));
+  Shape shape = {batch, channels};
   shape.append(image);
-  return exists.select(terms, 0)
-      .sum(llvm::to_vector(llvm::seq<int64_t>(2, 2 + std::ssize(image))))
-      .reshape(shape);
+  return x.reshape(shape);
 }
 
 ArrayRef<Rule> onnx_import::getConvolutionRules() {
