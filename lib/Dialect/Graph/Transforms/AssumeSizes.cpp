@@ -34,7 +34,8 @@ struct AssumeSizesPass : graph::impl::AssumeSizesPassBase<AssumeSizesPass> {
       for (auto [start, size] : llvm::zip(slice.getStarts(), getShape(slice)))
         if (estimate(slice, size) == 0)
           start.forEachVariable([&](const Atom &name) {
-            if (name.isSigned)
+            if (name.isSigned &&
+                estimate(slice, substituteSymbols(size, {{name.name, 0}})) > 0)
               addTypicalSize(getOperation(), name.name, 0);
           });
     });

@@ -13,4 +13,10 @@ module attributes {sym.typical_sizes = {w = 640}} {
     %0 = graph.slice %x starts [?start] steps [1] : <f32[500]> -> <f32[max(0, ?end - ?start)]>
     return %0 : !graph.tensor<f32[max(0, ?end - ?start)]>
   }
+
+  // No start would make this one seem longer.
+  func.func @remainder(%x: !graph.tensor<f32[?size]>) -> !graph.tensor<f32[?size - 2 * (?size / 2)]> {
+    %0 = graph.slice %x starts [2 * (?size / 2)] steps [1] : <f32[?size]> -> <f32[?size - 2 * (?size / 2)]>
+    return %0 : !graph.tensor<f32[?size - 2 * (?size / 2)]>
+  }
 }

@@ -130,7 +130,8 @@ def AssumeSizesPass : Pass<"graph-assume-sizes", "::mlir::ModuleOp"> {
     Adds to `sym.typical_sizes` the names that it lacks, and that a convolution
     over two axes has in its batch or its sides. A side is 256. Unless the model
     has variables, a batch is 1, where latency matters and large weights cost
-    most. The start of a slice that data gives is 0. Cost models take any other name to be 32.
+    most. The start of a slice that data gives is 0, if the slice would otherwise
+    seem empty. Cost models take any other name to be 32.
   }];
 }
 
