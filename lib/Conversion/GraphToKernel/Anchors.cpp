@@ -253,7 +253,8 @@ void KernelBuilder::buildAnchor(ScanOp op) {
   ArrayRef<Dim> shape = op.getType().getShape();
   Type type = getScalarType(op);
   int64_t axis = op.getAxis(), last = getRank(op) - 1;
-  int64_t width = axis != last && plan.options.keepsRowsInScratch ? 1024 : 1;
+  bool hasColumns = axis != last && shape.back() != 1;
+  int64_t width = hasColumns && plan.options.keepsRowsInScratch ? 1024 : 1;
   Shape blocks =
       withSize(withSize(shape, last, ceilDiv(shape.back(), width)), axis, 1);
   forEach(blocks, [&](Index start) {

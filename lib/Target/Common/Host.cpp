@@ -6,8 +6,10 @@
 #include "llvm/IR/Module.h"
 #include "llvm/IR/OptBisect.h"
 #include "llvm/MC/TargetRegistry.h"
+#include "llvm/Pass.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
+#include "llvm/Transforms/Utils.h"
 
 #include <mutex>
 
@@ -87,6 +89,7 @@ std::string Host::emit(llvm::Module &module, llvm::CodeGenFileType type) const {
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream os(bytes);
   llvm::legacy::PassManager passes;
+  passes.add(llvm::createPromoteMemoryToRegisterPass());
   machine->addPassesToEmitFile(passes, os, nullptr, type);
   passes.run(module);
   return bytes.str().str();

@@ -72,6 +72,40 @@ kernel.func @maybe_contiguous(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) 
   }
 }
 
+// The two ends of a clamped run tell whether its lanes are neighbours.
+// CHECK-LABEL: func.func @clamped
+// CHECK: arith.cmpi eq, {{.*}} : i64
+// CHECK-NOT: vector.reduction
+// CHECK: scf.if
+// CHECK: llvm.intr.masked.gather
+// CHECK: else
+// CHECK: llvm.intr.masked.load
+kernel.func @clamped(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
+  kernel.for [d0 to 4] schedule #cpu.loops<tile = [4], width = 4> {
+    %0 = kernel.load %x[min(max(d0 + ?start, 0), n)] : f32
+    kernel.store %0, %y[d0] : f32
+  }
+}
+
+// CHECK-LABEL: func.func @running_total
+// CHECK: %[[TOTAL:.*]] = llvm.alloca {{.*}} x f32
+// CHECK: scf.for
+// CHECK: llvm.load %[[TOTAL]]
+kernel.func @running_total(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {
+  kernel.for [] {
+    %total = kernel.scratch 1 : <f32>
+    %zero = arith.constant 0.0 : f32
+    kernel.store %zero, %total[0] : f32
+    kernel.for ordered [d0 to 9] {
+      %0 = kernel.load %total[0] : f32
+      %1 = kernel.load %x[d0] : f32
+      %2 = arith.addf %0, %1 : f32
+      kernel.store %2, %total[0] : f32
+      kernel.store %2, %y[d0] : f32
+    }
+  }
+}
+
 // CHECK-LABEL: func.func @strided
 // CHECK: llvm.intr.masked.gather
 kernel.func @strided(%x: !kernel.buffer<f32>, %y: !kernel.buffer<f32>) {

@@ -84,8 +84,8 @@ static mlir::func::FuncOp lowerKernel(kernel::FuncOp kernel,
   interface.tasks = nests.size() == 1 ? tasks : max(tasks, 1);
   Dim begin = formulas.bindIndex(function.getArgument(1), interface.tasks);
   Dim end = formulas.bindIndex(function.getArgument(2), interface.tasks + 1);
-  TileEmitter emitter(builder, formulas, call, function.getArgument(3),
-                      function.getArgument(4));
+  TileEmitter emitter(builder, formulas, getTarget(kernel), call,
+                      function.getArgument(3), function.getArgument(4));
   formulas.when(nests.size() == 1 ? 1 : tasks, [&] {
     emitter.emitFor(nests.front(), Tile{{instance}}, Range{begin, end});
   });

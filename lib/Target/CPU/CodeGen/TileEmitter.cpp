@@ -6,6 +6,7 @@
 #include "dlc/Target/Common/DotStep.h"
 #include "dlc/Target/Common/Repeat.h"
 #include "dlc/Target/Common/RuntimeCalls.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -42,7 +43,10 @@ void TileEmitter::emitOp(Operation *op, Tile &tile) {
     llvm::TypeSwitch<Operation *>(op)
         .Case([&](ScratchOp op) {
           instance.values[op] =
-              allocateScratch(op.getSize() * getByteWidth(getElementType(op)));
+              op.getSize() == 1
+                  ? allocateRegister(getScalarType(op))
+                  : allocateScratch(op.getSize() *
+                                    getByteWidth(getElementType(op)));
         })
         .Case([&](SortOp op) {
           emitRuntimeCall(builder, "dlc_rt_sort", nullptr,
@@ -139,8 +143,12 @@ void TileEmitter::emitCheck(CheckOp op, const Instance &instance) {
         builder, vector::CombiningKind::MAXSI,
         arith::SelectOp::create(builder, fails, value,
                                 constantLike(value, INT64_MIN)));
-  emitRuntimeCall(builder, "dlc_rt_fail_check", nullptr,
-                  {call, message, value, limit});
+  mlir::StringAttr callee = builder.getStringAttr("dlc_rt_fail_check");
+  emitRuntimeCall(builder, callee, nullptr, {call, message, value, limit});
+  // Otherwise the loop would spill its registers for the call.
+  mlir::SymbolTable::lookupNearestSymbolFrom<mlir::LLVM::LLVMFuncOp>(branch,
+                                                                     callee)
+      .setPassthroughAttr(builder.getStrArrayAttr({"cold"}));
 }
 
 //===----------------------------------------------------------------------===//

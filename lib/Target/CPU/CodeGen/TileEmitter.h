@@ -57,10 +57,10 @@ struct Range {
 class TileEmitter {
 public:
   TileEmitter(mlir::ImplicitLocOpBuilder &builder,
-              kernel::FormulaEmitter &formulas, Value call, Value scratch,
-              Value memo)
-      : builder(builder), formulas(formulas), call(call), scratch(scratch),
-        memo(memo) {}
+              kernel::FormulaEmitter &formulas, TargetAttr target, Value call,
+              Value scratch, Value memo)
+      : builder(builder), formulas(formulas), target(target), call(call),
+        scratch(scratch), memo(memo) {}
 
   /// Emits some of the tasks that `countTasks` counts, or else the whole nest.
   void emitFor(kernel::ForOp nest, const Tile &tile,
@@ -125,12 +125,14 @@ private:
 
     bool isScattered() const { return stride != 0 && stride != 1; }
   };
+  Value allocateRegister(Type type);
   Place locate(const kernel::Access &access, Value shift, const Tile &tile,
                const Instance &instance);
   Values loadAll(const kernel::Access &access, Value shift, const Tile &tile);
   void storeAll(kernel::StoreOp op, const Tile &tile);
   Value load(const Place &place, Lanes lanes);
   Value gather(const Place &place, Lanes lanes);
+  Value loadEachLane(Value address, const Place &place, Value offsets);
   Value loadAndShuffle(const Place &place, Lanes lanes);
   /// A vector with the bits that start at each lane's element.
   Value loadGroups(Place place, int64_t bits, Lanes lanes);
@@ -151,6 +153,7 @@ private:
 
   mlir::ImplicitLocOpBuilder &builder;
   kernel::FormulaEmitter &formulas;
+  TargetAttr target;
   Value call;
   Value scratch;
   Value memo;

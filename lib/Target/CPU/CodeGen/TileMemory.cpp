@@ -22,13 +22,12 @@ static Type getMemoryType(Type type) {
                            : type;
 }
 
-/// The part of the offset that differs from lane to lane.
-static Dim getSpread(const Dim &offset, const Dim &lane) {
-  Dim spread;
-  for (const Term &term : offset.getTerms())
-    if (Dim(term).usesIndex(lane.asAtom()->id))
-      spread += Dim(term);
-  return spread;
+/// LLVM promotes it, so a running total does not wait for a store and a load.
+Value TileEmitter::allocateRegister(Type type) {
+  mlir::OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(call.getParentBlock());
+  return LLVM::AllocaOp::create(builder, scratch.getType(), getMemoryType(type),
+                                arith::ConstantIntOp::create(builder, 1, 64));
 }
 
 TileEmitter::Place TileEmitter::locate(const Access &access, Value shift,
@@ -50,7 +49,7 @@ TileEmitter::Place TileEmitter::locate(const Access &access, Value shift,
   else
     place.stride = stride;
   if (!place.stride)
-    place.spread = getSpread(place.offset, lane);
+    place.spread = getSpread(place.offset, lane.asAtom()->id);
   place.offset -= place.stride ? *stride * lane : place.spread;
   if (place.stride != 0)
     place.mask = instance.mask;
@@ -128,6 +127,20 @@ Value TileEmitter::loadAndShuffle(const Place &place, Lanes lanes) {
   return vector::ShuffleOp::create(builder, elements, elements, *near);
 }
 
+Value TileEmitter::loadEachLane(Value address, const Place &place,
+                                Value offsets) {
+  Type type = getMemoryType(place.elementType);
+  auto lanes = cast<VectorType>(offsets.getType());
+  Value result = LLVM::PoisonOp::create(builder, lanes.clone(type));
+  for (int64_t lane : llvm::seq(lanes.getNumElements())) {
+    Value offset = builder.createOrFold<vector::ExtractOp>(offsets, lane);
+    Value element = LLVM::LoadOp::create(
+        builder, type, advance(address, place, offset), getByteWidth(type));
+    result = vector::InsertOp::create(builder, element, result, lane);
+  }
+  return result;
+}
+
 /// Lanes whose places are worked out as the kernel runs often turn out to be
 /// neighbours: within a padded row, or where a size does not broadcast.
 Value TileEmitter::gather(const Place &place, Lanes lanes) {
@@ -136,18 +149,32 @@ Value TileEmitter::gather(const Place &place, Lanes lanes) {
   Value zero = arith::ConstantOp::create(builder, builder.getZeroAttr(type));
   Value mask = getMask(place, lanes), address = emitAddress(place);
   Number offsets(builder, emitOffsets(place, lanes));
+  Dim lane = formulas.getLanes(lanes.width);
+  unsigned id = lane.asAtom()->id;
+  bool isRun = isClampedRun(place.spread, id) &&
+               !(place.shift && isa<VectorType>(place.shift.getType()));
   auto loadEach = [&]() -> Value {
+    // A run is seldom cut, and a mask would need a branch for each lane.
+    if (target.getSlowGathers() && !isRun && !place.mask)
+      return loadEachLane(address, place, offsets);
     return LLVM::masked_gather::create(
         builder, type, advance(address, place, offsets), mask, zero, alignment);
   };
   if (place.stride && place.stride->isConstant())
     return loadEach();
 
-  Value first = vector::ExtractOp::create(builder, offsets, 0);
+  auto getOffset = [&](int64_t number) {
+    return offsets.lift(formulas.emit(substituteIndices(
+        place.spread + place.stride.value_or(0) * lane, {{id, number}})));
+  };
+  // The two ends tell, unless the lanes between them could be anywhere.
+  bool endsTell = place.stride || isRun;
+  Value first = endsTell ? Value(getOffset(0))
+                         : vector::ExtractOp::create(builder, offsets, 0);
   Number isApart =
-      place.stride
-          ? !offsets.lift(formulas.emit(*place.stride)).equals(1)
-          : (!(offsets - formulas.emit(formulas.getLanes(lanes.width)))
+      endsTell
+          ? !(getOffset(lanes.width - 1) - first).equals(lanes.width - 1)
+          : (!(offsets - formulas.emit(lane))
                   .equals(broadcastLike(builder, first, offsets.getType()))) &
                 mask;
   auto branch = mlir::scf::IfOp::create(builder, type, isApart.any(),
@@ -201,7 +228,7 @@ Value TileEmitter::loadGroups(Place place, int64_t bits, Lanes lanes) {
     place.stride = floorDiv(*place.stride, size);
   else
     place.offset -= place.spread =
-        getSpread(place.offset, formulas.getLanes(lanes.width));
+        getSpread(place.offset, formulas.getLanes(lanes.width).asAtom()->id);
   return load(place, lanes);
 }
 

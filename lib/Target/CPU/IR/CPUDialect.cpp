@@ -19,12 +19,11 @@ void CPUDialect::initialize() {
       >();
 }
 
-LogicalResult
-TargetAttr::verify(function_ref<mlir::InFlightDiagnostic()> emitError,
-                   mlir::StringAttr, mlir::StringAttr, mlir::ArrayAttr features,
-                   int64_t vectorBytes, int64_t vectorRegisters,
-                   int64_t l2Bytes, int64_t loadsPerCycle,
-                   int64_t memoryBandwidth, mlir::ArrayAttr dots, bool, bool) {
+LogicalResult TargetAttr::verify(
+    function_ref<mlir::InFlightDiagnostic()> emitError, mlir::StringAttr,
+    mlir::StringAttr, mlir::ArrayAttr features, int64_t vectorBytes,
+    int64_t vectorRegisters, int64_t l2Bytes, int64_t loadsPerCycle,
+    int64_t memoryBandwidth, mlir::ArrayAttr dots, bool, bool, bool) {
   if (!llvm::all_of(features, llvm::IsaPred<mlir::StringAttr>) ||
       dots.empty() || !llvm::all_of(dots, llvm::IsaPred<DotAttr>))
     return emitError() << "needs names of features, and at least one #cpu.dot";

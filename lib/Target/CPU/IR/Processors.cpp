@@ -66,6 +66,7 @@ static TargetAttr describe(mlir::Builder builder, StringRef name,
       /*loadsPerCycle=*/2, /*memoryBandwidth=*/7,
       listDots(builder, features, triple, vectorBytes),
       /*separateAdders=*/name.starts_with("znver"),
+      /*slowGathers=*/name.starts_with("znver"),
       /*scalar=*/triple.isThumb() || triple.isRISCV());
 }
 

@@ -30,6 +30,25 @@ std::optional<Dim> cpu::getLaneStride(const Dim &offset, Lanes lanes) {
                           : splitOffLanes(offset, lanes).getStride(laneIndex);
 }
 
+Dim cpu::getSpread(const Dim &offset, unsigned lane) {
+  Dim spread;
+  for (const Term &term : offset.getTerms())
+    if (Dim(term).usesIndex(lane))
+      spread += Dim(term);
+  return spread;
+}
+
+bool cpu::isClampedRun(const Dim &offset, unsigned lane) {
+  Dim spread = getSpread(offset, lane);
+  const Atom *atom = spread.asAtom();
+  return atom &&
+         (atom->kind == Atom::Kind::Index ||
+          ((atom->kind == Atom::Kind::Min || atom->kind == Atom::Kind::Max) &&
+           llvm::all_of(atom->operands, [&](const Dim &operand) {
+             return !operand.usesIndex(lane) || isClampedRun(operand, lane);
+           })));
+}
+
 std::optional<SmallVector<int64_t>> cpu::getNearOffsets(const Dim &offset,
                                                         unsigned lane,
                                                         int64_t count,
@@ -37,10 +56,7 @@ std::optional<SmallVector<int64_t>> cpu::getNearOffsets(const Dim &offset,
   // Not every processor can mask smaller elements.
   if (getByteWidth(element) < 4)
     return std::nullopt;
-  Dim varying;
-  for (const Term &term : offset.getTerms())
-    if (Dim(term).usesIndex(lane))
-      varying += Dim(term);
+  Dim varying = getSpread(offset, lane);
   Dim first = substituteIndices(varying, {{lane, 0}});
   SmallVector<int64_t> offsets;
   for (int64_t i : llvm::seq(count)) {
@@ -112,6 +128,8 @@ static int64_t getTicks(Operation *op, Lanes lanes, TargetAttr target) {
       ticks += 2 * ticksPerCycle;
     else if (isa<StoreOp>(op))
       ticks += 2 * ticksPerCycle * lanes.width;
+    else if (!gathers && isClampedRun(access.offset, lanes.index))
+      ticks += 2 * ticksPerCycle;
     else if (auto near =
                  getNearOffsets(splitOffLanes(access.offset, lanes), laneIndex,
                                 lanes.width, getScalarType(access.buffer));

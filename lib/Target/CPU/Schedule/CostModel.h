@@ -21,6 +21,12 @@ Lanes getLanes(kernel::Nest nest);
 /// How far apart the lanes of a vector are in memory, if evenly.
 std::optional<Dim> getLaneStride(const Dim &offset, Lanes lanes);
 
+/// The part of an offset that differs from lane to lane.
+Dim getSpread(const Dim &offset, unsigned lane);
+/// Whether the lanes are neighbours, but for minima and maxima that cut off the
+/// ends of their run.
+bool isClampedRun(const Dim &offset, unsigned lane);
+
 /// Where each of `count` lanes lies, counted from the first, if all lie within
 /// a few vectors. A shuffle of those is much faster than a gather.
 std::optional<SmallVector<int64_t>>

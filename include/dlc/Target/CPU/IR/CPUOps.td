@@ -42,14 +42,16 @@ def CPU_TargetAttr : CPU_Attr<"Target", "target"> {
     `name` and `features` are LLVM's, and generated code uses no other features
     beyond the baseline of `triple`. The rest is for one core.
     `memoryBandwidth` is in bytes per cycle. With `separateAdders`, as many
-    vector adds as FMAs can start in the same cycle. A `scalar` core has no
+    vector adds as FMAs can start in the same cycle. With `slowGathers`, a load for
+    each lane is faster than the instruction. A `scalar` core has no
     vectors and little room for code: only a register tile has lanes, which LLVM splits.
   }];
   let parameters = (ins "::mlir::StringAttr":$name, "::mlir::StringAttr":$triple,
                         "::mlir::ArrayAttr":$features, "int64_t":$vectorBytes,
                         "int64_t":$vectorRegisters, "int64_t":$l2Bytes,
                         "int64_t":$loadsPerCycle, "int64_t":$memoryBandwidth,
-                        "::mlir::ArrayAttr":$dots, Flag:$separateAdders, Flag:$scalar);
+                        "::mlir::ArrayAttr":$dots, Flag:$separateAdders,
+                        Flag:$slowGathers, Flag:$scalar);
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
     /// Takes LLVM's name for a processor, or "native". Reports any other.
