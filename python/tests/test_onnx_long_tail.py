@@ -53,6 +53,52 @@ def test_col2im(stride, dilation):
     assert_agrees(model, {"x": normal(2, 16, count), "image": ints(23, 7), "block": ints(4, 2)})
 
 
+def fold(x, image, block, strides, dilations, pads):
+    """ONNX Runtime is no reference for dilations on one axis or three."""
+    low, padded = pads[: len(image)], image + pads.reshape(2, -1).sum(0)
+    windows = (padded - (block - 1) * dilations - 1) // strides + 1
+    patches = x.reshape(len(x), -1, *block, *windows)
+    y = np.zeros((*patches.shape[:2], *padded))
+    for tap in np.ndindex(*block):
+        first = tap * dilations
+        y[..., *map(slice, first, first + windows * strides, strides)] += patches[:, :, *tap]
+    return y[..., *map(slice, low, low + image)]
+
+
+@pytest.mark.parametrize("seed", range(18))
+def test_col2im_of_any_geometry(seed):
+    """Long blocks have few windows, whose taps are then skipped."""
+    random, rank = np.random.default_rng(seed), seed % 3 + 1
+    strides, dilations = random.integers(1, 5, (2, rank))
+    block, windows = random.integers(1, [4, 4, 70][-rank:], (2, rank))
+    spans = (block - 1) * dilations + (windows - 1) * strides + 1 + random.integers(strides)
+    pads = random.integers(np.tile(np.minimum((spans + 1) // 2, 4), 2))
+    image = spans - pads.reshape(2, -1).sum(0)
+    x = normal(2, 2 * block.prod(), windows.prod())
+
+    sizes, given = {"image": image, "block": block}, ["image", "block"][: seed // 6]
+    inputs = {"x": x} | {name: sizes.pop(name) for name in given}
+    options = f"strides={strides.tolist()}, dilations={dilations.tolist()}, pads={pads.tolist()}"
+    declared = "float[n, c, k] x" + "".join(f", int64[{rank}] {name}" for name in given)
+    model = build(declared, f"y = Col2Im<{options}>(x, image, block)", ["y"], **sizes)
+    assert_gives(compile_model(model), inputs, y=fold(x, image, block, strides, dilations, pads))
+
+
+@pytest.mark.parametrize("options", ["", ", interleaved=1", ", rotary_embedding_dim=8"])
+@pytest.mark.parametrize("has_positions", [False, True])
+def test_rotary_embedding_of_dynamic_size(options, has_positions):
+    pairs = 4 if "dim" in options else 10
+    table = (9, pairs) if has_positions else (2, 5, pairs)
+    inputs = {"x": normal(2, 5, 60), "cos": normal(*table), "sin": normal(*table)[::-1]}
+    cache = "float[m, p]" if has_positions else "float[b, t, p]"
+    declared = f"float[b, t, w] x, {cache} cos, {cache} sin"
+    if has_positions:
+        inputs["at"] = ints(3, 8, 0, 1, 1, 7, 6, 5, 4, 2).reshape(2, 5)
+        declared += ", int64[b, t] at"
+    nodes = f"y = RotaryEmbedding<num_heads=3{options}>({', '.join(inputs)})"
+    assert_agrees(build(declared, nodes, ["y"], opset=23), inputs)
+
+
 @pytest.mark.parametrize("count", [1, 16, 17, 100, 700])
 @pytest.mark.parametrize("spread", [5, 2**40, 2**62])
 def test_top_k_keeps_the_order_of_ties(count, spread):

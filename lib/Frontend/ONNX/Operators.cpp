@@ -21,21 +21,22 @@ static const llvm::StringMap<const Rule *> &getRules() {
   static const auto rules = [] {
     llvm::StringMap<const Rule *> all;
     for (ArrayRef<Rule> family :
-         {getActivationRules(),    getArithmeticRules(),
-          getAttentionRules(),     getBlockQuantizationRules(),
-          getContractionRules(),   getControlFlowRules(),
-          getDetectionRules(),     getFeatureRules(),
-          getIndexingRules(),      getLinearModelRules(),
-          getNormalizationRules(), getPoolRules(),
-          getConvolutionRules(),   getQuantizationRules(),
-          getRandomRules(),        getRecurrentRules(),
-          getReductionRules(),     getResizeRules(),
-          getSamplingRules(),      getSelectionRules(),
-          getSequenceRules(),      getShapeRules(),
-          getSignalRules(),        getSlicingRules(),
-          getTreeRules(),          getExpertRules(),
-          getFusionRules(),        getGGUFRules(),
-          getRetiredRules(),       getOptimizerRules()})
+         {getActivationRules(),   getArithmeticRules(),
+          getAttentionRules(),    getBlockQuantizationRules(),
+          getCol2ImRules(),       getContractionRules(),
+          getControlFlowRules(),  getDetectionRules(),
+          getFeatureRules(),      getIndexingRules(),
+          getLinearModelRules(),  getNormalizationRules(),
+          getPoolRules(),         getConvolutionRules(),
+          getQuantizationRules(), getRandomRules(),
+          getRecurrentRules(),    getReductionRules(),
+          getResizeRules(),       getSamplingRules(),
+          getSelectionRules(),    getSequenceRules(),
+          getShapeRules(),        getSignalRules(),
+          getSlicingRules(),      getTreeRules(),
+          getExpertRules(),       getFusionRules(),
+          getGGUFRules(),         getRetiredRules(),
+          getOptimizerRules()})
       for (const Rule &rule : family)
         all[rule.name] = &rule;
     return all;

@@ -318,27 +318,14 @@ static Value importMultiHeadAttention(GraphBuilder &b, Node &node) {
                         node.getValue("key_padding_mask"), past);
 }
 
-/// Turns pairs of each head's first elements by the angles of `positions`,
-/// which are [batch, tokens].
-static Expr rotate(GraphBuilder &b, Node &node, Expr x, Value positions,
+/// Turns pairs of each head's first elements. `cos` and `sin` are
+/// [batch, tokens, pairs].
+static Expr rotate(GraphBuilder &b, Expr x, Expr cos, Expr sin,
                    bool isInterleaved) {
-  auto lookUp = [&](StringRef name) {
-    return insertAxis(
-        b, b.gather(expectRank(b, node.getValue(name), 2, name), positions, 0),
-        1);
-  };
-  Expr cos = lookUp("cos_cache");
-  Expr sin = lookUp("sin_cache");
-  Dim width = getShape(x)[3];
-  Dim pairs = getShape(cos)[3];
-  if (int64_t given = node.getInt("rotary_embedding_dim", 0); given > 0) {
-    b.require(Relation::Le, given / 2, std::exchange(pairs, given / 2),
-              "the caches are too small");
-    cos = cos.slice(3, 0, pairs);
-    sin = sin.slice(3, 0, pairs);
-  }
+  Dim width = getShape(x)[3], pairs = getShape(cos)[2];
   b.require(Relation::Le, pairs * 2, width, "the caches are wider than a head");
-
+  cos = insertAxis(b, cos, 1);
+  sin = insertAxis(b, sin, 1);
   SmallVector<Value> turned;
   if (isInterleaved) {
     Value first = b.sliceAxis(x, 3, 0, pairs, 2),
@@ -359,6 +346,46 @@ static Expr rotate(GraphBuilder &b, Node &node, Expr x, Value positions,
   return {b, b.concat(turned, 3)};
 }
 
+static Value importStandardRotaryEmbedding(GraphBuilder &b, Node &node) {
+  Value input = node.getInput(), positions = node.getValue("position_ids");
+  bool isSplit = getRank(input) == 4;
+  Expr x = isSplit ? Expr(b, input) : splitHeads(b, input, getHeads(node));
+  int64_t given = node.getInt("rotary_embedding_dim");
+  Dim turned = given != 0 ? given : getShape(x)[3], pairs = floorDiv(turned, 2);
+  if (given < 0)
+    refuse("'rotary_embedding_dim' is negative");
+  b.require(Relation::Eq, pairs * 2, turned,
+            "an even number of each head's elements must be rotated");
+  auto lookUp = [&](StringRef name) {
+    Value cache = expectRank(b, node.getValue(name), positions ? 2 : 3, name);
+    if (positions)
+      cache = b.gather(cache, expectRank(b, positions, 2, "position_ids"), 0);
+    return Expr(b, b.conform(cache, withSize(getShape(cache), 2, pairs),
+                             "the caches must have an angle for each pair"));
+  };
+  Expr cos = lookUp("cos_cache");
+  x = rotate(b, x, cos, lookUp("sin_cache"), node.getFlag("interleaved"));
+  return isSplit ? x : joinHeads(b, x);
+}
+
+/// By the angles of `positions`, which are [batch, tokens]. ONNX Runtime's
+/// caches may be wider than is needed.
+static Expr rotateTo(GraphBuilder &b, Node &node, Expr x, Value positions,
+                     bool isInterleaved) {
+  auto lookUp = [&](StringRef name) {
+    Expr angles(
+        b, b.gather(expectRank(b, node.getValue(name), 2, name), positions, 0));
+    int64_t given = node.getInt("rotary_embedding_dim", 0);
+    if (given <= 0)
+      return angles;
+    b.require(Relation::Le, given / 2, getShape(angles)[2],
+              "the caches are too small");
+    return angles.slice(2, 0, given / 2);
+  };
+  Expr cos = lookUp("cos_cache");
+  return rotate(b, x, cos, lookUp("sin_cache"), isInterleaved);
+}
+
 static Value importRotaryEmbedding(GraphBuilder &b, Node &node) {
   if (node.getFloat("scale", 1) != 1)
     refuse("'scale' is not supported");
@@ -375,7 +402,7 @@ static Value importRotaryEmbedding(GraphBuilder &b, Node &node) {
   Expr positions = Expr(b, node.getInput(1)).toIndex();
   if (getRank(positions) != 2)
     positions = positions.reshape({1, 1}) + b.iota(getShape(x)[2]);
-  x = rotate(b, node, x, positions, node.getFlag("interleaved"));
+  x = rotateTo(b, node, x, positions, node.getFlag("interleaved"));
   return isSplit ? x : joinHeads(b, x);
 }
 
@@ -421,9 +448,9 @@ static Value importGroupQueryAttention(GraphBuilder &b, Node &node) {
     Value given = node.getValue("position_ids");
     for (size_t i : {0, 1})
       parts[i] =
-          rotate(b, node, parts[i],
-                 given ? expectRank(b, given, 2, "position_ids") : positions,
-                 node.getFlag("rotary_interleaved"));
+          rotateTo(b, node, parts[i],
+                   given ? expectRank(b, given, 2, "position_ids") : positions,
+                   node.getFlag("rotary_interleaved"));
   }
 
   // The cache may have room for more than the total.
@@ -462,6 +489,7 @@ static Value importGroupQueryAttention(GraphBuilder &b, Node &node) {
 ArrayRef<Rule> onnx_import::getAttentionRules() {
   static constexpr Rule rules[] = {
       {"Attention", importStandardAttention},
+      {"RotaryEmbedding", importStandardRotaryEmbedding},
       {"com.microsoft.Attention", importAttention},
       {"com.microsoft.QAttention", importAttention},
       {"com.microsoft.GroupQueryAttention", importGroupQueryAttention},

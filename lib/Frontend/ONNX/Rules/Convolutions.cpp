@@ -190,71 +190,8 @@ static Value importConvTranspose(GraphBuilder &b, Node &node) {
                  node.getInput(2));
 }
 
-/// The `x` for which `a * x` is 1 modulo `m`. The two have no common factor.
-static int64_t invertModulo(int64_t a, int64_t m) {
-  a %= m;
-  return a <= 1 ? a : m - (m * invertModulo(m, a) - 1) / a;
-}
-
-/// Each pixel sums the taps that fall on it. Along an axis, those that solve
-/// `tap * dilation + window * stride = pixel` are evenly spaced.
-static Value importCol2Im(GraphBuilder &b, Node &node) {
-  Expr x = expectRank(b, node.getInput(), 3, "input");
-  Shape image = node.getSizes("image_shape");
-  Shape block = node.getSizes("block_shape");
-  size_t rank = image.size();
-  checkLength("block_shape", block.size(), rank);
-  Ints pads = getAtLeast(0, node, "pads", 2 * rank);
-  Ints strides = getAtLeast(1, node, "strides", rank);
-  Ints dilations = getAtLeast(1, node, "dilations", rank);
-
-  Shape windows;
-  for (size_t i : llvm::seq(rank))
-    windows.push_back(max(countWindows(image[i] + pads[i] + pads[rank + i],
-                                       block[i], strides[i], dilations[i]),
-                          0));
-
-  Dim batch = getShape(x)[0],
-      channels = floorDiv(getShape(x)[1], product(block));
-  // Cost models would take a quotient or difference of two names for 0.
-  if (!product(block).isConstant())
-    for (Dim &size :
-         llvm::concat<Dim>(llvm::MutableArrayRef(channels), windows))
-      size = b.bind(b.sizes(size, {})).front();
-
-  // One axis at a time, since all but the last then gather whole rows.
-  for (size_t i : llvm::seq(rank)) {
-    if (!llvm::isInt<31>(strides[i]))
-      refuse("a stride is too large");
-    int64_t common = std::gcd(strides[i], dilations[i]),
-            period = strides[i] / common;
-    // What lies between this axis's taps and its windows, and after those.
-    Dim between = product(ArrayRef(block).drop_front(i + 1)) *
-                  product(ArrayRef(image).take_front(i)),
-        after = product(ArrayRef(windows).drop_front(i + 1));
-    Expr pixel = iotaAlong(b, {1, 1, image[i], 1}, 2) + pads[i];
-    Expr tap = pixel / common % period *
-                   invertModulo(dilations[i] / common, period) % period +
-               iotaAlong(b, {ceilDiv(block[i], period), 1, 1, 1}, 0) * period;
-    Expr start = pixel - tap * dilations[i], window = start / strides[i];
-    Expr exists = (tap < block[i]) & (start >= 0) & (window < windows[i]) &
-                  (window * strides[i]).equals(start);
-    Dim count = block[i] * between * windows[i];
-    Expr index =
-        (tap * between + iotaAlong(b, {1, between, 1, 1}, 1)) * windows[i] +
-        window;
-    Expr terms(b, b.gather(x.reshape({batch, channels, count, after}),
-                           pick(b, index.clamp(0, count - 1), 3, 0), 2));
-    x = exists.select(terms, 0).sum(2);
-  }
-  Shape shape = {batch, channels};
-  shape.append(image);
-  return x.reshape(shape);
-}
-
 ArrayRef<Rule> onnx_import::getConvolutionRules() {
   static constexpr Rule rules[] = {
-      {"Col2Im", importCol2Im},
       {"Conv", importConv},
       {"ConvTranspose", importConvTranspose},
   };

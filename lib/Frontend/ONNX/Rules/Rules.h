@@ -25,6 +25,7 @@ ArrayRef<Rule> getActivationRules();
 ArrayRef<Rule> getArithmeticRules();
 ArrayRef<Rule> getAttentionRules();
 ArrayRef<Rule> getBlockQuantizationRules();
+ArrayRef<Rule> getCol2ImRules();
 ArrayRef<Rule> getContractionRules();
 ArrayRef<Rule> getControlFlowRules();
 ArrayRef<Rule> getConvolutionRules();
@@ -64,6 +65,12 @@ inline Value sizeLike(graph::GraphBuilder &b, Value other, const Dim &size) {
 
 inline Value logicalNot(graph::GraphBuilder &b, Value x) {
   return b.apply(graph::Fn::Xor, x, 1);
+}
+
+/// A product of sums has exponentially many terms, so a sum that data decides
+/// gets a name.
+inline Dim condense(graph::GraphBuilder &b, const Dim &size) {
+  return hasSignedName(size) ? b.bind(b.sizes(size, {})).front() : size;
 }
 
 /// An `i64` vector.

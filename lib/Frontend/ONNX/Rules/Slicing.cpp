@@ -112,12 +112,6 @@ static Value importSlice(GraphBuilder &b, Node &node) {
 
 static constexpr StringRef removesTooMuch = "'pads' removes more than there is";
 
-/// A product of sums has exponentially many terms, so a sum that data decides
-/// gets a name.
-static Dim condense(GraphBuilder &b, const Dim &size) {
-  return hasSignedName(size) ? b.bind(b.sizes(size, {})).front() : size;
-}
-
 /// For positions that may lie outside an axis, the elements that `mode` repeats
 /// there, but for a final clamp.
 static Expr foldInto(StringRef mode, const Expr &position, const Dim &size) {
