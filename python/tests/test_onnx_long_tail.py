@@ -61,8 +61,9 @@ def fold(x, image, block, strides, dilations, pads):
     y = np.zeros((*patches.shape[:2], *padded))
     for tap in np.ndindex(*block):
         first = tap * dilations
-        y[..., *map(slice, first, first + windows * strides, strides)] += patches[:, :, *tap]
-    return y[..., *map(slice, low, low + image)]
+        pixels = map(slice, first, first + windows * strides, strides)
+        y[(..., *pixels)] += patches[(slice(None), slice(None), *tap)]
+    return y[(..., *map(slice, low, low + image))]
 
 
 @pytest.mark.parametrize("seed", range(18))
