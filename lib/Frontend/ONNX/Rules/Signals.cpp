@@ -109,9 +109,9 @@ static Value importMelWeightMatrix(GraphBuilder &b, Node &node) {
   Expr right = edges.slice(0, 2, bands);
   Expr bin =
       iotaAlong(b, {floorDiv(length, 2) + 1, bands}, 0).to(b.getF64Type());
-  Expr slope =
-      (bin < peak)
-          .select((bin - left) / (peak - left), (right - bin) / (right - peak));
+  Expr rises = bin < peak;
+  Expr height = rises.select(bin - left, right - bin);
+  Expr slope = height / rises.select(peak - left, right - peak);
   return (~bin.equals(peak))
       .select(slope.atLeast(0), 1)
       .to(node.getElementType("output_datatype"));
