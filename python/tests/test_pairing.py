@@ -10,14 +10,14 @@ import dlc
 
 K, N = 200, 272
 WEIGHTS = normal(K, N) / 16
-# The second takes over on a processor that is not a Zen, and reads the same packed weights.
-CPUS = "znver4,x86-64-v3"
+# The second takes over on a processor without AVX-512, and reads the same packed weights.
+CPUS = "znver5,x86-64-v3"
 
 
 def compile_layer(weights, rows="n"):
     """Also says whether it is paired."""
     compile_model(build(f"float[{rows}, {len(weights)}] x", "y = MatMul(x, w)", "y", w=weights))
-    is_paired = " paired(" in command("model.onnx", "--cpu=znver4", "--emit=kernels")
+    is_paired = " paired(" in command("model.onnx", "--cpu=znver5", "--emit=kernels")
     return dlc.compile("model.onnx", cpu=CPUS, threads=2), is_paired
 
 
@@ -89,5 +89,5 @@ def test_weights_of_16_bits(half):
     weights = (normal(400, N) / 16).astype(half).astype(np.float32)
     model, is_paired = compile_layer(weights)
     assert is_paired
-    assert "f16 -> f32" in command("model.onnx", "--cpu=znver4", "--emit=kernels")
+    assert "f16 -> f32" in command("model.onnx", "--cpu=znver5", "--emit=kernels")
     assert_as_right_as_plain(model, normal(23, 400), weights)

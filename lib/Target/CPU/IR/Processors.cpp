@@ -65,7 +65,8 @@ static TargetAttr describe(mlir::Builder builder, StringRef name,
       builder.getStrArrayAttr(features), vectorBytes, vectorRegisters, l2Bytes,
       /*loadsPerCycle=*/2, /*memoryBandwidth=*/7,
       listDots(builder, features, triple, vectorBytes),
-      /*separateAdders=*/name.starts_with("znver"),
+      // Zen 4 has adders too, but pairing makes its products slower.
+      /*separateAdders=*/name == "znver5",
       /*slowGathers=*/name.starts_with("znver"),
       /*scalar=*/triple.isThumb() || triple.isRISCV());
 }
@@ -163,6 +164,9 @@ FailureOr<TargetAttr> TargetAttr::lookup(StringRef name, Location loc) {
               "one";
   }
 
+  // AVX-512 has the same instruction.
+  if (available.lookup("avx512vnni"))
+    available.erase("avxvnni");
   SmallVector<StringRef> features;
   for (StringRef feature : usefulFeatures)
     if (available.lookup(feature))
