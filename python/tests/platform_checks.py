@@ -34,8 +34,10 @@ def test_resnet(platform, cpu, resnet_weights):
 
 def test_a_gpu_with_an_arm_host():
     """Under QEMU, with the PTX interpreter compiled for Arm."""
-    sources = (TESTS.parents[1] / "test/libcuda").glob("*.cpp")
+    root = TESTS.parents[1]
+    sources = (root / "test/libcuda").glob("*.cpp")
     flags = ["--target=aarch64-linux-gnu", "-fuse-ld=lld", "-std=c++20", "-ffp-contract=off"]
+    flags.append(f"-I{root}/runtime/include")
     run("clang++-22", *flags, "-shared", "-fPIC", *sources, "-o", "libcuda.so.1")
     source = DIGITS / "digits.onnx"
     command(source, "--target=cuda", "--gpu=sm_87", "--cpu=aarch64", "-o", "model.so")
