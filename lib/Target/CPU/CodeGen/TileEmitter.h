@@ -124,6 +124,9 @@ private:
     Dim spread;
 
     bool isScattered() const { return stride != 0 && stride != 1; }
+    bool shiftVaries() const {
+      return shift && isa<mlir::VectorType>(shift.getType());
+    }
   };
   Value allocateRegister(Type type);
   Place locate(const kernel::Access &access, Value shift, const Tile &tile,

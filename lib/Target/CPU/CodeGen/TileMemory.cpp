@@ -41,10 +41,9 @@ TileEmitter::Place TileEmitter::locate(const Access &access, Value shift,
 
   Dim lane = formulas.getLanes(tile.lanes.width);
   std::optional<Dim> stride = place.offset.getStride(lane.asAtom()->id);
-  bool shiftVaries = place.shift && isa<VectorType>(place.shift.getType());
   // One address for all lanes may still be past the end if all are masked.
   bool mayNotExist = instance.mask && access.offset.usesIndex(tile.lanes.index);
-  if (!stride || shiftVaries || (stride == 0 && mayNotExist))
+  if (!stride || place.shiftVaries() || (stride == 0 && mayNotExist))
     place.stride.reset();
   else
     place.stride = stride;
@@ -67,7 +66,7 @@ Value TileEmitter::advance(Value address, const Place &place, Value elements) {
 Value TileEmitter::emitAddress(const Place &place) {
   Value address = formulas.emitAddress(
       place.buffer, getMemoryType(place.elementType), place.offset);
-  return place.shift && !isa<VectorType>(place.shift.getType())
+  return place.shift && !place.shiftVaries()
              ? advance(address, place, place.shift)
              : address;
 }
@@ -78,7 +77,7 @@ Value TileEmitter::emitOffsets(const Place &place, Lanes lanes) {
                             : place.spread;
   Value offsets = broadcastLike(builder, formulas.emit(spread),
                                 getTileType(builder.getI64Type(), lanes));
-  return place.shift && isa<VectorType>(place.shift.getType())
+  return place.shiftVaries()
              ? builder.createOrFold<arith::AddIOp>(place.shift, offsets)
              : offsets;
 }
@@ -151,8 +150,7 @@ Value TileEmitter::gather(const Place &place, Lanes lanes) {
   Number offsets(builder, emitOffsets(place, lanes));
   Dim lane = formulas.getLanes(lanes.width);
   unsigned id = lane.asAtom()->id;
-  bool isRun = isClampedRun(place.spread, id) &&
-               !(place.shift && isa<VectorType>(place.shift.getType()));
+  bool isRun = isClampedRun(place.spread, id) && !place.shiftVaries();
   auto loadEach = [&]() -> Value {
     // A run is seldom cut, and a mask would need a branch for each lane.
     if (target.getSlowGathers() && !isRun && !place.mask)
